@@ -1,0 +1,1 @@
+"""Which characteristics predict returns, in which regimes and for which firms."""

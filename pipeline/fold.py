@@ -1,0 +1,25 @@
+"""One walk-forward fold."""
+
+from dataclasses import dataclass
+from datetime import date
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A training window and the validation window that follows it. Every bound is inclusive.
+
+    The first four dates are panel timestamps. The last four bound days of a daily series:
+    `fit_from` and `fit_to` are the training window's first and last decision times, `score_from`
+    is the day after the decision time that precedes the validation window, and `score_to` is the
+    validation window's last decision time.
+    """
+
+    fold: int
+    train_start: date
+    train_end: date
+    val_start: date
+    val_end: date
+    fit_from: date
+    fit_to: date
+    score_from: date
+    score_to: date

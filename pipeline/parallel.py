@@ -1,0 +1,89 @@
+"""One way to spread work over threads, so that no result depends on how many there are."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+_lock = threading.Lock()
+_limits = ExitStack()
+_holders = 0
+
+
+def cores() -> int:
+    """The number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@lru_cache(maxsize=1)
+def _controller(modules_loaded: int) -> ThreadpoolController:
+    """Finding the BLAS libraries takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, since its sums round differently with more.
+
+    The limit is process-wide, so it lifts when the last holder leaves.
+    """
+    global _holders
+    with _lock:
+        if _holders == 0:
+            _limits.enter_context(_controller(len(sys.modules)).limit(limits=1, user_api="blas"))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if _holders == 0:
+                _limits.close()
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """Mark this thread as one of a busy pool: `thread_map` calls inside it run serially."""
+    was_worker = getattr(_this_thread, "is_worker", False)
+    _this_thread.is_worker = True
+    try:
+        with single_threaded_blas():
+            yield
+    finally:
+        _this_thread.is_worker = was_worker
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> list[Result]:
+    """Apply `function` to each item, in order, on `threads` threads (default: every core).
+
+    Cut work into items by its size and never by the number of threads, so that sums keep
+    their order.
+    """
+
+    def work(item: Item) -> Result:
+        with as_worker():
+            return function(item)
+
+    items = list(items)
+    threads = 1 if getattr(_this_thread, "is_worker", False) else threads or cores()
+    with single_threaded_blas():
+        if len(items) == 1:
+            return [function(items[0])]
+        if threads == 1:
+            return [work(item) for item in items]
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(work, items))

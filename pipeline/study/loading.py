@@ -1,0 +1,48 @@
+"""Reading a study file."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from panelgrove.errors import InputError
+from panelgrove.study.model import Study
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML would keep the last of two equal keys, and so drop a setting in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for position, (key, _) in enumerate(node.value):
+            if key.value in keys[:position]:
+                problem = f"'{key.value}' is given twice; keep one"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def load_study(path: str | Path) -> Study:
+    """Read and validate a study file. Paths in it are relative to the file."""
+    path = Path(path)
+    try:
+        with path.open("rb") as stream:
+            settings = yaml.load(stream, _Loader)
+    except OSError as error:
+        raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+    try:
+        return Study.model_validate(settings, context={"folder": path.resolve().parent})
+    except ValidationError as error:
+        problems = "\n".join(f"  {_describe(problem)}" for problem in error.errors())
+        raise InputError(f"{path} is not a valid study:\n{problems}") from error
+
+
+def _describe(problem: Any) -> str:
+    where = ".".join(str(part) for part in problem["loc"] if "[" not in str(part)) or "the file"
+    if problem["type"] == "missing":
+        return f"{where}: this setting is required."
+    if problem["type"] == "value_error":
+        return f"{where}: {problem['ctx']['error']}"
+    return f"{where}: {problem['msg']}, not {problem['input']!r}."

@@ -1,0 +1,48 @@
+"""The whole study."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from panelgrove.study.data import (
+    FoldSettings,
+    HoldoutSettings,
+    LabelSettings,
+    MarketSettings,
+    PanelSettings,
+)
+from panelgrove.study.operations import ComputeSettings, ScheduleSettings
+from panelgrove.study.regimes import RegimeSettings
+from panelgrove.study.section import Section
+from panelgrove.study.trees import TreeSettings
+from panelgrove.study.triage import ConstructedSettings, TriageSettings
+
+ModelName = Literal["ridge", "tree", "forest", "boost"]
+
+
+class Study(Section):
+    """Everything that a study file says, with its defaults filled in."""
+
+    name: str = Field("study", description="The title of the report.")
+    panel: PanelSettings
+    label: LabelSettings
+    market: MarketSettings | None = None
+    folds: FoldSettings
+    holdout: HoldoutSettings
+    families: dict[str, list[str]] = Field(
+        {}, description="Family name to globs. The first match wins; the rest are `other`."
+    )
+    constructed: ConstructedSettings = ConstructedSettings()
+    models: list[ModelName] = Field(
+        ["ridge", "tree"], min_length=1, description="Which panel models to fit."
+    )
+    triage: TriageSettings = TriageSettings()
+    regimes: RegimeSettings = RegimeSettings()
+    trees: TreeSettings = TreeSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    compute: ComputeSettings = ComputeSettings()
+
+    @property
+    def gap(self) -> int:
+        """The periods left out between training and validation."""
+        return self.label.horizon if self.folds.gap is None else self.folds.gap

@@ -1,0 +1,37 @@
+"""What every section of the study file has in common."""
+
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+
+
+def _beside_the_study(path: Path, info: ValidationInfo) -> Path:
+    folder = (info.context or {}).get("folder", Path.cwd())
+    return (folder / path.expanduser()).resolve()
+
+
+DataPath = Annotated[Path, AfterValidator(_beside_the_study)]
+"""A path that is relative to the study file as typed, and absolute once loaded."""
+
+
+class Section(BaseModel):
+    """Frozen settings that refuse an unknown key and suggest the nearest known one."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if given is None:
+            return {}
+        known = list(cls.model_fields)
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                nearest = get_close_matches(str(key).lower(), known, n=1, cutoff=0.5)
+                hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Use: {', '.join(known)}."
+                raise ValueError(f"unknown key '{key}'. {hint}")
+        return given
