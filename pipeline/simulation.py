@@ -1,0 +1,181 @@
+"""A simulated market whose truth is known: for the demo, the examples and the tests."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import yaml
+
+LAST_MONTH = date(2023, 12, 31)
+SMALL_SHARE = 0.3
+SECTORS = ("energy", "finance", "health", "industry", "retail", "technology")
+
+# Monthly return per standard deviation of the feature.
+EVERYWHERE = {"book_to_price": 0.004, "momentum": 0.003, "accruals": -0.003}
+SMALL_FIRMS_ONLY = {"reversal": -0.022}
+VOLATILE_MARKET_ONLY = {"quality": 0.020}
+NAMED = ("market_cap", *EVERYWHERE, *SMALL_FIRMS_ONLY, *VOLATILE_MARKET_ONLY)
+NEAR_COPY, SPARSE = "earnings_to_price", "analyst_revisions"
+
+PLANTED = (
+    "book_to_price and momentum predict higher returns, and accruals lower ones, for every firm",
+    f"reversal predicts only among the smallest {SMALL_SHARE:.0%} of firms by market_cap",
+    "quality predicts only while the market is volatile",
+    f"{NEAR_COPY} is a near copy of book_to_price, and {SPARSE} is mostly missing",
+    "the noise_* features predict nothing",
+)
+
+
+@dataclass(frozen=True)
+class SimulatedMarket:
+    panel: pl.DataFrame
+    """timestamp, symbol, sector, the features (market_cap first) and next_return."""
+    features: list[str]
+    market: pl.DataFrame
+    """timestamp, close and vix, for every weekday."""
+    states: pl.DataFrame
+    """timestamp and volatile: the true state of each day, which no study reads."""
+
+    def write(self, folder: Path, *, folds: int = 5, train: int = 96) -> Path:
+        """Save the data with a study that seals the last year, and return the study file."""
+        folder.mkdir(parents=True, exist_ok=True)
+        self.panel.write_parquet(folder / "panel.parquet")
+        self.market.write_parquet(folder / "market.parquet")
+        study_file = folder / "study.yaml"
+        study_file.write_text(yaml.safe_dump(_study(folds, train), sort_keys=False))
+        return study_file
+
+
+def simulate_market(
+    firms: int = 300, months: int = 180, seed: int = 0, planted: bool = True, noise: int = 8
+) -> SimulatedMarket:
+    """Simulate a monthly panel with `noise` useless features beside the eight named ones.
+
+    With `planted` false no feature predicts, so every discovery is a false one.
+    """
+    rng = np.random.default_rng(seed)
+    days = _index(rng, months)
+    month_ends = (
+        days.group_by(pl.col("timestamp").dt.month_end())
+        .agg(pl.col("close", "volatile").last())
+        .sort("timestamp")
+        .with_columns(index_return=pl.col("close").shift(-1) / pl.col("close") - 1)
+        .filter(pl.col("timestamp") <= LAST_MONTH)
+        .tail(months)
+    )
+    names = [*NAMED, NEAR_COPY, SPARSE, *(f"noise_{k + 1:02d}" for k in range(noise))]
+
+    # A seat holds one firm at a time. A delisted firm's seat goes to a newcomer.
+    listed = rng.random((months, firms)) < 0.005
+    listed[0] = True
+    firm = listed.cumsum(axis=0) * firms + np.arange(firms)
+    latent = {name: _persistent(rng, listed) for name in names}
+    latent[NEAR_COPY] = 0.9 * latent["book_to_price"] + 0.44 * latent[NEAR_COPY]
+
+    beta = rng.uniform(0.6, 1.4, firm.max() + 1)[firm]
+    sector = rng.integers(len(SECTORS), size=firm.max() + 1)[firm]
+    returns = beta * month_ends["index_return"].to_numpy()[:, None]
+    returns += np.take_along_axis(rng.normal(0, 0.015, (months, len(SECTORS))), sector, axis=1)
+    returns += 0.07 * rng.standard_t(5, (months, firms))
+    for exposure in latent.values():
+        returns += exposure * rng.normal(0, 0.003, (months, 1))
+    if planted:
+        returns += _expected_returns(latent, month_ends["volatile"].to_numpy())
+
+    latent["market_cap"] = np.exp(7 + 1.5 * latent["market_cap"])
+    latent[SPARSE][rng.random((months, firms)) < 0.6] = np.nan
+    latent["accruals"][rng.random((months, firms)) < 0.05] = np.nan
+    panel = pl.DataFrame(
+        {
+            "timestamp": month_ends["timestamp"].gather(np.repeat(np.arange(months), firms)),
+            "symbol": "S" + pl.Series(firm.ravel()).cast(pl.String).str.zfill(6),
+            "sector": pl.Series(SECTORS).gather(sector.ravel()),
+            **{name: values.ravel() for name, values in latent.items()},
+            "next_return": returns.clip(-0.95, 5).ravel(),
+        },
+        nan_to_null=True,
+    )
+    return SimulatedMarket(
+        panel.sort("timestamp", "symbol"),
+        names,
+        days.drop("volatile"),
+        days.select("timestamp", "volatile"),
+    )
+
+
+def _index(rng: np.random.Generator, months: int) -> pl.DataFrame:
+    """An index whose calm and volatile spells alternate, from a year before the panel starts."""
+    first = date(LAST_MONTH.year - months // 12 - 1, 1, 1)
+    calendar = pl.date_range(first, date(LAST_MONTH.year + 1, 1, 31), eager=True)
+    weekdays = calendar.filter(calendar.dt.is_business_day())
+    count = len(weekdays)
+    spells = 10 + rng.geometric([1 / 140, 1 / 70], (count // 20, 2))
+    volatile = np.repeat(np.tile([False, True], len(spells)), spells.ravel())[:count]
+    deviation = np.where(volatile, 0.018, 0.007)
+    returns = rng.normal(np.where(volatile, -0.0004, 0.0006), deviation)
+    implied = 100 * np.sqrt(252) * deviation * rng.lognormal(0.1, 0.15, count)
+    return pl.DataFrame(
+        {
+            "timestamp": weekdays,
+            "close": 1000 * np.cumprod(1 + returns),
+            "vix": pl.Series(implied).rolling_mean(4, min_samples=1),
+            "volatile": volatile,
+        }
+    )
+
+
+def _persistent(rng: np.random.Generator, listed: np.ndarray) -> np.ndarray:
+    """A unit-variance autoregression per seat, which starts afresh with each listing."""
+    memory = rng.uniform(0.75, 0.97)
+    values = rng.standard_normal(listed.shape)
+    for month in range(1, len(values)):
+        carried = memory * values[month - 1] + np.sqrt(1 - memory**2) * values[month]
+        values[month] = np.where(listed[month], values[month], carried)
+    return values
+
+
+def _expected_returns(latent: dict[str, np.ndarray], volatile: np.ndarray) -> np.ndarray:
+    size = latent["market_cap"]
+    small = size < np.quantile(size, SMALL_SHARE, axis=1, keepdims=True)
+    effects = [
+        (EVERYWHERE, True),
+        (SMALL_FIRMS_ONLY, small),
+        (VOLATILE_MARKET_ONLY, volatile[:, None]),
+    ]
+    expected = np.zeros_like(size)
+    for slopes, where in effects:
+        for name, slope in slopes.items():
+            expected += where * slope * latent[name]
+    return expected
+
+
+def _study(folds: int, train: int) -> dict[str, object]:
+    return {
+        "name": "Simulated market",
+        "panel": {
+            "path": "panel.parquet",
+            "date": "timestamp",
+            "entity": "symbol",
+            "frequency": "monthly",
+            "features": ["*"],
+            "size": "market_cap",
+            "group": "sector",
+        },
+        "label": {"column": "next_return", "timing": "forward"},
+        "market": {
+            "path": "market.parquet",
+            "date": "timestamp",
+            "close": "close",
+            "volatility_index": "vix",
+        },
+        "folds": {"count": folds, "train": train, "validation": 12},
+        "holdout": {"start": date(LAST_MONTH.year, 1, 1)},
+        "families": {
+            "value": ["*_to_price"],
+            "price": ["momentum", "reversal"],
+            "accounting": ["accruals", "quality"],
+            "noise": ["noise_*"],
+        },
+    }
