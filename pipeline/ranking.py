@@ -3,10 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import polars as pl
-from scipy.stats import rankdata
+from numba import njit
+from numpy.typing import DTypeLike
+
+from panelgrove.parallel import thread_map
+
+CHUNK_ROWS = 1 << 15
+"""The rows of one task: few enough that their sort keys stay in the processor's cache."""
+COLUMNS_PER_TASK = 16
+_LAST = np.iinfo(np.int64).max
 
 
 def date_starts(dates: np.ndarray) -> np.ndarray:
@@ -16,13 +25,121 @@ def date_starts(dates: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.flatnonzero(dates[1:] != dates[:-1]) + 1, [len(dates)]])
 
 
+def date_chunks(starts: np.ndarray, rows: int = CHUNK_ROWS) -> list[tuple[int, int]]:
+    """Cut the dates into runs (first, stop) that fit in `rows` when padded to their widest date."""
+    chunks, first, widest = [], 0, 0
+    for date, size in enumerate(np.diff(starts).tolist()):
+        widest = max(widest, size)
+        if date > first and widest * (date + 1 - first) > rows:
+            chunks.append((first, date))
+            first, widest = date, size
+    return [*chunks, (first, len(starts) - 1)] if len(starts) > 1 else []
+
+
+def read_only(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """A contiguous, read-only view, so that a kernel is compiled for one kind of array only."""
+    view = np.ascontiguousarray(array, dtype=dtype).view()
+    view.flags.writeable = False
+    return view
+
+
 def rank_dates(columns: Sequence[np.ndarray], starts: np.ndarray) -> np.ndarray:
-    """Average ranks from 1 within each date, as float32 (columns, rows). NaN stays NaN."""
+    """Average ranks from 1 within each date, as float32 (columns, rows). NaN stays NaN.
+
+    Each value becomes an integer of the same order whose last bits hold its row. Sorting those
+    gives the rows' order several times as fast as an argsort does.
+    """
     ranks = np.empty((len(columns), starts[-1]), dtype=np.float32)
-    for row, column in zip(ranks, columns, strict=True):
-        for start, stop in zip(starts[:-1], starts[1:], strict=True):  # noqa: RUF007
-            row[start:stop] = rankdata(column[start:stop], nan_policy="omit")
+    if any(len(column) != starts[-1] for column in columns):
+        raise ValueError(f"Every column must have the {starts[-1]} rows that `starts` describes.")
+
+    def rank(task: tuple[tuple[int, int], int]) -> None:
+        (first, stop), first_column = task
+        rows = slice(starts[first], starts[stop])
+        bounds = read_only(starts[first : stop + 1] - starts[first], np.int64)
+        width = int(np.diff(bounds).max())
+        row_mask = (1 << width.bit_length()) - 1
+        keys = np.empty((stop - first, width), dtype=np.int64)
+        for column in range(first_column, min(first_column + COLUMNS_PER_TASK, len(columns))):
+            values = read_only(columns[column][rows], np.float64)
+            _fill_keys(values, bounds, row_mask, keys)
+            keys.sort(axis=1)
+            _read_ranks(values, bounds, row_mask, keys, ranks[column, rows])
+
+    thread_map(rank, product(date_chunks(starts), range(0, len(columns), COLUMNS_PER_TASK)))
     return ranks
+
+
+@njit(cache=True, nogil=True)
+def _fill_keys(values: np.ndarray, starts: np.ndarray, row_mask: int, keys: np.ndarray) -> None:
+    for date in range(len(keys)):
+        x, key = values[starts[date] : starts[date + 1]], keys[date]
+        for row in range(len(x)):
+            bits = np.float64(x[row] + 0.0).view(np.int64)  # Adding zero turns -0.0 into 0.0.
+            ordered = bits ^ ((bits >> 63) & _LAST) if x[row] == x[row] else _LAST
+            key[row] = (ordered & ~row_mask) | row
+        for row in range(len(x), len(key)):
+            key[row] = _LAST
+
+
+@njit(cache=True, nogil=True)
+def _read_ranks(
+    values: np.ndarray, starts: np.ndarray, row_mask: int, keys: np.ndarray, ranks: np.ndarray
+) -> None:
+    for date in range(len(keys)):
+        x, key = values[starts[date] : starts[date + 1]], keys[date]
+        rank = ranks[starts[date] : starts[date + 1]]
+        count = len(x)
+        while count > 0 and key[count - 1] | row_mask == _LAST:
+            count -= 1
+            rank[key[count] & row_mask] = np.nan
+        close = 0
+        for place in range(count):
+            rank[np.uint64(key[place] & row_mask)] = place + 1
+        for place in range(count - 1):
+            close += key[place] | row_mask == key[place + 1] | row_mask
+        first = 0
+        while close and first < count:
+            # Keys that differ only in their row bits are ties, or values too close to tell apart.
+            stop, tied = first + 1, True
+            while stop < count and key[stop] | row_mask == key[first] | row_mask:
+                tied &= x[key[stop] & row_mask] == x[key[first] & row_mask]
+                stop += 1
+            gap = 1 if tied else stop - first
+            while gap > 1:  # Shell's sort
+                gap = gap // 3 + 1 if gap > 2 else 1
+                for place in range(first + gap, stop):
+                    moved, to = key[place], place
+                    while to - gap >= first and x[key[to - gap] & row_mask] > x[moved & row_mask]:
+                        key[to] = key[to - gap]
+                        to -= gap
+                    key[to] = moved
+            while first < stop:
+                end = stop if tied else first + 1
+                while end < stop and x[key[end] & row_mask] == x[key[first] & row_mask]:
+                    end += 1
+                for place in range(first, end):
+                    rank[key[place] & row_mask] = (first + end + 1) / 2
+                first = end
+
+
+def date_levels(columns: Sequence[np.ndarray], starts: np.ndarray) -> np.ndarray:
+    """Each column's value at the dates where it has just one, else NaN: (columns, dates)."""
+    levels = np.full((len(columns), len(starts) - 1), np.nan)
+    for column, level in zip(columns, levels, strict=True):
+        _fill_levels(read_only(column, np.float64), read_only(starts, np.int64), level)
+    return levels
+
+
+@njit(cache=True, nogil=True)
+def _fill_levels(values: np.ndarray, starts: np.ndarray, levels: np.ndarray) -> None:
+    for date in range(len(levels)):
+        for row in range(starts[date], starts[date + 1]):
+            if levels[date] != levels[date]:
+                levels[date] = values[row]
+            elif values[row] < levels[date] or values[row] > levels[date]:
+                levels[date] = np.nan
+                break
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,151 @@
+"""Whether the mean of a series differs from zero, and what a search over many series costs."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.fft import dct
+from scipy.special import stdtr, stdtrit
+
+from panelgrove.errors import InputError
+
+
+@dataclass(frozen=True)
+class MeanTest:
+    """A two-sided test of a zero mean. What could not be computed is NaN, and `reason` says why.
+
+    `se`, `t`, `degrees_of_freedom` and `p_value` belong to the test that decisions use: Newey-West
+    (the `hac_` fields) for a horizon of one period, and the cosine test for longer ones.
+    """
+
+    n: int
+    mean: float = math.nan
+    naive_t: float = math.nan
+    lags: int = 0
+    hac_se: float = math.nan
+    se: float = math.nan
+    degrees_of_freedom: int = 0
+    reason: str | None = None
+
+    @property
+    def hac_t(self) -> float:
+        return self.mean / self.hac_se
+
+    @property
+    def t(self) -> float:
+        return self.mean / self.se
+
+    @property
+    def naive_p(self) -> float:
+        return _two_sided(self.naive_t, self.n - 1)
+
+    @property
+    def hac_p(self) -> float:
+        return _two_sided(self.hac_t, self.n - 1)
+
+    @property
+    def p_value(self) -> float:
+        return _two_sided(self.t, self.degrees_of_freedom)
+
+    def interval(self, confidence: float = 0.95) -> tuple[float, float]:
+        """The means that the test would not reject."""
+        half = self.se * float(stdtrit(self.degrees_of_freedom, (1 + confidence) / 2))
+        return self.mean - half, self.mean + half
+
+
+def mean_test(values: ArrayLike, *, horizon: int = 1) -> MeanTest:
+    """Test the mean of `values`, given in date order. Missing values are left out.
+
+    `horizon` is the number of periods that each value spans. Above one, neighbours overlap and
+    Newey-West rejects too often, so `p_value` comes from the equal-weighted cosine test of
+    Lazarus, Lewis, Stock and Watson (2018).
+    """
+    series = _present(values, horizon)
+    n = len(series)
+    if n < 3:
+        return MeanTest(n, float(series.mean()) if n else math.nan, reason="fewer than 3 values")
+    mean = float(series.mean())
+    if np.ptp(series) <= 1e-14 * abs(mean):
+        return MeanTest(n, mean, reason="the series is constant")
+    errors = series - mean
+    lags = max(1, min(max(horizon - 1, int(4 * (n / 100) ** (2 / 9))), n // 2))
+    squares = float(errors @ errors)
+    products = sum((1 - j / (lags + 1)) * (errors[j:] @ errors[:-j]) for j in range(1, lags + 1))
+    hac_se = math.sqrt((squares + 2 * products) / (n * (n - 1)))
+    naive_t = mean / math.sqrt(squares / (n * (n - 1)))
+    if horizon == 1:
+        return MeanTest(n, mean, naive_t, lags, hac_se, hac_se, n - 1)
+    if n < 2 * horizon:
+        reason = "the series is shorter than two horizons"
+        return MeanTest(n, mean, naive_t, lags, hac_se, reason=reason)
+    # The cube root of a whole cube can come out a hair low.
+    terms = max(2, int(min(0.4 * n ** (2 / 3), n / (2 * horizon)) + 1e-9))
+    cosines = dct(errors, norm="ortho")[1 : terms + 1]
+    se = math.sqrt(np.mean(cosines**2) / n) or math.nan
+    return MeanTest(n, mean, naive_t, lags, hac_se, se, terms)
+
+
+def bootstrap_interval(
+    values: ArrayLike,
+    *,
+    horizon: int = 1,
+    confidence: float = 0.95,
+    draws: int = 2000,
+    seed: int = 0,
+) -> tuple[float, float]:
+    """A percentile interval for the mean, by Politis and Romano's (1994) stationary bootstrap."""
+    series = _present(values, horizon)
+    n = len(series)
+    if n < 3:
+        return math.nan, math.nan
+    starts, stops = _bootstrap_blocks(n, max(horizon, round(n ** (1 / 3))), draws, seed)
+    totals = np.concatenate([[0.0], np.tile(series, 2).cumsum()])
+    means = (totals[stops] - totals[starts]).sum(axis=1) / n
+    low, high = np.quantile(means, [(1 - confidence) / 2, (1 + confidence) / 2])
+    return float(low), float(high)
+
+
+@lru_cache(maxsize=2)
+def _bootstrap_blocks(n: int, mean_length: int, draws: int, seed: int) -> tuple[np.ndarray, ...]:
+    """Each draw's blocks, as bounds in the series laid twice end to end. Spare ones are empty."""
+    rng = np.random.default_rng(seed)
+    expected = n / mean_length
+    blocks = int(expected + 5 * math.sqrt(expected)) + 5
+    ends = np.minimum(rng.geometric(1 / mean_length, (draws, blocks)).cumsum(axis=1), n)
+    ends[:, -1] = n
+    starts = rng.integers(n, size=(draws, blocks))
+    return starts, starts + np.diff(ends, axis=1, prepend=0)
+
+
+def false_discovery(p_values: ArrayLike, method: Literal["bh", "by"] = "bh") -> np.ndarray:
+    """Adjusted p-values, by Benjamini-Hochberg or Benjamini-Yekutieli.
+
+    A missing p-value stays NaN and does not count as a test.
+    """
+    if method not in ("bh", "by"):
+        raise InputError(f"Unknown false-discovery method {method!r}. Use 'bh' or 'by'.")
+    p = np.asarray(p_values, dtype=np.float64)
+    if p.ndim != 1 or np.any((p < 0) | (p > 1)):
+        raise InputError("p-values must be one series of numbers between 0 and 1.")
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    places = np.arange(1, len(order) + 1)
+    scaled = p[order] * len(order) / places * ((1 / places).sum() if method == "by" else 1)
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 1)
+    return adjusted
+
+
+def _present(values: ArrayLike, horizon: int) -> np.ndarray:
+    if not isinstance(horizon, int | np.integer) or horizon < 1:
+        raise InputError(f"The horizon must be a whole number of periods from 1, not {horizon!r}.")
+    series = np.asarray(values, dtype=np.float64)
+    if series.ndim != 1 or np.isinf(series).any():
+        raise InputError("The values must be one series of finite numbers, in date order.")
+    return series[~np.isnan(series)]
+
+
+def _two_sided(t: float, degrees_of_freedom: int) -> float:
+    return float(2 * stdtr(degrees_of_freedom, -abs(t)))
