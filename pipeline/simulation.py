@@ -9,6 +9,7 @@ import polars as pl
 import yaml
 
 LAST_MONTH = date(2023, 12, 31)
+HEADER = "# The data of this study is simulated by panelgrove.\n"
 SMALL_SHARE = 0.3
 SECTORS = ("energy", "finance", "health", "industry", "retail", "technology")
 
@@ -44,7 +45,7 @@ class SimulatedMarket:
         self.panel.write_parquet(folder / "panel.parquet")
         self.market.write_parquet(folder / "market.parquet")
         study_file = folder / "study.yaml"
-        study_file.write_text(yaml.safe_dump(_study(folds, train), sort_keys=False))
+        study_file.write_text(HEADER + yaml.safe_dump(_study(folds, train), sort_keys=False))
         return study_file
 
 

@@ -1,0 +1,1 @@
+"""What the assets work with: the store, the compute pool, the results folder and the record."""

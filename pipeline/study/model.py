@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from panelgrove.errors import InputError
 from panelgrove.study.data import (
     FoldSettings,
     HoldoutSettings,
@@ -46,3 +47,10 @@ class Study(Section):
     def gap(self) -> int:
         """The periods left out between training and validation."""
         return self.label.horizon if self.folds.gap is None else self.folds.gap
+
+    def fold_numbers(self, only: int | None = None) -> range:
+        """Every fold's number, or just the one that the user asked for."""
+        every = range(self.folds.count)
+        if only is not None and only not in every:
+            raise InputError(f"There is no fold {only}. This study has folds 0 to {every[-1]}.")
+        return every if only is None else range(only, only + 1)

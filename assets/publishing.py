@@ -1,0 +1,114 @@
+"""What a reader needs beside the statistics: the holdout's state, what changed, and the report."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from panelgrove.changes import ledger_changes
+from panelgrove.resources.compute import Pool
+from panelgrove.resources.digest import code_digest
+from panelgrove.resources.entry import joint_digest
+from panelgrove.resources.history import History, read_kept
+from panelgrove.resources.runner import Runner
+from panelgrove.resources.stage import Build, Stage, once
+
+
+def _previous_ledger(runner: Runner) -> Path | None:
+    digest = runner.require("triage_ledger").tables["triage_ledger"].digest
+    return History(runner.folder).ledger_before(digest)
+
+
+def _ledger_changes(build: Build, pool: Pool) -> None:
+    ledger = build.read("triage_ledger")
+    before = ledger if build.state is None else read_kept(build.state)
+    changes = ledger_changes(before, ledger)
+    build.draft.write(ledger_changes=changes)
+    build.draft.figures = {"decisions changed": changes.filter(change="decision").height}
+
+
+def _holdout_state(runner: Runner) -> dict[str, Any]:
+    scores = History(runner.folder).last_opening()
+    seal = runner.require("folds").read("seal").item()
+    return {
+        "tables": runner.record.summary(seal),
+        "scores": scores,
+        "study": runner.identity() if scores else None,
+    }
+
+
+def _holdout_status(build: Build, pool: Pool) -> None:
+    tables = {name: pl.DataFrame(rows) for name, rows in build.state["tables"].items() if rows}
+    for name, path in build.state["scores"].items():
+        scores = read_kept(path)
+        same = pl.all_horizontal(pl.col(k) == v for k, v in build.state["study"].items())
+        tables[name] = scores.with_columns(matches_study=same)
+    build.draft.write(**tables)
+    build.draft.figures = tables["holdout_status"].select("openings").row(0, named=True)
+
+
+def _provenance(runner: Runner) -> dict[str, Any]:
+    """What reproduces the study, and the checks that its tables passed."""
+    stages = [stage for stage in runner.stages.values() if stage.name != "report"]
+    return {
+        **runner.identity(),
+        "code_digest": code_digest(),
+        "checks": [
+            (stage.name, check.name, check.description, len(runner.folds_of(stage.name)))
+            for stage in stages
+            for check in stage.checks
+        ],
+        "tables": {stage.name: stage.exports for stage in stages},
+    }
+
+
+def _report(build: Build, pool: Pool) -> None:
+    from panelgrove.report import Provenance, render_report
+
+    state, tables, digests = dict(build.state), {}, {}
+    for stage, names in state.pop("tables").items():
+        for name in names:
+            if name in build.inputs[stage][0].tables:
+                tables[name] = build.read(stage, name)
+                digests[name] = joint_digest(build.inputs[stage], name)
+    page = render_report(tables, build.study, Provenance(**state, table_digests=digests))
+    build.draft.write_file("report.html", page.encode())
+    build.draft.figures = {"megabytes": round(len(page) / 1e6, 1)}
+
+
+LEDGER_CHANGES = Stage(
+    "ledger_changes",
+    "publishing",
+    "How the ledger differs from the last different one that this folder published.",
+    once(_ledger_changes),
+    needs=("triage_ledger",),
+    state=_previous_ledger,
+    exports=("ledger_changes",),
+)
+HOLDOUT_STATUS = Stage(
+    "holdout_status",
+    "publishing",
+    "Whether the holdout has been opened, and any scores from then. It reads no sealed row.",
+    once(_holdout_status),
+    needs=("folds",),
+    state=_holdout_state,
+    exports=(
+        "holdout_status",
+        "holdout_openings",
+        "seal_advances",
+        "holdout_scores",
+        "holdout_features",
+    ),
+)
+
+
+def report_stage(stages: list[Stage]) -> Stage:
+    return Stage(
+        "report",
+        "publishing",
+        "report.html: the findings and every chart, in one page that opens offline.",
+        once(_report),
+        needs=tuple(stage.name for stage in stages if stage.exports),
+        settings=("name",),
+        state=_provenance,
+    )

@@ -1,0 +1,52 @@
+"""A ranked panel as stored tables, and back. `labeled_panel` holds ranks in place of values."""
+
+from datetime import date
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from panelgrove.columns import feature_column, feature_names
+from panelgrove.resources.entry import Entry
+
+if TYPE_CHECKING:
+    from panelgrove.ranking import RankedPanel
+
+
+def ranked_tables(panel: "RankedPanel") -> dict[str, pl.DataFrame]:
+    def columns(matrix: np.ndarray) -> list[pl.Series]:
+        pairs = zip(panel.features, matrix, strict=True)
+        return [pl.Series(feature_column(feature), values) for feature, values in pairs]
+
+    dates = panel.rows.select("timestamp").unique(maintain_order=True)
+    return {
+        "labeled_panel": panel.rows.hstack(columns(panel.ranks)),
+        "levels": dates.hstack(columns(panel.levels)),
+    }
+
+
+def load_ranked(entry: Entry, first: date, last: date) -> "RankedPanel":
+    """The dates from `first` to `last`. One block at a time is held beside the result."""
+    from panelgrove.ranking import RankedPanel
+
+    table = entry.tables["labeled_panel"]
+    features = feature_names(table.columns)
+    stored = [feature_column(feature) for feature in features]
+    inside = pl.col("timestamp").is_between(first, last)
+    parts = [part for part in table.parts if part.overlaps(first, last)]
+    count = sum(entry.read_part(part, ["timestamp"]).filter(inside).height for part in parts)
+    ranks, rows, start = np.empty((len(features), count), dtype=np.float32), [], 0
+    for part in parts:
+        block = entry.read_part(part).filter(inside)
+        for row, name in zip(ranks, stored, strict=True):
+            row[start : start + block.height] = block.get_column(name).to_numpy()
+        rows.append(block.drop(stored))
+        start += block.height
+    levels = entry.read_dates("levels", first, last).drop("timestamp").to_numpy(order="fortran").T
+    return RankedPanel(pl.concat(rows, rechunk=True), tuple(features), ranks, levels)
+
+
+def block_dates(entry: Entry) -> list[tuple[date, date]]:
+    """The first and last date of each stored block."""
+    parts = entry.tables["labeled_panel"].parts
+    return [(part.first, part.last) for part in parts if part.first and part.last]

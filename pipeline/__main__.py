@@ -1,0 +1,3 @@
+from panelgrove.cli import app
+
+app(prog_name="panelgrove")

@@ -1,0 +1,68 @@
+"""How large a study may be, and how much of it fits in this machine's memory at once."""
+
+from pathlib import Path
+
+import polars as pl
+import psutil
+
+from panelgrove.errors import InputError
+from panelgrove.study import Study
+
+MAX_ROWS = 200_000_000
+MAX_FEATURES = 2_000
+BLOCK_CELLS = 4_000_000
+"""Rows times features in a block of dates."""
+
+# Measured peaks, rounded up.
+BYTES_PER_KEY = 300
+BYTES_PER_WINDOW_CELL = 14
+BYTES_PER_CUBED_FEATURE = 64
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def memory() -> int:
+    """The bytes that a run can count on: the machine's, or its container's if that is less."""
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
+    return min(psutil.virtual_memory().total, int(limit) if limit.isdigit() else 1 << 62)
+
+
+def fold_bytes(rows: int, features: int) -> int:
+    """What fitting one fold takes: its window, and a Gram matrix per split variable and bin."""
+    return BYTES_PER_WINDOW_CELL * rows * features + BYTES_PER_CUBED_FEATURE * features**3
+
+
+def folds_at_once(rows: int, features: int) -> int:
+    """Folds share a quarter of the memory. A fold that runs alone uses every thread itself."""
+    return max(1, memory() // 4 // fold_bytes(rows, features))
+
+
+def require_capacity(keys: pl.DataFrame, features: int, study: Study) -> None:
+    """Refuse, from the keys alone, a study that is past a limit or cannot fit in memory."""
+    path = study.panel.path
+    if keys.height > MAX_ROWS:
+        raise InputError(
+            f"{path} has {keys.height:,} rows, and the limit is {MAX_ROWS:,}. "
+            "Keep fewer firms or dates in the file."
+        )
+    if features > MAX_FEATURES:
+        raise InputError(
+            f"{path} has {features:,} features, and the limit is {MAX_FEATURES:,}. "
+            "Narrow them with panel.features or panel.exclude."
+        )
+    needed = max(BYTES_PER_KEY * keys.height, fold_bytes(_window_rows(keys, study), features))
+    if needed > memory() and study.compute.scheduler is None:
+        raise InputError(
+            f"This study needs about {needed / 1e9:,.1f} GB of memory, and the machine has "
+            f"{memory() / 1e9:,.1f} GB. Use fewer features (panel.features), fewer firms "
+            "(panel.sample_firms) or a shorter training window (folds.train)."
+        )
+
+
+def _window_rows(keys: pl.DataFrame, study: Study) -> int:
+    """The rows of the largest window that a fold could have."""
+    counts = keys.group_by("timestamp").len().sort("timestamp")["len"].cast(pl.Int64)
+    counts = counts.clip(upper_bound=study.panel.sample_firms or MAX_ROWS)
+    train = len(counts) if study.folds.train == "expanding" else study.folds.train
+    window = train + study.gap + study.folds.validation
+    return int(counts.rolling_sum(window, min_samples=1).to_numpy().max(initial=0))

@@ -1,0 +1,88 @@
+"""The compute pool: local threads, or a `dask.distributed` cluster."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TypeVar
+
+from panelgrove.errors import InputError
+from panelgrove.parallel import as_worker, cores, thread_map
+from panelgrove.resources.digest import code_digest
+from panelgrove.study.operations import ComputeSettings
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 3
+WORKER_SECONDS = 10
+
+
+class Pool:
+    def __init__(self, settings: ComputeSettings) -> None:
+        self.threads = settings.threads or cores()
+        self.scheduler = settings.scheduler
+        self._client: Any = None
+
+    def connect(self) -> None:
+        """Reach the cluster, if the study names one and it has not been reached yet."""
+        if self.scheduler is not None and self._client is None:
+            self._client = _client(self.scheduler)
+
+    def close(self) -> None:
+        if self._client is not None:
+            self._client.close()
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], at_once: int | None = None
+    ) -> list[Result]:
+        """Apply `function` to each item, in order. `at_once` caps the local threads.
+
+        A cluster may run an item twice, when a worker dies, so `function` must be repeatable.
+        """
+        if self._client is None:
+            return thread_map(function, items, min(self.threads, at_once or self.threads))
+        # Each call is wrapped, or Dask would take the items apart in search of its own objects.
+        calls = [partial(_as_worker, function, item) for item in items]
+        return self._client.gather([self._client.submit(call, pure=False) for call in calls])
+
+
+def _as_worker(function: Callable[[Item], Result], item: Item) -> Result:
+    with as_worker():
+        return function(item)
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError(
+            "compute.scheduler needs the cluster extra. Install it with: pip install '.[cluster]'"
+        ) from error
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
+            "or remove compute.scheduler from the study to use this machine's threads."
+        ) from error
+    try:
+        _require_workers(client, address)
+    except InputError:
+        client.close()
+        raise
+    return client
+
+
+def _require_workers(client: Any, address: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError as error:
+        raise InputError(
+            f"The Dask scheduler at {address} has no workers. "
+            f"Start one with `dask worker {address}`."
+        ) from error
+    digests = client.run(code_digest, on_error="return")
+    if others := [worker for worker, digest in digests.items() if digest != code_digest()]:
+        raise InputError(
+            f"The Dask workers at {', '.join(others)} do not run this version of panelgrove and "
+            "its numerical libraries. Install the same versions there, and restart them."
+        )

@@ -1,0 +1,120 @@
+"""What the store keeps of one computation: its tables, and the record of how they came to be."""
+
+import io
+from collections.abc import Mapping, Sequence
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+from pydantic import BaseModel, Field
+
+from panelgrove.resources.digest import bytes_digest, row_sum, table_digest, value_digest
+
+
+class Part(BaseModel, frozen=True):
+    """One Parquet file of a table. A large table has a part per block of dates."""
+
+    file: str
+    checksum: str
+    columns: dict[str, str]
+    rows: int
+    row_sum: int
+    first: date | None
+    last: date | None
+
+    def overlaps(self, first: date, last: date) -> bool:
+        return bool(self.first and self.last and self.first <= last and first <= self.last)
+
+
+class Table(BaseModel, frozen=True):
+    parts: list[Part]
+    rows: int
+    digest: str
+
+    @classmethod
+    def of(cls, parts: Sequence[Part]) -> "Table":
+        rows = sum(part.rows for part in parts)
+        digest = table_digest(parts[0].columns, rows, (part.row_sum for part in parts))
+        return cls(parts=list(parts), rows=rows, digest=digest)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return self.parts[0].columns
+
+
+class Entry(BaseModel):
+    """Small and picklable, so that a worker can be handed one and read what it needs."""
+
+    folder: Path = Field(exclude=True)
+    format: int = 1
+    inputs: dict[str, str] = {}
+    tables: dict[str, Table] = {}
+    files: dict[str, str] = {}
+    checks: list[str] = []
+    figures: dict[str, int | float | str | None] = {}
+
+    @property
+    def digest(self) -> str:
+        return value_digest([{name: t.digest for name, t in self.tables.items()}, self.files])
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        parts = (part for table in self.tables.values() for part in table.parts)
+        return {part.file: part.checksum for part in parts} | self.files
+
+    def read(self, table: str, columns: list[str] | None = None) -> pl.DataFrame:
+        return pl.concat(self.read_part(part, columns) for part in self.tables[table].parts)
+
+    def read_dates(self, table: str, first: date, last: date) -> pl.DataFrame:
+        """The rows dated from `first` to `last`, opening only the parts that hold them."""
+        parts = self.tables[table].parts
+        wanted = [part for part in parts if part.overlaps(first, last)] or parts[:1]
+        inside = pl.col("timestamp").is_between(first, last)
+        return pl.concat(self.read_part(part).filter(inside) for part in wanted)
+
+    def read_part(self, part: Part, columns: list[str] | None = None) -> pl.DataFrame:
+        return pl.read_parquet(self.folder / part.file, columns=columns, glob=False)
+
+    def write(self, **frames: pl.DataFrame) -> None:
+        self.add_blocks([self.write_block(0, frames)])
+
+    def write_block(self, number: int, frames: Mapping[str, pl.DataFrame]) -> dict[str, Part]:
+        """Write one part of each table. Workers do this, and `add_blocks` then records them."""
+        return {table: self._write_part(table, number, frame) for table, frame in frames.items()}
+
+    def add_blocks(self, blocks: Sequence[Mapping[str, Part]]) -> None:
+        for table in blocks[0]:
+            self.tables[table] = Table.of([block[table] for block in blocks])
+
+    def write_file(self, name: str, data: bytes) -> None:
+        (self.folder / name).write_bytes(data)
+        self.files[name] = bytes_digest(data)
+
+    def _write_part(self, table: str, number: int, frame: pl.DataFrame) -> Part:
+        data = parquet_bytes(frame, compressed=False)
+        file = f"{table}.{number:04d}.parquet"
+        (self.folder / file).write_bytes(data)
+        dates = frame.get_column("timestamp", default=pl.Series(dtype=pl.Date))
+        return Part(
+            file=file,
+            checksum=bytes_digest(data),
+            columns={name: str(dtype) for name, dtype in frame.schema.items()},
+            rows=frame.height,
+            row_sum=row_sum(frame),
+            first=dates.min(),  # type: ignore[arg-type]
+            last=dates.max(),  # type: ignore[arg-type]
+        )
+
+
+def joint_digest(entries: Sequence[Entry], table: str) -> str:
+    """The digest of a table whose folds are in several entries."""
+    return Table.of([part for entry in entries for part in entry.tables[table].parts]).digest
+
+
+def parquet_bytes(frame: pl.DataFrame, *, compressed: bool = True) -> memoryview:
+    """Encoding in memory lets a full disk surface as Python's own OSError."""
+    buffer = io.BytesIO()
+    frame.write_parquet(
+        buffer, compression="zstd" if compressed else "uncompressed", statistics=compressed
+    )
+    return buffer.getbuffer()
