@@ -59,17 +59,29 @@ class RegimeSettings(Section):
         description="How many calendar days a market value may be older than a decision time.",
     )
     volatility_window: int = Field(
-        21, ge=2, le=2520, description="Days behind the volatility and the volatility index's level."
+        21,
+        ge=2,
+        le=2520,
+        description="Days behind the volatility and the volatility index's level.",
     )
     momentum_short: int = Field(21, ge=2, le=2520, description="Days behind short momentum.")
     momentum_long: int = Field(
-        63, ge=2, le=2520, description="Days behind long momentum and the volatility index's spread."
+        63,
+        ge=2,
+        le=2520,
+        description="Days behind long momentum and the volatility index's spread.",
     )
     target_days: int = Field(
         5, ge=1, le=252, description="The designs forecast the sum of this many daily returns."
     )
     indicators: list[IndicatorName] = Field(
         [], description="Indicators that the designs read beside the market features."
+    )
+    min_feature_coverage: float = Field(
+        0.5,
+        gt=0,
+        le=1,
+        description="The share of training days that a design's feature must cover.",
     )
     min_expert_days: int = Field(
         20, ge=2, le=100_000, description="A state with fewer training days gets no expert."

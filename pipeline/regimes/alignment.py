@@ -1,0 +1,63 @@
+"""Joining a daily series to a panel's decision times."""
+
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from panelgrove.errors import InputError
+from panelgrove.frames import Frame, like
+from panelgrove.regimes.options import checked_settings, dated
+from panelgrove.study import Study
+
+_REMEDY = "Supply the missing days, or raise regimes.max_stale_days if the market was closed."
+
+
+def as_of(daily: Frame, decisions: Frame, study: Study | None = None, **settings: Any) -> Frame:
+    """Give each panel date the latest row of `daily` at or before its decision time.
+
+    `decisions` has timestamp and decision_time. The result adds `observed`, the day that the
+    values come from, and the other columns of `daily`. Rows with no value at all are passed over.
+    A decision made before the series starts, or while it warms up, gets nulls.
+    """
+    limit = checked_settings(settings, study).max_stale_days
+    days = dated(daily, "daily").fill_nan(None).rename({"timestamp": "observed"})
+    dates = dated(decisions, "decisions", ["decision_time"])
+    dates = dates.select("timestamp", pl.col("decision_time").cast(pl.Date)).sort("decision_time")
+    if days.is_empty() or "decision_time" in days.columns or dates["decision_time"].has_nulls():
+        raise InputError(
+            "`daily` needs rows and no decision_time column, and each decision needs its time."
+        )
+
+    def latest(rows: pl.DataFrame, tolerance: str | None = None) -> pl.DataFrame:
+        return dates.join_asof(
+            rows, left_on="decision_time", right_on="observed", tolerance=tolerance
+        )
+
+    age = (pl.col("decision_time") - pl.col("observed")).dt.total_days()
+    stale = latest(days.select("observed")).filter(age > limit)
+    if stale.height:
+        _, decision_time, observed = stale.row(0)
+        raise _stale(observed, decision_time, ends=observed == days["observed"][-1])
+    filled = days.filter(pl.sum_horizontal(pl.all().is_not_null()) > 1)
+    return like(latest(filled, f"{limit}d").sort("timestamp"), decisions)
+
+
+def refuse_holes(days: pl.Series, first: date, last: date, limit: int) -> None:
+    """Refuse sorted `days` that, once begun, leave a date from `first` to `last` stale."""
+    seen = days.filter(days <= last).to_frame("day")
+    until = (pl.col("day").shift(-1) - pl.duration(days=1)).fill_null(last)
+    holes = seen.with_columns(until=until).filter(
+        pl.col("until") >= first, (pl.col("until") - pl.col("day")).dt.total_days() > limit
+    )
+    if holes.height:
+        day, end = holes.row(0)
+        raise _stale(day, end, ends=day == days[-1])
+
+
+def _stale(observed: date, needed: date, ends: bool) -> InputError:
+    problem = "ends early, on" if ends else "has a long hole after"
+    return InputError(
+        f"The market series {problem} {observed}, so its value on {needed} would be "
+        f"{(needed - observed).days} days stale. {_REMEDY}"
+    )

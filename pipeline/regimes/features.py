@@ -1,0 +1,110 @@
+"""The daily market features, and the return that the designs forecast from them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+from panelgrove.errors import InputError
+from panelgrove.frames import Frame, like
+from panelgrove.regimes import indicators
+from panelgrove.regimes.options import checked_settings, dated
+from panelgrove.study import Study
+from panelgrove.study.data import PERIODS_PER_YEAR
+from panelgrove.study.regimes import INDICATOR_NEEDS, IndicatorName, RegimeSettings
+
+DAYS_PER_YEAR = PERIODS_PER_YEAR["daily"]
+BASE_FEATURES = ("returns", "volatility", "momentum_short", "momentum_long", "index_deviation")
+_INPUTS = ("close", "volatility_index", "high", "low", "volume")
+
+
+def market_features(market: Frame, study: Study | None = None, **settings: Any) -> Frame:
+    """Add the market features, the target and the requested indicators to a daily series.
+
+    `market` has timestamp, close, and any of volatility_index, high, low and volume. Windows
+    count the days on which their inputs exist, so a blank costs only its own day. `target` and
+    `target_end`, the day it is known, are the only columns that look ahead.
+    """
+    chosen = checked_settings(settings, study)
+    names = sorted({*chosen.indicators, *(study.trees.indicators if study else ())})
+    days = dated(market, "market", ["close"])
+    for name in names:
+        if absent := [column for column in INDICATOR_NEEDS[name] if column not in days.columns]:
+            raise InputError(
+                f"The indicator {name} reads the market's {', '.join(absent)}. "
+                "Supply them, or leave the indicator out."
+            )
+    days = days.select("timestamp", *(_numbers(days, c) for c in _INPUTS if c in days.columns))
+
+    groups: list[tuple[Sequence[str], dict[str, pl.Expr]]] = [((), _from_close(chosen))]
+    if "volatility_index" in days.columns:
+        groups.append((["volatility_index"], _from_volatility_index(chosen)))
+    catalog = _catalog()
+    groups += [(INDICATOR_NEEDS[name], catalog[name]) for name in names]
+    features = days.select("timestamp", "close")
+    for needs, columns in groups:
+        computed = days.drop_nulls(["close", *needs]).select("timestamp", **columns)
+        features = features.join(computed, on="timestamp", how="left", maintain_order="left")
+    return like(features.cast(dict.fromkeys(indicator_columns(names), pl.Float64)), market)
+
+
+def indicator_columns(names: Iterable[IndicatorName]) -> list[str]:
+    """The columns that these indicators add to the market features."""
+    catalog = _catalog()
+    return [column for name in sorted(set(names)) for column in catalog[name]]
+
+
+def _numbers(days: pl.DataFrame, column: str) -> pl.Series:
+    if not (days.schema[column].is_numeric() or days.schema[column] == pl.Null):
+        raise InputError(f"The market's {column} is {days.schema[column]}. Make it numeric.")
+    values = days[column].cast(pl.Float64).fill_nan(None)
+    is_price = column in ("close", "high", "low")
+    bad = values.is_infinite() | ((values <= 0) & is_price)
+    if bad.any():
+        wanted = "a positive price, not a return" if is_price else "finite"
+        raise InputError(
+            f"The market's {column} is {values.filter(bad)[0]} on "
+            f"{days['timestamp'].filter(bad)[0]}. It must be {wanted}."
+        )
+    return values
+
+
+def _from_close(settings: RegimeSettings) -> dict[str, pl.Expr]:
+    def change(days: int) -> pl.Expr:
+        return 100 * (pl.col("close") / pl.col("close").shift(days)).log()
+
+    return {
+        "returns": change(1),
+        "volatility": change(1).rolling_std(settings.volatility_window) * math.sqrt(DAYS_PER_YEAR),
+        "momentum_short": change(settings.momentum_short),
+        "momentum_long": change(settings.momentum_long),
+        "target": change(settings.target_days).shift(-settings.target_days),
+        "target_end": pl.col("timestamp").shift(-settings.target_days),
+    }
+
+
+def _from_volatility_index(settings: RegimeSettings) -> dict[str, pl.Expr]:
+    index = pl.col("volatility_index")
+    spread = index.rolling_std(settings.momentum_long)
+    deviation = (index - index.rolling_mean(settings.volatility_window)) / spread
+    return {"index_deviation": pl.when(spread > 0).then(deviation)}
+
+
+def _catalog() -> dict[IndicatorName, dict[str, pl.Expr]]:
+    """Each indicator's columns, at its default parameters."""
+    returns = pl.col("close").pct_change().alias("returns")
+    regime = indicators.market_regime("high", "low", "close", "volume")
+    single: dict[IndicatorName, pl.Expr] = {
+        "realized_volatility": indicators.realized_volatility(returns),
+        "garch_forecast": indicators.garch_forecast(returns),
+        "rolling_entropy": indicators.rolling_entropy(returns),
+        "hurst_exponent": indicators.hurst_exponent("close"),
+        "choppiness": indicators.choppiness("high", "low", "close"),
+        "market_regime": regime,
+    }
+    return {
+        **{name: {name: column} for name, column in single.items()},
+        "volatility_regime_shares": indicators.volatility_regime_shares("close"),
+        "regime_conditional": indicators.regime_conditional(returns, regime),
+    }

@@ -1,0 +1,111 @@
+"""Whether a feature's IC differs between the calmest and the most volatile state."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy
+
+from panelgrove.errors import InputError
+from panelgrove.evaluation import false_discovery
+from panelgrove.frames import Frame, like
+from panelgrove.regimes.options import checked_settings, dated
+from panelgrove.study import Study
+from panelgrove.study.regimes import RegimeSettings
+
+
+def ic_by_regime(
+    ic_timeseries: Frame,
+    states: Frame,
+    study: Study | None = None,
+    *,
+    horizon: int | None = None,
+    **settings: Any,
+) -> Frame:
+    """Each feature's IC in each state, with Welch's test of volatile against calm.
+
+    `states` has timestamp and the state known at that period's decision time; only its periods
+    count. `horizon` is the label's, by default the study's or else 1. Overlapping labels make
+    neighbouring ICs alike, so beyond 1 the test compares the means of episodes: unbroken runs of
+    one state.
+    """
+    chosen = checked_settings(settings, study)
+    if horizon is None:
+        horizon = study.label.horizon if study else 1
+    if horizon < 1:
+        raise InputError(f"The horizon counts periods, so it is at least 1, not {horizon}.")
+    series = dated(ic_timeseries, "ic_timeseries", ["ic"], per=["feature"])
+    scored = (
+        series.select("timestamp", pl.col("feature").cast(pl.String), pl.col("ic").cast(pl.Float64))
+        .join(_episodes(states, chosen.n_states), on="timestamp", how="left", maintain_order="left")
+        .fill_nan(None)
+    )
+    rows = [
+        {"feature": name, **_compare(periods.drop_nulls(), horizon, chosen)}
+        for (name,), periods in sorted(scored.partition_by("feature", as_dict=True).items())
+    ]
+    table = pl.DataFrame(rows, _schema(chosen.n_states))
+    adjusted = false_discovery(table["p_value"].to_numpy(), method=chosen.fdr_method)
+    table = table.with_columns(fdr_p=pl.Series(adjusted, dtype=pl.Float64).fill_nan(None))
+    differs = (pl.col("fdr_p") <= chosen.fdr_level).fill_null(False)
+    return like(table.with_columns(fdr_sig=differs), ic_timeseries)
+
+
+def _episodes(states: Frame, n_states: int) -> pl.DataFrame:
+    periods = dated(states, "states", ["state"])
+    state = periods["state"].cast(pl.Float64, strict=False).fill_nan(None)
+    allowed = state.is_in(np.arange(float(n_states)).tolist())
+    if periods.schema["state"] == pl.String or not allowed.all():
+        raise InputError(
+            f"States must be whole numbers from 0 (the calmest) to {n_states - 1}. "
+            "Renumber them, or set n_states."
+        )
+    return periods.select("timestamp", state=state, episode=state.rle_id())
+
+
+def _state_names(n_states: int) -> list[str]:
+    return ["calm", *(f"state_{state}" for state in range(1, n_states - 1)), "volatile"]
+
+
+def _schema(n_states: int) -> dict[str, Any]:
+    measures = {"ic": pl.Float64, "periods": pl.Int64, "episodes": pl.Int64}
+    names = _state_names(n_states)
+    return {
+        "feature": pl.String,
+        **{f"{measure}_{name}": kind for measure, kind in measures.items() for name in names},
+        **dict.fromkeys(["difference", "welch_t", "p_value", "fdr_p"], pl.Float64),
+        "fdr_sig": pl.Boolean,
+        "tested_on": pl.String,
+        "note": pl.String,
+    }
+
+
+def _compare(periods: pl.DataFrame, horizon: int, settings: RegimeSettings) -> dict[str, Any]:
+    ic, state, episode = (periods[column].to_numpy() for column in ("ic", "state", "episode"))
+    row: dict[str, Any] = {"tested_on": "periods" if horizon == 1 else "episodes"}
+    samples = {}
+    for number, name in enumerate(_state_names(settings.n_states)):
+        inside = ic[state == number]
+        _, run, lengths = np.unique(
+            episode[state == number], return_inverse=True, return_counts=True
+        )
+        row[f"ic_{name}"] = inside.mean() if len(inside) else None
+        row[f"periods_{name}"], row[f"episodes_{name}"] = len(inside), len(lengths)
+        samples[name] = inside if horizon == 1 else np.bincount(run, inside) / lengths
+    if row["periods_calm"] and row["periods_volatile"]:
+        row["difference"] = row["ic_volatile"] - row["ic_calm"]
+    floors = {"periods": settings.min_state_periods, "episodes": settings.min_state_episodes}
+    for unit, floor in floors.items():
+        for name in ("volatile", "calm"):
+            if (count := row[f"{unit}_{name}"]) < floor:
+                return row | {"note": f"No test: {count} of the {floor} {name} {unit} needed."}
+    return row | _welch(samples["volatile"], samples["calm"])
+
+
+def _welch(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+    if math.hypot(first.std(), second.std()) < 1e-12:
+        return {"note": "No test: the IC is constant in both states."}
+    moments = [m for x in (first, second) for m in (x.mean(), x.std(ddof=1), len(x))]
+    test = scipy.stats.ttest_ind_from_stats(*moments, equal_var=False)
+    return {"welch_t": test.statistic, "p_value": test.pvalue}

@@ -1,0 +1,249 @@
+"""Calm and volatile market states, estimated from one block of days."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike
+
+from panelgrove.errors import InputError
+from panelgrove.regimes.hmm import Parameters, baum_welch, forward
+from panelgrove.regimes.options import DEFAULTS, checked_settings
+
+if TYPE_CHECKING:
+    from hmmlearn.hmm import GaussianHMM
+
+FORMAT_VERSION = 1
+_DAYS_PER_STATE = 10
+_KMEANS_STEPS = 20
+_START_VARIANCE_FLOOR = 1e-3
+_SAVED_RESULTS = (
+    "log_likelihood_",
+    "n_iter_",
+    "converged_",
+    "n_failed_",
+    "separation_p_",
+    "n_days_",
+)
+
+
+@dataclass(frozen=True)
+class _Restart:
+    parameters: Parameters
+    log_likelihood: float
+    iterations: int
+    converged: bool
+
+
+@dataclass(eq=False)
+class RegimeModel:
+    """A Gaussian hidden Markov model with full covariances, whose state 0 is the calmest.
+
+    Rows are consecutive days, oldest first, and the first column holds returns. A row with a
+    missing value is a day on which nothing was observed.
+
+    Attributes:
+        center_, scale_: The training block's means and deviations, which standardise all input.
+        parameters_: Start and transition probabilities, and the standardised states.
+        log_likelihood_: Of the standardised training block, so it does not depend on units.
+        n_iter_, converged_: Whether the kept restart stopped gaining within `max_iterations`.
+        n_failed_: Restarts with a one-point cluster or an unused state. If all fail, the model
+            puts every day in state 0.
+        n_days_: The complete days that the fit saw.
+        separation_p_: Brown-Forsythe p-value that next-day returns have the same variance after
+            every filtered state, over the training days. None if there are no states to compare.
+    """
+
+    n_states: int = DEFAULTS.n_states
+    n_restarts: int = DEFAULTS.n_restarts
+    random_state: int | None = DEFAULTS.seed
+    max_iterations: int = DEFAULTS.max_iterations
+    tolerance: float = DEFAULTS.tolerance
+    separation_level: float = DEFAULTS.separation_level
+
+    def __post_init__(self) -> None:
+        checked_settings({k: v for k, v in self._arguments().items() if k != "random_state"})
+
+    def fit(self, days: ArrayLike) -> Self:
+        """Estimate the states from training days alone."""
+        values = _as_days(days)
+        known = values[~np.isnan(values).any(axis=1)]
+        self._refuse_unfit(known)
+        self.center_, self.scale_ = known.mean(axis=0), known.std(axis=0)
+        self.n_days_ = len(known)
+        standard = self.standardize(values)
+        generators = np.random.default_rng(self.random_state).spawn(self.n_restarts)
+        restarts = [fit for rng in generators if (fit := self._restart(standard, rng))]
+        self.n_failed_ = self.n_restarts - len(restarts)
+        best = max(restarts or [self._one_state(standard)], key=lambda fit: fit.log_likelihood)
+        calmest_first = np.argsort(best.parameters.covariances[:, 0, 0], kind="stable")
+        self.parameters_ = best.parameters.reordered(calmest_first)
+        self.log_likelihood_ = best.log_likelihood
+        self.n_iter_, self.converged_ = best.iterations, best.converged
+        states = forward(standard, self.parameters_)[0].argmax(axis=1)
+        self.separation_p_ = _separation(states[:-1], standard[1:, 0])
+        return self
+
+    def filter(self, days: ArrayLike) -> np.ndarray:
+        """Rows by states: each day's probabilities, given that day and earlier ones only."""
+        return forward(self.standardize(days), self.parameters_)[0]
+
+    def standardize(self, days: ArrayLike) -> np.ndarray:
+        """`days` in the training block's standard units."""
+        if not hasattr(self, "center_"):
+            raise InputError("This RegimeModel is not fitted. Call fit first.")
+        values = _as_days(days)
+        if values.shape[1] != len(self.center_):
+            raise InputError(
+                f"The model was fitted on {len(self.center_)} columns and was given "
+                f"{values.shape[1]}. Pass the same columns, in the same order."
+            )
+        return (values - self.center_) / self.scale_
+
+    @property
+    def regimes_found_(self) -> bool:
+        """Whether the states say anything about the next day's variance."""
+        return self.separation_p_ is not None and self.separation_p_ < self.separation_level
+
+    @property
+    def means_(self) -> np.ndarray:
+        """States by columns, in the input's units."""
+        return self.parameters_.means * self.scale_ + self.center_
+
+    @property
+    def covars_(self) -> np.ndarray:
+        """Each state's covariance matrix, in the input's units."""
+        return self.parameters_.covariances * np.outer(self.scale_, self.scale_)
+
+    @property
+    def durations_(self) -> np.ndarray:
+        """The expected length of a stay in each state, in days."""
+        with np.errstate(divide="ignore"):
+            return 1 / (1 - self.parameters_.transitions.diagonal())
+
+    def to_hmmlearn(self) -> "GaussianHMM":
+        """The same model in hmmlearn, in the input's units. Its `predict_proba` looks ahead."""
+        from hmmlearn.hmm import GaussianHMM
+
+        model = GaussianHMM(self.n_states, covariance_type="full", init_params="")
+        model.n_features = len(self.center_)
+        model.startprob_, model.transmat_ = self.parameters_.start, self.parameters_.transitions
+        model.means_, model.covars_ = self.means_, self.covars_
+        return model
+
+    def to_json(self) -> str:
+        saved = {
+            "format_version": FORMAT_VERSION,
+            "arguments": self._arguments(),
+            "center": self.center_,
+            "scale": self.scale_,
+            "parameters": vars(self.parameters_),
+            "results": {name: getattr(self, name) for name in _SAVED_RESULTS},
+        }
+        return json.dumps(saved, default=lambda array: array.tolist())
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Load what `to_json` wrote."""
+        try:
+            saved = json.loads(text)
+            if saved["format_version"] != FORMAT_VERSION:
+                raise ValueError(f"its format is {saved['format_version']}, not {FORMAT_VERSION}")
+            model = cls(**saved["arguments"])
+            model.center_, model.scale_ = np.array(saved["center"]), np.array(saved["scale"])
+            arrays = {name: np.array(values) for name, values in saved["parameters"].items()}
+            model.parameters_ = Parameters(**arrays)
+            vars(model).update({name: saved["results"][name] for name in _SAVED_RESULTS})
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"Cannot load this regime model ({error}). Fit it again.") from error
+        return model
+
+    def _arguments(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _refuse_unfit(self, known: np.ndarray) -> None:
+        needed = _DAYS_PER_STATE * self.n_states * known.shape[1]
+        if len(known) < needed:
+            raise InputError(
+                f"The block is too short: {len(known)} complete days, where {self.n_states} states "
+                f"need {needed}. Give more days or fewer states."
+            )
+        constant = known.std(axis=0) <= 1e-9 * np.abs(known).max(axis=0)
+        if constant.any():
+            raise InputError(
+                f"Column {constant.argmax()} (column 0 holds returns) is constant, so it has no "
+                "regimes. Give a series that moves."
+            )
+        if np.linalg.eigvalsh(np.atleast_2d(np.corrcoef(known.T)))[0] < 1e-10:
+            raise InputError("One column is a linear function of the others. Leave it out.")
+
+    def _restart(self, days: np.ndarray, rng: np.random.Generator) -> _Restart | None:
+        start = _kmeans_start(days, self.n_states, rng)
+        if start is None:
+            return None
+        try:
+            fitted, iterations, converged = baum_welch(
+                days, start, self.max_iterations, self.tolerance
+            )
+            filtered, log_likelihood = forward(days, fitted)
+        except np.linalg.LinAlgError:
+            return None
+        if len(np.unique(filtered.argmax(axis=1))) < self.n_states:
+            return None
+        return _Restart(fitted, log_likelihood, iterations, converged)
+
+    def _one_state(self, days: np.ndarray) -> _Restart:
+        """What is left when every restart fails: one normal distribution, which no day leaves."""
+        known = days[~np.isnan(days).any(axis=1)]
+        stay = np.eye(self.n_states)
+        covariances = np.tile(known.T @ known / len(known), (self.n_states, 1, 1))
+        parameters = Parameters(stay[0], stay, np.zeros(covariances.shape[:2]), covariances)
+        return _Restart(parameters, forward(days, parameters)[1], 0, False)
+
+
+def _as_days(days: ArrayLike) -> np.ndarray:
+    try:
+        values = np.asarray(days, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The regime model reads numbers only ({error}).") from error
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.ndim != 2 or values.shape[1] == 0:
+        raise InputError(f"Give an array of days by columns, not one of shape {values.shape}.")
+    if np.isinf(values).any():
+        row = np.isinf(values).any(axis=1).argmax()
+        raise InputError(f"Row {row} holds an infinite value. Correct it, or make it missing.")
+    return np.ascontiguousarray(values)
+
+
+def _kmeans_start(days: np.ndarray, states: int, rng: np.random.Generator) -> Parameters | None:
+    """States at the k-means clusters, or None if a cluster is a single point.
+
+    k-means tends to find the same clusters every time, so restarts also differ in persistence.
+    """
+    known = days[~np.isnan(days).any(axis=1)]
+    vq = scipy.cluster.vq
+    seeds = rng.permutation(np.unique(known, axis=0))[:states]
+    try:
+        means, labels = vq.kmeans2(known, seeds, _KMEANS_STEPS, minit="matrix", missing="raise")
+    except vq.ClusterError:
+        return None
+    if np.bincount(labels, minlength=states).min() < 2:
+        return None
+    floor = _START_VARIANCE_FLOOR * np.eye(known.shape[1])
+    covariances = np.stack([np.cov(known[labels == state].T) + floor for state in range(states)])
+    leave = rng.uniform(0.01, 0.2, (states, 1))
+    transitions = (1 - leave) * np.eye(states) + leave / states
+    return Parameters(np.full(states, 1 / states), transitions, means, covariances)
+
+
+def _separation(states: np.ndarray, next_returns: np.ndarray) -> float | None:
+    known = ~np.isnan(next_returns)
+    groups = [next_returns[known & (states == state)] for state in np.unique(states)]
+    groups = [group for group in groups if len(group) > 1]
+    if len(groups) < 2:
+        return None
+    p_value = float(scipy.stats.levene(*groups, center="median").pvalue)
+    return None if np.isnan(p_value) else p_value
