@@ -1,58 +1,263 @@
 """Settings that describe the data and its calendar."""
 
 from datetime import date
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from panelgrove.study.section import DataPath, Section
 
+Frequency = Literal["daily", "weekly", "monthly", "quarterly"]
+Timing = Literal["forward", "same_period", "price", "features_lagged"]
+
 PERIODS_PER_YEAR = {"daily": 252, "weekly": 52, "monthly": 12, "quarterly": 4}
+MAX_PERIODS = 100_000
+TIMINGS = {
+    "forward": "the return earned after t (JKP's ret_exc_lead1m)",
+    "same_period": "the return earned in t, with features from the end of t (CRSP with signals)",
+    "price": "an adjusted price at t (Yahoo)",
+    "features_lagged": "the return earned up to t, with features from before it (Gu-Kelly-Xiu)",
+}
 
 
-class PanelSettings(Section):
-    path: DataPath
-    date: str
-    entity: str | None
-    frequency: Literal["daily", "weekly", "monthly", "quarterly"]
-    features: list[str] | None = None
-    exclude: list[str] = []
-    size: str | None = None
-    group: str | None = None
-    known_at: Literal["start", "end"] | None = None
-    sample_firms: int | None = None
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str | int | float) else given
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, OSError) as error:
+        raise ValueError(f"unknown time zone '{name}'. Use one like Europe/London.") from error
+    return name
+
+
+Texts = Annotated[list[str], BeforeValidator(_as_list)]
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
+
+
+class FileSettings(Section):
+    """How a file is written. The defaults read most files."""
+
+    missing: Texts = Field(
+        ["-99.99"],
+        description="Codes for a missing value, besides an empty cell, NA, NaN, null and `.`.",
+    )
+    date_format: str | None = Field(
+        None, description="A `strptime` format such as `%d/%m/%Y`; unset, the column decides."
+    )
+    timezone: TimeZone | None = Field(
+        None, description="Convert timestamps that have a zone to this one before taking the day."
+    )
+    separator: str | None = Field(
+        None,
+        pattern=r"^[\t !#-~]$",
+        description="The field separator; unset, the header's comma, semicolon, tab or bar.",
+    )
+    decimal_comma: bool | None = Field(
+        None, description="Numbers are written as 0,5; unset, a semicolon file's numbers decide."
+    )
+    thousands: Literal[",", ".", " ", "'"] | None = Field(
+        None, description="The mark between thousands, if numbers have one."
+    )
+    encoding: str = Field("utf-8", description="The encoding of a text file, such as `cp1252`.")
+    header_row: int | None = Field(
+        None,
+        ge=1,
+        le=10_000,
+        description="The row of column names, from 1; unset, the row that has the study's names.",
+    )
+    sheet: str | None = Field(None, description="The sheet of a workbook; unset, the first.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError as error:
+            raise ValueError(f"unknown encoding '{name}'. Use one like cp1252.") from error
+        return name
+
+
+class PanelSettings(FileSettings):
+    path: DataPath = Field(
+        description="A long table: Parquet (a file or a folder), CSV, TSV, xlsx or Stata."
+    )
+    date: str = Field(description="The date column.")
+    entity: str | None = Field(description="The firm identifier column, or null if there is none.")
+    frequency: Frequency = Field(description="The length of a period.")
+    features: Texts | None = Field(
+        None, description="Names or globs; unset, every numeric column that has no other role."
+    )
+    exclude: Texts = Field([], description="Names or globs of columns that are not features.")
+    size: str | None = Field(None, description="The market value column.")
+    group: str | None = Field(None, description="The sector column.")
+    known_at: Literal["start", "end"] | None = Field(
+        None, description="The end of its period at which a row is known, for first-of-month dates."
+    )
+    sample_firms: int | None = Field(
+        None, ge=1, le=10_000_000, description="Keep only this many firms, for a quick run."
+    )
 
     @property
     def periods_per_year(self) -> int:
         return PERIODS_PER_YEAR[self.frequency]
 
 
-class LabelSettings(Section):
-    column: str
-    timing: Literal["forward", "same_period", "price", "features_lagged"]
-    path: DataPath | None = None
-    horizon: int = 1
-    unmatched: Literal["refuse", "allow"] = "refuse"
-    variant: Literal["raw", "winsorized", "two_class"] = "raw"
-    winsorize: float = 0.01
+class LabelSettings(FileSettings):
+    column: str = Field(description="The return or price column. A wide file needs none.")
+    timing: Timing = Field(description="What the row dated t holds. A wrong choice is a leak.")
+    path: DataPath | None = Field(None, description="The label's file; unset, the panel's.")
+    date: str | None = Field(None, description="That file's date column; unset, `panel.date`.")
+    entity: str | None = Field(None, description="That file's firm column; unset, `panel.entity`.")
+    layout: Literal["long", "wide"] = Field(
+        "long", description="`wide` is a row per date and a column per firm."
+    )
+    horizon: int = Field(1, ge=1, le=2_520, description="The periods over which a label is earned.")
+    unmatched: Literal["refuse", "allow"] = Field(
+        "refuse", description="What to do with a key that only one of the two files has."
+    )
+    percent: bool = Field(False, description="Returns are in percent: 1.5 means 0.015.")
+    min_return: float = Field(
+        -1.05, ge=-1e6, lt=0, description="A single-period return below this is refused."
+    )
+    max_return: float = Field(
+        20.0, gt=0, le=1e6, description="A single-period return above this is refused."
+    )
+    variant: Literal["raw", "winsorized", "two_class"] = Field(
+        "raw", description="The label as it is, winsorized by date, or above the date's median."
+    )
+    winsorize: float = Field(
+        0.01, gt=0, lt=0.5, description="The share of each tail that `winsorized` pulls in."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _timing_is_chosen(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if given.get("timing") is None:
+            choices = "".join(f"\n    {name}: {meaning}" for name, meaning in TIMINGS.items())
+            raise ValueError(
+                "label.timing is required, and has no default because a wrong guess is a leak. "
+                f"Choose by what the row dated t holds:{choices}"
+            )
+        return {"column": "value", **given} if given.get("layout") == "wide" else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.percent and self.timing == "price":
+            raise ValueError("percent is for returns, and the timing is price. Remove one.")
+        if self.path is None:
+            for name in ("layout", "date", "entity", *FileSettings.model_fields):
+                if name != "missing" and getattr(self, name) != _default(name):
+                    raise ValueError(
+                        f"{name} describes a separate label file. Give label.path, or remove it."
+                    )
+        return self
+
+    @property
+    def from_later_rows(self) -> bool:
+        """Whether a row's label is built from the same firm's later rows."""
+        return self.timing in ("same_period", "price")
 
 
-class MarketSettings(Section):
-    path: DataPath
-    date: str
-    close: str
-    volatility_index: str | None = None
-    high: str | None = None
-    low: str | None = None
-    volume: str | None = None
+def _default(setting: str) -> Any:
+    return LabelSettings.model_fields[setting].default
+
+
+class VolatilityFileSettings(FileSettings):
+    path: DataPath = Field(description="The file that has `market.volatility_index`.")
+    date: str | None = Field(None, description="Its date column; unset, `market.date`.")
+
+
+class MarketSettings(FileSettings):
+    path: DataPath = Field(description="A daily series of a market index.")
+    date: str = Field(description="The date column.")
+    close: str = Field(description="The index level column.")
+    volatility_index: str | None = Field(None, description="The column of an index like the VIX.")
+    volatility_file: VolatilityFileSettings | None = Field(
+        None, description="Where the volatility index is, if it has a file of its own."
+    )
+    high: str | None = Field(None, description="The column of daily highs.")
+    low: str | None = Field(None, description="The column of daily lows.")
+    volume: str | None = Field(None, description="The column of daily volume.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.volatility_file is not None and self.volatility_index is None:
+            raise ValueError("volatility_file needs volatility_index, the column to read from it.")
+        return self
 
 
 class FoldSettings(Section):
-    count: int
-    train: int | Literal["expanding"]
-    validation: int
-    gap: int | None = None
+    count: int = Field(ge=1, le=1_000, description="The number of walk-forward folds.")
+    train: Annotated[int, Field(ge=1, le=MAX_PERIODS)] | Literal["expanding"] = Field(
+        description="The periods in a training window, or `expanding` for all earlier ones."
+    )
+    validation: int = Field(ge=1, le=MAX_PERIODS, description="The periods in a validation window.")
+    gap: int | None = Field(
+        None, ge=0, le=MAX_PERIODS, description="The periods between the two; unset, the horizon."
+    )
+
+    @field_validator("train", mode="wrap")
+    @classmethod
+    def _one_complaint(cls, given: Any, validate: Any) -> Any:
+        try:
+            return validate(given)
+        except ValueError as error:
+            raise ValueError(
+                f"give 1 to {MAX_PERIODS:,} periods or 'expanding', not {given!r}."
+            ) from error
 
 
 class HoldoutSettings(Section):
-    start: date | None = None
-    end: date | None = None
-    last: int | None = None
+    start: date | None = Field(None, description="The first sealed day.")
+    end: date | None = Field(None, description="Labels known after this day are left out.")
+    last: int | None = Field(
+        None, ge=1, le=MAX_PERIODS, description="A rolling seal: the panel's last N periods."
+    )
+
+    @field_validator("start", "end", mode="before")
+    @classmethod
+    def _not_a_number(cls, given: Any) -> Any:
+        if isinstance(given, int | float):
+            raise ValueError(f"write the date as YYYY-MM-DD, not {given}.")
+        return given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.start is None) == (self.last is None):
+            raise ValueError("give either start (a date) or last (a number of periods).")
+        if self.end is not None and self.start is None:
+            raise ValueError("a rolling seal has no end. Remove end, or give start.")
+        if self.start is not None and self.end is not None and self.end < self.start:
+            raise ValueError(f"end ({self.end}) is before start ({self.start}).")
+        return self
+
+
+def check_data_settings(
+    panel: PanelSettings,
+    label: LabelSettings,
+    market: MarketSettings | None,
+    folds: FoldSettings,
+    holdout: HoldoutSettings,
+) -> None:
+    """Raise ValueError where the sections contradict one another."""
+    if folds.gap is not None and folds.gap < label.horizon - 1:
+        raise ValueError(
+            f"folds.gap is {folds.gap}, so training labels of {label.horizon} periods would "
+            f"overlap validation labels. Use at least {label.horizon - 1}, or leave it unset."
+        )
+    if panel.known_at is not None and panel.frequency == "daily":
+        raise ValueError("panel.known_at is for periods longer than a day. Remove it.")
+    if panel.entity is None:
+        needs = {
+            f"label.timing: {label.timing} follows a firm to later rows": label.from_later_rows,
+            "label.path is joined to the panel by firm": label.path is not None,
+            "panel.sample_firms chooses firms": panel.sample_firms is not None,
+        }
+        for need, asked in needs.items():
+            if asked:
+                raise ValueError(f"{need}, which needs a firm identifier. Set panel.entity.")
