@@ -12,6 +12,9 @@ from numpy.typing import DTypeLike
 
 from panelgrove.parallel import thread_map
 
+Column = np.ndarray | pl.Series
+"""A Series is converted a piece at a time, with NaN for null."""
+
 CHUNK_ROWS = 1 << 15
 """The rows of one task: few enough that their sort keys stay in the processor's cache."""
 COLUMNS_PER_TASK = 16
@@ -36,14 +39,15 @@ def date_chunks(starts: np.ndarray, rows: int = CHUNK_ROWS) -> list[tuple[int, i
     return [*chunks, (first, len(starts) - 1)] if len(starts) > 1 else []
 
 
-def read_only(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+def read_only(array: Column, dtype: DTypeLike) -> np.ndarray:
     """A contiguous, read-only view, so that a kernel is compiled for one kind of array only."""
+    array = array.to_numpy() if isinstance(array, pl.Series) else array
     view = np.ascontiguousarray(array, dtype=dtype).view()
     view.flags.writeable = False
     return view
 
 
-def rank_dates(columns: Sequence[np.ndarray], starts: np.ndarray) -> np.ndarray:
+def rank_dates(columns: Sequence[Column], starts: np.ndarray) -> np.ndarray:
     """Average ranks from 1 within each date, as float32 (columns, rows). NaN stays NaN.
 
     Each value becomes an integer of the same order whose last bits hold its row. Sorting those
@@ -55,7 +59,7 @@ def rank_dates(columns: Sequence[np.ndarray], starts: np.ndarray) -> np.ndarray:
 
     def rank(task: tuple[tuple[int, int], int]) -> None:
         (first, stop), first_column = task
-        rows = slice(starts[first], starts[stop])
+        rows = slice(int(starts[first]), int(starts[stop]))
         bounds = read_only(starts[first : stop + 1] - starts[first], np.int64)
         width = int(np.diff(bounds).max())
         row_mask = (1 << width.bit_length()) - 1
@@ -123,7 +127,7 @@ def _read_ranks(
                 first = end
 
 
-def date_levels(columns: Sequence[np.ndarray], starts: np.ndarray) -> np.ndarray:
+def date_levels(columns: Sequence[Column], starts: np.ndarray) -> np.ndarray:
     """Each column's value at the dates where it has just one, else NaN: (columns, dates)."""
     levels = np.full((len(columns), len(starts) - 1), np.nan)
     for column, level in zip(columns, levels, strict=True):

@@ -1,6 +1,33 @@
 """Which features predict the label, how surely, and whether they can be traded."""
 
+from panelgrove.evaluation.blocks import (
+    PERIOD_TABLES,
+    check_constructed,
+    period_statistics,
+    rank_block,
+)
+from panelgrove.evaluation.development import development_triage
 from panelgrove.evaluation.ic import rank_ic
 from panelgrove.evaluation.inference import MeanTest, bootstrap_interval, false_discovery, mean_test
+from panelgrove.evaluation.ledger import NOTE_MESSAGES, fold_triage
+from panelgrove.evaluation.scoring import score_features
+from panelgrove.evaluation.tradable import tradability
+from panelgrove.evaluation.trading import trading_statistics
 
-__all__ = ["MeanTest", "bootstrap_interval", "false_discovery", "mean_test", "rank_ic"]
+__all__ = [
+    "NOTE_MESSAGES",
+    "PERIOD_TABLES",
+    "MeanTest",
+    "bootstrap_interval",
+    "check_constructed",
+    "development_triage",
+    "false_discovery",
+    "fold_triage",
+    "mean_test",
+    "period_statistics",
+    "rank_block",
+    "rank_ic",
+    "score_features",
+    "tradability",
+    "trading_statistics",
+]

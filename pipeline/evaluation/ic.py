@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from panelgrove.evaluation import arguments
 from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.evaluation.tables import long_table
@@ -26,16 +23,11 @@ def rank_ic(
     names = arguments.feature_list(features)
     columns = [arguments.numeric_column(data, name) for name in (*names, label)]
     dates = arguments.key_column(data, date)
-    order = None if dates.is_sorted() else dates.arg_sort()
-    dates = dates if order is None else dates.gather(order)
-    codes = dates.rle_id().to_numpy()
-
-    def score(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        starts = date_starts(codes[rows])
-        ranks = rank_dates([arguments.take(c, order, rows).to_numpy() for c in columns], starts)
-        return spearman_by_date(ranks[:-1], ranks[-1:], starts, min_obs)
-
-    blocks = thread_map(score, arguments.blocks_of_dates(codes, len(columns)))
-    ic, pairs = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
-    series = long_table(names, dates.gather(date_starts(codes)[:-1]), {"ic": ic, "n_obs": pairs})
-    return like(series.sort(pl.col("feature"), maintain_order=True), frame)
+    if not dates.is_sorted():
+        order = dates.arg_sort()
+        dates, *columns = thread_map(lambda column: column.gather(order), [dates, *columns])
+    starts = date_starts(dates.rle_id().to_numpy())
+    ranks = rank_dates(columns, starts)
+    ic, pairs = spearman_by_date(ranks[:-1], ranks[-1:], starts, min_obs)
+    series = long_table(names, dates.gather(starts[:-1]), {"ic": ic, "n_obs": pairs})
+    return like(series.sort("feature", maintain_order=True), frame)

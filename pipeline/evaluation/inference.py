@@ -23,12 +23,16 @@ class MeanTest:
 
     n: int
     mean: float = math.nan
-    naive_t: float = math.nan
+    naive_se: float = math.nan
     lags: int = 0
     hac_se: float = math.nan
     se: float = math.nan
     degrees_of_freedom: int = 0
     reason: str | None = None
+
+    @property
+    def naive_t(self) -> float:
+        return self.mean / self.naive_se
 
     @property
     def hac_t(self) -> float:
@@ -75,17 +79,17 @@ def mean_test(values: ArrayLike, *, horizon: int = 1) -> MeanTest:
     squares = float(errors @ errors)
     products = sum((1 - j / (lags + 1)) * (errors[j:] @ errors[:-j]) for j in range(1, lags + 1))
     hac_se = math.sqrt((squares + 2 * products) / (n * (n - 1)))
-    naive_t = mean / math.sqrt(squares / (n * (n - 1)))
+    naive_se = math.sqrt(squares / (n * (n - 1)))
     if horizon == 1:
-        return MeanTest(n, mean, naive_t, lags, hac_se, hac_se, n - 1)
+        return MeanTest(n, mean, naive_se, lags, hac_se, hac_se, n - 1)
     if n < 2 * horizon:
         reason = "the series is shorter than two horizons"
-        return MeanTest(n, mean, naive_t, lags, hac_se, reason=reason)
+        return MeanTest(n, mean, naive_se, lags, hac_se, reason=reason)
     # The cube root of a whole cube can come out a hair low.
     terms = max(2, int(min(0.4 * n ** (2 / 3), n / (2 * horizon)) + 1e-9))
     cosines = dct(errors, norm="ortho")[1 : terms + 1]
     se = math.sqrt(np.mean(cosines**2) / n) or math.nan
-    return MeanTest(n, mean, naive_t, lags, hac_se, se, terms)
+    return MeanTest(n, mean, naive_se, lags, hac_se, se, terms)
 
 
 def bootstrap_interval(

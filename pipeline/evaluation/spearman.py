@@ -15,6 +15,9 @@ from panelgrove.ranking import date_chunks, read_only
 MAX_ROWS_PER_DATE = 2_000_000
 """Above about three million, a sum of squared ranks overflows 64 bits."""
 
+# The rows of a column's work area. The last two hold ranks, over its own rows and over a pair's.
+BUCKET, COUNT, GAPS, CENTRED, SHARED = range(5)
+
 
 def spearman_by_date(
     features: np.ndarray, labels: np.ndarray, starts: np.ndarray, min_obs: int
@@ -29,8 +32,7 @@ def spearman_by_date(
     def score(chunk: tuple[int, int]) -> None:
         first, stop = chunk
         bounds = read_only(starts[first : stop + 1], np.int64)
-        width = int(np.diff(bounds).max()) + 1
-        work = np.empty((len(labels) + 1, 5, width), dtype=np.int32)
+        work = work_areas(len(labels) + 1, bounds)
         totals = np.empty((len(labels), 2), dtype=np.int64)
         _score(features, labels, bounds, min_obs, work, totals, ic[first:stop], pairs[first:stop])
 
@@ -38,8 +40,9 @@ def spearman_by_date(
     return ic, pairs
 
 
-# The rows of one column's work area.
-BUCKET, COUNT, GAPS, CENTRED, SHARED = range(5)
+def work_areas(columns: int, starts: np.ndarray) -> np.ndarray:
+    """Room for the buckets of `columns` columns at any one of these dates."""
+    return np.empty((columns, SHARED + 1, int(np.diff(starts).max()) + 1), dtype=np.int32)
 
 
 @njit(cache=True, nogil=True)
@@ -48,8 +51,12 @@ def fill_buckets(ranks: np.ndarray, work: np.ndarray) -> int:
     bucket, count, gap_rows = work[BUCKET], work[COUNT], work[GAPS]
     for row in range(len(ranks) + 1):
         count[row] = 0
+    beyond = False
     for row in range(len(ranks)):
         bucket[row] = np.int32(ranks[row] if ranks[row] > 0 else np.float32(0))
+        beyond |= bucket[row] > len(ranks)
+    if beyond:
+        raise ValueError("A rank exceeds its date's rows. Rank again after dropping rows.")
     for row in range(len(ranks)):
         count[np.uint32(bucket[row])] += 1
     gaps = 0
@@ -61,10 +68,13 @@ def fill_buckets(ranks: np.ndarray, work: np.ndarray) -> int:
 
 
 @njit(cache=True, nogil=True)
-def rank_again(work: np.ndarray, rows: int, other: np.ndarray, gaps: int, into: int) -> int:
+def rank_again(
+    work: np.ndarray, rows: int, other: np.ndarray, gaps: int, into: int
+) -> tuple[int, int]:
     """Rank a column without the first `gaps` rows that `other` lacks.
 
-    `work[into]` gets twice each bucket's centred rank. Returns the sum of their squares.
+    `work[into]` gets twice each bucket's centred rank. Returns the rows that are left, and the sum
+    of their squares.
     """
     bucket, count, skipped, table = work[BUCKET], work[COUNT], other[GAPS], work[into]
     for place in range(rows + 1):
@@ -83,7 +93,7 @@ def rank_again(work: np.ndarray, rows: int, other: np.ndarray, gaps: int, into: 
         table[place] = below + ties
         below += 2 * ties
     table[0] = 0
-    return (kept * kept * kept - cubes) // 3
+    return kept, (kept * kept * kept - cubes) // 3
 
 
 @njit(cache=True, nogil=True)
@@ -104,19 +114,17 @@ def _score(
         rows = stop - start
         for label in range(len(labels)):
             totals[label, 0] = fill_buckets(labels[label][start:stop], work[label])
-            totals[label, 1] = rank_again(work[label], rows, x, none, centred)
+            totals[label, 1] = rank_again(work[label], rows, x, none, centred)[1]
         for feature in range(len(features)):
             x_gaps = fill_buckets(features[feature][start:stop], x)
             for label in range(len(labels)):
                 y, y_gaps = work[label], totals[label, 0]
-                x_squares = rank_again(x, rows, y, y_gaps, shared)
+                count, x_squares = rank_again(x, rows, y, y_gaps, shared)
                 y_squares, y_rank = totals[label, 1], y[CENTRED]
                 if x_gaps:
-                    y_squares, y_rank = rank_again(y, rows, x, x_gaps, shared), y[SHARED]
+                    y_squares, y_rank = rank_again(y, rows, x, x_gaps, shared)[1], y[SHARED]
                 x_bucket, y_bucket, x_rank = x[BUCKET], y[BUCKET], x[SHARED]
-                products, count = 0, rows - y_gaps
-                for gap in range(x_gaps):
-                    count -= y_bucket[np.uint32(x[GAPS, gap])] > 0
+                products = 0
                 for row in range(rows):
                     products += x_rank[np.uint32(x_bucket[row])] * y_rank[np.uint32(y_bucket[row])]
                 pairs[date, feature, label] = count

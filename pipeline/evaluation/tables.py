@@ -1,11 +1,12 @@
 """Between long tables, with a row per feature and date, and (dates, features) arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import DTypeLike
 
 
 def long_table(
@@ -56,6 +57,23 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
-def mean_over_dates(values: np.ndarray) -> np.ndarray:
-    """The mean along the first axis of the values that exist; NaN where none does."""
+def mean_over_first_axis(values: np.ndarray) -> np.ndarray:
+    """The mean of the values that exist; NaN where none does."""
     return ratio(np.nansum(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0))
+
+
+def packed_table(dates: pl.Series, arrays: Iterable[np.ndarray]) -> pl.DataFrame:
+    """A row per date that holds the date's whole array as bytes, features in order of name."""
+    values = pl.Series([array.tobytes() for array in arrays], dtype=pl.Binary)
+    return pl.DataFrame({"timestamp": dates, "values": values})
+
+
+def packed_mean(packed: pl.DataFrame, dtype: DTypeLike, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each element's mean over the dates that have it, and the number of those dates."""
+    total, count = np.zeros(size), np.zeros(size, dtype=np.int64)
+    for row in packed["timestamp"].arg_sort():
+        values = np.frombuffer(packed["values"][row], dtype=dtype)
+        present = ~np.isnan(values)
+        total += np.where(present, values, 0)
+        count += present
+    return ratio(total, count), count

@@ -52,7 +52,7 @@ class TriageSettings(Section):
         0.2, gt=0, lt=1, description="The share of smallest firms that `ic_ex_small` leaves out."
     )
     decay_lags: int = Field(
-        12, ge=1, le=260, description="How many periods ahead the decay of the IC is followed."
+        12, ge=1, le=12, description="How many periods ahead the decay of the IC is followed."
     )
 
 

@@ -1,0 +1,178 @@
+"""The ledger of the whole development period, and the tables that explain it."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from panelgrove.evaluation.inference import bootstrap_interval
+from panelgrove.evaluation.ledger import Evidence, best_first, weigh_evidence
+from panelgrove.evaluation.stability import Window, chance_steady
+from panelgrove.evaluation.tables import table
+from panelgrove.fold import Fold
+from panelgrove.study import Study
+
+WINDOWS = {
+    "feature": pl.String,
+    "fold": pl.Int64,
+    "val_start": pl.Date,
+    "val_end": pl.Date,
+    "ic_mean": pl.Float64,
+    "n_periods": pl.Int64,
+}
+PAIRS = {
+    "feature_a": pl.String,
+    "feature_b": pl.String,
+    "correlation": pl.Float64,
+    "same_cluster": pl.Boolean,
+}
+_SCORED = pl.col("ic_mean").is_not_null()
+_UNCONFIRMED = pl.col("note") == "steady_and_above_threshold"
+
+
+def development_triage(
+    statistics: Mapping[str, pl.DataFrame], folds: Sequence[Fold], study: Study
+) -> dict[str, pl.DataFrame]:
+    """The ledger and its tables. They read the validation windows, so no model may select on them."""
+    windows = sorted((fold.val_start, fold.val_end) for fold in folds)
+    return triage_tables(statistics, windows, study)
+
+
+def triage_tables(
+    statistics: Mapping[str, pl.DataFrame], windows: Sequence[Window], study: Study
+) -> dict[str, pl.DataFrame]:
+    evidence = weigh_evidence(statistics, windows, study)
+    ledger = evidence.ledger
+    return {
+        "triage_ledger": best_first(ledger.hstack(_intervals(evidence, study))),
+        "coverage_profile": _coverage_profile(ledger, study),
+        "feature_windows": _feature_windows(evidence, windows),
+        "feature_shapes": evidence.shapes,
+        "search_accounting": _search_accounting(evidence, study),
+        "correlated_pairs": _correlated_pairs(evidence, study),
+        "family_strength": _family_strength(ledger),
+        "funnel": _funnel(ledger),
+    }
+
+
+def _count(condition: pl.Expr) -> pl.Expr:
+    return condition.sum().cast(pl.Int64)
+
+
+def _intervals(evidence: Evidence, study: Study) -> pl.DataFrame:
+    settings = study.triage
+    bounds = np.empty((len(evidence.tests), 4))
+    # Series of one length share their draws, which are cached.
+    for feature in np.argsort([test.n for test in evidence.tests]):
+        bounds[feature, :2] = evidence.tests[feature].interval(settings.confidence)
+        bounds[feature, 2:] = bootstrap_interval(
+            evidence.ic[:, feature],
+            horizon=study.label.horizon,
+            confidence=settings.confidence,
+            draws=settings.bootstrap_draws,
+            seed=settings.seed,
+        )
+    names = ("ci_low", "ci_high", "bootstrap_low", "bootstrap_high")
+    return table(dict(zip(names, bounds.T, strict=True)), dict.fromkeys(names, pl.Float64))
+
+
+def _coverage_profile(ledger: pl.DataFrame, study: Study) -> pl.DataFrame:
+    return (
+        ledger.group_by("family")
+        .agg(
+            features=pl.len().cast(pl.Int64),
+            constructed=_count(pl.col("feature").is_in(study.constructed.names)),
+            below_floor=_count(pl.col("note") == "coverage_below_floor"),
+            min_coverage=pl.col("coverage").min(),
+            median_coverage=pl.col("coverage").median(),
+        )
+        .sort(-pl.col("features"), "family")
+    )
+
+
+def _feature_windows(evidence: Evidence, windows: Sequence[Window]) -> pl.DataFrame:
+    feature, window = np.nonzero(~np.isnan(evidence.windows.ic.T))
+    bounds = np.array(windows, dtype="datetime64[D]").reshape(-1, 2)
+    columns = {
+        "feature": evidence.ledger["feature"].gather(feature),
+        "fold": window,
+        "val_start": bounds[window, 0],
+        "val_end": bounds[window, 1],
+        "ic_mean": evidence.windows.ic[window, feature],
+        "n_periods": evidence.windows.periods[window, feature],
+    }
+    return table(columns, WINDOWS)
+
+
+def _search_accounting(evidence: Evidence, study: Study) -> pl.DataFrame:
+    alpha = study.triage.fdr_alpha
+    naive = sum(test.naive_p <= alpha for test in evidence.tests)
+    return evidence.ledger.select(
+        candidates=pl.len().cast(pl.Int64),
+        scored=_count(_SCORED),
+        alpha=pl.lit(alpha, pl.Float64),
+        naive_significant=pl.lit(naive, pl.Int64),
+        hac_significant=_count(pl.col("hac_p") <= alpha),
+        significant=_count(pl.col("p_value") <= alpha),
+        fdr_significant=_count(pl.col("fdr_sig")),
+        confirmed=_count(pl.col("confirmed")),
+        unconfirmed=_count(_UNCONFIRMED),
+        unconfirmed_by_noise=pl.lit(_unconfirmed_by_noise(evidence, study), pl.Float64),
+        share_below_min_ic=(pl.col("ic_mean").abs() < study.triage.min_ic).mean(),
+    )
+
+
+def _unconfirmed_by_noise(evidence: Evidence, study: Study) -> float:
+    """How many of the features that reached the unconfirmed route would pass it, were all noise."""
+    reached = evidence.ledger["note"].is_in(["steady_and_above_threshold", "not_significant_alone"])
+    expected = 0.0
+    for feature in reached.arg_true():
+        test, counted = evidence.tests[feature], ~np.isnan(evidence.windows.ic[:, feature])
+        se = test.hac_se if np.isnan(test.se) else test.se
+        periods = evidence.windows.periods[counted, feature]
+        expected += chance_steady(se, test.n, periods, study.triage)
+    return expected
+
+
+def _correlated_pairs(evidence: Evidence, study: Study) -> pl.DataFrame:
+    features, clusters = evidence.ledger["feature"], evidence.ledger["cluster"]
+    kept = clusters.is_not_null().to_numpy()
+    close = 1 - np.abs(evidence.correlation) <= study.triage.cluster_distance
+    a, b = np.nonzero(np.triu(close, 1) & kept & kept[:, None])
+    columns = {
+        "feature_a": features.gather(a),
+        "feature_b": features.gather(b),
+        "correlation": evidence.correlation[a, b],
+        "same_cluster": clusters.gather(a) == clusters.gather(b),
+    }
+    return table(columns, PAIRS).sort(-pl.col("correlation").abs(), "feature_a", "feature_b")
+
+
+def _family_strength(ledger: pl.DataFrame) -> pl.DataFrame:
+    size = pl.col("ic_mean").abs()
+    return (
+        ledger.filter(_SCORED & (pl.col("decision") != "STOP"))
+        .sort(-size, "feature")
+        .group_by("family")
+        .agg(
+            features=pl.len().cast(pl.Int64),
+            confirmed=_count(pl.col("confirmed")),
+            # A running sum has one order, on any number of threads.
+            mean_abs_ic=size.cum_sum().last() / pl.len(),
+            strongest=pl.col("feature").first(),
+        )
+        .sort(-pl.col("mean_abs_ic"), "family")
+    )
+
+
+def _funnel(ledger: pl.DataFrame) -> pl.DataFrame:
+    steps = {
+        "candidates": pl.len().cast(pl.Int64),
+        "cleared coverage": _count(pl.col("note") != "coverage_below_floor"),
+        "scored": _count(_SCORED),
+        "no suspected leak": _count(_SCORED & (pl.col("decision") != "STOP")),
+        "confirmed or unconfirmed": _count(pl.col("decision") == "PROCEED"),
+        "confirmed": _count(pl.col("confirmed")),
+        "distinct clusters": _count(pl.col("cluster").filter("confirmed").is_first_distinct()),
+    }
+    return ledger.select(**steps).unpivot(variable_name="step", value_name="features")

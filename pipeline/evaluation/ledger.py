@@ -1,0 +1,173 @@
+"""One decision per feature, from the per-date statistics of some span of dates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
+import polars as pl
+
+from panelgrove.evaluation.inference import MeanTest, false_discovery, mean_test
+from panelgrove.evaluation.redundancy import average_correlations, cluster
+from panelgrove.evaluation.shapes import average_shapes, monotonicity
+from panelgrove.evaluation.stability import Window, WindowMeans, is_steady, windows_back
+from panelgrove.evaluation.tables import Grid, ratio, table
+from panelgrove.fold import Fold
+from panelgrove.study import Study
+from panelgrove.study.triage import TriageSettings
+
+DECISIONS = {
+    "false_discovery_controlled": "PROCEED",
+    "steady_and_above_threshold": "PROCEED",
+    "not_significant_alone": "REVISE",
+    "too_few_scored_periods": "REVISE",
+    "suspected_label_leak": "STOP",
+    "coverage_below_floor": "STOP",
+}
+"""Each note's decision, in the order of the ledger's rows."""
+
+NOTE_MESSAGES = {
+    "false_discovery_controlled": "Confirmed: significant after allowing for the whole search.",
+    "steady_and_above_threshold": (
+        "Unconfirmed: steady and large enough, but not significant. Noise passes this way too."
+    ),
+    "not_significant_alone": "No evidence that it predicts on its own. It may help in a model.",
+    "too_few_scored_periods": (
+        "Too few periods have enough firms with differing values and a label to measure it."
+    ),
+    "suspected_label_leak": (
+        "Its IC is too large to be a forecast. Check `label.timing`, and that the feature was "
+        "known before the label's return began."
+    ),
+    "coverage_below_floor": "Too many rows lack a value, so it was not measured.",
+}
+"""Each note as a plain sentence."""
+
+TESTS = ("naive_t", "hac_se", "hac_t", "hac_p", "se", "p_value")
+STABILITY = ("sign_consistency", "median_fold_ic", "fold_iqr", "worst_fold_ic", "best_fold_ic")
+LEDGER = {
+    "feature": pl.String,
+    "family": pl.String,
+    "coverage": pl.Float64,
+    "n_periods": pl.Int64,
+    **dict.fromkeys(("ic_mean", *TESTS, "fdr_p"), pl.Float64),
+    "fdr_sig": pl.Boolean,
+    "n_windows": pl.Int64,
+    **dict.fromkeys((*STABILITY, "monotonicity"), pl.Float64),
+    "cluster": pl.Int64,
+    "cluster_representative": pl.Boolean,
+    "decision": pl.String,
+    "note": pl.String,
+    "confirmed": pl.Boolean,
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A ledger and what lies behind it. Every part has the features in order of name."""
+
+    ledger: pl.DataFrame
+    ic: np.ndarray
+    """(dates, features), NaN throughout for a feature that is not scored."""
+    tests: list[MeanTest]
+    windows: WindowMeans
+    shapes: pl.DataFrame
+    correlation: np.ndarray
+
+
+def fold_triage(statistics: Mapping[str, pl.DataFrame], fold: Fold, study: Study) -> pl.DataFrame:
+    """The ledger of one training window, cut into windows of the validation length."""
+    training = pl.col("timestamp").is_between(fold.train_start, fold.train_end)
+    statistics = {name: frame.filter(training) for name, frame in statistics.items()}
+    dates = statistics["period_shapes"]["timestamp"].sort().to_list()
+    windows = windows_back(dates, study.folds.validation)
+    ledger = best_first(weigh_evidence(statistics, windows, study).ledger)
+    return ledger.select(pl.lit(fold.fold, pl.Int64).alias("fold"), pl.all())
+
+
+def weigh_evidence(
+    statistics: Mapping[str, pl.DataFrame], windows: Sequence[Window], study: Study
+) -> Evidence:
+    """Test, cluster and decide on every feature, over all the dates of `statistics`."""
+    settings = study.triage
+    series = Grid.of(statistics["ic_timeseries"])
+    features, ic = series.features, series["ic"]
+    coverage = ratio(np.nansum(series["n_values"], axis=0), np.nansum(series["n_rows"], axis=0))
+    n_periods = np.count_nonzero(~np.isnan(ic), axis=0)
+    covered = coverage >= settings.min_coverage
+    scored = covered & (n_periods >= settings.min_periods)
+    ic[:, ~scored] = np.nan
+
+    tests = [mean_test(values, horizon=study.label.horizon) for values in ic.T]
+    ic_mean = np.array([test.mean for test in tests])
+    fdr_p = false_discovery([test.p_value for test in tests], settings.fdr_method)
+    significant = fdr_p <= settings.fdr_alpha
+    needed = min(settings.min_window_periods, study.folds.validation)
+    window_means = WindowMeans.of(ic, series.dates, windows, needed)
+    stability = window_means.summary(ic_mean)
+    rules = {
+        "coverage_below_floor": ~covered,
+        "too_few_scored_periods": ~scored,
+        "suspected_label_leak": np.abs(ic_mean) > settings.leak_ic,
+        "false_discovery_controlled": significant,
+        "steady_and_above_threshold": is_steady(ic_mean, stability["sign_consistency"], settings),
+    }
+    notes = np.select(list(rules.values()), list(rules), "not_significant_alone").tolist()
+    decisions = [DECISIONS[note] for note in notes]
+
+    shapes = average_shapes(statistics["period_shapes"], features, scored, settings.groups)
+    rising = monotonicity(shapes)
+    correlation = average_correlations(statistics["period_correlations"], len(features))
+    columns = {
+        "feature": features,
+        "family": [family_of(feature, study.families) for feature in features],
+        "coverage": coverage,
+        "n_periods": n_periods,
+        "ic_mean": ic_mean,
+        **{name: [getattr(test, name) for test in tests] for name in TESTS},
+        "fdr_p": fdr_p,
+        "fdr_sig": significant,
+        **stability,
+        "monotonicity": [rising.get(feature) for feature in features],
+        **_clusters(correlation, decisions, stability, settings),
+        "decision": decisions,
+        "note": notes,
+        "confirmed": [note == "false_discovery_controlled" for note in notes],
+    }
+    return Evidence(table(columns, LEDGER), ic, tests, window_means, shapes, correlation)
+
+
+def best_first(ledger: pl.DataFrame) -> pl.DataFrame:
+    """Sort by the strength of the decision, then by the size of the IC."""
+    route = pl.col("note").cast(pl.Enum(list(DECISIONS)))
+    return ledger.sort(route, -pl.col("ic_mean").abs(), "feature", nulls_last=True)
+
+
+def family_of(feature: str, families: Mapping[str, Sequence[str]]) -> str:
+    """The first family that lists the feature, by name or by a glob."""
+    for family, globs in families.items():
+        if any(feature == glob or fnmatchcase(feature, glob) for glob in globs):
+            return family
+    return "other"
+
+
+def _clusters(
+    correlation: np.ndarray,
+    decisions: list[str],
+    stability: Mapping[str, np.ndarray],
+    settings: TriageSettings,
+) -> dict[str, list]:
+    """Stopped features are in no cluster, or a leak would represent every feature like it."""
+    kept = np.flatnonzero([decision != "STOP" for decision in decisions])
+    found = cluster(correlation[np.ix_(kept, kept)], settings.cluster_distance, settings.linkage)
+    strongest_first = np.lexsort(
+        (stability["fold_iqr"][kept], -np.abs(stability["median_fold_ic"][kept]))
+    )
+    _, leaders = np.unique(found[strongest_first], return_index=True)
+    representatives = set(kept[strongest_first[leaders]].tolist())
+    clusters = dict(zip(kept.tolist(), found.tolist(), strict=True))
+    features = range(len(decisions))
+    return {
+        "cluster": [clusters.get(feature) for feature in features],
+        "cluster_representative": [feature in representatives for feature in features],
+    }

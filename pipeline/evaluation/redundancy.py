@@ -1,0 +1,96 @@
+"""Which features rank firms alike, and which one stands for each cluster of them."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numba import njit
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from panelgrove.evaluation.tables import packed_mean, ratio
+from panelgrove.parallel import thread_map
+from panelgrove.ranking import date_chunks, read_only
+
+
+def count_values(ranks: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """How many rows have a value: (dates, features)."""
+    counts = np.empty((len(starts) - 1, len(ranks)), dtype=np.int64)
+    _count(read_only(ranks, np.float32), read_only(starts, np.int64), counts)
+    return counts
+
+
+@njit(cache=True, nogil=True)
+def _count(ranks: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> None:
+    for feature in range(len(ranks)):
+        for date in range(len(counts)):
+            rank, count = ranks[feature][starts[date] : starts[date + 1]], 0
+            for row in range(len(rank)):
+                count += rank[row] > 0
+            counts[date, feature] = count
+
+
+def centre_ranks(ranks: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """One date's ranks less their mean, as float64, with 0 for the missing."""
+    centred = ranks.astype(np.float64)
+    centred -= (counts[:, None] + 1) / 2
+    if counts.min(initial=ranks.shape[1]) < ranks.shape[1]:
+        np.putmask(centred, np.isnan(ranks), 0)
+    return centred
+
+
+def correlations_by_date(
+    ranks: np.ndarray, counts: np.ndarray, starts: np.ndarray, min_obs: int
+) -> np.ndarray:
+    """The correlation of each two features' ranks over the rows that have both.
+
+    The result is float32 (dates, pairs), with the pairs in the order of `np.triu_indices`.
+    """
+    upper = np.triu(np.ones((len(ranks), len(ranks)), dtype=bool), 1)
+    correlations = np.empty((len(counts), upper.sum()), dtype=np.float32)
+
+    def correlate(chunk: tuple[int, int]) -> None:
+        for date in range(*chunk):
+            block = ranks[:, starts[date] : starts[date + 1]]
+            correlations[date] = _correlation_matrix(block, counts[date], min_obs)[upper]
+
+    thread_map(correlate, date_chunks(starts))
+    return correlations
+
+
+def _correlation_matrix(ranks: np.ndarray, counts: np.ndarray, min_obs: int) -> np.ndarray:
+    """Ranks are multiples of a half, so these sums are exact, in whatever order they are taken."""
+    centred = centre_ranks(ranks, counts)
+    products = centred @ centred.T
+    # Element (i, j) is a sum for feature i over the rows where feature j has a value.
+    pairs = np.repeat(counts[:, None].astype(np.float64), len(ranks), axis=1)
+    sums = np.zeros_like(products)
+    squares = np.repeat(products.diagonal()[:, None], len(ranks), axis=1)
+    gappy = np.flatnonzero(counts < ranks.shape[1])
+    if len(gappy):
+        present = (ranks[gappy] > 0).astype(np.float64)
+        pairs[:, gappy] = counts[gappy]
+        pairs[np.ix_(gappy, gappy)] = present @ present.T
+        sums[:, gappy] = centred @ present.T
+        squares[:, gappy] = np.square(centred, out=centred) @ present.T
+    variation = np.maximum(pairs * squares - sums**2, 0)
+    correlation = ratio(pairs * products - sums * sums.T, np.sqrt(variation * variation.T))
+    return np.where(pairs >= min_obs, correlation, np.nan)
+
+
+def average_correlations(period_correlations: pl.DataFrame, features: int) -> np.ndarray:
+    """The symmetric matrix of mean correlations, with 0 for a pair that was never seen together."""
+    means, _ = packed_mean(period_correlations, np.float32, features * (features - 1) // 2)
+    return squareform(np.nan_to_num(means))[:features, :features] + np.eye(features)
+
+
+def cluster(
+    correlation: np.ndarray, distance: float, linkage: Literal["complete", "single"]
+) -> np.ndarray:
+    """Each feature's cluster, numbered from 0 in the order of the clusters' first members."""
+    if len(correlation) < 2:
+        return np.arange(len(correlation))
+    distances = squareform(np.maximum(1 - np.abs(correlation), 0), checks=False)
+    labels = hierarchy.fcluster(hierarchy.linkage(distances, linkage), distance, "distance")
+    _, first, member_of = np.unique(labels, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[member_of]

@@ -1,0 +1,113 @@
+"""The label's mean and median in each group of a feature, from its lowest to its highest."""
+
+import numpy as np
+import polars as pl
+from numba import njit
+
+from panelgrove.evaluation.spearman import BUCKET, SHARED, fill_buckets, rank_again, work_areas
+from panelgrove.evaluation.tables import packed_mean, table
+from panelgrove.parallel import thread_map
+from panelgrove.ranking import date_chunks, read_only
+
+SHAPES = {
+    "feature": pl.String,
+    "group": pl.Int64,
+    "mean_label": pl.Float64,
+    "median_label": pl.Float64,
+    "n_periods": pl.Int64,
+}
+
+
+def shapes_by_date(
+    ranks: np.ndarray,
+    label: np.ndarray,
+    label_ranks: np.ndarray,
+    starts: np.ndarray,
+    scored: np.ndarray,
+    groups: int,
+) -> np.ndarray:
+    """(dates, features, groups, 2): the mean and median label, where (date, feature) is `scored`.
+
+    Of n rows with both values, the one of average rank r is in group floor((r - 1) groups / n).
+    """
+    ranks, label_ranks = read_only(ranks, np.float32), read_only(label_ranks, np.float32)
+    shapes = np.full((*scored.shape, groups, 2), np.nan)
+
+    def describe(chunk: tuple[int, int]) -> None:
+        work = work_areas(2, starts[chunk[0] : chunk[1] + 1])
+        members = np.empty((groups + 1, work.shape[2]))
+        sizes = np.empty(groups + 1, dtype=np.uint32)
+        for date in range(*chunk):
+            start, values = starts[date], label[starts[date] : starts[date + 1]]
+            labelled = np.flatnonzero(~np.isnan(values))
+            order = labelled[np.argsort(values[labelled])]
+            rising = (order.astype(np.uint32), values[order])
+            these = (label_ranks[start : starts[date + 1]], np.flatnonzero(scored[date]))
+            _describe(ranks, start, *these, *rising, work, members, sizes, shapes[date])
+
+    thread_map(describe, date_chunks(starts))
+    return shapes
+
+
+@njit(cache=True, nogil=True)
+def _describe(
+    ranks: np.ndarray,
+    start: int,
+    label_ranks: np.ndarray,
+    features: np.ndarray,
+    order: np.ndarray,
+    rising_labels: np.ndarray,
+    work: np.ndarray,
+    members: np.ndarray,
+    sizes: np.ndarray,
+    shapes: np.ndarray,
+) -> None:
+    """Deal the labels to the groups in rising order, so that each median lies in the middle."""
+    rows, groups = len(label_ranks), len(sizes) - 1
+    x, y = work[0], work[1]
+    y_gaps = fill_buckets(label_ranks, y)
+    bucket, group_of = x[BUCKET], x[SHARED]
+    for feature in features:
+        fill_buckets(ranks[feature][start : start + rows], x)
+        pairs, _ = rank_again(x, rows, y, y_gaps, np.int64(SHARED))
+        for place in range(rows + 1):
+            group_of[place] = np.int32((group_of[place] + pairs - 1.0) * groups / (2 * pairs))
+        group_of[0] = groups
+        for group in range(groups + 1):
+            sizes[group] = 0
+        for place in range(len(order)):
+            group = np.uint32(group_of[np.uint32(bucket[order[place]])])
+            members[group, sizes[group]] = rising_labels[place]
+            sizes[group] += 1
+        for group in range(groups):
+            labels, size, total = members[group], np.int64(sizes[group]), 0.0
+            for place in range(size):
+                total += labels[place]
+            if size:
+                shapes[feature, group, 0] = total / size
+                shapes[feature, group, 1] = (labels[(size - 1) // 2] + labels[size // 2]) / 2
+
+
+def average_shapes(
+    period_shapes: pl.DataFrame, features: list[str], scored: np.ndarray, groups: int
+) -> pl.DataFrame:
+    """Each group that exists, numbered from 1, averaged over the dates on which it does."""
+    shape = (len(features), groups, 2)
+    means, counts = (
+        part.reshape(shape) for part in packed_mean(period_shapes, np.float64, int(np.prod(shape)))
+    )
+    feature, group = np.nonzero(counts[:, :, 0] * scored[:, None])
+    columns = {
+        "feature": [features[position] for position in feature],
+        "group": group + 1,
+        "mean_label": means[feature, group, 0],
+        "median_label": means[feature, group, 1],
+        "n_periods": counts[feature, group, 0],
+    }
+    return table(columns, SHAPES)
+
+
+def monotonicity(shapes: pl.DataFrame) -> dict[str, float]:
+    """Each feature's rank correlation of group number with group mean."""
+    correlation = pl.corr("group", "mean_label", method="spearman")
+    return dict(shapes.group_by("feature").agg(correlation).iter_rows())
