@@ -1,0 +1,63 @@
+"""Regrouping a stream of rows in any order into blocks of whole dates, in bounded memory."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+import polars as pl
+
+
+def assign_blocks(timestamps: pl.Series, max_rows: int) -> np.ndarray:
+    """Each row's block: as many whole dates as fit in `max_rows`, and at least one."""
+    dates = timestamps.alias("date").value_counts(name="rows").sort("date", nulls_last=True)
+    numbers, block, held = [], 0, 0
+    for rows in dates["rows"]:
+        if held and held + rows > max_rows:
+            block, held = block + 1, 0
+        held += rows
+        numbers.append(block)
+    return timestamps.replace_strict(dates["date"], numbers, return_dtype=pl.Int32).to_numpy()
+
+
+def regroup(
+    batches: Iterable[pl.DataFrame], block_of_row: np.ndarray, scratch: Path
+) -> Iterator[pl.DataFrame]:
+    """Yield each block as soon as its last row has come. Rows of later blocks wait on disk."""
+    awaited = np.bincount(block_of_row)
+    spilled: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    held: list[pl.DataFrame] = []
+    current = 0
+    scratch.mkdir(parents=True, exist_ok=True)
+    with TemporaryFile(dir=scratch) as disk:
+        for block, piece in _pieces(batches, block_of_row):
+            awaited[block] -= len(piece)
+            if block == current:
+                held.append(piece)
+            else:
+                offset = disk.seek(0, 2)
+                size = disk.write(piece.write_ipc(None, compression="uncompressed").getbuffer())
+                spilled[block].append((offset, size))
+            while current < len(awaited) and awaited[current] == 0:
+                for offset, size in spilled.pop(current, ()):
+                    disk.seek(offset)
+                    held.append(pl.read_ipc(disk.read(size)))
+                held, current = [pl.concat(held, rechunk=True)], current + 1
+                yield held.pop()
+
+
+def _pieces(
+    batches: Iterable[pl.DataFrame], block_of_row: np.ndarray
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    done = 0
+    for batch in batches:
+        blocks = block_of_row[done : done + len(batch)]
+        done += len(batch)
+        if (blocks[1:] < blocks[:-1]).any():
+            order = np.argsort(blocks, kind="stable")
+            batch, blocks = batch[order], blocks[order]
+        for block, start, rows in zip(
+            *np.unique(blocks, return_index=True, return_counts=True), strict=True
+        ):
+            yield int(block), batch.slice(int(start), int(rows))

@@ -1,0 +1,100 @@
+"""Reading cells as numbers and as identifiers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+NUMBER_LIKE = r"^[-+(\u2212]?[$€£]?[\d.,'\s]*\d[.,]?([eE][-+]?\d+)?\s?[-%)]?$"
+"""A cell that was meant as a number, whether or not it can be read as one."""
+
+_MISSING = ["", ".", "-", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "#n/a", "#n/a n/a"]
+_STATA_MISSING = [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
+_TRUTH = {"true": "1", "false": "0"}
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def is_number(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    """How a file writes its numbers, and its codes for a missing one."""
+
+    missing: Sequence[str]
+    decimal_comma: bool
+    thousands: str | None
+
+    def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """The cells as Float64 with null for missing, and the cells that are neither."""
+        strays = pl.Series(dtype=pl.String)
+        if is_number(cells.dtype):
+            values = cells.cast(pl.Float64)
+        else:
+            values, strays = self._parse(cells.cast(pl.String))
+        codes = self._codes.astype(np.float32) if cells.dtype == pl.Float32 else self._codes
+        missing = values.is_nan()
+        for code in codes:
+            missing |= values == float(code)
+        return (values.set(missing, None) if missing.any() else values), strays
+
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        codes = pl.Series(self.missing, dtype=pl.String).cast(pl.Float64, strict=False)
+        return codes.drop_nulls().to_numpy()
+
+    def _parse(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        if not self.decimal_comma and self.thousands is None:
+            values = cells.cast(pl.Float64, strict=False)
+            if values.null_count() == cells.null_count():
+                return values, cells.clear()
+            unread = (values.is_null() & cells.is_not_null()).arg_true()
+            repaired, strays = self._parse_untidy(cells.gather(unread))
+            return values.scatter(unread, repaired), strays
+        return self._parse_untidy(cells)
+
+    def _parse_untidy(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        cells = cells.str.strip_chars()
+        text = cells.str.to_lowercase()
+        words = [*_MISSING, *_STATA_MISSING, *(code.strip().lower() for code in self.missing)]
+        missing = text.is_in(words).fill_null(True)
+        text = text.replace(_TRUTH).str.replace("\u2212", "-", literal=True)
+        if self.thousands is not None:
+            mark = r"\s" if self.thousands == " " else f"[{self.thousands}]"
+            grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+(\D\d*)?$")
+            text = text.str.replace_all(mark, "").zip_with(grouped.fill_null(False), text)
+        if self.decimal_comma:
+            # Swapping the marks leaves a point unreadable, for it may separate thousands.
+            text = text.str.replace_many([",", "."], [".", ","])
+        values = text.cast(pl.Float64, strict=False).set(missing, None)
+        return values, cells.filter(values.is_null() & ~missing)
+
+
+def identifiers(cells: pl.Series) -> pl.Series:
+    """Firms or sectors as text. Leading zeros stay, and 10001.0 is 10001."""
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String)
+    text = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+    typed = text.unique().drop_nulls()
+    tidy = typed.str.strip_chars().str.replace(r"^(\d+)\.0+$", "$1").replace("", None)
+    return text if tidy.equals(typed) else text.replace_strict(typed, tidy)
+
+
+def spelled_like(symbols: pl.Series, model: pl.Series) -> pl.Series:
+    """Give `symbols` the leading zeros that the same firms have in `model`, where that is clear."""
+
+    def by_number(series: pl.Series, name: str) -> pl.DataFrame:
+        spelled = pl.col(name)
+        firms = series.unique().to_frame(name).filter(spelled.str.contains(r"^\d+$"))
+        firms = firms.with_columns(number=spelled.str.strip_chars_start("0"))
+        return firms.filter(pl.col("number").is_unique())
+
+    pairs = by_number(symbols, "old").join(by_number(model, "new"), on="number")
+    pairs = pairs.filter(pl.col("old") != pl.col("new"))
+    return symbols.replace(pairs["old"], pairs["new"]) if len(pairs) else symbols

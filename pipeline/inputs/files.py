@@ -1,0 +1,40 @@
+"""The files that a study reads."""
+
+from pathlib import Path
+
+from panelgrove.errors import InputError
+from panelgrove.study import Study
+
+PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
+
+
+def expand(path: Path, section: str) -> list[Path]:
+    """A file itself, or the Parquet files in a folder, without hidden and temporary ones."""
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise InputError(
+            f"{path} does not exist. Check {section}.path, which is relative to the study file."
+        )
+    files = sorted(
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in PARQUET_SUFFIXES
+        and file.is_file()
+        and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+    )
+    if not files:
+        raise InputError(f"The folder {path} has no Parquet files. Point {section}.path at a file.")
+    return files
+
+
+def input_files(study: Study) -> dict[str, list[Path]]:
+    """The files behind "panel", "label" and "market" (none, if the study has no market)."""
+    panel = expand(study.panel.path, "panel")
+    label = panel if study.label.path is None else expand(study.label.path, "label")
+    market = []
+    if study.market is not None:
+        market = expand(study.market.path, "market")
+        if study.market.volatility_file is not None:
+            market += expand(study.market.volatility_file.path, "market.volatility_file")
+    return {"panel": panel, "label": label, "market": market}

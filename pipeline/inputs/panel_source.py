@@ -1,0 +1,132 @@
+"""A study's panel: its keys at once, and its features by blocks of dates."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import xxhash
+
+from panelgrove.columns import feature_column
+from panelgrove.errors import InputError
+from panelgrove.inputs.blocks import assign_blocks, regroup
+from panelgrove.inputs.cells import identifiers
+from panelgrove.inputs.features import choose_features
+from panelgrove.inputs.table import BATCH_CELLS, Table
+from panelgrove.study import Study
+
+# CRSP writes the reason for a missing return as a letter or as a number.
+_CRSP_LETTERS = ("A", "B", "C", "D", "E", "P", "S", "T")
+_CRSP_NUMBERS = ("-44", "-55", "-66", "-77", "-88", "-99")
+
+
+def label_codes(study: Study) -> list[str]:
+    """The codes for a missing label. In percent, CRSP's numbers could be real returns."""
+    label = study.label
+    return [*label.missing, *_CRSP_LETTERS, *(() if label.percent else _CRSP_NUMBERS)]
+
+
+class PanelSource:
+    """The panel's file. Each part is read when it is first asked for."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        panel = study.panel
+        roles = {
+            "date": panel.date,
+            "entity": panel.entity,
+            "size": panel.size,
+            "group": panel.group,
+        }
+        self._table = Table(panel.path, panel, "panel", [*roles.values(), study.label.column])
+        self._roles = {
+            role: self._table.column(name, f"panel.{role}")
+            for role, name in roles.items()
+            if name is not None
+        }
+
+    @cached_property
+    def features(self) -> list[str]:
+        """The features' names, sorted."""
+        return choose_features(self._table, self._study)
+
+    @cached_property
+    def keys(self) -> pl.DataFrame:
+        """timestamp, symbol and stated, for each row in the file's order."""
+        columns = [self._roles[role] for role in ("date", "entity") if role in self._roles]
+        cells, *entity = self._table.read(columns)
+        dates = self._table.dates(columns[0], cells, self._study.panel.frequency)
+        symbol = identifiers(entity[0]) if entity else self._stand_ins(dates["timestamp"])
+        return dates.with_columns(symbol=symbol).select("timestamp", "symbol", "stated")
+
+    def own_label(self) -> pl.Series:
+        """The label column of this file, for each row of `keys`."""
+        table = self._table
+        column = table.column(self._study.label.column, "label.column")
+        return table.numbers(column, table.read([column])[0], table.style(label_codes(self._study)))
+
+    def blocks(self, max_cells: int, scratch: Path) -> Iterator[pl.DataFrame]:
+        """Whole dates in order, about `max_cells` feature values at a time, sorted by key.
+
+        Rows that the file holds out of date order wait in a nameless file in `scratch`.
+        """
+        block_of_row = assign_blocks(self.keys["timestamp"], max_cells // len(self.features))
+        for block in regroup(self._keyed(min(max_cells, BATCH_CELLS)), block_of_row, scratch):
+            order = block.select(pl.arg_sort_by("timestamp", "symbol")).to_series()
+            yield block if order.is_sorted() else block[order]
+
+    def _keyed(self, cells: int) -> Iterator[pl.DataFrame]:
+        done = 0
+        for values in self._values(cells):
+            keys = self.keys.slice(done, len(values))
+            done += len(values)
+            if done <= len(self.keys):
+                yield keys.hstack(values)
+        if done != len(self.keys):
+            raise InputError(f"{self._table.path} changed while it was being read. Run again.")
+
+    def _values(self, cells: int) -> Iterator[pl.DataFrame]:
+        """size, group and the features, in the file's order."""
+        table, style = self._table, self._table.style()
+        sources = {role: self._roles[role] for role in ("size", "group") if role in self._roles}
+        sources |= {feature_column(feature): feature for feature in self.features}
+        label = table.find(self._study.label.column)
+        styles = {label: table.style(label_codes(self._study))}
+
+        def convert(name: str, stored: pl.Series) -> pl.Series:
+            if name == "group":
+                return identifiers(stored)
+            column = sources[name]
+            otherwise = "" if name == "size" else "If it is no feature, add it to panel.exclude."
+            return table.numbers(column, stored, styles.get(column, style), otherwise)
+
+        for batch in table.batches(list(sources.values()), cells):
+            yield pl.DataFrame({n: convert(n, s) for n, s in zip(sources, batch, strict=True)})
+
+    def _stand_ins(self, timestamps: pl.Series) -> pl.Series:
+        """Number each date's rows by their content, for a panel that names no firms.
+
+        The label only orders rows that are otherwise equal, so a symbol tells nothing of it.
+        """
+        content = np.concatenate([_row_hashes(values) for values in self._values(BATCH_CELLS)])
+        rows = pl.DataFrame({"date": timestamps, "content": content, "label": self.own_label()})
+        ranked = rows.with_row_index().sort("date", "content", "label")
+        numbered = ranked.select("index", number=pl.int_range(pl.len()).over("date"))
+        return "row" + numbered.sort("index")["number"].cast(pl.String).str.zfill(6)
+
+
+def _row_hashes(values: pl.DataFrame) -> np.ndarray:
+    """A hash of each row that, unlike Polars' own, is the same in every version."""
+    numbers = values.drop("group", strict=False).fill_null(np.inf).to_numpy(order="c") + 0.0
+    groups = values.get_column("group", default=pl.repeat("", len(values), eager=True))
+    hashes = (
+        xxhash.xxh3_64_intdigest(row.tobytes() + group.encode())
+        for row, group in zip(numbers, groups.fill_null(""), strict=True)
+    )
+    return np.fromiter(hashes, dtype=np.uint64, count=len(values))
+
+
+def open_panel(study: Study) -> PanelSource:
+    """Open the study's panel, having read no more than its header."""
+    return PanelSource(study)

@@ -1,0 +1,90 @@
+"""When each period's features and label are known, and which side of the seal it is on."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from panelgrove.errors import InputError
+from panelgrove.panel.periods import Periods
+from panelgrove.study import Study
+
+DEVELOPMENT, STRADDLING, HOLDOUT, AFTER_HOLDOUT = PARTS = (
+    "development",
+    "straddling",
+    "holdout",
+    "after_holdout",
+)
+
+# A weekend and a holiday can separate a period's last trading day from its last day.
+_CLOSED_DAYS = np.timedelta64(3, "D")
+
+
+def build_calendar(keys: pl.DataFrame, periods: Periods, study: Study) -> tuple[pl.DataFrame, date]:
+    """A row per period that has panel rows, and the holdout's first day.
+
+    The columns are timestamp, period (of the decision), decision_time, known_time and part.
+    """
+    dated = keys.group_by("timestamp").agg(pl.col("stated").max()).sort("timestamp")
+    own = periods.number(dated["timestamp"])
+    _refuse_sparse(own, study)
+    horizon = study.label.horizon
+    period = own - (horizon if study.label.timing == "features_lagged" else 0)
+    decision = _decision_times(period, own, dated["stated"], periods, study)
+    known = periods.last_day(period + horizon)
+    at_the_close = periods.last_day(period) - decision <= _CLOSED_DAYS
+    earned_from = np.where(at_the_close, periods.first_day(period + 1), decision + 1)
+
+    seal = study.holdout.start or _rolling_seal(own, periods, study)
+    sealed_from, end = np.datetime64(seal), np.datetime64(study.holdout.end or date.max)
+    part = np.select(
+        [known < sealed_from, earned_from < sealed_from, known <= end], PARTS[:3], AFTER_HOLDOUT
+    )
+    calendar = dated.select(
+        "timestamp",
+        period=pl.Series(period, dtype=pl.Int32),
+        decision_time=pl.Series(decision),
+        known_time=pl.Series(known),
+        part=pl.Series(part, dtype=pl.String),
+    )
+    return calendar, seal
+
+
+def _decision_times(
+    period: np.ndarray, own: np.ndarray, stated: pl.Series, periods: Periods, study: Study
+) -> np.ndarray:
+    """The decision time of each `period`, from the latest dates typed in the periods `own`."""
+    known_at = study.panel.known_at
+    monthly_or_longer = study.panel.frequency in ("monthly", "quarterly")
+    if known_at is None and monthly_or_longer and (stated.dt.day() == 1).all():
+        if study.market is not None:
+            raise InputError(
+                f"{study.panel.path}: every date is the first of a month, such as {stated[0]}, "
+                "which can stand for either end of its period. That decides which market data a "
+                "row may see. Set panel.known_at to start or end."
+            )
+        known_at = "end"
+    if known_at is not None:
+        return periods.first_day(period) if known_at == "start" else periods.last_day(period)
+    nearest = np.searchsorted(own, period)
+    return np.where(own[nearest] == period, stated.to_numpy()[nearest], periods.last_day(period))
+
+
+def _rolling_seal(own: np.ndarray, periods: Periods, study: Study) -> date:
+    last, span = study.holdout.last or 0, own[-1] - own[0] + 1
+    if last >= span:
+        raise InputError(
+            f"{study.panel.path} has {span} periods, so holdout.last: {last} leaves none for "
+            "development. Lower it."
+        )
+    return periods.first_day(own[-1:] - last + 1)[0].item()
+
+
+def _refuse_sparse(own: np.ndarray, study: Study) -> None:
+    """Quarterly rows called monthly would have their labels known two months too early."""
+    if len(own) > 2 and (step := np.diff(own).min()) > study.label.horizon:
+        raise InputError(
+            f"{study.panel.path}: its dates are at least {step} {study.panel.frequency} periods "
+            "apart. Set panel.frequency to the spacing of the rows, or label.horizon to the "
+            "number of periods that a label spans."
+        )

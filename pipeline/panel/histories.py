@@ -1,0 +1,63 @@
+"""Looking up a firm's value in any period, without a sort or a join."""
+
+import numpy as np
+import polars as pl
+
+_NEVER = 2**30
+
+
+def firm_codes(*symbols: pl.Series) -> tuple[pl.Series, list[np.ndarray]]:
+    """The sorted firms of all the series, and each series as positions among them."""
+    firms = pl.concat([series.unique() for series in symbols]).unique().sort()
+    coding = pl.Enum(firms)
+    return firms, [
+        series.cast(coding).to_physical().cast(pl.Int32).to_numpy() for series in symbols
+    ]
+
+
+class Histories:
+    """Each firm's values from its first row to its last, end to end, with NaN in the holes."""
+
+    def __init__(self, n_firms: int, firm: np.ndarray, period: np.ndarray, value: np.ndarray):
+        self._rows = firm, period, value
+        self.first = np.full(n_firms, _NEVER, dtype=np.int32)
+        self.last = np.full(n_firms, -_NEVER, dtype=np.int32)
+        np.minimum.at(self.first, firm, period)
+        np.maximum.at(self.last, firm, period)
+        lengths = np.maximum(self.last.astype(np.int64) - self.first + 1, 0)
+        self._origin = np.cumsum(lengths) - lengths - self.first
+        # One more cell, which stays empty, answers for every period outside a firm's history.
+        self._values = np.full(lengths.sum() + 1, np.nan)
+        self._has_row = np.zeros(len(self._values), dtype=bool)
+        cells = self._origin[firm] + period
+        self._values[cells] = value
+        self._has_row[cells] = True
+
+    def _cells(self, firm: np.ndarray, period: np.ndarray) -> np.ndarray:
+        cells = self._origin[firm] + period
+        cells[(period < self.first[firm]) | (period > self.last[firm])] = -1
+        return cells
+
+    def at(self, firm: np.ndarray, period: np.ndarray) -> np.ndarray:
+        return self._values[self._cells(firm, period)]
+
+    def has_row(self, firm: np.ndarray, period: np.ndarray) -> np.ndarray:
+        return self._has_row[self._cells(firm, period)]
+
+    def last_value_period(self, until: int = _NEVER) -> np.ndarray:
+        """For each firm, the last period up to `until` in which it has a value."""
+        firm, period, value = self._rows
+        counted = ~np.isnan(value) & (period <= until)
+        last = np.full(len(self.first), -_NEVER, dtype=np.int32)
+        np.maximum.at(last, firm[counted], period[counted])
+        return last
+
+    def compound(self, firm: np.ndarray, after: np.ndarray, through: np.ndarray) -> np.ndarray:
+        """The compounded return of periods `after + 1` to `through`; NaN if one is missing."""
+        start, stop = self._cells(firm, after + 1), self._cells(firm, through)
+        total = np.where((stop < 0) | (through <= after), np.nan, self._values[start])
+        more = np.where(start < 0, 0, stop - start)
+        for step in range(1, more.max(initial=0) + 1):
+            later = self._values.take(start + step, mode="clip")
+            np.copyto(total, total + later + total * later, where=step <= more)
+        return total

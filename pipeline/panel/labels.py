@@ -1,0 +1,96 @@
+"""From a label file's values to each row's label, in the four timings."""
+
+import numpy as np
+import polars as pl
+
+from panelgrove.panel.histories import Histories, firm_codes
+from panelgrove.panel.periods import Periods
+from panelgrove.study.data import LabelSettings
+
+
+class Labels:
+    """A panel's keys and its label file on one numbering of firms and periods.
+
+    `firm` and `period` describe the panel's rows. `label` is the label file's rows that fall in
+    a period, described by `label_firm`, `label_period` and `value`.
+    """
+
+    def __init__(
+        self, keys: pl.DataFrame, label: pl.DataFrame, periods: Periods, settings: LabelSettings
+    ) -> None:
+        self._settings = settings
+        self.label = label.filter(periods.covers(label["timestamp"]))
+        self.firms, (self.firm, self.label_firm) = firm_codes(keys["symbol"], self.label["symbol"])
+        self.period = periods.number(keys["timestamp"])
+        self.label_period = periods.number(self.label["timestamp"])
+        self.value = self.label["value"].to_numpy()
+        self.histories = Histories(len(self.firms), self.label_firm, self.label_period, self.value)
+
+    def build(self, firm: np.ndarray, period: np.ndarray, sealed_after: int) -> np.ndarray:
+        """The label of each of these panel rows, or NaN."""
+        if not self._settings.from_later_rows:
+            return self.histories.at(firm, period)
+        through = period + self._settings.horizon
+        if self._settings.horizon > 1:
+            through = self._stop_at_delisting(firm, through, sealed_after)
+        if self._settings.timing == "same_period":
+            return self.histories.compound(firm, period, through)
+        change = self.histories.at(firm, through) / self.histories.at(firm, period) - 1
+        return np.where(through > period, change, np.nan)
+
+    def _stop_at_delisting(
+        self, firm: np.ndarray, through: np.ndarray, sealed_after: int
+    ) -> np.ndarray:
+        """Shorten a horizon to the firm's last value, if the file goes on without the firm.
+
+        A horizon that ends before the seal is judged on the values before the seal alone.
+        """
+        last = np.where(
+            through <= sealed_after,
+            self.histories.last_value_period(sealed_after)[firm],
+            self.histories.last_value_period()[firm],
+        )
+        valued = self.label_period[~np.isnan(self.value)]
+        if len(valued) == 0:
+            return through
+        before_seal = valued[valued <= sealed_after].max(initial=valued.min())
+        file_end = np.where(through <= sealed_after, before_seal, valued.max())
+        return np.where(through <= file_end, np.minimum(through, last), through)
+
+    def has_source(self, firm: np.ndarray, period: np.ndarray) -> np.ndarray:
+        """Whether the label file has the row at which each of these labels begins."""
+        return self.histories.has_row(firm, period + (self._settings.timing == "same_period"))
+
+    def single_period_returns(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """For each label row, a single-period return and the period in which it was earned."""
+        if self._settings.timing == "price":
+            before = self.histories.at(self.label_firm, self.label_period - 1)
+            return self.value / before - 1, self.label_period
+        if self._settings.horizon > 1 and not self._settings.from_later_rows:
+            return None
+        return self.value, self.label_period + (self._settings.timing == "forward")
+
+    def panel_only(self) -> np.ndarray:
+        """Which panel rows the label file lacks.
+
+        A `same_period` file need not have the return of a firm's first period, which no row uses.
+        """
+        lacking = ~self.histories.has_row(self.firm, self.period)
+        if self._settings.timing == "same_period" and lacking.any():
+            follows_a_row = self._panel().has_row(self.firm, self.period - 1)
+            lacking &= follows_a_row | ~self.has_source(self.firm, self.period)
+        return lacking
+
+    def label_only(self) -> np.ndarray:
+        """Which label rows neither match a panel row nor lie within the horizon of one."""
+        panel = self._panel()
+        unused = ~panel.has_row(self.label_firm, self.label_period)
+        if self._settings.layout == "wide":
+            unused &= ~np.isnan(self.value)
+        for lag in range(1, self._settings.horizon + 1) if self._settings.from_later_rows else ():
+            rows = np.flatnonzero(unused)
+            unused[rows] = ~panel.has_row(self.label_firm[rows], self.label_period[rows] - lag)
+        return unused
+
+    def _panel(self) -> Histories:
+        return Histories(len(self.firms), self.firm, self.period, np.zeros(len(self.firm)))

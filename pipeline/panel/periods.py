@@ -1,0 +1,84 @@
+"""Numbering periods, so that a shift goes by period and never by row."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from panelgrove.study.data import Frequency
+
+_MONTHS = {"monthly": 1, "quarterly": 3}
+_A_MONDAY = np.datetime64("1970-01-05")
+_DAY = np.timedelta64(1, "D")
+
+
+class Periods:
+    """Consecutive periods. A daily period is one of `days`; the others follow the calendar."""
+
+    def __init__(self, frequency: Frequency, days: np.ndarray | None = None) -> None:
+        self.frequency = frequency
+        self._days = np.array([], dtype="datetime64[D]") if days is None else days
+
+    @classmethod
+    def of(cls, frequency: Frequency, panel: pl.Series, label: pl.Series) -> "Periods":
+        """The periods of a panel's dates, which its label file may continue at either end."""
+        if frequency != "daily":
+            return cls(frequency)
+        own, other = (dates.drop_nulls().unique().sort().to_numpy() for dates in (panel, label))
+        return cls(frequency, np.concatenate([other[other < own[0]], own, other[other > own[-1]]]))
+
+    def number(self, dates: pl.Series) -> np.ndarray:
+        """The period of each date. A day between two daily periods gets the later one."""
+        days = dates.to_physical().to_numpy()
+        if len(days) == 0:
+            return np.zeros(0, dtype=np.int32)
+        first = int(days.min())
+        span = np.arange(first, int(days.max()) + 1).astype("datetime64[D]")
+        return self._number(span).astype(np.int32)[days - first]
+
+    def _number(self, days: np.ndarray) -> np.ndarray:
+        if self.frequency == "daily":
+            return np.searchsorted(self._days, days)
+        if self.frequency == "weekly":
+            return (days - _A_MONDAY).astype(np.int64) // 7
+        return days.astype("datetime64[M]").astype(np.int64) // _MONTHS[self.frequency]
+
+    def first_day(self, periods: np.ndarray) -> np.ndarray:
+        """Each period's first day. Daily periods go on in weekdays beyond the known ones."""
+        if self.frequency == "daily":
+            inside = np.clip(periods, 0, len(self._days) - 1)
+            days, beyond = self._days[inside], periods - inside
+            later = np.busday_offset(days, beyond, roll="backward")
+            earlier = np.busday_offset(days, beyond, roll="forward")
+            return np.where(beyond > 0, later, np.where(beyond < 0, earlier, days))
+        if self.frequency == "weekly":
+            return _A_MONDAY + 7 * _DAY * periods
+        return (periods * _MONTHS[self.frequency]).astype("datetime64[M]").astype("datetime64[D]")
+
+    def last_day(self, periods: np.ndarray) -> np.ndarray:
+        """Each period's last day."""
+        if len(periods) == 0:
+            return np.array([], dtype="datetime64[D]")
+        first = periods.min()
+        span = np.arange(first, periods.max() + 1)
+        daily = self.frequency == "daily"
+        return (self.first_day(span) if daily else self.first_day(span + 1) - _DAY)[periods - first]
+
+    def last_before(self, day: date) -> int:
+        """The last period that ends before `day`."""
+        return int(self._number(np.array([day], dtype="datetime64[D]"))[0]) - 1
+
+    def covers(self, dates: pl.Series) -> np.ndarray:
+        """Whether each date belongs to a period, which a day that the panel skips does not."""
+        if self.frequency != "daily":
+            return np.ones(len(dates), dtype=bool)
+        return dates.is_in(pl.Series(self._days).implode()).to_numpy()
+
+
+def period_end(dates: pl.Series, frequency: Frequency) -> pl.Series:
+    """The last calendar day of each date's period. Weeks end on Sunday."""
+    if frequency == "daily":
+        return dates
+    periods = Periods(frequency)
+    ends = pl.Series(periods.last_day(periods.number(dates.fill_null(date(2000, 1, 1)))))
+    return pl.select(pl.when(dates.is_not_null()).then(ends)).to_series()

@@ -1,0 +1,101 @@
+"""A panel's rows with their labels, their times and their side of the seal."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from panelgrove.panel.calendar import DEVELOPMENT, HOLDOUT, PARTS, build_calendar
+from panelgrove.panel.labels import Labels
+from panelgrove.panel.periods import Periods
+from panelgrove.sampling import sample_firms
+from panelgrove.study import Study
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Everything about a study's rows but their features."""
+
+    rows: pl.DataFrame
+    """timestamp, symbol, period, decision_time, known_time, label and part, of the kept rows."""
+    returns: pl.DataFrame | None
+    """symbol, period (in which it was earned), value and known_time, sealed ones included."""
+    accounting: pl.DataFrame
+    """reason and rows, which add up to the panel's rows."""
+    calendar: pl.DataFrame
+    """timestamp, period, decision_time, known_time and part, of each period that has rows."""
+    seal: date
+    """The holdout's first day."""
+
+
+def build_timeline(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> Timeline:
+    """Label and seal a panel. Both frames have passed the checks of their keys and values."""
+    periods = Periods.of(study.panel.frequency, keys["timestamp"], label["timestamp"])
+    calendar, seal = build_calendar(keys, periods, study)
+    labels = Labels(keys, label, periods, study.label)
+
+    order = _by_period_and_firm(labels.period, labels.firm)
+    firm, period = labels.firm[order], labels.period[order]
+    day = np.searchsorted(periods.number(calendar["timestamp"]), period).astype(np.uint32)
+    days_of = {part: (calendar["part"] == part).to_numpy() for part in PARTS}
+    chosen = _chosen_firms(labels.firms, firm[days_of[DEVELOPMENT][day]], study)
+    value = labels.build(firm, period, periods.last_before(seal))
+
+    sampled, labelled = chosen[firm], ~np.isnan(value)
+    development, straddling, holdout, later = (days_of[part][day] & sampled for part in PARTS)
+    has_source = labels.has_source(firm, period)
+    reasons = {
+        "development_labelled": development & labelled,
+        "development_no_label_row": development & ~has_source,
+        "development_label_missing": development & has_source & ~labelled,
+        "straddles_seal": straddling,
+        "holdout_labelled": holdout & labelled,
+        "holdout_unlabelled": holdout & ~labelled,
+        "after_holdout": later,
+        "firm_not_sampled": ~sampled,
+    }
+    accounting = pl.DataFrame(
+        {"reason": list(reasons), "rows": [int(np.count_nonzero(r)) for r in reasons.values()]}
+    )
+
+    origin = int(min(calendar["period"][0], labels.label_period.min(initial=period[0])))
+    calendar = calendar.with_columns(pl.col("period") - origin)
+    kept = (days_of[DEVELOPMENT] | days_of[HOLDOUT])[day] & sampled
+    rows = calendar[day[kept]].with_columns(
+        symbol=labels.firms.gather(firm[kept]), label=pl.Series(value[kept], nan_to_null=True)
+    )
+    columns = ["timestamp", "symbol", "period", "decision_time", "known_time", "label", "part"]
+    returns = None if study.panel.entity is None else _returns(labels, chosen, periods, origin)
+    return Timeline(rows.select(columns), returns, accounting, calendar, seal)
+
+
+def _by_period_and_firm(period: np.ndarray, firm: np.ndarray) -> np.ndarray | slice:
+    key = pl.Series((period.astype(np.int64) << 32) + firm)
+    return slice(None) if key.is_sorted() else key.arg_sort().to_numpy()
+
+
+def _chosen_firms(firms: pl.Series, in_development: np.ndarray, study: Study) -> np.ndarray:
+    """Firms are sampled from development rows, so that a sealed row cannot displace one."""
+    if study.panel.sample_firms is None:
+        return np.ones(len(firms), dtype=bool)
+    candidates = firms.filter(np.bincount(in_development, minlength=len(firms)) > 0)
+    return firms.is_in(sample_firms(candidates, study.panel.sample_firms).implode()).to_numpy()
+
+
+def _returns(
+    labels: Labels, chosen: np.ndarray, periods: Periods, origin: int
+) -> pl.DataFrame | None:
+    if (single := labels.single_period_returns()) is None:
+        return None
+    kept = ~np.isnan(single[0]) & chosen[labels.label_firm]
+    value, period, firm = (column[kept] for column in (*single, labels.label_firm))
+    order = _by_period_and_firm(period, firm)
+    return pl.DataFrame(
+        {
+            "symbol": labels.firms.gather(firm[order]),
+            "period": pl.Series(period[order] - origin, dtype=pl.Int32),
+            "value": value[order],
+            "known_time": periods.last_day(period[order]),
+        }
+    )
