@@ -16,6 +16,7 @@ Precision = Literal["day", "month", "quarter"]
 _YEARS = range(1700, 2300)
 _TIME_OF_DAY = re.compile(r"(?<=\d\d)[T :]\s*\d{1,2}:\d\d.*$")
 _ZONE = re.compile(r"\d:\d\d.*(Z|[-+]\d\d(:?\d\d)?)$")
+_QUARTER = "%Y-q-%m"
 # Each form is a shape and its format, once punctuation has been reduced to dashes.
 _FORMS = [
     (r"\d{4}-\d\d?-\d\d?", "%Y-%m-%d"),
@@ -29,7 +30,7 @@ _FORMS = [
     (r"\d{4}-m-\d\d?", "%Y-m-%m"),
     (r"\d\d?-\d{4}", "%m-%Y"),
     (r"[a-z]+-\d{4}", "%b-%Y"),
-    (r"\d{4}-q-[1-4]", "%Y-q-%m"),
+    (r"\d{4}-q-[1-4]", _QUARTER),
 ]
 
 
@@ -59,8 +60,10 @@ def read_dates(
             f"{section}.date_format, such as '%d/%m/%y'."
         )
     dates = text.replace_strict(typed, pl.Series(days, dtype=pl.Date), return_dtype=pl.Date)
-    if "q-%m" in form.lower().replace("q%", "q-%"):
-        return pl.select(pl.date(dates.dt.year(), dates.dt.month() * 3, 1)).to_series(), "quarter"
+    if form == _QUARTER:
+        # No format reads a quarter, so its number stands in the month's place.
+        day = pl.lit(dates).dt
+        return pl.select(pl.date(day.year(), day.month() * 3, 1)).to_series(), "quarter"
     return dates, "day" if re.search("%[djxc]", form) else "month"
 
 

@@ -89,7 +89,7 @@ class PanelSource:
     def _values(self, cells: int) -> Iterator[pl.DataFrame]:
         """size, group and the features, in the file's order."""
         table, style = self._table, self._table.style()
-        sources = {role: self._roles[role] for role in ("size", "group") if role in self._roles}
+        sources = {role: name for role, name in self._roles.items() if role in ("size", "group")}
         sources |= {feature_column(feature): feature for feature in self.features}
         label = table.find(self._study.label.column)
         styles = {label: table.style(label_codes(self._study))}

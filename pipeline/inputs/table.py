@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.cells import NUMBER_LIKE, NumberStyle, is_number, is_text
-from panelgrove.inputs.dates import read_dates
+from panelgrove.inputs.dates import Precision, read_dates
 from panelgrove.inputs.formats import open_contents
 from panelgrove.panel.periods import period_end
 from panelgrove.study.data import FileSettings, Frequency
@@ -166,15 +166,20 @@ class Table:
         kept = set(text) - worded
         return [column for column in columns if column in kept or is_number(self.dtype(column))]
 
-    def dates(self, column: str, cells: pl.Series, frequency: Frequency) -> pl.DataFrame:
-        """`timestamp`, the period's last day, and `stated`, the day as typed if there is one."""
+    def typed_dates(self, column: str, cells: pl.Series) -> tuple[pl.Series, Precision]:
+        """The cells of `column` as dates, and how much of each was typed."""
         where = f"{self.path}: column '{column or 'index'}' ({self.section}.date)"
         with self._explaining():
-            dates, precision = read_dates(cells, self.settings, where, self.section)
+            return read_dates(cells, self.settings, where, self.section)
+
+    def dates(self, column: str, cells: pl.Series, frequency: Frequency) -> pl.DataFrame:
+        """`timestamp`, the period's last day, and `stated`, the day as typed if there is one."""
+        dates, precision = self.typed_dates(column, cells)
         if precision != "day" and frequency not in _FINE_ENOUGH[precision]:
             raise InputError(
-                f"{where} gives only the {precision}, as in '{cells.drop_nulls()[0]}', but the "
-                f"data should be {frequency}. Give full dates, or check panel.frequency."
+                f"{self.path}: column '{column}' gives only the {precision}, as in "
+                f"'{cells.drop_nulls()[0]}', but the data should be {frequency}. Give full dates, "
+                "or check panel.frequency."
             )
         ends = period_end(dates, frequency)
         return pl.DataFrame({"timestamp": ends, "stated": dates if precision == "day" else ends})

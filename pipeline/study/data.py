@@ -41,34 +41,41 @@ class FileSettings(Section):
     """How a file is written. The defaults read most files."""
 
     missing: Texts = Field(
-        ["-99.99"],
+        default=["-99.99"],
         description="Codes for a missing value, besides an empty cell, NA, NaN, null and `.`.",
     )
     date_format: str | None = Field(
-        None, description="A `strptime` format such as `%d/%m/%Y`; unset, the column decides."
+        default=None,
+        description="A `strptime` format such as `%d/%m/%Y`; unset, the column decides.",
     )
     timezone: TimeZone | None = Field(
-        None, description="Convert timestamps that have a zone to this one before taking the day."
+        default=None,
+        description="Convert timestamps that have a zone to this one before taking the day.",
     )
     separator: str | None = Field(
-        None,
+        default=None,
         pattern=r"^[\t !#-~]$",
         description="The field separator; unset, the header's comma, semicolon, tab or bar.",
     )
     decimal_comma: bool | None = Field(
-        None, description="Numbers are written as 0,5; unset, a semicolon file's numbers decide."
+        default=None,
+        description="Numbers are written as 0,5; unset, a semicolon file's numbers decide.",
     )
     thousands: Literal[",", ".", " ", "'"] | None = Field(
-        None, description="The mark between thousands, if numbers have one."
+        default=None, description="The mark between thousands, if numbers have one."
     )
-    encoding: str = Field("utf-8", description="The encoding of a text file, such as `cp1252`.")
+    encoding: str = Field(
+        default="utf-8", description="The encoding of a text file, such as `cp1252`."
+    )
     header_row: int | None = Field(
-        None,
+        default=None,
         ge=1,
         le=10_000,
         description="The row of column names, from 1; unset, the row that has the study's names.",
     )
-    sheet: str | None = Field(None, description="The sheet of a workbook; unset, the first.")
+    sheet: str | None = Field(
+        default=None, description="The sheet of a workbook; unset, the first."
+    )
 
     @field_validator("encoding")
     @classmethod
@@ -88,16 +95,20 @@ class PanelSettings(FileSettings):
     entity: str | None = Field(description="The firm identifier column, or null if there is none.")
     frequency: Frequency = Field(description="The length of a period.")
     features: Texts | None = Field(
-        None, description="Names or globs; unset, every numeric column that has no other role."
+        default=None,
+        description="Names or globs; unset, every numeric column that has no other role.",
     )
-    exclude: Texts = Field([], description="Names or globs of columns that are not features.")
-    size: str | None = Field(None, description="The market value column.")
-    group: str | None = Field(None, description="The sector column.")
+    exclude: Texts = Field(
+        default=[], description="Names or globs of columns that are not features."
+    )
+    size: str | None = Field(default=None, description="The market value column.")
+    group: str | None = Field(default=None, description="The sector column.")
     known_at: Literal["start", "end"] | None = Field(
-        None, description="The end of its period at which a row is known, for first-of-month dates."
+        default=None,
+        description="The end of its period at which a row is known, for first-of-month dates.",
     )
     sample_firms: int | None = Field(
-        None, ge=1, le=10_000_000, description="Keep only this many firms, for a quick run."
+        default=None, ge=1, le=10_000_000, description="Keep only this many firms, for a quick run."
     )
 
     @property
@@ -108,28 +119,35 @@ class PanelSettings(FileSettings):
 class LabelSettings(FileSettings):
     column: str = Field(description="The return or price column. A wide file needs none.")
     timing: Timing = Field(description="What the row dated t holds. A wrong choice is a leak.")
-    path: DataPath | None = Field(None, description="The label's file; unset, the panel's.")
-    date: str | None = Field(None, description="That file's date column; unset, `panel.date`.")
-    entity: str | None = Field(None, description="That file's firm column; unset, `panel.entity`.")
+    path: DataPath | None = Field(default=None, description="The label's file; unset, the panel's.")
+    date: str | None = Field(
+        default=None, description="That file's date column; unset, `panel.date`."
+    )
+    entity: str | None = Field(
+        default=None, description="That file's firm column; unset, `panel.entity`."
+    )
     layout: Literal["long", "wide"] = Field(
-        "long", description="`wide` is a row per date and a column per firm."
+        default="long", description="`wide` is a row per date and a column per firm."
     )
-    horizon: int = Field(1, ge=1, le=2_520, description="The periods over which a label is earned.")
+    horizon: int = Field(
+        default=1, ge=1, le=2_520, description="The periods over which a label is earned."
+    )
     unmatched: Literal["refuse", "allow"] = Field(
-        "refuse", description="What to do with a key that only one of the two files has."
+        default="refuse", description="What to do with a key that only one of the two files has."
     )
-    percent: bool = Field(False, description="Returns are in percent: 1.5 means 0.015.")
+    percent: bool = Field(default=False, description="Returns are in percent: 1.5 means 0.015.")
     min_return: float = Field(
-        -1.05, ge=-1e6, lt=0, description="A single-period return below this is refused."
+        default=-1.05, ge=-1e6, lt=0, description="A single-period return below this is refused."
     )
     max_return: float = Field(
-        20.0, gt=0, le=1e6, description="A single-period return above this is refused."
+        default=20.0, gt=0, le=1e6, description="A single-period return above this is refused."
     )
     variant: Literal["raw", "winsorized", "two_class"] = Field(
-        "raw", description="The label as it is, winsorized by date, or above the date's median."
+        default="raw",
+        description="The label as it is, winsorized by date, or above the date's median.",
     )
     winsorize: float = Field(
-        0.01, gt=0, lt=0.5, description="The share of each tail that `winsorized` pulls in."
+        default=0.01, gt=0, lt=0.5, description="The share of each tail that `winsorized` pulls in."
     )
 
     @model_validator(mode="before")
@@ -169,20 +187,22 @@ def _default(setting: str) -> Any:
 
 class VolatilityFileSettings(FileSettings):
     path: DataPath = Field(description="The file that has `market.volatility_index`.")
-    date: str | None = Field(None, description="Its date column; unset, `market.date`.")
+    date: str | None = Field(default=None, description="Its date column; unset, `market.date`.")
 
 
 class MarketSettings(FileSettings):
     path: DataPath = Field(description="A daily series of a market index.")
     date: str = Field(description="The date column.")
     close: str = Field(description="The index level column.")
-    volatility_index: str | None = Field(None, description="The column of an index like the VIX.")
-    volatility_file: VolatilityFileSettings | None = Field(
-        None, description="Where the volatility index is, if it has a file of its own."
+    volatility_index: str | None = Field(
+        default=None, description="The column of an index like the VIX."
     )
-    high: str | None = Field(None, description="The column of daily highs.")
-    low: str | None = Field(None, description="The column of daily lows.")
-    volume: str | None = Field(None, description="The column of daily volume.")
+    volatility_file: VolatilityFileSettings | None = Field(
+        default=None, description="Where the volatility index is, if it has a file of its own."
+    )
+    high: str | None = Field(default=None, description="The column of daily highs.")
+    low: str | None = Field(default=None, description="The column of daily lows.")
+    volume: str | None = Field(default=None, description="The column of daily volume.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -198,7 +218,10 @@ class FoldSettings(Section):
     )
     validation: int = Field(ge=1, le=MAX_PERIODS, description="The periods in a validation window.")
     gap: int | None = Field(
-        None, ge=0, le=MAX_PERIODS, description="The periods between the two; unset, the horizon."
+        default=None,
+        ge=0,
+        le=MAX_PERIODS,
+        description="The periods between the two; unset, the horizon.",
     )
 
     @field_validator("train", mode="wrap")
@@ -213,10 +236,13 @@ class FoldSettings(Section):
 
 
 class HoldoutSettings(Section):
-    start: date | None = Field(None, description="The first sealed day.")
-    end: date | None = Field(None, description="Labels known after this day are left out.")
+    start: date | None = Field(default=None, description="The first sealed day.")
+    end: date | None = Field(default=None, description="Labels known after this day are left out.")
     last: int | None = Field(
-        None, ge=1, le=MAX_PERIODS, description="A rolling seal: the panel's last N periods."
+        default=None,
+        ge=1,
+        le=MAX_PERIODS,
+        description="A rolling seal: the panel's last N periods.",
     )
 
     @field_validator("start", "end", mode="before")

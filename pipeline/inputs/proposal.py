@@ -1,0 +1,120 @@
+"""The commented study file that `panelgrove init` writes."""
+
+import os
+import textwrap
+from pathlib import Path
+
+import yaml
+
+from panelgrove.inputs.guessing import Guess, guess_roles
+from panelgrove.panel.periods import Periods
+from panelgrove.study.data import PERIODS_PER_YEAR, TIMINGS
+
+_MOST_FOLDS = 10
+_TRAINING_YEARS = 10
+_HOLDOUT_SHARE = 0.1
+
+
+def propose_study(path: Path, folder: Path) -> str:
+    """A study of the data file at `path`, to be saved in `folder`. Its label has no timing yet."""
+    guess = guess_roles(path)
+    relative = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    lines = [
+        "# Proposed from the data file's columns. Check each line, and choose label.timing.",
+        f"name: {_yaml(path.name.split('.')[0] or 'study')}",
+        "",
+        "panel:",
+        f"  path: {_yaml(relative)}",
+        *_panel(guess),
+        "",
+        "label:",
+        *_label(guess),
+        "",
+        "# A daily index series adds the regime stage.",
+        "# market: {path: market.csv, date: date, close: close, volatility_index: vix}",
+        "",
+        *_folds_and_holdout(guess),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _yaml(value: str | list[str] | None) -> str:
+    """`value` on one line, quoted where YAML would read it as something else."""
+    style = None if "".join(value or ()).isprintable() else '"'
+    line = yaml.safe_dump(
+        [value], default_flow_style=True, default_style=style, allow_unicode=True, width=10**9
+    )
+    return line.strip()[1:-1]
+
+
+def _panel(guess: Guess) -> list[str]:
+    lines = [f"  date: {_yaml(guess.date)}"]
+    if guess.date_problem is not None:
+        lines += [f"  # {line}" for line in textwrap.wrap(guess.date_problem, 90)]
+        lines += ["  date_format:"]
+    absent = "  # No column seems to name the firm." if guess.entity is None else ""
+    lines += [
+        f"  entity: {_yaml(guess.entity)}{absent}",
+        f"  frequency: {guess.frequency or ''}  # One of {', '.join(PERIODS_PER_YEAR)}.",
+    ]
+    if guess.first_of_month:
+        lines += [
+            "  # Each date is the first of a month. With a market series, say whether a row's",
+            "  # features are known at the start or the end of its period.",
+            "  # known_at: end",
+        ]
+    optional = {"size": (guess.size, "market value"), "group": (guess.group, "sector")}
+    for key, (column, meaning) in optional.items():
+        setting = f"# {key}:" if column is None else f"{key}: {_yaml(column)}"
+        lines.append(f"  {setting}  # The {meaning} column, if there is one.")
+    return [
+        *lines,
+        "  # Every other numeric column is a feature. Leave out identifiers and later returns.",
+        f"  exclude: {_yaml(guess.exclude)}",
+    ]
+
+
+def _label(guess: Guess) -> list[str]:
+    if guess.label is None:
+        column = [
+            "  column:  # No column is named like a return or a price. Name it here.",
+            "  # path: returns.csv  # The label's file, if it is not the panel's.",
+        ]
+    else:
+        column = [f"  column: {_yaml(guess.label)}"]
+    return [
+        *column,
+        "  # There is no default timing, since a wrong guess is a leak. The row dated t holds:",
+        *(f"  #   {name}: {meaning}" for name, meaning in TIMINGS.items()),
+        "  timing:",
+        "  horizon: 1  # The periods over which the label is earned.",
+    ]
+
+
+def _folds_and_holdout(guess: Guess) -> list[str]:
+    """Seal about the last tenth, and fit folds of a year's validation into the rest."""
+    comment = "# In periods. Validation windows step back from the holdout."
+    if guess.frequency is None:
+        return [
+            comment,
+            "folds: {count: 5, train: expanding, validation: 12}",
+            "",
+            "# The last periods, which nothing uses until `panelgrove holdout`.",
+            "holdout: {last: 12}",
+        ]
+    periods = Periods.of(guess.frequency, guess.dates, guess.dates)
+    numbers, year = periods.number(guess.dates), PERIODS_PER_YEAR[guess.frequency]
+    span = int(numbers[-1] - numbers[0] + 1)
+    sealed = max(2, round(span * _HOLDOUT_SHARE))
+    # One period goes to the last label and one to the gap.
+    usable = max(2, span - sealed - 2)
+    validation = max(1, min(year, usable // 5))
+    train = min(_TRAINING_YEARS * year, usable // 2)
+    count = min(_MOST_FOLDS, (usable - train) // validation)
+    return [
+        comment,
+        f"folds: {{count: {count}, train: {train}, validation: {validation}}}",
+        "",
+        "# Nothing from this day on is used until `panelgrove holdout`.",
+        f"holdout: {{start: {periods.first_day(numbers[-1:] - sealed + 1)[0]}}}",
+    ]

@@ -1,0 +1,173 @@
+"""Copies of a study's inputs in which everything after a cut is different, for the audit."""
+
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+
+from panelgrove.columns import feature_column
+from panelgrove.inputs.panel_source import open_panel
+from panelgrove.inputs.series import read_label, read_market
+from panelgrove.inputs.table import BATCH_CELLS
+from panelgrove.panel.calendar import build_calendar
+from panelgrove.panel.periods import Periods
+from panelgrove.study import Study
+from panelgrove.study.data import FileSettings, LabelSettings, MarketSettings, PanelSettings
+
+_NEWLY_MISSING = 0.1
+_PANEL_ROLES = {"date": "stated", "entity": "symbol", "size": "size", "group": "group"}
+_PLAIN_FILE = FileSettings(missing=[]).model_dump()
+
+
+def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
+    """Copy the inputs into `folder`, with every value that is unknown at the end of `cut` redrawn.
+
+    Keys, dates and earlier values stay as they are. Returns the study that reads the copies.
+    """
+    folder = folder.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(seed)
+    source, label = open_panel(study), read_label(study)
+    periods = Periods.of(study.panel.frequency, source.keys["timestamp"], label["timestamp"])
+    calendar, seal = build_calendar(source.keys, periods, study)
+    label = _scramble_label(label, periods, cut, seal, study.label, rng)
+    undecided = calendar.filter(pl.col("decision_time") > cut)["timestamp"].implode()
+
+    names = _column_names(study, source.features)
+    in_panel = study.label.path is None
+    panel_path = folder / "scrambled_panel.parquet"
+    label_path = folder / "scrambled_label.parquet"
+    writer = None
+    try:
+        for block in source.blocks(4 * BATCH_CELLS, folder):
+            block = _scramble_block(block, block["timestamp"].is_in(undecided), rng)
+            if in_panel:
+                block = block.join(
+                    label, on=["timestamp", "symbol"], how="left", maintain_order="left"
+                )
+            table = _renamed(block, names).to_arrow()
+            writer = writer or pq.ParquetWriter(panel_path, table.schema, use_dictionary=False)
+            writer.write_table(table)
+    finally:
+        if writer is not None:
+            writer.close()
+    if not in_panel:
+        _renamed(label.rename({"timestamp": "stated"}), names).write_parquet(label_path)
+
+    panel = _PLAIN_FILE | {"path": panel_path, "features": source.features, "exclude": []}
+    panel |= {key: names.get(column) for key, column in _PANEL_ROLES.items()}
+    plain_label = _PLAIN_FILE | {"column": names["value"], "percent": False, "layout": "long"}
+    plain_label |= {"path": None if in_panel else label_path, "date": None, "entity": None}
+    if study.label.layout == "wide":
+        plain_label["unmatched"] = "allow"
+    sections: dict[str, Any] = {
+        "panel": PanelSettings.model_validate(study.panel.model_dump() | panel),
+        "label": LabelSettings.model_validate(study.label.model_dump() | plain_label),
+    }
+    if study.market is not None:
+        path = folder / "scrambled_market.parquet"
+        market = _scramble_market(read_market(study), cut, rng)
+        market.write_parquet(path)
+        columns = {name: name for name in market.columns[1:]}
+        sections["market"] = MarketSettings.model_validate(
+            _PLAIN_FILE | columns | {"path": path, "date": "timestamp"}
+        )
+    return study.model_copy(update=sections)
+
+
+def _column_names(study: Study, features: list[str]) -> dict[str, str]:
+    """Each stored column's name in the copy. A column with two roles is written twice."""
+    names = {feature_column(feature): feature for feature in features}
+    roles = {column: getattr(study.panel, key) for key, column in _PANEL_ROLES.items()}
+    for column, name in (roles | {"value": study.label.column}).items():
+        if name is not None:
+            name = name.strip()
+            while name.casefold() in map(str.casefold, names.values()):
+                name += "_"
+            names[column] = name
+    return names
+
+
+def _renamed(frame: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
+    return pl.DataFrame({names[column.name]: column for column in frame if column.name in names})
+
+
+def _redraw(
+    old: pl.Series,
+    unknown: pl.Series,
+    new: np.ndarray | pl.Series,
+    rng: np.random.Generator,
+    keep_missing: pl.Series | bool = False,
+) -> pl.Series:
+    """`new` where `unknown`. Missing values are filled, and some of the others go missing."""
+    goes_missing = old.is_not_null() & pl.Series(rng.random(len(old)) < _NEWLY_MISSING)
+    missing = (goes_missing & ~pl.lit(keep_missing)) | (old.is_null() & pl.lit(keep_missing))
+    redrawn = pl.when(~unknown).then(old).when(~missing).then(pl.Series(new))
+    return pl.select(redrawn.alias(old.name)).to_series()
+
+
+def _scramble_block(
+    block: pl.DataFrame, unknown: pl.Series, rng: np.random.Generator
+) -> pl.DataFrame:
+    if not unknown.any():
+        return block
+
+    def draw(column: pl.Series) -> pl.Series:
+        if column.name == "group":
+            return "scrambled " + pl.Series(rng.integers(8, size=len(column))).cast(pl.String)
+        return pl.Series(rng.lognormal(size=len(column)))
+
+    values = block.drop("timestamp", "symbol", "stated")
+    return block.with_columns(_redraw(column, unknown, draw(column), rng) for column in values)
+
+
+def _scramble_label(
+    label: pl.DataFrame,
+    periods: Periods,
+    cut: date,
+    seal: date,
+    settings: LabelSettings,
+    rng: np.random.Generator,
+) -> pl.DataFrame:
+    ahead = settings.horizon if settings.timing == "forward" else 0
+    known_time = pl.Series(periods.last_day(periods.number(label["timestamp"]) + ahead))
+    label = label.with_columns(unknown=known_time > cut, sealed=known_time >= seal)
+    value, dated = pl.col("value"), pl.col("timestamp")
+    # Moves this small keep within the bounds, also between two redrawn prices.
+    move = rng.uniform(-1, 1, len(label)) * min(
+        0.2, -settings.min_return / 4, settings.max_return / 4
+    )
+    new = pl.Series(move)
+    if settings.timing == "price":
+        known = value.is_not_null() & ~pl.col("unknown")
+        last = value.sort_by(dated).filter(known.sort_by(dated)).last().over("symbol")
+        new = label.select(last.fill_null(100.0) * (1 + new)).to_series()
+    keep_missing: pl.Series | bool = False
+    if settings.from_later_rows and settings.horizon > 1:
+        # Where a firm's values end for good is part of the calendar: earlier labels depend on it.
+        end = dated.filter(value.is_not_null()).max().over("symbol", "sealed")
+        keep_missing = label.select((dated >= end).fill_null(True)).to_series()
+    redrawn = _redraw(label["value"], label["unknown"], new, rng, keep_missing)
+    return label.select("timestamp", "symbol", redrawn)
+
+
+def _scramble_market(market: pl.DataFrame, cut: date, rng: np.random.Generator) -> pl.DataFrame:
+    """A day with a close is a trading day, so closes go missing nowhere."""
+    unknown, days = market["timestamp"] > cut, len(market)
+    known = market["close"].filter(~unknown)
+    steps = rng.normal(0, 0.015, days) * unknown.to_numpy()
+    close = (known[-1] if len(known) else 100.0) * np.exp(np.cumsum(steps))
+    new = {
+        "close": close,
+        "volatility_index": rng.uniform(10, 40, days),
+        "high": close * rng.uniform(1, 1.02, days),
+        "low": close * rng.uniform(0.98, 1, days),
+        "volume": rng.lognormal(15, 1, days),
+    }
+    return market.with_columns(
+        _redraw(column, unknown, new[column.name], rng, keep_missing=column.name == "close")
+        for column in market.drop("timestamp")
+    )
