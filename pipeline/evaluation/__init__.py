@@ -10,6 +10,7 @@ from panelgrove.evaluation.development import development_triage
 from panelgrove.evaluation.ic import rank_ic
 from panelgrove.evaluation.inference import MeanTest, bootstrap_interval, false_discovery, mean_test
 from panelgrove.evaluation.ledger import NOTE_MESSAGES, fold_triage
+from panelgrove.evaluation.notebook import Triage, triage
 from panelgrove.evaluation.scoring import score_features
 from panelgrove.evaluation.tradable import tradability
 from panelgrove.evaluation.trading import trading_statistics
@@ -18,6 +19,7 @@ __all__ = [
     "NOTE_MESSAGES",
     "PERIOD_TABLES",
     "MeanTest",
+    "Triage",
     "bootstrap_interval",
     "check_constructed",
     "development_triage",
@@ -30,4 +32,5 @@ __all__ = [
     "score_features",
     "tradability",
     "trading_statistics",
+    "triage",
 ]
