@@ -1,0 +1,29 @@
+"""The report, and its charts for notebooks and Dagster.
+
+Drawing is imported on first use, because the terminal imports `findings` after every run.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from panelgrove.report.catalog import CHARTS, chart
+    from panelgrove.report.figure import Chart
+    from panelgrove.report.page import render_report
+    from panelgrove.report.provenance import Provenance
+
+__all__ = ["CHARTS", "Chart", "Provenance", "chart", "render_report"]
+
+_HOMES = {
+    "CHARTS": "catalog",
+    "chart": "catalog",
+    "Chart": "figure",
+    "render_report": "page",
+    "Provenance": "provenance",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

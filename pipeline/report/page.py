@@ -1,0 +1,91 @@
+"""report.html: one page that needs nothing else."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from functools import partial
+from hashlib import sha256
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import yaml
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+from panelgrove.evaluation import NOTE_MESSAGES
+from panelgrove.report import wording
+from panelgrove.report.catalog import CHARTS
+from panelgrove.report.figure import Chart
+from panelgrove.report.findings import by_topic
+from panelgrove.report.plot import FULL, SMALL
+from panelgrove.report.provenance import Provenance
+from panelgrove.report.tables import Tables
+from panelgrove.study import Study
+
+
+def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: Provenance) -> str:
+    """The page for a finished study. The same tables always give the same text."""
+    source, script = Tables(tables), _read("report.js")
+    environment = Environment(
+        loader=FunctionLoader(_read),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"shown": _shown, "counted": wording.count, "listed": wording.listed}
+    return environment.get_template("report.html").render(
+        study=study,
+        provenance=provenance,
+        tables=source,
+        findings=by_topic(source),
+        chart=partial(_chart, source),
+        settings=_settings(study),
+        clusters=_clusters(source["triage_ledger"]),
+        statuses=wording.STATUS,
+        messages={note: words.replace("`", "") for note, words in NOTE_MESSAGES.items()},
+        FULL=FULL,
+        SMALL=SMALL,
+        style=_read("report.css"),
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _read(name: str) -> str:
+    return files("panelgrove.report").joinpath(name).read_text(encoding="utf-8")
+
+
+def _chart(tables: Tables, name: str, **options: Any) -> Chart:
+    return CHARTS[name](tables, **options)
+
+
+def _clusters(ledger: pl.DataFrame) -> dict[int, list[str]]:
+    """Each cluster's members, its representative first."""
+    members = ledger.drop_nulls("cluster").sort(~pl.col("cluster_representative"), "feature")
+    return dict(members.group_by("cluster").agg("feature").iter_rows())
+
+
+def _shown(value: Any, form: str = "") -> str:
+    """A cell's text. `form` is a format specification, `p` for a p-value or `words`."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if form == "words" and value is not None:
+        return wording.spaced(value)
+    return wording.probability(value) if form == "p" else wording.number(value, form)
+
+
+def _settings(study: Study) -> str:
+    """A study file with every default written out, less what is private to one machine."""
+    settings = study.model_dump(exclude={"compute", "schedule"})
+    return yaml.safe_dump(
+        _portable(settings), sort_keys=False, allow_unicode=True, default_flow_style=None
+    )
+
+
+def _portable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _portable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_portable(item) for item in value]
+    return value.name if isinstance(value, Path) else value

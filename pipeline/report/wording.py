@@ -1,0 +1,48 @@
+"""Numbers, counts and lists as they are written in sentences and cells."""
+
+from collections.abc import Iterable
+
+MISSING = "\N{EN DASH}"
+
+CONFIRMED = "false_discovery_controlled"
+UNCONFIRMED = "steady_and_above_threshold"
+LEAK = "suspected_label_leak"
+STATUS = {
+    CONFIRMED: "confirmed",
+    UNCONFIRMED: "unconfirmed",
+    "not_significant_alone": "not significant",
+    "too_few_scored_periods": "too few periods",
+    LEAK: "suspected leak",
+    "coverage_below_floor": "low coverage",
+}
+"""Each note of the ledger in a word or two, in the ledger's order."""
+
+
+def number(value: float | None, form: str = "+.3f") -> str:
+    return MISSING if value is None else format(value, form)
+
+
+def probability(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else number(value, ".3f")
+
+
+def p_value(value: float | None) -> str:
+    if value is None:
+        return "no test"
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "none"
+
+
+def spaced(name: str) -> str:
+    """One of our own snake-case names, as words."""
+    return name.replace("_", " ")
