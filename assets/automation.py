@@ -30,14 +30,17 @@ def shape(study: Study) -> object:
 
 
 def study_schedule(study: Study) -> dg.ScheduleDefinition:
-    return dg.ScheduleDefinition(
-        name="study_schedule",
-        description="Runs the whole study. Work whose inputs have not changed is skipped.",
-        job_name=JOB,
-        cron_schedule=study.schedule.cron,
-        execution_timezone=study.schedule.timezone,
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
+    try:
+        return dg.ScheduleDefinition(
+            name="study_schedule",
+            description="Runs the whole study. Work whose inputs have not changed is skipped.",
+            job_name=JOB,
+            cron_schedule=study.schedule.cron,
+            execution_timezone=study.schedule.timezone,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+        )
+    except dg.DagsterInvalidDefinitionError as error:
+        raise InputError(f"The study's schedule is not valid: {error}") from error
 
 
 class Watch(BaseModel):

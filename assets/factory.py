@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 
 from panelgrove.assets.fold_checks import check_events
-from panelgrove.assets.metadata import describe
+from panelgrove.assets.metadata import describe, main_chart
 from panelgrove.assets.run import StudyRun
 from panelgrove.resources.runner import Outcome, Runner
 from panelgrove.resources.stage import Stage
@@ -65,9 +65,10 @@ def _materialize(context: dg.AssetExecutionContext, stage: Stage, run: StudyRun)
         raise result.error
     for outcome in result.outcomes:
         context.add_asset_metadata(describe(stage, outcome), partition_key=outcome.partition)
+    chart = main_chart(runner, stage, folds)
     log.info("%-22s %s", stage.name, _progress(result.outcomes, time.perf_counter() - start))
     run.done([stage.name])
-    yield dg.MaterializeResult()
+    yield dg.MaterializeResult(metadata=chart)
     yield from check_events(context, result.outcomes, materialized=True)
 
 

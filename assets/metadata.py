@@ -1,11 +1,14 @@
 """What the Dagster UI shows of a materialization."""
 
+from base64 import b64encode
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
-from panelgrove.resources.runner import Outcome
+from panelgrove.resources.digest import code_digest, value_digest
+from panelgrove.resources.entry import Entry
+from panelgrove.resources.runner import Outcome, Runner, slot
 from panelgrove.resources.stage import Stage
 
 PREVIEW_ROWS = 10
@@ -29,6 +32,24 @@ def describe(stage: Stage, outcome: Outcome) -> dict[str, Any]:
     for name in entry.files:
         metadata[name] = dg.MetadataValue.path(entry.folder.parents[2] / name)
     return metadata | {"digest": entry.digest}
+
+
+def main_chart(runner: Runner, stage: Stage, folds: list[int] | None) -> dict[str, Any]:
+    """One picture of the run's folds. It is stored, so that a rerun does not draw it again."""
+    if stage.chart is None:
+        return {}
+    tables = runner.tables(runner.upstream(stage.name), folds)
+    fingerprint = value_digest([code_digest(), [tables.stored(table).digest for table in tables]])
+    entry = runner.store.open(slot(stage.name, "chart"), fingerprint)
+    if entry is None:
+        from panelgrove.report import chart
+
+        draft = Entry(folder=runner.store.scratch())
+        draft.write_file("chart.png", chart(stage.chart, tables).png())
+        entry = runner.store.publish(slot(stage.name, "chart"), fingerprint, draft)
+    picture = b64encode((entry.folder / "chart.png").read_bytes()).decode()
+    markdown = f"![{stage.chart.replace('_', ' ')}](data:image/png;base64,{picture})"
+    return {"chart": dg.MetadataValue.md(markdown)}
 
 
 def _preview(frame: pl.DataFrame) -> dg.TableMetadataValue:

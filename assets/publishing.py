@@ -8,7 +8,7 @@ import polars as pl
 from panelgrove.changes import ledger_changes
 from panelgrove.resources.compute import Pool
 from panelgrove.resources.digest import code_digest
-from panelgrove.resources.entry import joint_digest
+from panelgrove.resources.entry import Tables
 from panelgrove.resources.history import History, read_kept
 from panelgrove.resources.runner import Runner
 from panelgrove.resources.stage import Build, Stage, once
@@ -58,19 +58,16 @@ def _provenance(runner: Runner) -> dict[str, Any]:
             for stage in stages
             for check in stage.checks
         ],
-        "tables": {stage.name: stage.exports for stage in stages},
+        "tables": {stage.name: stage.exports for stage in stages if stage.exports},
     }
 
 
 def _report(build: Build, pool: Pool) -> None:
     from panelgrove.report import Provenance, render_report
 
-    state, tables, digests = dict(build.state), {}, {}
-    for stage, names in state.pop("tables").items():
-        for name in names:
-            if name in build.inputs[stage][0].tables:
-                tables[name] = build.read(stage, name)
-                digests[name] = joint_digest(build.inputs[stage], name)
+    state = dict(build.state)
+    tables = Tables({t: build.inputs[s] for s, names in state.pop("tables").items() for t in names})
+    digests = {table: tables.stored(table).digest for table in tables}
     page = render_report(tables, build.study, Provenance(**state, table_digests=digests))
     build.draft.write_file("report.html", page.encode())
     build.draft.figures = {"megabytes": round(len(page) / 1e6, 1)}

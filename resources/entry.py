@@ -1,7 +1,7 @@
 """What the store keeps of one computation: its tables, and the record of how they came to be."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -106,11 +106,6 @@ class Entry(BaseModel):
         )
 
 
-def joint_digest(entries: Sequence[Entry], table: str) -> str:
-    """The digest of a table whose folds are in several entries."""
-    return Table.of([part for entry in entries for part in entry.tables[table].parts]).digest
-
-
 def parquet_bytes(frame: pl.DataFrame, *, compressed: bool = True) -> memoryview:
     """Encoding in memory lets a full disk surface as Python's own OSError."""
     buffer = io.BytesIO()
@@ -118,3 +113,29 @@ def parquet_bytes(frame: pl.DataFrame, *, compressed: bool = True) -> memoryview
         buffer, compression="zstd" if compressed else "uncompressed", statistics=compressed
     )
     return buffer.getbuffer()
+
+
+class Tables(Mapping[str, pl.DataFrame]):
+    """The named tables of some stages' entries, with their folds joined, read when first used."""
+
+    def __init__(self, holders: Mapping[str, Sequence[Entry]]) -> None:
+        self._holders = {t: entries for t, entries in holders.items() if t in entries[0].tables}
+        self._frames: dict[str, pl.DataFrame] = {}
+
+    def __getitem__(self, table: str) -> pl.DataFrame:
+        if table not in self._frames:
+            self._frames[table] = pl.concat(entry.read(table) for entry in self._holders[table])
+        return self._frames[table]
+
+    def __contains__(self, table: object) -> bool:
+        return table in self._holders
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._holders)
+
+    def __len__(self) -> int:
+        return len(self._holders)
+
+    def stored(self, table: str) -> Table:
+        """The rows and the digest of a table, without reading it."""
+        return Table.of([p for entry in self._holders[table] for p in entry.tables[table].parts])

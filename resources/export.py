@@ -11,11 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from panelgrove.resources.digest import bytes_digest, file_digest
 from panelgrove.resources.durable import write_durably, write_synced
-from panelgrove.resources.entry import Entry, joint_digest, parquet_bytes
+from panelgrove.resources.entry import Tables, parquet_bytes
 from panelgrove.resources.runner import Runner
 
 MANIFEST = "tables/manifest.json"
@@ -78,24 +76,20 @@ def _intact(path: Path, listed: dict[str, Any], output: _Output) -> bool:
 def _outputs(runner: Runner) -> dict[str, _Output]:
     outputs = {}
     for name, stage in runner.stages.items():
-        found = {fold: runner.current(name, fold) for fold in runner.folds_of(name)}
-        entries = {fold: entry for fold, entry in found.items() if entry is not None}
-        for table in stage.exports:
-            if holders := [entry for entry in entries.values() if table in entry.tables]:
-                description = {
-                    "asset": name,
-                    "digest": joint_digest(holders, table),
-                    "rows": sum(entry.tables[table].rows for entry in holders),
-                    **({"folds": list(entries)} if stage.per_fold else {}),
-                }
-                content = partial(_joined, holders, table)
-                outputs[f"tables/{table}.parquet"] = _Output(description, content)
-        for entry in entries.values():
+        folds = [fold for fold in runner.folds_of(name) if runner.current(name, fold)]
+        about = {"asset": name, **({"folds": folds} if stage.per_fold else {})}
+        tables = runner.tables([name])
+        for table in tables:
+            description = about | tables.stored(table).model_dump(include={"digest", "rows"})
+            content = partial(_parquet, tables, table)
+            outputs[f"tables/{table}.parquet"] = _Output(description, content)
+        for entry in (runner.require(name, fold) for fold in folds):
             for file, digest in entry.files.items():
-                description = {"asset": name, "digest": digest}
-                outputs[file] = _Output(description, (entry.folder / file).read_bytes)
+                outputs[file] = _Output(
+                    about | {"digest": digest}, (entry.folder / file).read_bytes
+                )
     return outputs
 
 
-def _joined(entries: list[Entry], table: str) -> memoryview:
-    return parquet_bytes(pl.concat(entry.read(table) for entry in entries))
+def _parquet(tables: Tables, table: str) -> memoryview:
+    return parquet_bytes(tables[table])

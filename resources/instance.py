@@ -19,8 +19,22 @@ def instance_home(results: Path) -> Path:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         (draft / "dagster.yaml").write_text(yaml.safe_dump(SETTINGS))
-        with dg.DagsterInstance.from_config(str(draft)) as instance:
+        with _open(draft) as instance:
             # Each database is created on first use.
             instance.get_runs_count(), instance.all_asset_keys(), instance.all_instigator_state()
         draft.rename(home)
     return home
+
+
+def open_instance(results: Path) -> dg.DagsterInstance:
+    """The instance, for a run in this process."""
+    return _open(instance_home(results))
+
+
+def _open(home: Path) -> dg.DagsterInstance:
+    event_log = {
+        "module": "panelgrove.resources.event_log",
+        "class": "OpenEventLog",
+        "config": {"base_dir": str(home / "history" / "runs")},
+    }
+    return dg.DagsterInstance.local_temp(str(home), overrides={"event_log_storage": event_log})

@@ -69,4 +69,5 @@ def publish(runner: Runner) -> None:
     if ledger := runner.current("triage_ledger"):
         digest = ledger.tables["triage_ledger"].digest
         History(runner.folder).add_ledger(ledger.read("triage_ledger"), digest)
-    runner.store.prune({slot(name, f) for name in runner.stages for f in runner.folds_of(name)})
+    pieces = (None, "chart", *runner.folds)
+    runner.store.prune({slot(name, piece) for name in runner.stages for piece in pieces})

@@ -12,7 +12,7 @@ from pathlib import Path
 from panelgrove.errors import InputError
 from panelgrove.resources.compute import Pool
 from panelgrove.resources.digest import code_digest, value_digest
-from panelgrove.resources.entry import Entry
+from panelgrove.resources.entry import Entry, Tables
 from panelgrove.resources.holdout_record import HoldoutRecord
 from panelgrove.resources.sources import Sources, all_files
 from panelgrove.resources.stage import Build, Stage, upstream
@@ -95,6 +95,15 @@ class Runner:
             self.entries[key] = entry
         return self.entries[key]
 
+    def tables(self, names: Iterable[str], folds: Sequence[int] | None = None) -> Tables:
+        """The exported tables of the named stages, from the folds that are current."""
+        holders: dict[str, list[Entry]] = {}
+        for name in names:
+            found = (self.current(name, fold) for fold in self.folds_of(name, folds))
+            if entries := [entry for entry in found if entry is not None]:
+                holders |= dict.fromkeys(self.stages[name].exports, entries)
+        return Tables(holders)
+
     def require(self, name: str, fold: int | None = None) -> Entry:
         entry = self.current(name, fold)
         if entry is None:
@@ -161,8 +170,9 @@ class Runner:
         }
 
 
-def slot(name: str, fold: int | None) -> str:
-    return name if fold is None else f"{name}.{fold}"
+def slot(name: str, piece: int | str | None) -> str:
+    """Where the store keeps a stage, one of its folds, or its chart."""
+    return name if piece is None else f"{name}.{piece}"
 
 
 def study_identity(study: Study, sources: Sources) -> dict[str, str]:

@@ -12,7 +12,7 @@ from panelgrove.assets.automation import JOB, fold_range
 from panelgrove.assets.graph import study_stages
 from panelgrove.assets.jobs import study_definitions
 from panelgrove.errors import InputError
-from panelgrove.resources.instance import instance_home
+from panelgrove.resources.instance import open_instance
 from panelgrove.resources.results import locked
 from panelgrove.resources.stage import upstream
 from panelgrove.study import load_study
@@ -68,7 +68,7 @@ def _execute(
 
 @contextmanager
 def _instance(folder: Path) -> Iterator[dg.DagsterInstance]:
-    with locked(folder), dg.DagsterInstance.from_config(str(instance_home(folder))) as instance:
+    with locked(folder), open_instance(folder) as instance:
         # With the lock held, any such run was killed. Left open, it would clog the UI's queue.
         open_statuses = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
         for run in instance.get_runs(dg.RunsFilter(statuses=open_statuses, tags=FROM_COMMAND_LINE)):

@@ -1,8 +1,8 @@
 """The whole study."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from panelgrove.errors import InputError
 from panelgrove.study.data import (
@@ -11,9 +11,11 @@ from panelgrove.study.data import (
     LabelSettings,
     MarketSettings,
     PanelSettings,
+    Texts,
+    check_data_settings,
 )
 from panelgrove.study.operations import ComputeSettings, ScheduleSettings
-from panelgrove.study.regimes import RegimeSettings
+from panelgrove.study.regimes import INDICATOR_NEEDS, RegimeSettings
 from panelgrove.study.section import Section
 from panelgrove.study.trees import TreeSettings
 from panelgrove.study.triage import ConstructedSettings, TriageSettings
@@ -30,7 +32,7 @@ class Study(Section):
     market: MarketSettings | None = None
     folds: FoldSettings
     holdout: HoldoutSettings
-    families: dict[str, list[str]] = Field(
+    families: dict[str, Texts] = Field(
         {}, description="Family name to globs. The first match wins; the rest are `other`."
     )
     constructed: ConstructedSettings = ConstructedSettings()
@@ -42,6 +44,15 @@ class Study(Section):
     trees: TreeSettings = TreeSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     compute: ComputeSettings = ComputeSettings()
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        check_data_settings(self.panel, self.label, self.market, self.folds, self.holdout)
+        for indicator in (*self.regimes.indicators, *self.trees.indicators):
+            for column in ("close", *INDICATOR_NEEDS[indicator]):
+                if getattr(self.market, column, None) is None:
+                    raise ValueError(f"the indicator {indicator} reads market.{column}. Set it.")
+        return self
 
     @property
     def gap(self) -> int:

@@ -1,28 +1,25 @@
 """Settings of when and where a study runs. None of them changes a result."""
 
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
 from pydantic import Field, field_validator
 
+from panelgrove.study.data import TimeZone
 from panelgrove.study.section import Section
 
 
 class ScheduleSettings(Section):
     cron: str | None = Field(None, description="When to rerun, as five cron fields.")
-    timezone: str = Field("UTC", description="The IANA time zone of `cron`.")
+    timezone: TimeZone = Field("UTC", description="The IANA time zone of `cron`.")
     watch: bool = Field(True, description="Rerun when an input file or the study changes.")
     settle_seconds: int = Field(
         30, ge=1, description="How long changed files must stay the same before a rerun."
     )
 
-    @field_validator("timezone")
+    @field_validator("cron")
     @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (ZoneInfoNotFoundError, OSError) as error:
-            raise ValueError(f"unknown time zone '{name}'. Use one like Europe/London.") from error
-        return name
+    def _five_fields(cls, cron: str | None) -> str | None:
+        if cron is not None and len(cron.split()) != 5:
+            raise ValueError(f"give five fields, such as '0 6 * * 1-5', not '{cron}'.")
+        return cron
 
 
 class ComputeSettings(Section):

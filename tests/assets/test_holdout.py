@@ -1,0 +1,104 @@
+from datetime import date
+
+import polars as pl
+import pytest
+from scipy.stats import spearmanr
+from support.studies import Project
+
+from panelgrove.assets import holdout
+from panelgrove.resources.holdout_record import HoldoutRecord
+
+
+def open_it(project, reason="final test"):
+    result = project.invoke("holdout", "--reason", reason)
+    assert result.exit_code == 0, result.output
+    return result
+
+
+@pytest.fixture(scope="module")
+def opened(finished, tmp_path_factory):
+    project = finished.copy(tmp_path_factory.mktemp("opened"))
+    open_it(project)
+    return project
+
+
+def test_models_are_scored_beside_their_validation_figures(opened):
+    scores, validation = opened.table("holdout_scores"), opened.table("model_scores")
+    assert scores["model"].to_list() == ["ridge", "tree"]
+    assert scores["validation_ic_mean"].to_list() == validation["ic_mean"].to_list()
+    assert scores["n_periods"].to_list() == [12, 12]
+    assert scores["ic_mean"].min() > 0
+    assert "final test" in (opened.folder / "report.html").read_text()
+
+
+def test_features_are_scored_in_their_development_direction(opened):
+    sealed = pl.read_parquet(opened.panel_file).filter(pl.col("timestamp") >= date(2022, 12, 31))
+    months = sealed.partition_by("timestamp")
+    ic = [spearmanr(month["reversal"], month["next_return"]).statistic for month in months]
+    (row,) = opened.table("holdout_features").filter(feature="reversal").to_dicts()
+    assert opened.table("triage_ledger").filter(feature="reversal")["ic_mean"].item() < 0
+    assert row["ic_mean"] == pytest.approx(-sum(ic) / len(ic), abs=1e-12)
+
+
+def test_development_tables_are_untouched_and_no_sealed_row_is_kept(opened, finished):
+    for name, table in finished.tables().items():
+        assert name == "holdout_status" or opened.table(name).equals(table)
+    assert not (opened.folder / "store" / ".drafts").exists()
+
+
+def test_a_new_folder_does_not_reset_the_record(opened, tmp_path):
+    project = opened.copy(tmp_path)
+    elsewhere = Project(project.study_file, tmp_path / "elsewhere")
+    elsewhere.configure(trees={"max_depth": 1})
+    open_it(elsewhere, "second look")
+    openings = elsewhere.table("holdout_openings")
+    assert openings["reason"].to_list() == ["final test", "second look"]
+    assert openings["settings_run"].to_list() == [1, 2]
+    assert elsewhere.table("holdout_scores")["opening"].to_list() == [2, 2]
+
+
+def test_scores_outlive_a_change_of_settings_and_say_so(opened, tmp_path):
+    project = opened.copy(tmp_path)
+    project.configure(trees={"max_depth": 1})
+    project.build()
+    before, after = opened.table("holdout_scores"), project.table("holdout_scores")
+    assert before["matches_study"].all() and not after["matches_study"].any()
+    assert after["ic_mean"].equals(before["ic_mean"])
+
+
+def test_the_opening_is_on_disk_before_a_sealed_row_is_used(project, monkeypatch):
+    def crash(runner):
+        raise OSError("power cut")
+
+    monkeypatch.setattr(holdout, "_score", crash)
+    assert project.invoke("holdout", "--reason", "final").exit_code == 1
+    record = HoldoutRecord.of(project.study_file, project.folder)
+    assert [event.kind for event in record.events()] == ["run", "opened"]
+
+
+def test_an_empty_reason_opens_nothing(project):
+    assert project.invoke("holdout", "--reason", " ").exit_code == 2
+    assert len(HoldoutRecord.of(project.study_file, project.folder).events()) == 1
+
+
+def test_moving_a_fixed_seal_later_is_an_opening(project):
+    project.configure(holdout={"start": date(2023, 7, 1)})
+    project.run("--select", "holdout_status")
+    assert project.table("holdout_openings")["kind"].to_list() == ["seal_moved"]
+
+
+def test_with_a_rolling_seal_a_new_month_moves_the_folds_and_the_ledger(unrun):
+    whole = pl.read_parquet(unrun.panel_file)
+    unrun.configure(holdout={"last": 12})
+    unrun.edit_panel(lambda panel: panel.filter(pl.col("timestamp") < date(2023, 12, 1)))
+    select = ("--select", "holdout_status", "--select", "ledger_changes")
+    unrun.run(*select)
+    folds = unrun.table("folds")
+    unrun.edit_panel(lambda _: whole)
+    unrun.run(*select)
+    moved = folds["val_end"].dt.offset_by("1mo").dt.month_end()
+    assert unrun.table("folds")["val_end"].equals(moved)
+    changes = unrun.table("ledger_changes").filter(feature="momentum")
+    assert changes["n_periods_after"].item() == changes["n_periods_before"].item() + 1
+    assert unrun.table("seal_advances").height == 1
+    assert "holdout_openings" not in unrun.tables()

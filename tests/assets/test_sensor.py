@@ -1,0 +1,89 @@
+import dagster as dg
+import polars as pl
+import pytest
+
+from panelgrove.assets import automation
+
+
+class Ticker:
+    """The sensor, under a clock that the test winds."""
+
+    def __init__(self, project, monkeypatch):
+        self.sensor = automation.file_sensor(project.study, project.study_file, project.folder)
+        self.now, self.cursor = 0, None
+        monkeypatch.setattr(automation, "time", self)
+
+    def time(self):
+        return self.now
+
+    def runs(self, seconds=60, ticks=3):
+        """How many runs the next ticks request."""
+        requested = 0
+        for _ in range(ticks):
+            self.now += seconds
+            context = dg.build_sensor_context(cursor=self.cursor)
+            self.last = self.sensor(context)
+            self.cursor = context.cursor
+            requested += isinstance(self.last, dg.RunRequest)
+        return requested
+
+
+@pytest.fixture
+def ticker(project, monkeypatch):
+    ticker = Ticker(project, monkeypatch)
+    assert ticker.runs() == 0
+    return ticker
+
+
+def flip(project):
+    project.edit_panel(lambda panel: panel.with_columns(-pl.col("momentum")))
+
+
+def test_changed_content_triggers_one_run(project, ticker):
+    flip(project)
+    assert ticker.runs() == 1
+
+
+def test_a_changed_setting_triggers_one_run_and_a_comment_none(project, ticker):
+    project.study_file.write_text(project.study_file.read_text() + "# a remark\n")
+    assert ticker.runs() == 0
+    project.configure(trees={"max_depth": 1})
+    assert ticker.runs() == 1
+
+
+def test_the_same_content_written_again_triggers_nothing(project, ticker):
+    project.panel_file.write_bytes(project.panel_file.read_bytes())
+    assert ticker.runs() == 0
+
+
+def test_a_file_that_is_still_being_written_triggers_nothing(project, ticker):
+    flip(project)
+    data = project.panel_file.read_bytes()
+    for size in range(1000, 6000, 1000):
+        project.panel_file.write_bytes(data[:size])
+        assert ticker.runs(seconds=10, ticks=2) == 0
+    project.panel_file.write_bytes(data)
+    assert ticker.runs() == 1
+
+
+def test_a_change_made_while_the_daemon_was_down_triggers_a_run(project, monkeypatch):
+    flip(project)
+    assert Ticker(project, monkeypatch).runs() == 1
+
+
+def test_a_study_that_never_ran_is_not_started(unrun, monkeypatch):
+    assert Ticker(unrun, monkeypatch).runs() == 0
+
+
+def test_a_broken_study_is_reported_and_not_run(project, ticker):
+    project.configure(trees={"max_dept": 1})
+    assert ticker.runs() == 0
+    assert "max_depth" in ticker.last.skip_message
+
+
+def test_new_folds_wait_for_a_reload(project, ticker, monkeypatch):
+    project.configure(folds={"count": 2})
+    assert ticker.runs() == 0
+    reloaded = Ticker(project, monkeypatch)
+    reloaded.cursor = ticker.cursor
+    assert reloaded.runs() == 1

@@ -1,0 +1,117 @@
+from datetime import date
+from pathlib import Path
+
+import dagster as dg
+import polars as pl
+import pytest
+from support.studies import FOLDS, assert_same_tables
+
+from panelgrove.assets.graph import study_stages
+from panelgrove.assets.jobs import study_definitions
+
+WORKSPACE = Path(__file__).parents[2] / "workspace.yaml"
+SEAL = date(2023, 1, 1)
+LEDGER = (
+    "feature family coverage n_periods ic_mean hac_t hac_p p_value fdr_p fdr_sig sign_consistency "
+    "median_fold_ic fold_iqr worst_fold_ic best_fold_ic monotonicity cluster "
+    "cluster_representative decision note"
+)
+PUBLIC_COLUMNS = {
+    "row_accounting": "reason rows",
+    "folds": "fold train_start train_end val_start val_end",
+    "ic_timeseries": "feature timestamp ic n_obs",
+    "triage_ledger": LEDGER,
+    "fold_triage": f"fold {LEDGER}",
+    "regime_probabilities": "fold timestamp p_volatile state",
+    "regime_designs": "fold estimator design rmse r2",
+    "tree_nodes": (
+        "fold node_id parent_id depth rule split_feature split_threshold p_value n_samples"
+    ),
+    "predictions": "fold model timestamp decision_time symbol prediction label",
+    "model_scores": "model ic_mean hac_t",
+}
+
+
+def partitions(stage):
+    return [str(fold) for fold in range(FOLDS)] if stage.per_fold else [None]
+
+
+def test_one_run_materializes_every_asset_and_fold(finished):
+    stages, found = study_stages(finished.study), finished.materializations()
+    assert found.keys() == {(s.name, key) for s in stages for key in partitions(s)}
+    trees = found["panel_trees", "1"]
+    assert trees["dagster/row_count"].value == finished.table("tree_nodes").filter(fold=1).height
+    assert "rule" in [column.name for column in trees["dagster/column_schema"].schema.columns]
+    for stage in stages:
+        if stage.chart:
+            assert (
+                "data:image/png;base64," in found[stage.name, partitions(stage)[0]]["chart"].value
+            )
+
+
+def test_every_check_passes_and_a_folds_checks_show_per_fold(finished):
+    stages, checks = study_stages(finished.study), finished.checks()
+    expected = {(s.name, c.name, key) for s in stages for c in s.checks for key in partitions(s)}
+    assert checks.keys() == expected
+    assert all(check.passed and check.target_materialization_data for check in checks.values())
+    targets = {c.target_materialization_data.storage_id for c in checks.values() if c.partition}
+    assert len(targets) == 2 * FOLDS
+
+
+@pytest.mark.parametrize("name", PUBLIC_COLUMNS)
+def test_tables_have_their_public_columns(finished, name):
+    assert set(PUBLIC_COLUMNS[name].split()) <= set(finished.table(name).columns)
+
+
+def test_rows_add_up_and_nothing_sealed_is_shown(finished):
+    rows = pl.read_parquet(finished.panel_file).height
+    assert finished.table("row_accounting")["rows"].sum() == rows
+    for name, table in finished.tables().items():
+        if "timestamp" in table.columns:
+            assert table["timestamp"].max() < SEAL, name
+    assert not {"holdout_scores", "holdout_openings"} & finished.tables().keys()
+    for asset in ("panel", "label", "market"):
+        assert not [key for key in finished.materializations()[asset, None] if "preview" in key]
+
+
+def test_a_second_run_computes_nothing(project):
+    project.run()
+    assert project.materializations() and project.computed() == set()
+    assert all(check.passed for check in project.checks().values())
+
+
+def test_select_brings_in_what_the_asset_needs(unrun):
+    unrun.run("--select", "fold_triage", "--fold", "2")
+    needed = ["panel", "label", "labeled_panel", "folds", "ic_timeseries"]
+    assert unrun.materializations().keys() == {*((n, None) for n in needed), ("fold_triage", "2")}
+
+
+def test_a_study_needs_no_market(unrun):
+    unrun.configure(market=None)
+    unrun.run()
+    assert not [name for name in unrun.tables() if "regime" in name]
+    assert unrun.table("model_scores")["model"].to_list() == ["ridge", "tree"]
+
+
+def test_no_asset_or_schedule_reaches_the_holdout(project):
+    project.configure(schedule={"cron": "0 6 * * *", "timezone": "Europe/London"})
+    definitions = study_definitions(project.study_file, project.folder)
+    dg.Definitions.validate_loadable(definitions)
+    assert not definitions.resolve_job_def("holdout").asset_layer.executable_asset_keys
+    schedule = definitions.resolve_schedule_def("study_schedule")
+    assert (schedule.job_name, schedule.execution_timezone) == ("study", "Europe/London")
+
+
+def test_dagsters_own_command_line(project, finished):
+    for folder in ("store", "tables"):
+        (project.folder / folder).rename(project.folder / f"old_{folder}")
+    materialize = ("asset", "materialize", "-m", "panelgrove.definitions", "--select")
+    tree = project.dagster(*materialize, "*panel_trees,triage_ledger", "--partition", "1")
+    assert tree.returncode == 0, tree.stderr
+    assert project.table("tree_nodes").equals(finished.table("tree_nodes").filter(fold=1))
+    assert project.table("triage_ledger").equals(finished.table("triage_ledger"))
+    job = project.dagster("job", "launch", "-w", str(WORKSPACE), "-j", "nothing")
+    assert "study" in job.stderr
+    job = project.dagster("job", "execute", "-m", "panelgrove.definitions", "-j", "study")
+    assert job.returncode == 0, job.stderr
+    assert_same_tables(project.tables(), finished.tables())

@@ -1,0 +1,95 @@
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+from panelgrove.cli import app
+from panelgrove.demo import write_demo
+from panelgrove.errors import InputError
+
+HOSTILE = ["<script>alert(1)</script>", '=1+"a"|b', "[bold]x[/red]", "^mom.*$", "label", "\x1b[2J"]
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, [str(a) for a in arguments], catch_exceptions=False)
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, panelgrove.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"dagster", "numpy", "polars", "pydantic"} & set(loaded)
+
+
+def test_the_demo_finds_what_it_planted(tmp_path):
+    result = invoke("demo", "--out", tmp_path)
+    assert result.exit_code == 0
+    for words in ("simulated", "smallest 30%", "Ledger", "book_to_price", "ridge"):
+        assert words in result.output
+    assert "DEBUG" not in result.output
+
+    def table(name):
+        return pl.read_parquet(tmp_path / "tables" / f"{name}.parquet")
+
+    confirmed = table("triage_ledger").filter(note="false_discovery_controlled")["feature"]
+    assert {"book_to_price", "momentum", "accruals"} <= set(confirmed)
+    assert {"market_cap", "p_volatile"} <= set(table("tree_nodes")["split_feature"])
+    ridge, tree = table("model_scores")["ic_mean"]
+    assert tree > ridge > 0
+
+
+def test_the_demo_overwrites_nothing(tmp_path):
+    (tmp_path / "panel.parquet").write_text("mine")
+    with pytest.raises(InputError, match=r"panel\.parquet"):
+        write_demo(tmp_path)
+    study = write_demo(tmp_path / "demo")
+    edited = study.read_text() + "models: [ridge]\n"
+    study.write_text(edited)
+    assert write_demo(tmp_path / "demo").read_text() == edited
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--select", "triage_leger"], "Did you mean 'triage_ledger'"),
+        (["--select", "predictions"], "Did you mean 'panel_trees'"),
+        (["--fold", "3"], "folds 0 to 2"),
+    ],
+)
+def test_a_bad_option_exits_2(unrun, options, message):
+    result = unrun.invoke("run", *options)
+    assert (result.exit_code, message in result.output) == (2, True), result.output
+
+
+@pytest.mark.parametrize("command", [["run"], ["audit"], ["ui"], ["holdout", "--reason", "x"]])
+def test_a_missing_file_exits_2_before_any_work(unrun, command):
+    unrun.panel_file.unlink()
+    result = unrun.invoke(*command)
+    assert (result.exit_code, "panel.parquet" in result.output) == (2, True)
+    assert not unrun.folder.exists()
+
+
+def test_results_go_beside_the_study_by_default(unrun):
+    assert invoke("run", unrun.study_file, "--select", "folds").exit_code == 0
+    assert unrun.table("folds").height == 3
+
+
+def test_init_leaves_the_timing_to_the_user_and_overwrites_nothing(unrun):
+    assert invoke("init", unrun.panel_file).exit_code == 2
+    unrun.study_file.unlink()
+    assert invoke("init", unrun.panel_file).exit_code == 0
+    result = unrun.invoke("run")
+    assert result.exit_code == 2
+    for timing in ("forward", "same_period", "price", "features_lagged"):
+        assert timing in result.output
+
+
+def test_users_names_stay_text_through_a_whole_run(unrun):
+    names = ["book_to_price", "momentum", "accruals", "reversal", "quality", "noise_01"]
+    unrun.edit_panel(lambda panel: panel.rename(dict(zip(names, HOSTILE, strict=True))))
+    output = unrun.run().output
+    assert set(HOSTILE) <= set(unrun.table("triage_ledger")["feature"])
+    assert "[bold]x[/red]" in output
+    assert "\x1b" not in output
+    assert HOSTILE[0] not in (unrun.folder / "report.html").read_text()
