@@ -14,11 +14,12 @@ _REMEDY = "Supply the missing days, or raise regimes.max_stale_days if the marke
 
 
 def as_of(daily: Frame, decisions: Frame, study: Study | None = None, **settings: Any) -> Frame:
-    """Give each panel date the latest row of `daily` at or before its decision time.
+    """Give each panel date the latest values of `daily` at or before its decision time.
 
-    `decisions` has timestamp and decision_time. The result adds `observed`, the day that the
-    values come from, and the other columns of `daily`. Rows with no value at all are passed over.
-    A decision made before the series starts, or while it warms up, gets nulls.
+    `decisions` has timestamp and decision_time. The result adds `observed`, the latest day that
+    any of its values comes from, and the other columns of `daily`. A blank is passed over for an
+    earlier value, within `max_stale_days`. A decision made before the series starts, or while it
+    warms up, gets nulls.
     """
     limit = checked_settings(settings, study).max_stale_days
     days = dated(daily, "daily").fill_nan(None).rename({"timestamp": "observed"})
@@ -39,8 +40,13 @@ def as_of(daily: Frame, decisions: Frame, study: Study | None = None, **settings
     if stale.height:
         _, decision_time, observed = stale.row(0)
         raise _stale(observed, decision_time, ends=observed == days["observed"][-1])
-    filled = days.filter(pl.sum_horizontal(pl.all().is_not_null()) > 1)
-    return like(latest(filled, f"{limit}d").sort("timestamp"), decisions)
+
+    def fresh(rows: pl.DataFrame) -> pl.DataFrame:
+        return latest(rows.filter(pl.sum_horizontal(pl.all().is_not_null()) > 1), f"{limit}d")
+
+    values = [fresh(days.select("observed").hstack([c]))[c.name] for c in days.drop("observed")]
+    joined = fresh(days).select("timestamp", "decision_time", "observed").hstack(values)
+    return like(joined.sort("timestamp"), decisions)
 
 
 def refuse_holes(days: pl.Series, first: date, last: date, limit: int) -> None:

@@ -1,16 +1,15 @@
 """Whether a feature's IC differs between the calmest and the most volatile state."""
 
-import math
 from typing import Any
 
 import numpy as np
 import polars as pl
-import scipy
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation import false_discovery
 from panelgrove.frames import Frame, like
 from panelgrove.regimes.options import checked_settings, dated
+from panelgrove.regimes.significance import welch
 from panelgrove.study import Study
 from panelgrove.study.regimes import RegimeSettings
 
@@ -48,7 +47,7 @@ def ic_by_regime(
     table = pl.DataFrame(rows, _schema(chosen.n_states))
     adjusted = false_discovery(table["p_value"].to_numpy(), method=chosen.fdr_method)
     table = table.with_columns(fdr_p=pl.Series(adjusted, dtype=pl.Float64).fill_nan(None))
-    differs = (pl.col("fdr_p") <= chosen.fdr_level).fill_null(False)
+    differs = (pl.col("fdr_p") <= chosen.fdr_alpha).fill_null(False)
     return like(table.with_columns(fdr_sig=differs), ic_timeseries)
 
 
@@ -100,12 +99,7 @@ def _compare(periods: pl.DataFrame, horizon: int, settings: RegimeSettings) -> d
         for name in ("volatile", "calm"):
             if (count := row[f"{unit}_{name}"]) < floor:
                 return row | {"note": f"No test: {count} of the {floor} {name} {unit} needed."}
-    return row | _welch(samples["volatile"], samples["calm"])
-
-
-def _welch(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
-    if math.hypot(first.std(), second.std()) < 1e-12:
-        return {"note": "No test: the IC is constant in both states."}
-    moments = [m for x in (first, second) for m in (x.mean(), x.std(ddof=1), len(x))]
-    test = scipy.stats.ttest_ind_from_stats(*moments, equal_var=False)
-    return {"welch_t": test.statistic, "p_value": test.pvalue}
+    if max(samples["volatile"].std(), samples["calm"].std()) < 1e-12:
+        return row | {"note": "No test: the IC is constant in both states."}
+    row["welch_t"], row["p_value"] = welch(samples["volatile"], samples["calm"])
+    return row

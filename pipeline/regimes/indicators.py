@@ -19,7 +19,6 @@ from panelgrove.regimes import windows
 Column: TypeAlias = str | pl.Expr
 
 MARKET_REGIMES = {-1: "range_bound", 0: "transitional", 1: "trending"}
-_SHARES = ("share_low_volatility", "share_medium_volatility", "share_high_volatility")
 _SHORTEST_BLOCK = 4
 _BLOCK_LENGTHS = 6
 
@@ -130,16 +129,19 @@ def volatility_regime_shares(
     _at_least(1, lookback=lookback)
     _require(0 < low < high, "The thresholds must satisfy 0 < low < high.")
 
-    def share(band: int) -> pl.Expr:
+    def share(floor: float, ceiling: float) -> pl.Expr:
         def compute(price: np.ndarray) -> np.ndarray:
             deviations = _run(windows.deviation, _growth(price), window, 1.0)
-            shares = np.full((3, len(price)), np.nan)
-            windows.band_shares(deviations, float(low), float(high), lookback, shares)
-            return shares[band]
+            return _run(windows.share_between, deviations, float(floor), float(ceiling), lookback)
 
         return _over_arrays(compute, prices)
 
-    return {name: share(band) for band, name in enumerate(_SHARES)}
+    over_high = math.nextafter(high, math.inf)
+    return {
+        "share_low_volatility": share(0, low),
+        "share_medium_volatility": share(low, over_high),
+        "share_high_volatility": share(over_high, math.inf),
+    }
 
 
 def regime_conditional(
@@ -147,12 +149,17 @@ def regime_conditional(
 ) -> dict[str, pl.Expr]:
     """The feature inside each regime and zero outside it, as columns `<feature>_<meaning>`.
 
-    `names` gives the meaning of each value of `regime`. Where either input is missing, so is the
-    result.
+    `names` gives the meaning of each value of `regime`. Where the regime is missing, so is every
+    column.
     """
     prefix = feature if isinstance(feature, str) else feature.meta.output_name()
-    values = _column(feature).fill_nan(None)
-    return {f"{prefix}_{name}": values * (_column(regime) == code) for code, name in names.items()}
+    values, state = _column(feature), _column(regime)
+    numeric = all(type(code) in (int, float) for code in names)
+    known = state.is_not_nan() if numeric else state.is_not_null()
+    return {
+        f"{prefix}_{name}": pl.when(known).then(pl.when(state == code).then(values).otherwise(0.0))
+        for code, name in names.items()
+    }
 
 
 def _column(column: Column) -> pl.Expr:
@@ -166,9 +173,10 @@ def _over_arrays(compute: Callable[..., np.ndarray], *columns: Column) -> pl.Exp
     """An expression that hands whole columns, or whole groups, to `compute`."""
 
     def on_series(series: Any) -> pl.Series:
-        return pl.Series(compute(*(s.to_numpy() for s in series)), nan_to_null=True)
+        arrays = [(s if s.dtype == pl.Float64 else s.cast(pl.Float64)).to_numpy() for s in series]
+        return pl.Series(compute(*arrays), nan_to_null=True)
 
-    inputs = [_column(column).cast(pl.Float64) for column in columns]
+    inputs = [_column(column) for column in columns]
     return pl.map_batches(inputs, on_series, return_dtype=pl.Float64)
 
 
@@ -204,9 +212,8 @@ def _growth(prices: np.ndarray) -> np.ndarray:
 
 def _choppiness(high: np.ndarray, low: np.ndarray, close: np.ndarray, window: int) -> np.ndarray:
     _refuse_non_prices(high, low, close)
-    return np.log(_run(windows.path_over_range, high, low, close, window)) * (
-        100 / math.log(window)
-    )
+    index = _run(windows.path_over_range, high, low, close, window)
+    return np.multiply(np.log(index, out=index), 100 / math.log(window), out=index)
 
 
 def _expected_rescaled_range(n: int) -> float:

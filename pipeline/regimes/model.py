@@ -5,12 +5,13 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import scipy
 from numpy.typing import ArrayLike
+from scipy.cluster import vq
 
 from panelgrove.errors import InputError
 from panelgrove.regimes.hmm import Parameters, baum_welch, forward
 from panelgrove.regimes.options import DEFAULTS, checked_settings
+from panelgrove.regimes.significance import brown_forsythe
 
 if TYPE_CHECKING:
     from hmmlearn.hmm import GaussianHMM
@@ -224,7 +225,6 @@ def _kmeans_start(days: np.ndarray, states: int, rng: np.random.Generator) -> Pa
     k-means tends to find the same clusters every time, so restarts also differ in persistence.
     """
     known = days[~np.isnan(days).any(axis=1)]
-    vq = scipy.cluster.vq
     seeds = rng.permutation(np.unique(known, axis=0))[:states]
     try:
         means, labels = vq.kmeans2(known, seeds, _KMEANS_STEPS, minit="matrix", missing="raise")
@@ -243,7 +243,4 @@ def _separation(states: np.ndarray, next_returns: np.ndarray) -> float | None:
     known = ~np.isnan(next_returns)
     groups = [next_returns[known & (states == state)] for state in np.unique(states)]
     groups = [group for group in groups if len(group) > 1]
-    if len(groups) < 2:
-        return None
-    p_value = float(scipy.stats.levene(*groups, center="median").pvalue)
-    return None if np.isnan(p_value) else p_value
+    return brown_forsythe(groups) if len(groups) > 1 else None

@@ -130,16 +130,19 @@ def path_over_range(
     high: np.ndarray, low: np.ndarray, close: np.ndarray, window: int, out: np.ndarray
 ) -> None:
     """The window's summed true range, over the distance from its lowest low to its highest high."""
-    true_range = np.zeros(len(close))
-    run = 0
+    true_ranges = np.zeros(window)
+    run = slot = 0
     for row in range(1, len(close)):
         run = run + 1 if math.isfinite(high[row] + low[row] + close[row - 1]) else 0
-        true_range[row] = max(high[row], close[row - 1]) - min(low[row], close[row - 1])
+        slot = slot + 1 if slot + 1 < window else 0
+        true_ranges[slot] = max(high[row], close[row - 1]) - min(low[row], close[row - 1])
         if run < window:
             continue
         path, top, bottom = 0.0, high[row], low[row]
-        for earlier in range(np.uint64(row + 1 - window), np.uint64(row + 1)):
-            path += true_range[earlier]
+        for back in range(window):
+            # An unsigned index spares numba's check for counting from the end.
+            earlier = np.uint64(row - back)
+            path += true_ranges[back]
             top = high[earlier] if high[earlier] > top else top
             bottom = low[earlier] if low[earlier] < bottom else bottom
         if top > bottom:
@@ -180,20 +183,18 @@ def mean_excess(values: np.ndarray, short: int, long: int, out: np.ndarray) -> N
 
 
 @kernel
-def band_shares(values: np.ndarray, low: float, high: float, window: int, out: np.ndarray) -> None:
-    """Three rows: each window's share of values under `low`, between, and over `high`."""
-    run = under = over = 0
+def share_between(
+    values: np.ndarray, floor: float, ceiling: float, window: int, out: np.ndarray
+) -> None:
+    """Each window's share of values that are at least `floor` and under `ceiling`."""
+    run = inside = 0
     for row in range(len(values)):
         if math.isnan(values[row]):
-            run = under = over = 0
+            run = inside = 0
             continue
         run += 1
-        under += values[row] < low
-        over += values[row] > high
+        inside += (values[row] >= floor) & (values[row] < ceiling)
         if run > window:
-            under -= values[row - window] < low
-            over -= values[row - window] > high
+            inside -= (values[row - window] >= floor) & (values[row - window] < ceiling)
         if run >= window:
-            out[0, row] = under / window
-            out[1, row] = (window - under - over) / window
-            out[2, row] = over / window
+            out[row] = inside / window

@@ -92,7 +92,7 @@ class RegimeSettings(Section):
     min_state_episodes: int = Field(
         3, ge=2, le=10_000, description="IC by regime is tested with this many episodes a state."
     )
-    fdr_level: float = Field(
+    fdr_alpha: float = Field(
         0.05, gt=0, lt=1, description="False-discovery rate of IC by regime, across features."
     )
     fdr_method: Literal["bh", "by"] = Field(
