@@ -63,7 +63,7 @@ def test_each_design_matches_scikit_learn(usual):
 
 @pytest.mark.parametrize(("table", "rows"), [("regime_designs", 6), ("regime_errors", 12)])
 def test_errors_match_scikit_learn(table, rows):
-    tables, _ = compare(window=fold(validation=600))
+    tables, _ = compare(window=fold(fit_to=date(2002, 12, 31), validation=700))
     assert tables[table].height == rows
     for row in tables[table].rows(named=True):
         keys = {key: row[key] for key in ("estimator", "design", "state") if key in row}
