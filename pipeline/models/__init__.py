@@ -1,0 +1,20 @@
+"""Panel trees as a study uses them: fitted in each fold, and scored against pooled ridge."""
+
+from panelgrove.models.definition import FittedModel, load_fitted_model
+from panelgrove.models.fold_data import FoldData
+from panelgrove.models.jobs import Job, fold_tables, plan_jobs, run_job
+from panelgrove.models.scoring import recurring_splits, score_models
+from panelgrove.models.tables import MODEL_TABLES
+
+__all__ = [
+    "MODEL_TABLES",
+    "FittedModel",
+    "FoldData",
+    "Job",
+    "fold_tables",
+    "load_fitted_model",
+    "plan_jobs",
+    "recurring_splits",
+    "run_job",
+    "score_models",
+]

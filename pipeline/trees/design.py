@@ -1,0 +1,101 @@
+"""The regression matrix of a sample, built once and shared by every node and every tree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from panelgrove.errors import InputError
+from panelgrove.frames import Frame
+from panelgrove.parallel import thread_map
+from panelgrove.trees.inputs import DEFAULT_DATE, numeric_columns
+from panelgrove.trees.sample import Sample, read_sample
+
+ROWS_IN_CACHE = 2048
+_COLUMNS_AT_ONCE = 8
+
+
+@dataclass
+class Design:
+    """`z` holds the rows of [1, regressors, label], less `shift`, so that its sums stay precise.
+
+    Coefficients are always (intercept, slopes) for the unshifted columns. In boosting, `label` is
+    what is left of the sample's label after `offset`, the prediction so far.
+    """
+
+    sample: Sample
+    regressors: list[str]
+    split_variables: list[str]
+    z: np.ndarray = field(init=False)
+    shift: np.ndarray = field(init=False)
+    label: np.ndarray = field(init=False)
+    offset: np.ndarray = field(init=False)
+    root_weights: np.ndarray = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.split_variables = sorted(self.split_variables, key=str)
+        size, width = len(self.sample.label), len(self.regressors) + 2
+        self.z, self.shift = np.empty((size, width)), np.zeros(width)
+        self.z[:, 0] = 1
+        thread_map(self._fill, range(0, len(self.regressors), _COLUMNS_AT_ONCE))
+        self.root_weights = np.sqrt(self.sample.weights)
+        self.set_offset(np.zeros(size))
+
+    def _fill(self, first: int) -> None:
+        columns = [self.sample.column(name) for name in self.regressors[first:][:_COLUMNS_AT_ONCE]]
+        place = slice(first + 1, first + 1 + len(columns))
+        self.shift[place] = [column.mean() for column in columns]
+        for rows in chunks(len(self.z), 4 * ROWS_IN_CACHE):
+            block = np.stack([column[rows] for column in columns]) - self.shift[place, None]
+            self.z[rows, place] = block.T
+
+    def set_offset(self, offset: np.ndarray) -> None:
+        self.offset, self.label = offset, self.sample.label - offset
+        self.shift[-1] = self.label.mean()
+        self.z[:, -1] = self.label - self.shift[-1]
+
+    def x(self, rows: np.ndarray) -> np.ndarray:
+        """The regressors of `rows`, exactly as they were given."""
+        x = np.empty((len(rows), len(self.regressors)), order="F")
+        for place, name in enumerate(self.regressors):
+            x[:, place] = self.sample.column(name)[rows]
+        return x
+
+    def shifted(self, coefficients: np.ndarray) -> np.ndarray:
+        """Coefficients that give the same fit on the columns of `z`, ending in 0 for the label."""
+        result = np.zeros((*coefficients.shape[:-1], self.z.shape[1]))
+        result[..., :-1] = coefficients
+        result[..., 0] += result @ self.shift
+        return result
+
+    def linear(self, coefficients: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The fit of one linear model on `rows`."""
+        fit, shifted = np.empty(len(rows)), self.shifted(coefficients)
+        for chunk in chunks(len(rows)):
+            fit[chunk] = self.z.take(rows[chunk], axis=0) @ shifted
+        return fit
+
+
+def chunks(size: int, step: int = ROWS_IN_CACHE) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, size, step)]
+
+
+def read_design(
+    frame: Frame,
+    label: Any,
+    regressors: Sequence[str] | None,
+    weights: Any,
+    time_index: Any,
+    split_variables: Sequence[str] | None,
+) -> Design:
+    """The arguments of `fit` as a design."""
+    if regressors is None:
+        keys = (DEFAULT_DATE, "asset_id", time_index if isinstance(time_index, str) else None)
+        regressors = [name for name in numeric_columns(frame) if name not in keys]
+    split_variables = regressors if split_variables is None else split_variables
+    for what, names in (("feature_names", regressors), ("split_features", split_variables)):
+        if isinstance(names, str) or len(names) == 0 or len(set(names)) < len(names):
+            raise InputError(f"{what} is {names!r}. Give a list that names each column once.")
+    sample = read_sample(frame, label, [*regressors, *split_variables], weights, time_index)
+    return Design(sample, list(regressors), list(split_variables))

@@ -1,0 +1,91 @@
+"""What the forest and the boosted trees have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from panelgrove.errors import InputError
+from panelgrove.frames import Frame
+from panelgrove.parallel import thread_map
+from panelgrove.trees.design import Design, chunks, read_design
+from panelgrove.trees.engine import PanelTreeEngine
+from panelgrove.trees.inputs import Columns, check_number, frame_columns
+
+TREES_AT_ONCE = 16
+"""So many trees' predictions are in memory together."""
+
+
+class Ensemble(BaseEstimator, ABC):
+    """Its trees grow unguarded, unless `base_params` gives them a `significance`."""
+
+    n_estimators: int
+    block_size: int
+    base_params: dict[str, Any] | None
+    random_state: int | None
+    verbose: int
+    trees_: list[PanelTreeEngine]
+
+    @abstractmethod
+    def fit_design(self, design: Design) -> Self: ...
+
+    @abstractmethod
+    def tree_weight(self) -> float:
+        """What each tree's prediction counts for."""
+
+    def fit(
+        self,
+        X: Frame,
+        y: Any,
+        feature_names: Sequence[str] | None = None,
+        weights: Any = None,
+        time_index: Any = None,
+        split_features: Sequence[str] | None = None,
+    ) -> Self:
+        """The arguments are those of `PanelTreeEngine.fit`."""
+        design = read_design(X, y, feature_names, weights, time_index, split_features)
+        self.fit_design(design)
+        for tree in self.trees_:
+            tree.fitted_on_polars_ = not hasattr(X, "index")
+        return self
+
+    @property
+    def trees(self) -> list[PanelTreeEngine]:
+        check_is_fitted(self, "trees_")
+        return self.trees_
+
+    @property
+    def columns_read(self) -> list[str]:
+        return list(dict.fromkeys(name for tree in self.trees for name in tree.columns_read))
+
+    def expected(self, column: Columns, size: int) -> np.ndarray:
+        total = np.zeros(size)
+        for some in chunks(len(self.trees), TREES_AT_ONCE):
+            total += sum(thread_map(lambda tree: tree.expected(column, size), self.trees[some]))
+        return total * self.tree_weight()
+
+    def predict(self, X: Frame) -> np.ndarray:
+        """Each row's expected label. For two classes, that is the probability of class 1."""
+        return self.expected(frame_columns(X, self.columns_read), len(X))
+
+    def _tree_params(self, **own: Any) -> dict[str, Any]:
+        """The parameters of a member: `base_params`, and the ensemble's `own` that it leaves out."""
+        check_number("n_estimators", self.n_estimators, 1, whole=True)
+        check_number("block_size", self.block_size, 1, whole=True)
+        given = self.base_params or {}
+        if unknown := set(given) - set(PanelTreeEngine().get_params(deep=False)):
+            raise InputError(
+                f"base_params has {sorted(unknown)}. Use PanelTreeEngine's parameters."
+            )
+        return {"significance": None, "verbose": self.verbose, **own, **given}
+
+    def _generators(self) -> list[np.random.Generator]:
+        """One for each member, so that none depends on which others are grown, or when."""
+        return np.random.default_rng(self.random_state).spawn(self.n_estimators)
+
+
+def member(params: dict[str, Any], rng: np.random.Generator) -> PanelTreeEngine:
+    return PanelTreeEngine(**params | {"random_state": int(rng.integers(2**31))})
