@@ -62,7 +62,7 @@ class Numbers(Axis):
         return replace(self, stop=self.stop + share * (self.stop - self.start))
 
     def ticks(self, pixels: float, upright: bool) -> list[tuple[float, str]]:
-        least = (self.stop - self.start) / max(pixels / (26 if upright else 52), 2.5)
+        least = (self.stop - self.start) / max(pixels / (18 if upright else 42), 5)
         power = 10.0 ** math.floor(math.log10(least))
         step = next(power * k for k in (1, 2, 5, 10) if power * k >= least * 0.999)
         step = max(step, 1) if self.whole else step
@@ -74,6 +74,8 @@ class Numbers(Axis):
 
 @dataclass(frozen=True)
 class Dates(Axis):
+    last_tick: date = date.max
+
     @classmethod
     def over(cls, *columns: pl.Series) -> "Dates":
         days = np.concatenate([positions(column) for column in columns])
@@ -82,16 +84,17 @@ class Dates(Axis):
     def ticks(self, pixels: float, upright: bool) -> list[tuple[float, str]]:
         span = self.stop - self.start
         first, last = (_EPOCH + timedelta(days=day) for day in (self.start, self.stop))
+        last = min(last, self.last_tick)
         if span < 75:
             every = math.ceil(span * 90 / pixels)
-            days = (first + timedelta(days=k) for k in range(0, int(span) + 1, every))
+            days = (first + timedelta(days=k) for k in range(0, (last - first).days + 1, every))
             return [(position(day), day.isoformat()) for day in days]
         fitting = (k for k in _MONTH_STEPS if pixels * k * 30.4 / span >= (46 if k >= 12 else 72))
         step = next(fitting, _MONTH_STEPS[-1])
         months = range(first.year * 12 // step * step, last.year * 12 + last.month, step)
         days = (date(month // 12, month % 12 + 1, 1) for month in months)
         form = "%Y" if step >= 12 else "%Y-%m"
-        return [(position(day), day.strftime(form)) for day in days if day >= first]
+        return [(position(day), day.strftime(form)) for day in days if first <= day <= last]
 
 
 @dataclass(frozen=True)

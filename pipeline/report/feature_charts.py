@@ -1,6 +1,7 @@
 """Charts of one feature, for its card, and of the few leading features side by side."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -53,37 +54,40 @@ def ic_series(
     x = Dates.over(*(rows["timestamp"] for rows in series.values()))
     plots, described = [], []
     for name, rows in series.items():
-        heading, height = (name, 120) if len(series) > 1 else ("", 170)
+        heading, height = (name, 120) if len(series) > 1 else ("", 150)
         plot = Plot(x, Numbers.over(rows["ic"], title="IC"), width, height, heading, left=58)
-        described.append(f"{name} {_draw_ic(plot, rows, tables.row_of('triage_ledger', name))}")
+        _draw_ic(plot, rows, tables.row_of("triage_ledger", name))
+        described.append(f"{name}: {plot.remark}.")
         plots.append(plot)
     caption = (
         "The rank correlation with the label, period by period. The intervals are for the mean, "
         "not for a period."
     )
-    return Chart(title, caption, f"Lines of the IC: {'; '.join(described)}.", panels(plots))
+    return Chart(title, caption, f"Lines of the IC. {' '.join(described)}", panels(plots))
 
 
-def _draw_ic(plot: Plot, rows: pl.DataFrame, evidence: dict) -> str:
+def _draw_ic(plot: Plot, rows: pl.DataFrame, evidence: dict[str, Any]) -> None:
     days, ic = rows["timestamp"], rows["ic"]
     year = max(round(365.25 * (len(days) - 1) / (plot.x.stop - plot.x.start)), 2)
     mean = float(np.nanmean(positions(ic)))
     plot.line(days, ic, svg.GREY, 0.7, label="each period")
     plot.rule(y=0)
-    words = f"averages {number(mean)} over {count(ic.count(), 'period')}"
+    words = [f"Mean {number(mean)} over {count(ic.count(), 'period')}"]
     if evidence.get("ci_low") is not None:
         low, high = evidence["ci_low"], evidence["ci_high"]
-        method = "Newey-West" if evidence["p_value"] == evidence["hac_p"] else "test"
+        method = "Newey-West" if evidence["se"] == evidence["hac_se"] else "cosine-test"
         plot.box(None, (low, high), svg.ORANGE, label=f"{method} interval", opacity=0.4)
-        words += f", with an interval of {number(low)} to {number(high)}"
-    for bound in (evidence.get("bootstrap_low"), evidence.get("bootstrap_high")):
-        if bound is not None:
+        words.append(f"{method} {number(low)} to {number(high)}")
+    if evidence.get("bootstrap_low") is not None:
+        low, high = evidence["bootstrap_low"], evidence["bootstrap_high"]
+        for bound in (low, high):
             plot.rule(y=bound, colour=svg.INK, dash="4 4", width=0.8, label="bootstrap interval")
+        words.append(f"bootstrap {number(low)} to {number(high)}")
+    plot.remark = "; ".join(words)
     plot.rule(y=mean, colour=svg.VERMILION, label="mean")
     if len(days) > year:
         smooth = ic.rolling_mean(year, min_samples=(3 * year + 3) // 4)
         plot.line(days, smooth, svg.BLUE, 1.8, label="one-year average")
-    return words
 
 
 def group_shapes(tables: Tables, features: Sequence[str] | None = None, width: int = FULL) -> Chart:
@@ -107,8 +111,8 @@ def group_shapes(tables: Tables, features: Sequence[str] | None = None, width: i
         plots.append(plot)
         described.append(f"{name} goes from {means[0]:+.2%} to {means[-1]:+.2%}")
     caption = (
-        "Firms are grouped anew on each date. Where the mean and the median disagree, the IC "
-        "follows the median and a portfolio earns the mean."
+        "Firms are grouped anew on each date. The IC tends to follow the median; a portfolio earns "
+        "the mean."
     )
     alt = f"Bars of the mean label, from the lowest group to the highest: {listed(described)}."
     return Chart(title, caption, alt, panels(plots, columns))
@@ -149,10 +153,7 @@ def feature_spread(tables: Tables, feature: str, width: int = SMALL) -> Chart:
     for label, (total, colour, dash) in sums.items():
         plot.line(rows["timestamp"], total, colour, dash=dash, label=label)
     ends = (f"{total.drop_nulls()[-1]:+.0%} {label}" for label, (total, *_) in sums.items())
-    caption = (
-        "The top group's label less the bottom group's, before costs. Labels longer than a period "
-        "overlap, and each counts in full."
-    )
+    caption = "The top group's label less the bottom group's, before costs and not compounded."
     return Chart(title, caption, f"The spread of {feature} sums to {listed(ends)}.", plot.draw())
 
 
@@ -183,7 +184,7 @@ def feature_turnover(tables: Tables, feature: str, width: int = SMALL) -> Chart:
     if not shares:
         return blank(title, _UNMEASURED, width)
     x = Numbers(0, 1.15, "Share replaced at each rebalance", percent=True)
-    plot = Plot(x, Categories.down(shares), width, 37 * len(shares))
+    plot = Plot(x, Categories.down(shares), width, 148)
     for slot, (share, colour) in enumerate(shares.values()):
         plot.bar(slot, share, colour, thickness=0.6)
         plot.note(share, slot, f"{share:.0%}", fill=svg.INK)

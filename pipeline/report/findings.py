@@ -219,7 +219,8 @@ def _holdout(tables: Tables) -> Finding:
         headline, tone = "Partly seen", "warning"
     if scores := tables.rows("holdout_scores"):
         models = (
-            f"{row['model']} {number(row['ic_mean'])} (validation {number(row['validation_ic_mean'])})"
+            f"{row['model']} {number(row['ic_mean'])} "
+            f"(validation {number(row['validation_ic_mean'])})"
             for row in scores
         )
         sentences.append(f"Holdout IC at opening {scores[0]['opening']}: {listed(models)}.")

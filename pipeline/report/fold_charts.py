@@ -8,7 +8,7 @@ from panelgrove.report.figure import Chart, blank
 from panelgrove.report.ledger_charts import status_colour
 from panelgrove.report.plot import HALF, Plot
 from panelgrove.report.tables import Tables
-from panelgrove.report.wording import CONFIRMED, STATUS, count, listed, number
+from panelgrove.report.wording import CONFIRMED, STATUS, count, listed, number, some_of
 
 _HOLDOUT_SHARE = 0.13
 
@@ -19,7 +19,7 @@ def fold_timeline(tables: Tables, width: int = HALF) -> Chart:
     seal = tables[source]["seal"][0] if source else None
     first, last = folds["train_start"][0], folds["val_end"][-1]
     start, stop = position(first), position(seal or last)
-    x = Dates(start, stop + (_HOLDOUT_SHARE * (stop - start) if seal else 0))
+    x = Dates(start, stop + (_HOLDOUT_SHARE * (stop - start) if seal else 0), "", seal or last)
     plot = Plot(x, Categories.down(f"fold {fold}" for fold in folds["fold"]), width)
     for slot, fold in enumerate(folds.iter_rows(named=True)):
         for part, label, colour in (
@@ -60,7 +60,7 @@ def fold_selection(tables: Tables, top: int = 20, width: int = HALF) -> Chart:
         tip = f"Fold {fold}, {name}: IC {number(ic)}"
         plot.box((x - 0.46, x + 0.46), (y - 0.42, y + 0.42), status_colour(note), tip, STATUS[note])
     caption = (
-        f"{len(names)} of the {count(every.height, 'feature')} that proceed in some fold. Models "
+        f"{some_of(len(names), every.height, 'feature')} that proceed in some fold. Models "
         "select from these, never from the ledger."
     )
     counts = (f"{name} in {n}" for name, n in every["feature", "folds"].rows())

@@ -16,6 +16,7 @@ from panelgrove.report.wording import (
     listed,
     number,
     p_value,
+    some_of,
 )
 
 NOT_SCORED = "No feature could be scored."
@@ -46,8 +47,8 @@ def ranked_features(tables: Tables, top: int = 20, width: int = HALF) -> Chart:
     plot.rule(x=0)
     values = (f"{name} {number(ic)}" for name, ic in rows.select("feature", "ic_mean").rows())
     caption = (
-        f"The leading {rows.height}. Each line is one feature's own confidence interval, which "
-        "does not allow for the search; the colour does."
+        f"{some_of(rows.height, tables['triage_ledger']['ic_mean'].count(), 'scored feature')}. "
+        "A line is one feature's own interval; only the colour allows for the whole search."
     )
     alt = (
         f"Bars of the mean IC of {count(rows.height, 'feature')}, of which "
@@ -76,7 +77,10 @@ def window_strip(tables: Tables, top: int = 20, width: int = HALF) -> Chart:
         )
     plot.dots(rows["worst_fold_ic"], range(rows.height), svg.VERMILION, 4.5, True, label="worst")
     steady = rows.filter(sign_consistency=1)["feature"]
-    caption = "One dot per window. The worst is judged in the feature's own direction."
+    caption = (
+        f"The {count(rows.height, 'feature')} with the largest mean IC. The worst window is judged "
+        "in the feature's own direction."
+    )
     alt = (
         f"A strip of window means for each of {count(rows.height, 'feature')}. "
         f"Those with the same sign in every window: {listed(steady)}."
@@ -140,7 +144,7 @@ def correlated_pairs(tables: Tables, top: int = 15, width: int = HALF) -> Chart:
         plot.bar(slot, value, svg.BLUE if value > 0 else svg.ORANGE, tip=described[-1])
     plot.rule(x=0)
     caption = (
-        f"{len(pairs)} of the {count(every.height, 'pair')} within the clustering distance. "
+        f"{some_of(len(pairs), every.height, 'pair')} within the clustering distance. "
         "A star marks the representative of a cluster."
     )
     return Chart(title, caption, f"Bars of correlations: {listed(described)}.", plot.draw())
@@ -158,6 +162,8 @@ def families(tables: Tables, top: int = 20, width: int = HALF) -> Chart:
         plot.note(row["mean_abs_ic"], slot, f"{row['confirmed']} of {row['features']} confirmed")
     values = (f"{name} {size:.3f}" for name, size in rows["family", "mean_abs_ic"].rows())
     caption = "A description, not a test: members overlap, and even noise has a size above zero."
+    if (hidden := tables["family_strength"].height - rows.height) > 0:
+        caption += f" The weakest {hidden} are left out."
     return Chart(title, caption, f"Bars of mean absolute IC: {listed(values)}.", plot.draw())
 
 
@@ -198,7 +204,7 @@ def spreads(tables: Tables, top: int = 20, width: int = HALF) -> Chart:
     plot.dots(weighted, range(rows.height), svg.INK, 3.5, label="value-weighted")
     values = (f"{name} {spread:+.1%}" for name, spread in rows["feature", "annual_spread"].rows())
     caption = (
-        f"The widest {rows.height} of {every.height}, whatever their decision. Picking the widest "
-        "flatters them: each card has the test and the cost that would cancel the spread."
+        f"{some_of(rows.height, every.height, 'spread')}, widest first, confirmed or not. Picking "
+        "the widest flatters them: each card has the test, and the cost that would cancel it."
     )
     return Chart(title, caption, f"Bars of the annual spread: {listed(values)}.", plot.draw())

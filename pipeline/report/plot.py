@@ -54,6 +54,7 @@ class Plot:
         self.title_room = _LINE_HEIGHT if y.title else 0
         self.left = left or min(widest, 0.48 * width) + 10 + self.title_room
         self.width = width - self.left - _RIGHT_MARGIN
+        self.remark = ""
         self.marks: list[str] = []
         self.legend: dict[str, str] = {}
 
@@ -147,6 +148,9 @@ class Plot:
             room = self.outer_width - 4
             head = text(0, 8, self.heading, room * 0.92, font_weight="bold", fill=svg.INK)
             top += _LINE_HEIGHT
+        if self.remark:
+            head += text(0, top, self.remark, self.outer_width)
+            top += _LINE_HEIGHT
         if legend and self.legend:
             keys = legend_drawing(self.legend, self.outer_width)
             head += svg.shifted(keys.markup, 0, top - 8)
@@ -229,9 +233,12 @@ def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(x) < 100 or len(x) <= x[-1] - x[0]:
         return x, y
     starts = np.flatnonzero(np.diff(x // 2, prepend=-np.inf))
+    lasts = np.append(starts[1:], len(y)) - 1
     extremes = np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)])
-    rising = (y[np.append(starts[1:], len(y)) - 1] < y[starts])[:, None]
-    return np.repeat(x[starts], 2), np.where(rising, extremes[:, ::-1], extremes).ravel()
+    falling = (y[lasts] < y[starts])[:, None]
+    return np.column_stack([x[starts], x[lasts]]).ravel(), np.where(
+        falling, extremes[:, ::-1], extremes
+    ).ravel()
 
 
 def _path(x: np.ndarray, y: np.ndarray) -> str:

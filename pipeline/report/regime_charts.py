@@ -1,5 +1,8 @@
 """Charts of the market's regimes, and of what they are good for."""
 
+from datetime import date
+from typing import Any
+
 import polars as pl
 
 from panelgrove.errors import InputError
@@ -8,7 +11,7 @@ from panelgrove.report.axes import Categories, Dates, Numbers
 from panelgrove.report.figure import Chart, blank
 from panelgrove.report.plot import HALF, SMALL, Plot, panels
 from panelgrove.report.tables import Tables
-from panelgrove.report.wording import count, listed, number, p_value, spaced
+from panelgrove.report.wording import count, listed, number, p_value, some_of, spaced
 
 
 def state_name(state: int, states: int) -> str:
@@ -75,7 +78,7 @@ def regime_probability(tables: Tables, fold: int | None = None, width: int = 2 *
     return Chart(title, scope, alt, panels(plots))
 
 
-def _volatile_spans(days: pl.DataFrame) -> list[tuple]:
+def _volatile_spans(days: pl.DataFrame) -> list[tuple[date, ...]]:
     """Each episode, up to the next day that is shown if its fold has one."""
     day = pl.col("timestamp")
     return (
@@ -126,7 +129,9 @@ def forecast_errors(
     design: str = "regime_as_feature",
     width: int = HALF,
 ) -> Chart:
-    fold, days = tables.of_fold("regime_forecasts", fold)
+    days, scope = tables["regime_forecasts"], "Every validation day"
+    if fold is not None:
+        days, scope = tables.of_fold("regime_forecasts", fold)[1], f"Fold {fold}"
     model, days = _one_model(days.drop_nulls("target"), estimator, design)
     title = "Forecast errors by state"
     if days.is_empty():
@@ -137,14 +142,14 @@ def forecast_errors(
     plot.rule(y=0)
     for (state,), rows in sorted(days.partition_by("state", as_dict=True).items()):
         name = state_name(state, _n_states(tables))
-        plot.dots(rows["timestamp"], rows["error"], _state_colour(name), 2, state > 0, label=name)
+        plot.dots(rows["timestamp"], rows["error"], _state_colour(name), 1.5, label=name)
         error, target = rows.select(
             (pl.col("error") ** 2).mean().sqrt(), pl.col("target").std(ddof=0)
         ).row(0)
         described.append(f"{name} {error:.2f} against {target:.2f} ({count(rows.height, 'day')})")
     errors = f"Typical error against the target's own deviation: {'; '.join(described)}."
-    alt = f"A scatter of fold {fold}'s daily forecast errors. {errors}"
-    return Chart(title, f"Fold {fold}; {model}. {errors}", alt, plot.draw())
+    alt = f"A scatter of daily forecast errors. {errors}"
+    return Chart(title, f"{scope}; {model}. {errors}", alt, plot.draw())
 
 
 def importances(
@@ -199,7 +204,7 @@ def ic_by_regime(tables: Tables, top: int = 15, width: int = HALF) -> Chart:
     plot.dots(rows["ic_calm"], range(rows.height), svg.BLUE, 4, tips=tips, label="calm")
     plot.dots(rows["ic_volatile"], range(rows.height), svg.VERMILION, 4, True, tips, "volatile")
     caption = (
-        f"The {rows.height} clearest gaps of {every.height}. Noise leaves gaps too: only a heavy "
+        f"{some_of(rows.height, every.height, 'gap')}, clearest first. Noise leaves gaps too: only a heavy "
         "line passes false-discovery control."
     )
     alt = f"{every['fdr_sig'].sum()} of {every.height} features differ by state. {listed(tips, 3)}."
@@ -220,10 +225,10 @@ def feature_regimes(tables: Tables, feature: str, width: int = SMALL) -> Chart:
         ic = row[f"ic_{state}"]
         plot.bar(slot, ic, _state_colour(state), tip=number(ic), thickness=0.5)
     plot.rule(y=0)
-    verdict = "The gap is real" if row["fdr_sig"] else "The gap could be chance"
+    verdict = "The gap is beyond chance" if row["fdr_sig"] else "The gap could be chance"
     caption = row["note"] or f"{verdict} ({p_value(row['fdr_p'])} after false-discovery control)."
     return Chart(title, caption, f"The IC of {feature} is {_by_state(row)}.", plot.draw())
 
 
-def _by_state(row: dict) -> str:
+def _by_state(row: dict[str, Any]) -> str:
     return f"{number(row['ic_calm'])} calm and {number(row['ic_volatile'])} volatile"

@@ -17,7 +17,14 @@ GRID = "#e7eaee"
 WHITE = "#fff"
 
 FONT_SIZE = 12
-_LETTER_WIDTH = 6.5
+_WIDTHS = {
+    **dict.fromkeys(" .,:;/|'!ijlft", 3.5),
+    **dict.fromkeys("r-()*", 4.5),
+    **dict.fromkeys("ABCDEFGHKNOPQRSTUVXYZw&", 9.0),
+    **dict.fromkeys("mMW%@…", 11.0),
+}
+"""Arial's letters in pixels, where they are far from the usual 7."""
+_FIRST_IDEOGRAPH = "\u2e80"
 _NOT_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -43,9 +50,11 @@ def tooltip(words: str | None) -> str:
     return element("title", escape(words)) if words else ""
 
 
-def text(x: float, y: float, words: str, room: float = 1e9, **style: str | float | None) -> str:
+def text(
+    x: float, y: float, words: str, room: float | None = None, **style: str | float | None
+) -> str:
     """One line, centred vertically on `y`. If it needs more than `room`, its middle is cut."""
-    shown = shorten(words, room)
+    shown = words if room is None else shorten(words, room)
     content = escape(shown) + (tooltip(words) if shown != words else "")
     return element("text", content, x=round(x), y=round(y + FONT_SIZE / 3), **style)
 
@@ -56,19 +65,16 @@ def shifted(content: str, x: float, y: float) -> str:
 
 def text_width(words: str) -> float:
     """An estimate, since the reader's browser chooses the font."""
-    return _LETTER_WIDTH * sum(map(_letter_width, words))
-
-
-def _letter_width(letter: str) -> float:
-    if letter >= "\u2e80":
-        return 1.9
-    return 1.3 if letter.isupper() else 0.6 if letter in " .,:il" else 1
+    return sum(_WIDTHS.get(letter, 7 if letter < _FIRST_IDEOGRAPH else 13) for letter in words)
 
 
 def shorten(words: str, room: float) -> str:
     """Cut the middle, because related names tend to differ at their ends."""
-    width = text_width(words)
-    if width <= room + 0.5:
+    if text_width(words) <= room + 0.5:
         return words
-    keep = max(int(len(words) * room / width) - 2, 2)
-    return f"{words[: keep - keep // 2]}…{words[-(keep // 2) :]}"
+    keep = min(len(words), int(room / 3))
+    while True:
+        keep -= 1
+        short = f"{words[: keep - keep // 2]}…{words[len(words) - keep // 2 :]}"
+        if keep <= 2 or text_width(short) <= room:
+            return short

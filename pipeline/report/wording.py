@@ -36,6 +36,11 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
+def some_of(shown: int, total: int, noun: str) -> str:
+    """The opening of a caption for a chart that may leave rows out."""
+    return f"The {f'leading {shown} of ' * (shown < total)}{count(total, noun)}"
+
+
 def listed(items: Iterable[object], most: int = 6) -> str:
     words = [str(item) for item in items]
     if len(words) > most:
