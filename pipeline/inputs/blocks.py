@@ -50,14 +50,15 @@ def regroup(
 def _pieces(
     batches: Iterable[pl.DataFrame], block_of_row: np.ndarray
 ) -> Iterator[tuple[int, pl.DataFrame]]:
+    in_order = (block_of_row[1:] >= block_of_row[:-1]).all()
     done = 0
     for batch in batches:
         blocks = block_of_row[done : done + len(batch)]
         done += len(batch)
-        if (blocks[1:] < blocks[:-1]).any():
-            order = np.argsort(blocks, kind="stable")
-            batch, blocks = batch[order], blocks[order]
+        order = np.argsort(blocks, kind="stable")
         for block, start, rows in zip(
-            *np.unique(blocks, return_index=True, return_counts=True), strict=True
+            *np.unique(blocks[order], return_index=True, return_counts=True), strict=True
         ):
-            yield int(block), batch.slice(int(start), int(rows))
+            # A slice keeps its whole batch in memory, which only a file in date order can afford.
+            piece = batch.slice(start, rows) if in_order else batch[order[start : start + rows]]
+            yield int(block), piece

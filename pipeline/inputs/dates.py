@@ -54,10 +54,12 @@ def read_dates(
         form = settings.date_format
         days = [_parse(cell, form) or _parse(_TIME_OF_DAY.sub("", cell), form) for cell in typed]
     if unread := [cell for cell, day in zip(typed, days, strict=True) if day is None]:
+        remedy = f"Fix or remove those rows, or set {section}.date_format, such as to '%d/%m/%y'."
+        if all(re.fullmatch(r"\d{5}", cell) for cell in unread):
+            remedy = "They look like a spreadsheet's or SAS's day counts. Export them as dates."
         raise InputError(
             f"{where} has cells that are not dates in one form, such as "
-            f"{', '.join(map(repr, unread[:3]))}. Fix or remove those rows, or give the form in "
-            f"{section}.date_format, such as '%d/%m/%y'."
+            f"{', '.join(map(repr, unread[:3]))}. {remedy}"
         )
     dates = text.replace_strict(typed, pl.Series(days, dtype=pl.Date), return_dtype=pl.Date)
     if form == _QUARTER:

@@ -6,7 +6,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -33,6 +33,8 @@ class Contents:
     batches: Callable[[Sequence[int], int], Iterator[list[pl.Series]]]
     """Given column positions and a wish for rows per batch, those columns in the file's order."""
     decimal_comma: bool = False
+    header_remedy: str = ""
+    """What to set if `names` are not the file's column names."""
 
 
 def open_contents(
@@ -65,8 +67,7 @@ def _parquet(root: Path, files: list[Path]) -> Contents:
 
     dtypes: dict[str, pl.DataType] = {}
     for file in files:
-        with file.open("rb") as stream:
-            schema = dict.fromkeys(partition(file), pl.String()) | pl.read_parquet_schema(stream)
+        schema = dict.fromkeys(partition(file), pl.String()) | pl.Schema(pq.read_schema(file))
         dtypes |= {name: t for name, t in schema.items() if dtypes.get(name, pl.Null) == pl.Null}
     names = list(dtypes)
 
@@ -132,10 +133,12 @@ def _workbook(
     )
     top = grid.head(TOP_ROWS + (settings.header_row or 0)).fill_null("").rows()
     header = find_header(top, wanted, settings.header_row)
+    others = ", ".join(name for name in book.sheet_names if name != sheet)
+    remedy = f"{section}.sheet (there is also {others})" if others else f"{section}.header_row"
     if not header.names:
-        return _in_memory([], [])
+        raise InputError(f"{path}: sheet '{sheet}' is empty. Check {section}.sheet.")
     data = grid.slice(header.first_data_row).filter(pl.any_horizontal(_filled(pl.all())))
-    return _in_memory(header.names, [_series(column) for column in data])
+    return replace(_in_memory(header.names, list(map(_series, data))), header_remedy=remedy)
 
 
 def _decompressed(path: Path) -> IO[bytes]:
@@ -203,7 +206,8 @@ def _text(path: Path, settings: FileSettings, section: str, wanted: Collection[s
         for row in tops[separator][header.first_data_row :]
         for cell in row
     )
-    return Contents(header.names, [pl.String()] * len(fields), batches, decimal_comma)
+    remedy = f"{section}.header_row or {section}.separator"
+    return Contents(header.names, [pl.String()] * len(fields), batches, decimal_comma, remedy)
 
 
 def _filled_rows(batch: pa.RecordBatch) -> pa.Array:

@@ -8,6 +8,8 @@ from panelgrove.inputs.cells import NUMBER_LIKE
 
 TOP_ROWS = 100
 
+_DATE_LIKE = re.compile(r"\d+[-/. ]?\w+[-/. ]?\d\d|[A-Za-z]{3,9}\W+(\d\d?\W+)?\d{4}$")
+
 
 @dataclass(frozen=True)
 class Header:
@@ -20,7 +22,7 @@ class Header:
 
 def _is_data(row: Sequence[str]) -> bool:
     """Data has a number or a date, unlike a row of labels or units."""
-    return any(re.match(NUMBER_LIKE, c) or re.match(r"\d+[-/.]?\w+[-/.]?\d\d", c) for c in row)
+    return any(re.match(NUMBER_LIKE, cell) or _DATE_LIKE.match(cell) for cell in row)
 
 
 def find_header(

@@ -11,7 +11,6 @@ import xxhash
 from panelgrove.columns import feature_column
 from panelgrove.errors import InputError
 from panelgrove.inputs.blocks import assign_blocks, regroup
-from panelgrove.inputs.cells import identifiers
 from panelgrove.inputs.features import choose_features
 from panelgrove.inputs.table import BATCH_CELLS, Table
 from panelgrove.study import Study
@@ -57,7 +56,10 @@ class PanelSource:
         columns = [self._roles[role] for role in ("date", "entity") if role in self._roles]
         cells, *entity = self._table.read(columns)
         dates = self._table.dates(columns[0], cells, self._study.panel.frequency)
-        symbol = identifiers(entity[0]) if entity else self._stand_ins(dates["timestamp"])
+        if entity:
+            symbol = self._table.identifiers(columns[1], entity[0])
+        else:
+            symbol = self._stand_ins(dates["timestamp"])
         return dates.with_columns(symbol=symbol).select("timestamp", "symbol", "stated")
 
     def own_label(self) -> pl.Series:
@@ -95,9 +97,9 @@ class PanelSource:
         styles = {label: table.style(label_codes(self._study))}
 
         def convert(name: str, stored: pl.Series) -> pl.Series:
-            if name == "group":
-                return identifiers(stored)
             column = sources[name]
+            if name == "group":
+                return table.identifiers(column, stored)
             otherwise = "" if name == "size" else "If it is no feature, add it to panel.exclude."
             return table.numbers(column, stored, styles.get(column, style), otherwise)
 

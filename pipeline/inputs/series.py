@@ -35,11 +35,13 @@ def _long(path: Path, study: Study) -> pl.DataFrame:
         "column": settings.column,
     }
     table = Table(path, settings, "label", named.values())
-    date, _, value = columns = [table.column(name, f"label.{key}") for key, name in named.items()]
+    date, firm, value = columns = [
+        table.column(name, f"label.{key}") for key, name in named.items()
+    ]
     dates, firms, values = table.read(columns)
     return table.dates(date, dates, study.panel.frequency).select(
         "timestamp",
-        symbol=identifiers(firms),
+        symbol=table.identifiers(firm, firms),
         value=table.numbers(value, values, table.style(label_codes(study))),
     )
 

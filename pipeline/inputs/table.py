@@ -16,7 +16,7 @@ import polars as pl
 import pyarrow as pa
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.cells import NUMBER_LIKE, NumberStyle, is_number, is_text
+from panelgrove.inputs.cells import NUMBER_LIKE, NumberStyle, identifiers, is_number, is_text
 from panelgrove.inputs.dates import Precision, read_dates
 from panelgrove.inputs.formats import open_contents
 from panelgrove.panel.periods import period_end
@@ -96,8 +96,8 @@ class Table:
             hint = f"Did you mean '{by_fold[nearest[0]]}'?"
         else:
             hint = f"Its columns are {_some(self.columns, 12)}."
-        if self._contents.dtypes == [pl.String] * len(self._contents.dtypes) and not nearest:
-            hint += f" If those are not its names, set {self.section}.header_row or .separator."
+            if remedy := self._contents.header_remedy:
+                hint += f" If those are not its names, set {remedy}."
         raise InputError(f"{self.path} has no column '{name}' ({setting}). {hint}")
 
     def date_column(self, name: str) -> str:
@@ -151,6 +151,16 @@ class Table:
             f"{self.path}: column '{column}' has cells that are not numbers, such as "
             f"{_some(strays.unique().sort().to_list(), 3)}. {remedy} {otherwise}".strip()
         )
+
+    def identifiers(self, column: str, cells: pl.Series) -> pl.Series:
+        """The cells of `column` as the names of firms or sectors."""
+        if cells.dtype.is_nested():
+            raise InputError(
+                f"{self.path}: column '{column}' holds {cells.dtype}, not names or numbers. Name "
+                "another column."
+            )
+        with self._explaining():
+            return identifiers(cells)
 
     def numeric(self, columns: Sequence[str]) -> list[str]:
         """Those of `columns` that are meant as numbers. Only text has to be read to tell."""

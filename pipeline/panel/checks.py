@@ -55,9 +55,9 @@ def unique_keys(frame: pl.DataFrame, path: Path | str) -> str | None:
     return f"{path} repeats {_counted(repeated, 'duplicate key')}. {remedy}"
 
 
-def _labels(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> tuple[Labels, Periods]:
+def _labels(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> Labels:
     periods = Periods.of(study.panel.frequency, keys["timestamp"], label["timestamp"])
-    return Labels(keys, label, periods, study.label), periods
+    return Labels(keys, label, periods, study.label)
 
 
 def matched_keys(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> str | None:
@@ -67,10 +67,8 @@ def matched_keys(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> str |
     keys, label = _keys(keys).drop_nulls(), label.drop_nulls(["timestamp", "symbol"])
     if keys.is_empty() or keys.equals(_keys(label)):
         return None
-    labels, periods = _labels(keys, label, study)
+    labels = _labels(keys, label, study)
     panel_only = keys.filter(labels.panel_only())
-    between_periods = label.filter(~periods.covers(label["timestamp"])).drop_nulls("value")
-    label_only = pl.concat([labels.label.filter(labels.label_only()), between_periods])
     if len(panel_only) == len(keys):
         return (
             f"{study.label.path} matches none of the panel's keys. It has {_counted(label)}, and "
@@ -83,7 +81,7 @@ def matched_keys(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> str |
         f"{path} has {_counted(rows, 'unmatched key')} that {other} lacks."
         for rows, path, other in (
             (panel_only, study.panel.path, study.label.path),
-            (label_only, study.label.path, study.panel.path),
+            (labels.label_only(), study.label.path, study.panel.path),
         )
         if len(rows)
     ]
@@ -121,12 +119,12 @@ def plausible_returns(label: pl.DataFrame, study: Study) -> str | None:
                 "prices, or list a missing code in label.missing. If the column holds returns, "
                 "change label.timing."
             )
-        single = _labels(label, label, study)[0].single_period_returns()
+        single = _labels(label, label, study).single_period_returns()
         returns = np.zeros(0) if single is None else single[0]
         remedy = "Check that the prices are adjusted for splits."
     elif settings.horizon == 1 or settings.from_later_rows:
         returns = label["value"].to_numpy()
-        remedy = "List a code for a missing return in label.missing."
+        remedy = "List a code for a missing return in label.missing; for prices, use timing: price."
         if not settings.percent:
             remedy = f"If returns are in percent, set label.percent: true. {remedy}"
     else:

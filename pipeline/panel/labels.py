@@ -11,19 +11,21 @@ from panelgrove.study.data import LabelSettings
 class Labels:
     """A panel's keys and its label file on one numbering of firms and periods.
 
-    `firm` and `period` describe the panel's rows. `label` is the label file's rows that fall in
-    a period, described by `label_firm`, `label_period` and `value`.
+    `firm` and `period` describe the panel's rows. `label_firm`, `label_period` and `value`
+    describe the label file's rows that fall in a period.
     """
 
     def __init__(
         self, keys: pl.DataFrame, label: pl.DataFrame, periods: Periods, settings: LabelSettings
     ) -> None:
         self._settings = settings
-        self.label = label.filter(periods.covers(label["timestamp"]))
-        self.firms, (self.firm, self.label_firm) = firm_codes(keys["symbol"], self.label["symbol"])
+        covered = periods.covers(label["timestamp"])
+        self._between_periods = label.filter(~covered).drop_nulls("value")
+        self._label = label = label.filter(covered)
+        self.firms, (self.firm, self.label_firm) = firm_codes(keys["symbol"], label["symbol"])
         self.period = periods.number(keys["timestamp"])
-        self.label_period = periods.number(self.label["timestamp"])
-        self.value = self.label["value"].to_numpy()
+        self.label_period = periods.number(label["timestamp"])
+        self.value = label["value"].to_numpy()
         self.histories = Histories(len(self.firms), self.label_firm, self.label_period, self.value)
 
     def build(self, firm: np.ndarray, period: np.ndarray, sealed_after: int) -> np.ndarray:
@@ -81,8 +83,8 @@ class Labels:
             lacking &= follows_a_row | ~self.has_source(self.firm, self.period)
         return lacking
 
-    def label_only(self) -> np.ndarray:
-        """Which label rows neither match a panel row nor lie within the horizon of one."""
+    def label_only(self) -> pl.DataFrame:
+        """The label rows that neither match a panel row nor lie within the horizon of one."""
         panel = self._panel()
         unused = ~panel.has_row(self.label_firm, self.label_period)
         if self._settings.layout == "wide":
@@ -90,7 +92,7 @@ class Labels:
         for lag in range(1, self._settings.horizon + 1) if self._settings.from_later_rows else ():
             rows = np.flatnonzero(unused)
             unused[rows] = ~panel.has_row(self.label_firm[rows], self.label_period[rows] - lag)
-        return unused
+        return pl.concat([self._label.filter(unused), self._between_periods])
 
     def _panel(self) -> Histories:
         return Histories(len(self.firms), self.firm, self.period, np.zeros(len(self.firm)))

@@ -27,6 +27,8 @@ class Timeline:
     """timestamp, period, decision_time, known_time and part, of each period that has rows."""
     seal: date
     """The holdout's first day."""
+    label_only_rows: int
+    """The rows of the label file that `label.unmatched: allow` dropped."""
 
 
 def build_timeline(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> Timeline:
@@ -67,7 +69,8 @@ def build_timeline(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> Tim
     )
     columns = ["timestamp", "symbol", "period", "decision_time", "known_time", "label", "part"]
     returns = None if study.panel.entity is None else _returns(labels, chosen, periods, origin)
-    return Timeline(rows.select(columns), returns, accounting, calendar, seal)
+    dropped = len(labels.label_only()) if study.label.unmatched == "allow" else 0
+    return Timeline(rows.select(columns), returns, accounting, calendar, seal, dropped)
 
 
 def _by_period_and_firm(period: np.ndarray, firm: np.ndarray) -> np.ndarray | slice:
