@@ -21,7 +21,7 @@ PERIOD_TABLES = ("ic_timeseries", "period_shapes", "period_correlations")
 
 
 def rank_block(block: pl.DataFrame, study: Study) -> RankedPanel:
-    """Add the target and the constructed features to whole, sorted dates, and rank every feature."""
+    """Add the target and the constructed features to sorted whole dates, and rank them all."""
     starts = date_starts(block["period"].to_numpy())
     columns: dict[str, Column] = {
         name: block[feature_column(name)] for name in feature_names(block.columns)

@@ -13,13 +13,12 @@ EXPLAINED = 1e-7
 
 def neutral_ic(
     ranks: np.ndarray,
-    start: int,
     label_ranks: np.ndarray,
     size_ranks: np.ndarray,
     sectors: np.ndarray,
     min_obs: int,
 ) -> np.ndarray:
-    """The partial correlation of each feature's rank with the label's, given sector and size rank."""
+    """Each feature's partial rank correlation with the label, given sector and size rank."""
     usable = np.flatnonzero(~np.isnan(label_ranks + size_ranks))
     order = usable[np.argsort(sectors[usable], kind="stable")]
     bounds = np.flatnonzero(np.diff(sectors[order], prepend=-1, append=-1))
@@ -27,9 +26,7 @@ def neutral_ic(
     moments = np.zeros((8, len(ranks)))
     row_work = np.empty(len(order), dtype=np.float32)
     ranks = read_only(ranks, np.float32)
-    _within_sectors(
-        ranks, (order + start).astype(np.uint64), bounds, label, size, row_work, moments
-    )
+    _within_sectors(ranks, order.astype(np.uint64), bounds, label, size, row_work, moments)
     n, sectors_seen, xx, yy, ss, xy, xs, ys = moments
     ss = np.where(ss > 0, ss, np.inf)
     x_left, y_left = xx - xs**2 / ss, yy - ys**2 / ss

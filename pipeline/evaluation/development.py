@@ -33,7 +33,7 @@ _UNCONFIRMED = pl.col("note") == "steady_and_above_threshold"
 def development_triage(
     statistics: Mapping[str, pl.DataFrame], folds: Sequence[Fold], study: Study
 ) -> dict[str, pl.DataFrame]:
-    """The ledger and its tables. They read the validation windows, so no model may select on them."""
+    """The ledger and its tables. They see the validation windows, so no model may read them."""
     windows = sorted((fold.val_start, fold.val_end) for fold in folds)
     return triage_tables(statistics, windows, study)
 

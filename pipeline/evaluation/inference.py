@@ -71,13 +71,14 @@ def mean_test(values: ArrayLike, *, horizon: int = 1) -> MeanTest:
     n = len(series)
     if n < 3:
         return MeanTest(n, float(series.mean()) if n else math.nan, reason="fewer than 3 values")
-    mean = float(series.mean())
-    if np.ptp(series) <= 1e-14 * abs(mean):
-        return MeanTest(n, mean, reason="the series is constant")
+    mean = float(series.sum()) / n
     errors = series - mean
-    lags = max(1, min(max(horizon - 1, int(4 * (n / 100) ** (2 / 9))), n // 2))
     squares = float(errors @ errors)
-    products = sum((1 - j / (lags + 1)) * (errors[j:] @ errors[:-j]) for j in range(1, lags + 1))
+    if squares <= n * (1e-14 * mean) ** 2:
+        return MeanTest(n, mean, reason="the series is constant")
+    lags = max(1, min(max(horizon - 1, int(4 * (n / 100) ** (2 / 9))), n // 2))
+    lagged = np.correlate(np.append(errors[1:], np.zeros(lags)), errors)
+    products = lagged @ np.arange(lags, 0, -1) / (lags + 1)
     hac_se = math.sqrt((squares + 2 * products) / (n * (n - 1)))
     naive_se = math.sqrt(squares / (n * (n - 1)))
     if horizon == 1:

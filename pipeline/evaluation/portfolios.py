@@ -7,23 +7,21 @@ from panelgrove.ranking import read_only
 
 
 def legs(
-    ranks: np.ndarray,
-    rows: slice,
-    weights: np.ndarray,
-    label: np.ndarray,
-    earlier_ranks: np.ndarray,
-    earlier_rows: slice,
-    earlier_weights: np.ndarray,
+    now: tuple[np.ndarray, np.ndarray],
+    earlier: tuple[np.ndarray, np.ndarray],
     link: np.ndarray,
+    label: np.ndarray,
     groups: int,
     min_obs: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Returns and turnover, each (weightings, bottom and top, features), and rank autocorrelation.
 
-    `weights` is (weightings, rows). `link` gives each row's place among the earlier date's rows,
-    or -1. Groups are formed from every firm with a value, since whether it will have a label is
-    not known yet; a leg earns the mean of the labels that its firms have.
+    `now` and `earlier` are a date's ranks (features, rows) and weights (weightings, rows). `link`
+    gives each row's place among the earlier date's rows, or -1. Groups are formed from every firm
+    with a value, since whether it will have a label is not known yet; a leg earns the mean of the
+    labels that its firms have.
     """
+    (ranks, weights), (earlier_ranks, earlier_weights) = now, earlier
     returns, turnover = np.full((2, len(weights), 2, len(ranks)), np.nan)
     autocorrelation = np.full(len(ranks), np.nan)
     labelled = ~np.isnan(label)
@@ -35,10 +33,8 @@ def legs(
     )
     _legs(
         read_only(ranks, np.float32),
-        rows.start,
         read_only(sums, np.float64),
         read_only(earlier_ranks, np.float32),
-        earlier_rows.start,
         read_only(earlier_weights, np.float64),
         link,
         groups,
@@ -54,7 +50,7 @@ def legs(
 @njit(cache=True, nogil=True, error_model="numpy")
 def _cuts(ranks: np.ndarray, groups: int, min_obs: int) -> tuple[float, float]:
     """The lowest group that exists lies below the first rank; the highest begins at the second."""
-    count, lowest, highest = 0, np.int32(2 * len(ranks)), np.int32(0)
+    count, lowest, highest = np.int32(0), np.int32(2 * len(ranks)), np.int32(0)
     for row in range(len(ranks)):
         doubled = np.int32(ranks[row] + ranks[row] if ranks[row] > 0 else np.float32(0))
         count += doubled > 0
@@ -71,10 +67,8 @@ def _cuts(ranks: np.ndarray, groups: int, min_obs: int) -> tuple[float, float]:
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
 def _legs(
     ranks: np.ndarray,
-    start: int,
     sums: np.ndarray,
     earlier_ranks: np.ndarray,
-    earlier_start: int,
     earlier_weights: np.ndarray,
     link: np.ndarray,
     groups: int,
@@ -84,9 +78,12 @@ def _legs(
     turnover: np.ndarray,
     autocorrelation: np.ndarray,
 ) -> None:
+    """`sums` holds each row's weight, labelled weight, weighted label and earlier weight.
+
+    Turnover is one less the weight kept: the sum over firms of the smaller of their two shares.
+    """
     for feature in range(len(ranks)):
-        now = ranks[feature][start : start + len(link)]
-        then = earlier_ranks[feature][earlier_start : earlier_start + earlier_weights.shape[1]]
+        now, then = ranks[feature], earlier_ranks[feature]
         for row in range(len(link)):
             linked[row] = then[np.uint64(link[row])] if link[row] >= 0 else np.float32(np.nan)
         n = x = y = xx = yy = xy = 0.0

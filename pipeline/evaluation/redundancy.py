@@ -32,11 +32,17 @@ def _count(ranks: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> None:
 
 def centre_ranks(ranks: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """One date's ranks less their mean, as float64, with 0 for the missing."""
-    centred = ranks.astype(np.float64)
-    centred -= (counts[:, None] + 1) / 2
-    if counts.min(initial=ranks.shape[1]) < ranks.shape[1]:
-        np.putmask(centred, np.isnan(ranks), 0)
+    centred = np.empty(ranks.shape)
+    _centre(read_only(ranks, np.float32), (counts + 1) / 2, centred)
     return centred
+
+
+@njit(cache=True, nogil=True)
+def _centre(ranks: np.ndarray, means: np.ndarray, centred: np.ndarray) -> None:
+    for feature in range(len(ranks)):
+        rank, mean = ranks[feature], means[feature]
+        for row in range(len(rank)):
+            centred[feature, row] = rank[row] - mean if rank[row] > 0 else 0.0
 
 
 def correlations_by_date(

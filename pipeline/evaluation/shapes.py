@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numba import njit
 
-from panelgrove.evaluation.spearman import BUCKET, SHARED, fill_buckets, rank_again, work_areas
+from panelgrove.evaluation.spearman import BUCKET, RANK, fill_buckets, rank_again, work_areas
 from panelgrove.evaluation.tables import packed_mean, table
 from panelgrove.parallel import thread_map
 from panelgrove.ranking import date_chunks, read_only
@@ -34,16 +34,25 @@ def shapes_by_date(
     shapes = np.full((*scored.shape, groups, 2), np.nan)
 
     def describe(chunk: tuple[int, int]) -> None:
-        work = work_areas(2, starts[chunk[0] : chunk[1] + 1])
+        work = work_areas(2, np.diff(starts[chunk[0] : chunk[1] + 1]).max())
         members = np.empty((groups + 1, work.shape[2]))
         sizes = np.empty(groups + 1, dtype=np.uint32)
         for date in range(*chunk):
-            start, values = starts[date], label[starts[date] : starts[date + 1]]
-            labelled = np.flatnonzero(~np.isnan(values))
-            order = labelled[np.argsort(values[labelled])]
-            rising = (order.astype(np.uint32), values[order])
-            these = (label_ranks[start : starts[date + 1]], np.flatnonzero(scored[date]))
-            _describe(ranks, start, *these, *rising, work, members, sizes, shapes[date])
+            rows = slice(starts[date], starts[date + 1])
+            labelled = np.flatnonzero(~np.isnan(label[rows]))
+            order = labelled[np.argsort(label[rows][labelled])]
+            _describe(
+                ranks,
+                rows.start,
+                label_ranks[rows],
+                np.flatnonzero(scored[date]),
+                order.astype(np.uint32),
+                label[rows][order],
+                work,
+                members,
+                sizes,
+                shapes[date],
+            )
 
     thread_map(describe, date_chunks(starts))
     return shapes
@@ -65,20 +74,20 @@ def _describe(
     """Deal the labels to the groups in rising order, so that each median lies in the middle."""
     rows, groups = len(label_ranks), len(sizes) - 1
     x, y = work[0], work[1]
-    y_gaps = fill_buckets(label_ranks, y)
-    bucket, group_of = x[BUCKET], x[SHARED]
+    fill_buckets(label_ranks, y)
+    bucket, group_of = x[BUCKET], x[RANK]
     for feature in features:
-        fill_buckets(ranks[feature][start : start + rows], x)
-        pairs, _ = rank_again(x, rows, y, y_gaps, np.int64(SHARED))
-        for place in range(rows + 1):
+        last, cubes = fill_buckets(ranks[feature][start : start + rows], x)
+        pairs, _ = rank_again(x, rows, last, cubes, y)
+        for place in range(last + 1):
             group_of[place] = np.int32((group_of[place] + pairs - 1.0) * groups / (2 * pairs))
         group_of[0] = groups
         for group in range(groups + 1):
             sizes[group] = 0
         for place in range(len(order)):
-            group = np.uint32(group_of[np.uint32(bucket[order[place]])])
-            members[group, sizes[group]] = rising_labels[place]
-            sizes[group] += 1
+            own = np.uint32(group_of[np.uint32(bucket[order[place]])])
+            members[own, sizes[own]] = rising_labels[place]
+            sizes[own] += 1
         for group in range(groups):
             labels, size, total = members[group], np.int64(sizes[group]), 0.0
             for place in range(size):

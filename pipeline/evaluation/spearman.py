@@ -15,14 +15,17 @@ from panelgrove.ranking import date_chunks, read_only
 MAX_ROWS_PER_DATE = 2_000_000
 """Above about three million, a sum of squared ranks overflows 64 bits."""
 
-# The rows of a column's work area. The last two hold ranks, over its own rows and over a pair's.
-BUCKET, COUNT, GAPS, CENTRED, SHARED = range(5)
+# The rows of a column's work area. COUNT and RANK go by bucket.
+BUCKET, COUNT, GAPS, RANK, RANK_OF_ROW = range(5)
 
 
 def spearman_by_date(
     features: np.ndarray, labels: np.ndarray, starts: np.ndarray, min_obs: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The IC and the number of pairs, each (dates, features, labels), from `rank_dates` output."""
+    """The IC and the number of pairs, each (dates, features, labels), from `rank_dates` output.
+
+    A label's ranks may have been taken among more rows than these.
+    """
     if np.diff(starts).max(initial=0) > MAX_ROWS_PER_DATE:
         raise InputError(f"A date has over {MAX_ROWS_PER_DATE:,} rows. Check the date column.")
     features, labels = read_only(features, np.float32), read_only(labels, np.float32)
@@ -32,67 +35,72 @@ def spearman_by_date(
     def score(chunk: tuple[int, int]) -> None:
         first, stop = chunk
         bounds = read_only(starts[first : stop + 1], np.int64)
-        work = work_areas(len(labels) + 1, bounds)
-        totals = np.empty((len(labels), 2), dtype=np.int64)
+        highest = np.fmax.reduce(labels[:, bounds[0] : bounds[-1]], axis=None, initial=0)
+        work = work_areas(len(labels) + 1, max(np.diff(bounds).max(), int(highest)))
+        totals = np.empty((3, len(labels)), dtype=np.int64)
         _score(features, labels, bounds, min_obs, work, totals, ic[first:stop], pairs[first:stop])
 
     thread_map(score, date_chunks(starts))
     return ic, pairs
 
 
-def work_areas(columns: int, starts: np.ndarray) -> np.ndarray:
-    """Room for the buckets of `columns` columns at any one of these dates."""
-    return np.empty((columns, SHARED + 1, int(np.diff(starts).max()) + 1), dtype=np.int32)
+def work_areas(columns: int, rows: int) -> np.ndarray:
+    """Room for `columns` columns of one date, whose rows and ranks go up to `rows`."""
+    return np.empty((columns, RANK_OF_ROW + 1, rows + 1), dtype=np.int32)
 
 
 @njit(cache=True, nogil=True)
-def fill_buckets(ranks: np.ndarray, work: np.ndarray) -> int:
-    """Note each row's bucket, each bucket's count and the rows with gaps. Return how many gaps."""
+def fill_buckets(ranks: np.ndarray, work: np.ndarray) -> tuple[int, int]:
+    """Note each row's bucket, each bucket's count and the rows with gaps.
+
+    Returns the last bucket, and the sum of the cubed counts, which gives the ranks' variance.
+    """
     bucket, count, gap_rows = work[BUCKET], work[COUNT], work[GAPS]
-    for row in range(len(ranks) + 1):
-        count[row] = 0
-    beyond = False
+    last = np.int32(0)
     for row in range(len(ranks)):
         bucket[row] = np.int32(ranks[row] if ranks[row] > 0 else np.float32(0))
-        beyond |= bucket[row] > len(ranks)
-    if beyond:
+        last = max(last, bucket[row])
+    if last >= len(count):
         raise ValueError("A rank exceeds its date's rows. Rank again after dropping rows.")
+    for place in range(last + 1):
+        count[place] = 0
     for row in range(len(ranks)):
         count[np.uint32(bucket[row])] += 1
-    gaps = 0
     if count[0]:
+        gaps = 0
         for row in range(len(ranks)):
             gap_rows[gaps] = row
             gaps += bucket[row] == 0
-    return gaps
+    cubes = 0
+    for place in range(last):
+        cubes += count[place + 1] * count[place + 1] * count[place + 1]
+    return int(last), cubes
 
 
 @njit(cache=True, nogil=True)
 def rank_again(
-    work: np.ndarray, rows: int, other: np.ndarray, gaps: int, into: int
+    work: np.ndarray, rows: int, last: int, cubes: int, other: np.ndarray
 ) -> tuple[int, int]:
-    """Rank a column without the first `gaps` rows that `other` lacks.
+    """Rank a column without the rows that `other` lacks: `work[RANK]` is twice the centred rank.
 
-    `work[into]` gets twice each bucket's centred rank. Returns the rows that are left, and the sum
-    of their squares.
+    Returns the number of rows that are left, and the sum of their squared `RANK`.
     """
-    bucket, count, skipped, table = work[BUCKET], work[COUNT], other[GAPS], work[into]
-    for place in range(rows + 1):
-        table[place] = count[place]
-    for gap in range(gaps):
-        table[np.uint32(bucket[np.uint32(skipped[gap])])] -= 1
-    table[0] = 0
-    kept, cubes = 0, 0
-    for place in range(rows + 1):
-        ties = np.int64(table[place])
-        kept += ties
-        cubes += ties * ties * ties
-    below = -kept
-    for place in range(rows + 1):
-        ties = table[place]
-        table[place] = below + ties
+    bucket, count, rank, skipped = work[BUCKET], work[COUNT], work[RANK], other[GAPS]
+    for place in range(last + 1):
+        rank[place] = count[place]
+    kept = rows - count[0]
+    for gap in range(other[COUNT, 0]):
+        at = np.uint32(bucket[np.uint32(skipped[gap])])
+        if at:
+            cubes -= 3 * rank[at] * (rank[at] - 1) + 1
+            rank[at] -= 1
+            kept -= 1
+    rank[0], below = 0, -kept
+    for place in range(last + 1):
+        ties = rank[place]
+        rank[place] = below + ties
         below += 2 * ties
-    table[0] = 0
+    rank[0] = 0
     return kept, (kept * kept * kept - cubes) // 3
 
 
@@ -107,26 +115,31 @@ def _score(
     ic: np.ndarray,
     pairs: np.ndarray,
 ) -> None:
-    x = work[len(labels)]
-    none, centred, shared = np.int64(0), np.int64(CENTRED), np.int64(SHARED)
+    x, y_last, y_cubes, y_squares = work[len(labels)], totals[0], totals[1], totals[2]
+    x_bucket, x_rank = x[BUCKET], x[RANK]
     for date in range(len(starts) - 1):
         start, stop = starts[date], starts[date + 1]
         rows = stop - start
         for label in range(len(labels)):
-            totals[label, 0] = fill_buckets(labels[label][start:stop], work[label])
-            totals[label, 1] = rank_again(work[label], rows, x, none, centred)[1]
+            y_last[label], y_cubes[label] = fill_buckets(labels[label][start:stop], work[label])
+        labels_are_whole = False
         for feature in range(len(features)):
-            x_gaps = fill_buckets(features[feature][start:stop], x)
+            x_last, x_cubes = fill_buckets(features[feature][start:stop], x)
+            is_whole = x[COUNT, 0] == 0
             for label in range(len(labels)):
-                y, y_gaps = work[label], totals[label, 0]
-                count, x_squares = rank_again(x, rows, y, y_gaps, shared)
-                y_squares, y_rank = totals[label, 1], y[CENTRED]
-                if x_gaps:
-                    y_squares, y_rank = rank_again(y, rows, x, x_gaps, shared)[1], y[SHARED]
-                x_bucket, y_bucket, x_rank = x[BUCKET], y[BUCKET], x[SHARED]
+                y = work[label]
+                y_bucket, y_rank, y_of_row = y[BUCKET], y[RANK], y[RANK_OF_ROW]
+                # Features without gaps all meet the same ranking of the label.
+                if not (is_whole and labels_are_whole):
+                    y_squares[label] = rank_again(y, rows, y_last[label], y_cubes[label], x)[1]
+                    for row in range(rows):
+                        y_of_row[row] = y_rank[np.uint32(y_bucket[row])]
+                count, x_squares = rank_again(x, rows, x_last, x_cubes, y)
                 products = 0
                 for row in range(rows):
-                    products += x_rank[np.uint32(x_bucket[row])] * y_rank[np.uint32(y_bucket[row])]
+                    products += x_rank[np.uint32(x_bucket[row])] * y_of_row[row]
                 pairs[date, feature, label] = count
-                if count >= min_obs and x_squares > 0 and y_squares > 0:
-                    ic[date, feature, label] = products / np.sqrt(1.0 * x_squares * y_squares)
+                variation = 1.0 * x_squares * y_squares[label]
+                if count >= min_obs and variation > 0:
+                    ic[date, feature, label] = products / np.sqrt(variation)
+            labels_are_whole = is_whole

@@ -19,7 +19,7 @@ DECAY = {
 
 
 def tradability(statistics: pl.DataFrame, study: Study) -> dict[str, pl.DataFrame]:
-    """`tradability`, `ic_decay` and `spread_timeseries`, from every block's `trading_statistics`."""
+    """`tradability`, `ic_decay` and `spread_timeseries`, from all `trading_statistics`."""
     statistics = statistics.with_columns(
         (pl.col(f"top{kind}") - pl.col(f"bottom{kind}")).alias(f"spread{kind}")
         for kind in WEIGHTINGS

@@ -11,11 +11,19 @@ from panelgrove.evaluation.redundancy import count_values
 from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.evaluation.tables import long_table
 from panelgrove.parallel import thread_map
-from panelgrove.ranking import RankedPanel, date_chunks, rank_dates
+from panelgrove.ranking import RankedPanel, date_chunks, date_starts, rank_dates, read_only
 from panelgrove.study import Study
 
 WEIGHTINGS = ("", "_vw")
 LEGS = ("bottom", "top")
+STATISTICS = (
+    *(leg + kind for kind in WEIGHTINGS for leg in LEGS),
+    *(f"turnover_{leg}{kind}" for kind in WEIGHTINGS for leg in LEGS),
+    "rank_autocorrelation",
+    "ic_neutral",
+    "ic_ex_small",
+    "fama_macbeth",
+)
 
 
 def decay_columns(study: Study) -> list[str]:
@@ -41,12 +49,9 @@ def trading_statistics(
         **_net_of_controls(panel, ledger, study),
         **_decay(holdings, returns, firms, study),
     }
-    kinds = [f"{name}{kind}" for name in ("", "turnover_") for kind in LEGS]
-    names = [kind + weighting for weighting in WEIGHTINGS for kind in kinds]
-    names += ["rank_autocorrelation", "ic_neutral", "ic_ex_small", "fama_macbeth"]
     dates = panel.rows["timestamp"].gather(panel.starts[:-1])
     missing = np.full((len(dates), len(panel.features)), np.nan)
-    columns = {name: values.get(name, missing) for name in (*names, *decay_columns(study))}
+    columns = {name: values.get(name, missing) for name in (*STATISTICS, *decay_columns(study))}
     return long_table(panel.features, dates, columns)
 
 
@@ -95,8 +100,10 @@ def _portfolios(now: _Holdings, previous: _Holdings | None, study: Study) -> dic
                 place[then.firm[earlier]] = np.arange(earlier.stop - earlier.start)
                 link = place[now.firm[rows]]
             returns[date], turnover[date], autocorrelation[date] = legs(
-                *(panel.ranks, rows, now.weights[:, rows], label[rows]),
-                *(then.panel.ranks, earlier, then.weights[:, earlier], link),
+                (panel.ranks[:, rows], now.weights[:, rows]),
+                (then.panel.ranks[:, earlier], then.weights[:, earlier]),
+                link,
+                label[rows],
                 settings.groups,
                 settings.min_obs,
             )
@@ -115,8 +122,7 @@ def _net_of_controls(
 ) -> dict[str, np.ndarray]:
     settings, starts, rows = study.triage, panel.starts, panel.rows
     has_size, has_sectors = study.panel.size is not None, study.panel.group is not None
-    label, target = rows["label"].to_numpy(), rows["target"].to_numpy()
-    target_ranks = rank_dates([target], starts)[0]
+    label, target_ranks = rows["label"].to_numpy(), rank_dates([rows["target"]], starts)[0]
     size_ranks = rank_dates([rows["size"]], starts)[0] if has_size else np.zeros(rows.height)
     sectors = np.zeros(rows.height, dtype=np.int64)
     if has_sectors:
@@ -128,19 +134,21 @@ def _net_of_controls(
     def regress(chunk: tuple[int, int]) -> None:
         for date in range(*chunk):
             at = slice(starts[date], starts[date + 1])
+            ranks = read_only(panel.ranks[:, at], np.float32)
             slopes[date] = fama_macbeth_slopes(
-                panel.ranks[:, at], counts[date], label[at], controls, own_control, settings.min_obs
+                ranks, counts[date], label[at], controls, own_control, settings.min_obs
             )
             if has_size or has_sectors:
-                given = (target_ranks[at], size_ranks[at], sectors[at])
-                neutral[date] = neutral_ic(panel.ranks, at.start, *given, settings.min_obs)
+                neutral[date] = neutral_ic(
+                    ranks, target_ranks[at], size_ranks[at], sectors[at], settings.min_obs
+                )
 
     thread_map(regress, date_chunks(starts))
     columns = {"fama_macbeth": slopes, "ic_neutral": neutral}
     if has_size:
         sized = np.repeat(count_values(size_ranks[None], starts)[:, 0], np.diff(starts))
         large = (size_ranks - 1) / sized >= settings.small_firms
-        large_ranks = rank_dates([np.where(large, target, np.nan)], starts)
+        large_ranks = np.where(large, target_ranks, np.nan)[None]
         ic, _ = spearman_by_date(panel.ranks, large_ranks, starts, settings.min_obs)
         columns["ic_ex_small"] = ic
     return columns
@@ -163,14 +171,23 @@ def _decay(
         return {}
     panel, names = now.panel, decay_columns(study)
     first, last = min(now.rows_of), max(now.rows_of) + len(names)
-    returns = returns.filter(pl.col("period").is_between(first, last))
-    # The extra column takes the firms that are not in the block.
-    earned = np.full((last - first + 1, len(firms.categories) + 1), np.nan)
-    cells = (returns["period"].to_numpy() - first, _numbers(returns["symbol"], firms))
-    earned[cells] = returns["value"].to_numpy()
-    own = (panel.rows["period"].to_numpy() - first) * earned.shape[1] + now.firm
-    lags = range(1, len(names) + 1)
-    ahead = thread_map(lambda lag: earned[lag:].take(own), lags)
-    ranks = rank_dates(ahead, panel.starts)
-    ic, _ = spearman_by_date(panel.ranks, ranks, panel.starts, study.triage.min_obs)
+    returns = returns.filter(pl.col("period").is_between(first, last)).sort("period")
+    periods = returns["period"].to_numpy().astype(np.int64) - first
+    # Each period's returns are ranked once, for all lags. The extra column takes other firms.
+    earned = np.full((last - first + 1, len(firms.categories) + 1), np.nan, dtype=np.float32)
+    cells = (periods, _numbers(returns["symbol"], firms))
+    earned[cells] = rank_dates([returns["value"]], date_starts(periods))[0]
+    lags = np.arange(1, len(names) + 1)[:, None]
+    ic = np.empty((len(now.rows_of), len(panel.features), len(names)))
+    own = (panel.rows["period"].to_numpy().astype(np.int64) - first) * earned.shape[1] + now.firm
+
+    def score(chunk: tuple[int, int]) -> None:
+        starts = panel.starts[chunk[0] : chunk[1] + 1]
+        rows = slice(starts[0], starts[-1])
+        ahead = earned.take(own[rows] + lags * earned.shape[1])
+        ic[slice(*chunk)], _ = spearman_by_date(
+            panel.ranks[:, rows], ahead, starts - starts[0], study.triage.min_obs
+        )
+
+    thread_map(score, date_chunks(panel.starts))
     return dict(zip(names, np.moveaxis(ic, 2, 0), strict=True))
