@@ -5,7 +5,13 @@ from inspect import signature
 from typing import Any
 
 from panelgrove.errors import InputError
-from panelgrove.report import feature_charts, fold_charts, ledger_charts, regime_charts
+from panelgrove.report import (
+    feature_charts,
+    fold_charts,
+    ledger_charts,
+    model_charts,
+    regime_charts,
+)
 from panelgrove.report.figure import Chart
 from panelgrove.report.tables import Tables
 
@@ -29,6 +35,10 @@ _FUNCTIONS: tuple[Callable[..., Chart], ...] = (
     regime_charts.forecast_errors,
     regime_charts.importances,
     regime_charts.ic_by_regime,
+    model_charts.cumulative_ic,
+    model_charts.tree,
+    model_charts.mosaic,
+    model_charts.pruning,
     fold_charts.fold_timeline,
     fold_charts.fold_selection,
 )

@@ -91,8 +91,19 @@ class Plot:
         top, bottom = sorted(map(self._y, y)) if y else (0, self.height)
         size = {"width": max(right - left, 0.6), "height": max(bottom - top, 0.6)}
         mark = element("rect", tooltip(tip), x=left, y=top, fill=colour, **size, **style)
-        key = label and element("rect", y=-5, width=14, height=10, fill=colour, **style)
-        self._add(mark, label, key)
+        self._add(mark, label, _swatch(colour, **style))
+
+    def cells(
+        self, starts: np.ndarray, stops: np.ndarray, slots: np.ndarray, colour: str, label: str
+    ) -> None:
+        """Boxes of one colour in the rows of a grid, as one path since there are many."""
+        left, right = np.rint(self._x(starts)), np.rint(self._x(stops))
+        top, height = self._y(slots - 0.46), self._y(0.92) - self._y(0)
+        path = "".join(
+            f"M{a:.0f} {y:.0f}H{b:.0f}v{height:.0f}H{a:.0f}"
+            for a, b, y in zip(left.tolist(), right.tolist(), top.tolist(), strict=True)
+        )
+        self._add(element("path", d=path, fill=colour), label, _swatch(colour))
 
     def bar(self, slot: float, value: float | None, colour: str, **options: Any) -> None:
         """A bar from zero, in a slot of whichever axis has the categories."""
@@ -217,6 +228,10 @@ def panels(plots: Sequence[Plot], columns: int = 1) -> Drawing:
     body = tiled([plot.draw(legend=False) for plot in plots], columns)
     keys = {label: key for plot in plots for label, key in plot.legend.items()}
     return tiled([legend_drawing(keys, body.width), body], gap=2) if keys else body
+
+
+def _swatch(colour: str, **style: Any) -> str:
+    return element("rect", y=-5, width=14, height=10, fill=colour, **style)
 
 
 def _stroke(colour: str, width: float, dash: str = "") -> dict[str, Any]:

@@ -204,8 +204,8 @@ def ic_by_regime(tables: Tables, top: int = 15, width: int = HALF) -> Chart:
     plot.dots(rows["ic_calm"], range(rows.height), svg.BLUE, 4, tips=tips, label="calm")
     plot.dots(rows["ic_volatile"], range(rows.height), svg.VERMILION, 4, True, tips, "volatile")
     caption = (
-        f"{some_of(rows.height, every.height, 'gap')}, clearest first. Noise leaves gaps too: only a heavy "
-        "line passes false-discovery control."
+        f"{some_of(rows.height, every.height, 'gap')}, clearest first. Noise leaves gaps too: "
+        "only a heavy line passes false-discovery control."
     )
     alt = f"{every['fdr_sig'].sum()} of {every.height} features differ by state. {listed(tips, 3)}."
     return Chart(title, caption, alt, plot.draw())
