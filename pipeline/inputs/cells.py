@@ -84,17 +84,3 @@ def identifiers(cells: pl.Series) -> pl.Series:
     typed = text.unique().drop_nulls()
     tidy = typed.str.strip_chars().str.replace(r"^(\d+)\.0+$", "$1").replace("", None)
     return text if tidy.equals(typed) else text.replace_strict(typed, tidy)
-
-
-def spelled_like(symbols: pl.Series, model: pl.Series) -> pl.Series:
-    """Give `symbols` the leading zeros that the same firms have in `model`, where that is clear."""
-
-    def by_number(series: pl.Series, name: str) -> pl.DataFrame:
-        spelled = pl.col(name)
-        firms = series.unique().to_frame(name).filter(spelled.str.contains(r"^\d+$"))
-        firms = firms.with_columns(number=spelled.str.strip_chars_start("0"))
-        return firms.filter(pl.col("number").is_unique())
-
-    pairs = by_number(symbols, "old").join(by_number(model, "new"), on="number")
-    pairs = pairs.filter(pl.col("old") != pl.col("new"))
-    return symbols.replace(pairs["old"], pairs["new"]) if len(pairs) else symbols

@@ -29,7 +29,9 @@ def choose_features(table: Table, study: Study) -> list[str]:
     """The study's features, sorted."""
     panel = study.panel
     excluded = {column for entry in panel.exclude for column in _meant(entry, table)}
-    roles = [panel.date, panel.entity, panel.group, study.label.column]
+    roles = [panel.date, panel.entity, panel.group]
+    if study.label.layout == "long":
+        roles.append(study.label.column)
     if panel.features is None:
         roles.append(panel.size)
     taken = excluded | {table.find(role) for role in roles if role is not None}

@@ -93,7 +93,7 @@ class PanelSource:
         table, style = self._table, self._table.style()
         sources = {role: name for role, name in self._roles.items() if role in ("size", "group")}
         sources |= {feature_column(feature): feature for feature in self.features}
-        label = table.find(self._study.label.column)
+        label = None if self._study.label.path else table.find(self._study.label.column)
         styles = {label: table.style(label_codes(self._study))}
 
         def convert(name: str, stored: pl.Series) -> pl.Series:

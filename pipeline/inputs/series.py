@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.cells import identifiers, spelled_like
+from panelgrove.inputs.cells import identifiers
 from panelgrove.inputs.panel_source import label_codes, open_panel
 from panelgrove.inputs.table import Table
 from panelgrove.panel.checks import unique_keys
@@ -21,9 +21,6 @@ def read_label(study: Study) -> pl.DataFrame:
         label = source.keys.select("timestamp", "symbol", value=source.own_label())
     else:
         label = (_wide if settings.layout == "wide" else _long)(settings.path, study)
-        if label["symbol"].unique().str.contains(r"^\d+$").any():
-            panel_firms = open_panel(study).keys["symbol"]
-            label = label.with_columns(symbol=spelled_like(label["symbol"], panel_firms))
     return label.with_columns(pl.col("value") / 100) if settings.percent else label
 
 
@@ -90,6 +87,11 @@ def read_market(study: Study) -> pl.DataFrame:
         date = second.date or market.date
         index = _daily(second.path, second, "market.volatility_file", date, apart)
         daily = daily.join(index, on="timestamp", how="left")
+        if daily["volatility_index"].count() == 0:
+            raise InputError(
+                f"{second.path} has a value on none of the days of {market.path}. Check that the "
+                "two files cover the same years."
+            )
     if len(unusable := daily.filter(pl.col("close") <= 0)):
         raise InputError(
             f"{market.path}: '{market.close}' is zero or negative, first on "

@@ -15,6 +15,20 @@ def firm_codes(*symbols: pl.Series) -> tuple[pl.Series, list[np.ndarray]]:
     ]
 
 
+def spelled_like(symbols: pl.Series, model: pl.Series) -> pl.Series:
+    """Give `symbols` the leading zeros that the same firms have in `model`, where that is clear."""
+
+    def by_number(series: pl.Series, name: str) -> pl.DataFrame:
+        spelled = pl.col(name)
+        firms = series.unique().to_frame(name).filter(spelled.str.contains(r"^\d+$"))
+        firms = firms.with_columns(number=spelled.str.strip_chars_start("0"))
+        return firms.filter(pl.col("number").is_unique())
+
+    pairs = by_number(symbols, "old").join(by_number(model, "new"), on="number")
+    pairs = pairs.filter(pl.col("old") != pl.col("new"))
+    return symbols.replace(pairs["old"], pairs["new"]) if len(pairs) else symbols
+
+
 class Histories:
     """Each firm's values from its first row to its last, end to end, with NaN in the holes."""
 

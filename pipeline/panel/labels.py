@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from panelgrove.panel.histories import Histories, firm_codes
+from panelgrove.panel.histories import Histories, firm_codes, spelled_like
 from panelgrove.panel.periods import Periods
 from panelgrove.study.data import LabelSettings
 
@@ -22,7 +22,8 @@ class Labels:
         covered = periods.covers(label["timestamp"])
         self._between_periods = label.filter(~covered).drop_nulls("value")
         self._label = label = label.filter(covered)
-        self.firms, (self.firm, self.label_firm) = firm_codes(keys["symbol"], label["symbol"])
+        symbols = spelled_like(label["symbol"], keys["symbol"])
+        self.firms, (self.firm, self.label_firm) = firm_codes(keys["symbol"], symbols)
         self.period = periods.number(keys["timestamp"])
         self.label_period = periods.number(label["timestamp"])
         self.value = label["value"].to_numpy()

@@ -1,0 +1,45 @@
+# Jensen, Kelly and Pedersen's stock characteristics: one file, with next month's excess return.
+name: jkp
+
+panel:
+  path: usa.parquet
+  date: eom
+  entity: id
+  frequency: monthly
+  size: me
+  group: ff49
+  # Identifiers, flags and other forward returns. Your extract need not have them all.
+  exclude:
+    - "*_lead*"
+    - date
+    - permno
+    - permco
+    - gvkey
+    - iid
+    - gics
+    - sic
+    - naics
+    - "crsp_*"
+    - "comp_*"
+    - source_crsp
+    - obs_main
+    - exch_main
+    - primary_sec
+    - common
+    - bidask
+    - ret_lag_dif
+
+label:
+  column: ret_exc_lead1m
+  timing: forward
+  # The largest monthly returns of very small stocks can pass the default bound of 20.
+  max_return: 100
+
+folds: {count: 10, train: 120, validation: 12}
+holdout: {start: 2019-01-01}
+
+families:
+  momentum: ["ret_*_1", "ret_12_7", "resff3_*", "prc_highprc_*"]
+  value: ["*_me", "*_mev"]
+  risk: ["beta*", "ivol_*", "rvol_*", "rmax*"]
+  investment: ["*_gr1", "*_gr1a", "*_gr3"]

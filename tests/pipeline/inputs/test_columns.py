@@ -1,0 +1,117 @@
+from datetime import date
+from math import inf, nan
+
+import polars as pl
+import pytest
+from support.data import read_panel
+
+from panelgrove.errors import InputError
+from panelgrove.inputs import open_panel
+
+
+def panel_with(columns):
+    frame = pl.DataFrame(columns)
+    firms = pl.Series([f"F{n:04}" for n in range(len(frame))])
+    return frame.hstack(pl.select(firm=firms, date=date(2013, 1, 31), ret=0.0))
+
+
+@pytest.fixture
+def values_of(study_of):
+    def read(cells, **panel):
+        frame = panel_with({"x": cells})
+        content = frame.write_csv() if frame["x"].dtype == pl.String else frame
+        return read_panel(study_of(content, panel=panel))["feature:x"].to_list()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("cells", "panel", "expected"),
+    [
+        (["1", "", ".", "NA", "NaN", "null", ".a", "-99.99", "-99.990"], {}, [1] + [None] * 8),
+        ([1.0, nan, None, -99.99, inf], {}, [1, None, None, None, inf]),
+        (pl.Series([0.5, -99.99], dtype=pl.Float32), {}, [0.5, None]),
+        ([-99.99, -999.0, inf], {"missing": [-999, "inf"]}, [-99.99, None, None]),
+        (["1e-3", " +2 ", "\u22123", "void"], {"missing": "void"}, [0.001, 2, -3, None]),
+        (["1,234.5", "12"], {"thousands": ","}, [1234.5, 12]),
+        (["1.234,5", "-99,99"], {"thousands": ".", "decimal_comma": True}, [1234.5, None]),
+        (["TRUE", "False"], {}, [1, 0]),
+        ([True, None], {}, [1, None]),
+    ],
+)
+def test_numbers_and_every_kind_of_missing(values_of, cells, panel, expected):
+    assert values_of(cells, **panel) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "panel", "message"),
+    [
+        (["1.5"] * 500 + ["#DIV/0!"], {}, r"'#DIV/0!'.*panel\.missing.*panel\.exclude"),
+        (["none yet"] * 4 + ["1.5"], {}, "'none yet'"),
+        (["5%", "7%"], {}, "'5%'"),
+        (["0,5", "1,25"], {}, r"panel\.decimal_comma"),
+        (["0,5", "1.234"], {"decimal_comma": True}, "'1.234'"),
+        (["1,5"], {"thousands": ","}, "'1,5'"),
+    ],
+)
+def test_a_numeric_column_with_stray_cells_is_refused(values_of, cells, panel, message):
+    with pytest.raises(InputError, match=message):
+        values_of(cells, **panel)
+
+
+@pytest.fixture
+def features_of(study_of):
+    numbers = {name: [1.0] for name in ("mom_1", "mom_6", "me", "sic", "Value")}
+
+    def choose(more=(), label=None, **panel):
+        frame = panel_with(numbers | {"name": ["Acme"], "filed": ["2012-12-01"]} | dict(more))
+        return open_panel(study_of(frame, panel=panel, label=label or {})).features
+
+    return choose
+
+
+def test_features_are_the_numeric_columns_without_another_role(features_of):
+    assert features_of(size="ME", group="sic") == ["Value", "mom_1", "mom_6"]
+    assert features_of(exclude=["mom_*", "value", "absent"]) == ["me", "sic"]
+    assert features_of(features=["m*"], exclude=["mom_6"], size="me") == ["me", "mom_1"]
+    assert features_of(features=["*"], group="sic") == ["Value", "me", "mom_1", "mom_6"]
+
+
+@pytest.mark.parametrize("name", ["fwd_ret", "ret_exc_lead1m", "Next_Return"])
+def test_a_column_named_like_the_future_must_be_listed_or_excluded(features_of, name):
+    with pytest.raises(InputError, match=f"named like a future return: {name}"):
+        features_of({name: [0.1]})
+    assert name not in features_of({name: [0.1]}, exclude=[name])
+    assert features_of({name: [0.1]}, features=[name]) == [name]
+
+
+def test_the_label_is_a_feature_only_where_it_is_already_known(features_of):
+    assert features_of(features=["ret"], label={"timing": "same_period"}) == ["ret"]
+    with pytest.raises(InputError, match="the label"):
+        features_of(features=["ret"])
+
+
+@pytest.mark.parametrize(
+    ("panel", "message"),
+    [
+        ({"features": ["valeu"]}, "Did you mean 'Value'"),
+        ({"exclude": ["mom_61"]}, r"panel\.exclude.*Did you mean"),
+        ({"exclude": ["*"]}, "has no feature"),
+    ],
+)
+def test_a_choice_of_features_that_misses_is_refused(features_of, panel, message):
+    with pytest.raises(InputError, match=message):
+        features_of(**panel)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_odd_names_stay_text(study_of, as_text):
+    names = ["<script>", "a|b", '"x"', "^a.*$", "*", "label", "size", "symbol", "a", "a.b", "a[1]"]
+    frame = panel_with({f"x{n}": [float(n)] for n in range(len(names))})
+    frame.columns = [*names, *frame.columns[len(names) :]]
+    quoted = ",".join('"' + name.replace('"', '""') + '"' for name in frame.columns)
+    text = quoted + "\n" + ",".join(map(str, frame.row(0)))
+    study = study_of(text if as_text else frame)
+    row = read_panel(study).row(0, named=True)
+    assert open_panel(study).features == sorted(names)
+    assert [row[f"feature:{name}"] for name in names] == list(range(len(names)))

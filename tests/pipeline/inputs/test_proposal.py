@@ -1,0 +1,74 @@
+from datetime import date, timedelta
+
+import polars as pl
+import pytest
+import yaml
+from support.data import random_panel, timeline_of
+
+from panelgrove.errors import InputError
+from panelgrove.inputs import open_panel, propose_study
+from panelgrove.panel import holdout_fold, make_folds
+from panelgrove.study import load_study
+
+PANEL = random_panel(firms=20, months=60)
+
+
+@pytest.fixture
+def proposed(saved, tmp_path):
+    """The study proposed for a file, with the timing filled in."""
+
+    def propose(content, timing="forward"):
+        folder = tmp_path / "studies"
+        folder.mkdir(exist_ok=True)
+        text = propose_study(saved(content), folder).replace("  timing:\n", f"  timing: {timing}\n")
+        (folder / "study.yaml").write_text(text, encoding="utf-8")
+        return load_study(folder / "study.yaml")
+
+    return propose
+
+
+def test_the_timing_is_left_to_the_user_with_its_four_choices(proposed):
+    with pytest.raises(InputError, match=r"(?s)forward.*same_period.*price.*features_lagged"):
+        proposed(PANEL, timing="")
+
+
+def test_roles_are_found_by_their_usual_names(proposed):
+    frame = PANEL.rename({"date": "eom"}).with_columns(
+        id=pl.col("firm").str.slice(1).cast(int), permno=1, ret_exc_lead1m=0.1, ret_lead6m=0.2
+    )
+    study = proposed(frame.drop("firm"))
+    panel = study.panel
+    assert (panel.date, panel.entity, panel.size, panel.group) == ("eom", "id", "me", "sector")
+    assert study.label.column == "ret_exc_lead1m"
+    assert open_panel(study).features == ["mom", "ret", "value"]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "days"), [("daily", 1), ("weekly", 7), ("monthly", 31), ("quarterly", 92)]
+)
+@pytest.mark.parametrize("periods", [12, 400])
+def test_the_frequency_is_found_and_the_folds_fit(proposed, frequency, days, periods):
+    dates = pl.DataFrame({"date": [date(1950, 1, 3) + timedelta(days * n) for n in range(periods)]})
+    frame = dates.join(pl.DataFrame({"ticker": ["A", "B"], "mom": 1.0, "ret": 0.0}), how="cross")
+    study = proposed(frame)
+    calendar = timeline_of(study).calendar
+    assert study.panel.frequency == frequency
+    assert make_folds(calendar, study)[-1].val_end < holdout_fold(calendar, study).val_start
+
+
+@pytest.mark.parametrize("name", ["no", "a: b #c", "007", "x\ny", "[société]"])
+def test_unusual_names_are_found_by_content_and_survive_yaml(proposed, name):
+    study = proposed(PANEL.rename({"firm": name, "date": "when"}))
+    assert (study.panel.date, study.panel.entity) == ("when", name)
+
+
+def test_a_file_without_firms_gets_no_entity(proposed):
+    assert proposed(PANEL.drop("firm").write_csv()).panel.entity is None
+
+
+def test_what_cannot_be_told_is_left_blank(saved, tmp_path):
+    text = propose_study(saved("date,firm,mom\n1/2/2013,A,1\n1/3/2013,A,2\n"), tmp_path)
+    settings = yaml.safe_load(text)
+    assert "day-first" in text
+    assert settings["panel"]["path"] == "panel.csv"
+    assert settings["panel"]["frequency"] is settings["label"]["column"] is None
