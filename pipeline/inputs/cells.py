@@ -61,10 +61,8 @@ class NumberStyle:
 
     def _parse_untidy(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         cells = cells.str.strip_chars()
-        text = cells.str.to_lowercase()
-        words = [*_MISSING, *_STATA_MISSING, *(code.strip().lower() for code in self.missing)]
-        missing = text.is_in(words).fill_null(True)
-        text = text.replace(_TRUTH).str.replace("\u2212", "-", literal=True)
+        missing = missing_words(cells, self.missing)
+        text = cells.str.to_lowercase().replace(_TRUTH).str.replace("\u2212", "-", literal=True)
         if self.thousands is not None:
             mark = r"\s" if self.thousands == " " else f"[{self.thousands}]"
             grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+(\D\d*)?$")
@@ -84,3 +82,9 @@ def identifiers(cells: pl.Series) -> pl.Series:
     typed = text.unique().drop_nulls()
     tidy = typed.str.strip_chars().str.replace(r"^(\d+)\.0+$", "$1").replace("", None)
     return text if tidy.equals(typed) else text.replace_strict(typed, tidy)
+
+
+def missing_words(names: pl.Series, codes: Sequence[str] = ()) -> pl.Series:
+    """Which of these stripped texts stand for no value."""
+    words = [*_MISSING, *_STATA_MISSING, *(code.strip().lower() for code in codes)]
+    return names.str.to_lowercase().is_in(words).fill_null(True)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import lzma
 import re
 import zipfile
@@ -58,6 +59,18 @@ def _series(array: Any) -> pl.Series:
     return pl.Series("cells", array)
 
 
+def _from_parquet(batch: pa.RecordBatch, name: str, dtype: pl.DataType) -> pl.Series:
+    """A column as it is stored, except that pandas' numbered periods become their last days."""
+    if not (isinstance(dtype, pl.Extension) and dtype.ext_name() == "pandas.period"):
+        return _series(batch[name])
+    import pandas as pd
+
+    ordinals = getattr(batch[name], "storage", batch[name]).fill_null(pd.NaT.value)
+    frequency = json.loads(dtype.ext_metadata() or "{}").get("freq")
+    periods = pd.PeriodIndex.from_ordinals(ordinals.to_numpy(), freq=frequency)
+    return _series(pa.array(periods.end_time))
+
+
 def _parquet(root: Path, files: list[Path]) -> Contents:
     """A folder's files may differ in their columns, and `name=value` subfolders add one."""
 
@@ -79,7 +92,7 @@ def _parquet(root: Path, files: list[Path]) -> Contents:
                 stored = set(parquet.schema_arrow.names).intersection(asked)
                 for batch in parquet.iter_batches(rows, columns=sorted(stored)):
                     yield [
-                        _series(batch[name])
+                        _from_parquet(batch, name, dtypes[name])
                         if name in stored
                         else pl.repeat(constants.get(name), len(batch), eager=True)
                         for name in asked
@@ -197,6 +210,7 @@ def _text(path: Path, settings: FileSettings, section: str, wanted: Collection[s
                     strings_can_be_null=True,
                 ),
             ):
+                _refuse_open_quote(batch, path, separator)
                 if not pl.select(_filled(pl.lit(_series(batch[0]))).all()).item():
                     batch = batch.filter(_filled_rows(batch))
                 yield [_series(batch[position]) for position in positions]
@@ -208,6 +222,21 @@ def _text(path: Path, settings: FileSettings, section: str, wanted: Collection[s
     )
     remedy = f"{section}.header_row or {section}.separator"
     return Contents(header.names, [pl.String()] * len(fields), batches, decimal_comma, remedy)
+
+
+def _refuse_open_quote(batch: pa.RecordBatch, path: Path, separator: str) -> None:
+    """A quote that is never closed would swallow the rows after it without a word."""
+    for column in batch.columns:
+        text = column.buffers()[2]
+        if text is not None and b"\n" in text.to_pybytes():
+            cells = _series(column)
+            marks = cells.str.count_matches(separator, literal=True)
+            swallowed = cells.filter(cells.str.contains("\n") & (marks >= batch.num_columns - 1))
+            if len(swallowed):
+                raise InputError(
+                    f"{path}: the quote before {swallowed[0][:40]!r} is not closed, so it runs on "
+                    "into the next rows. Close it or remove it."
+                )
 
 
 def _filled_rows(batch: pa.RecordBatch) -> pa.Array:

@@ -57,7 +57,7 @@ class PanelSource:
         cells, *entity = self._table.read(columns)
         dates = self._table.dates(columns[0], cells, self._study.panel.frequency)
         if entity:
-            symbol = self._table.identifiers(columns[1], entity[0])
+            symbol = self._table.firms(columns[1], entity[0])
         else:
             symbol = self._stand_ins(dates["timestamp"])
         return dates.with_columns(symbol=symbol).select("timestamp", "symbol", "stated")
@@ -99,7 +99,7 @@ class PanelSource:
         def convert(name: str, stored: pl.Series) -> pl.Series:
             column = sources[name]
             if name == "group":
-                return table.identifiers(column, stored)
+                return table.sectors(column, stored)
             otherwise = "" if name == "size" else "If it is no feature, add it to panel.exclude."
             return table.numbers(column, stored, styles.get(column, style), otherwise)
 

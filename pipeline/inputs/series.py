@@ -38,7 +38,7 @@ def _long(path: Path, study: Study) -> pl.DataFrame:
     dates, firms, values = table.read(columns)
     return table.dates(date, dates, study.panel.frequency).select(
         "timestamp",
-        symbol=table.identifiers(firm, firms),
+        symbol=table.firms(firm, firms),
         value=table.numbers(value, values, table.style(label_codes(study))),
     )
 

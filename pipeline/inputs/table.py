@@ -16,7 +16,14 @@ import polars as pl
 import pyarrow as pa
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.cells import NUMBER_LIKE, NumberStyle, identifiers, is_number, is_text
+from panelgrove.inputs.cells import (
+    NUMBER_LIKE,
+    NumberStyle,
+    identifiers,
+    is_number,
+    is_text,
+    missing_words,
+)
 from panelgrove.inputs.dates import Precision, read_dates
 from panelgrove.inputs.formats import open_contents
 from panelgrove.panel.periods import period_end
@@ -152,8 +159,21 @@ class Table:
             f"{_some(strays.unique().sort().to_list(), 3)}. {remedy} {otherwise}".strip()
         )
 
-    def identifiers(self, column: str, cells: pl.Series) -> pl.Series:
-        """The cells of `column` as the names of firms or sectors."""
+    def firms(self, column: str, cells: pl.Series) -> pl.Series:
+        """The whole of `column` as firms. Among numbers NA is no firm, but it is also a ticker."""
+        firms = self._identifiers(column, cells)
+        distinct = firms.unique().drop_nulls()
+        words = missing_words(distinct)
+        if words.any() and not words.all() and distinct.filter(~words).str.contains(r"^\d+$").all():
+            return firms.replace(distinct.filter(words), None)
+        return firms
+
+    def sectors(self, column: str, cells: pl.Series) -> pl.Series:
+        """The cells of `column` as sectors."""
+        sectors = self._identifiers(column, cells)
+        return sectors.set(missing_words(sectors, self.settings.missing), None)
+
+    def _identifiers(self, column: str, cells: pl.Series) -> pl.Series:
         if cells.dtype.is_nested():
             raise InputError(
                 f"{self.path}: column '{column}' holds {cells.dtype}, not names or numbers. Name "

@@ -45,6 +45,12 @@ def test_keys_keep_repeated_and_missing_ones_for_the_checks(study_of):
     assert len(read_panel(study)) == 4
 
 
+def test_na_is_a_missing_sector_and_among_numbers_a_missing_firm(study_of):
+    text = "date,firm,sic,mom,ret\n201301,10001,28.0,1,0\n201301,NA,NA,2,0\n"
+    rows = read_panel(study_of(text, panel={"group": "sic"})).sort("feature:mom")
+    assert rows.select("symbol", "group").rows() == [("10001", "28"), (None, None)]
+
+
 def test_a_file_that_changes_under_the_reader_is_refused(study_of, tmp_path):
     source = open_panel(study_of(PANEL))
     assert len(source.keys) == len(PANEL)

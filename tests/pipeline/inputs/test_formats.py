@@ -18,13 +18,13 @@ HEADER, *ROWS = LINES = [
     "date,firm,mom,ret",
     "2013-01-31,007,0.123456789012,0.01",
     "2013-01-31,NA,,-0.02",
-    "2013-02-28,007,-2.5,0.03",
+    "2013-02-28,F,-2.5,0.03",
 ]
 CLEAN = "\n".join(LINES) + "\n"
 FRAME = pl.DataFrame(
     {
         "date": [date(2013, 1, 31), date(2013, 1, 31), date(2013, 2, 28)],
-        "firm": ["007", "NA", "007"],
+        "firm": ["007", "NA", "F"],
         "mom": [0.123456789012, None, -2.5],
         "ret": [0.01, -0.02, 0.03],
     }
@@ -133,7 +133,8 @@ def test_stata_and_parquet_from_pandas(tmp_path):
     frame.astype({"firm": "category"}).set_index(["date", "firm"]).to_parquet(
         tmp_path / "i.parquet"
     )
-    for name in ("panel.dta", "unnamed.parquet", "i.parquet"):
+    frame.assign(date=frame["date"].dt.to_period("M")).to_parquet(tmp_path / "periods.parquet")
+    for name in ("panel.dta", "periods.parquet", "unnamed.parquet", "i.parquet"):
         assert_reads(tmp_path / name)
 
 
@@ -158,6 +159,7 @@ def test_a_folder_of_parquet_files_with_the_date_in_its_paths(saved, tmp_path):
         (HEADER, "panel.csv", "no rows"),
         (FRAME.clear(), "panel.parquet", "no rows"),
         (CLEAN + "2013-03-31,007", "panel.csv", "Expected 4 columns, got 2: 2013-03-31,007"),
+        (CLEAN.replace(",-0.02", ',"-0.02'), "panel.csv", "quote before '-0.02.* is not closed"),
         (CLEAN.replace("ret", "mom"), "panel.csv", "more than one column called 'mom'"),
         (CLEAN.replace("firm", "firms"), "panel.csv", r"panel\.entity.*Did you mean 'firms'"),
         (FRAME.with_columns(firm=[1]), "panel.parquet", "not names or numbers"),
