@@ -1,7 +1,7 @@
 """The audit: replace everything that was not yet known at a cut, rerun, and see what moves."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -108,7 +108,7 @@ def _rerun(runner: Runner, stages: list[str], folds: list[int] | None) -> str | 
 
 
 def _first_moved(
-    real: Runner, other: Runner, tables: list[tuple[str, int | None, str, View | None]]
+    real: Runner, other: Runner, tables: Sequence[tuple[str, int | None, str, View | None]]
 ) -> str | None:
     for stage, fold, table, view in tables:
         difference = _difference(real.require(stage, fold), other.require(stage, fold), table, view)

@@ -10,7 +10,7 @@ from panelgrove.resources.compute import Pool
 from panelgrove.resources.entry import Part
 from panelgrove.resources.stage import Build, Stage, each_fold, once
 
-SETTINGS = ("triage", "families", "constructed", "label", "panel")
+SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.validation")
 
 
 def _ic_timeseries(build: Build, pool: Pool) -> None:

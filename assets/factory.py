@@ -2,7 +2,6 @@
 
 import logging
 import time
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,17 +18,16 @@ log = logging.getLogger(__name__)
 
 def as_asset(stage: Stage, folds: dg.StaticPartitionsDefinition) -> dg.AssetsDefinition:
     partitions = folds if stage.per_fold else None
-    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-        checks = [
-            dg.AssetCheckSpec(
-                check.name,
-                asset=stage.name,
-                description=check.description,
-                blocking=True,
-                partitions_def=partitions,
-            )
-            for check in stage.checks
-        ]
+    checks = [
+        dg.AssetCheckSpec(
+            check.name,
+            asset=stage.name,
+            description=check.description,
+            blocking=True,
+            partitions_def=partitions,
+        )
+        for check in stage.checks
+    ]
 
     @dg.asset(
         name=stage.name,

@@ -14,7 +14,7 @@ from panelgrove.resources.runner import Outcome
 
 def check_events(
     context: dg.AssetExecutionContext, outcomes: list[Outcome], materialized: bool
-) -> list[dg.AssetCheckEvaluation]:
+) -> list[dg.AssetCheckEvaluation | dg.Output[None]]:
     """An event for each check that ran, tied to the materialization that it vouches for."""
     targets = {}
     if materialized and any(outcome.checks for outcome in outcomes):
@@ -25,7 +25,7 @@ def check_events(
             )
             for record in latest.records
         }
-    return [
+    evaluations = [
         dg.AssetCheckEvaluation(
             context.asset_key,
             name,
@@ -38,3 +38,6 @@ def check_events(
         for outcome in outcomes
         for name, problem in outcome.checks.items()
     ]
+    # Downstream steps wait on an output per check.
+    outputs = context.assets_def.check_specs_by_output_name if materialized else {}
+    return [*evaluations, *(dg.Output(None, name) for name in outputs)]

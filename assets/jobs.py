@@ -1,5 +1,6 @@
 """Everything that Dagster needs to know about one study."""
 
+import warnings
 from pathlib import Path
 
 import dagster as dg
@@ -15,13 +16,18 @@ from panelgrove.study import load_study
 def study_definitions(study_file: Path, folder: Path) -> dg.Definitions:
     study = load_study(study_file)
     folds = dg.StaticPartitionsDefinition([str(fold) for fold in range(study.folds.count)])
+    with warnings.catch_warnings():
+        # Checks per partition and single-run backfills are new in Dagster, whose version is pinned.
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        assets = [as_asset(stage, folds) for stage in study_stages(study)]
     job = dg.define_asset_job(
         JOB,
         description="The whole study, every fold in one run. It never opens the holdout.",
         run_tags=fold_range(0, study.folds.count - 1),
     )
     return dg.Definitions(
-        assets=[as_asset(stage, folds) for stage in study_stages(study)],
+        assets=assets,
         jobs=[job, holdout],
         schedules=[study_schedule(study)] if study.schedule.cron else [],
         sensors=[file_sensor(study, study_file, folder)],

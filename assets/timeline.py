@@ -41,7 +41,7 @@ def development_rows(timeline: "Timeline") -> pl.DataFrame:
 def write_ranked_blocks(build: Build, pool: Pool, rows: pl.DataFrame) -> None:
     """Join `rows` to their features and rank them, a block of dates at a time."""
     panel, rows = build.entry("panel"), rows.drop("part")
-    blocks = []
+    blocks: list[tuple[int, Part, pl.DataFrame]] = []
     for part in panel.tables["panel"].parts:
         start = rows["timestamp"].search_sorted(part.first, "left")
         stop = rows["timestamp"].search_sorted(part.last, "right")

@@ -1,4 +1,4 @@
-"""Simulated studies of the sizes that the benchmarks use: `python -m markets NAME FOLDER`."""
+"""Simulated studies of the sizes that the benchmarks use: `python markets.py NAME FOLDER`."""
 
 import sys
 from datetime import date

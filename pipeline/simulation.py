@@ -140,7 +140,7 @@ def _persistent(rng: np.random.Generator, listed: np.ndarray) -> np.ndarray:
 def _expected_returns(latent: dict[str, np.ndarray], volatile: np.ndarray) -> np.ndarray:
     size = latent["market_cap"]
     small = size < np.quantile(size, SMALL_SHARE, axis=1, keepdims=True)
-    effects = [
+    effects: list[tuple[dict[str, float], np.ndarray | bool]] = [
         (EVERYWHERE, True),
         (SMALL_FIRMS_ONLY, small),
         (VOLATILE_MARKET_ONLY, volatile[:, None]),

@@ -101,8 +101,8 @@ class Entry(BaseModel):
             columns={name: str(dtype) for name, dtype in frame.schema.items()},
             rows=frame.height,
             row_sum=row_sum(frame),
-            first=dates.min(),  # type: ignore[arg-type]
-            last=dates.max(),  # type: ignore[arg-type]
+            first=dates.min(),
+            last=dates.max(),
         )
 
 

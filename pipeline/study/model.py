@@ -17,7 +17,7 @@ from panelgrove.study.data import (
 from panelgrove.study.operations import ComputeSettings, ScheduleSettings
 from panelgrove.study.regimes import INDICATOR_NEEDS, RegimeSettings
 from panelgrove.study.section import Section
-from panelgrove.study.trees import TreeSettings
+from panelgrove.study.trees import TreeSettings, check_settings
 from panelgrove.study.triage import ConstructedSettings, TriageSettings
 
 ModelName = Literal["ridge", "tree", "forest", "boost"]
@@ -48,6 +48,7 @@ class Study(Section):
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         check_data_settings(self.panel, self.label, self.market, self.folds, self.holdout)
+        check_settings(self.trees, self.label.variant)
         for indicator in (*self.regimes.indicators, *self.trees.indicators):
             for column in ("close", *INDICATOR_NEEDS[indicator]):
                 if getattr(self.market, column, None) is None:

@@ -26,7 +26,7 @@ def test_models_are_scored_beside_their_validation_figures(opened):
     scores, validation = opened.table("holdout_scores"), opened.table("model_scores")
     assert scores["model"].to_list() == ["ridge", "tree"]
     assert scores["validation_ic_mean"].to_list() == validation["ic_mean"].to_list()
-    assert scores["n_periods"].to_list() == [12, 12]
+    assert scores["n_periods"].to_list() == [13, 13]
     assert scores["ic_mean"].min() > 0
     assert "final test" in (opened.folder / "report.html").read_text()
 

@@ -1,0 +1,104 @@
+"""The audit passes the real pipeline, and catches leaks that get past every check."""
+
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+from panelgrove import panel
+from panelgrove.assets import audit, models
+from panelgrove.comparison import first_difference
+from panelgrove.regimes import RegimeModel, fitting, hmm
+from panelgrove.resources.stage import Build
+
+
+def assert_caught(project, *words):
+    result = project.invoke("audit")
+    assert result.exit_code == 1
+    for word in ("FAILED", *words):
+        assert word in result.output
+
+
+def test_the_real_pipeline_passes_and_nothing_is_opened_or_kept(unrun):
+    result = unrun.invoke("audit", "--fold", "2")
+    assert result.exit_code == 0, result.output
+    assert result.output.count("tables are the same") == 2
+    assert "cannot see a leak that is already inside your features" in result.output
+    assert not list(unrun.study_file.parent.rglob("*.jsonl"))
+    assert not list(unrun.folder.iterdir())
+
+
+def test_overlapping_labels_ensembles_and_indicators_pass(unrun):
+    unrun.configure(
+        label={"timing": "same_period", "horizon": 3},
+        folds={"count": 2},
+        models=["tree", "forest", "boost"],
+        trees={"indicators": ["garch_forecast"], "predictor": "vol_weighted_ridge"},
+    )
+    result = unrun.invoke("audit")
+    assert result.exit_code == 0, result.output
+
+
+def test_smoothed_probabilities(unrun, monkeypatch):
+    honest = RegimeModel.filter
+
+    def smoothed(model, days):
+        return hmm.smooth(honest(model, days), model.parameters_.transitions)[0]
+
+    monkeypatch.setattr(RegimeModel, "filter", smoothed)
+    assert_caught(unrun, "table regime_probabilities of fold 0, column p_volatile")
+
+
+def test_a_regime_model_fitted_on_all_dates(unrun, monkeypatch):
+    fit, training_days, everything = fitting._fit, fitting.training_days, []
+
+    def remember(features, fold):
+        everything.append(features)
+        return training_days(features, fold)
+
+    monkeypatch.setattr(fitting, "training_days", remember)
+    monkeypatch.setattr(fitting, "_fit", lambda _, *rest: fit(everything[-1], *rest))
+    assert_caught(unrun, "table regime_models of fold 0, column definition")
+
+
+def test_features_chosen_from_the_whole_period_ledger(unrun, monkeypatch):
+    # This feature predicts only after the cut, so only a look ahead would choose it.
+    late = (pl.col("timestamp").dt.year() >= 2021) * 6 * pl.col("next_return")
+    unrun.edit_panel(lambda rows: rows.with_columns(pl.col("noise_01") + late))
+    trees, read = models.PANEL_TREES, Build.read
+    monkeypatch.setattr(
+        models, "PANEL_TREES", replace(trees, needs=(*trees.needs, "triage_ledger"))
+    )
+    monkeypatch.setattr(
+        Build,
+        "read",
+        lambda b, stage, *t: read(b, stage.replace("fold_triage", "triage_ledger"), *t),
+    )
+    assert_caught(unrun, "table fitted_models of fold 0, column definition")
+
+
+def test_a_label_that_crosses_the_seal(unrun, monkeypatch):
+    honest = panel.build_timeline
+
+    def one_period_too_long(*arguments):
+        timeline = honest(*arguments)
+        longer = pl.col("label") + pl.col("label").shift(-1).over("symbol")
+        return replace(timeline, rows=timeline.rows.with_columns(longer))
+
+    monkeypatch.setattr(panel, "build_timeline", one_period_too_long)
+    assert_caught(unrun, "Cut at the seal, 2023-01-01: table labeled_panel, column label")
+
+
+def test_an_audit_that_replaced_nothing_does_not_pass(unrun, monkeypatch):
+    monkeypatch.setattr(audit, "write_scrambled", lambda study, *_: study)
+    assert_caught(unrun, "shows nothing")
+
+
+@pytest.mark.parametrize(("step", "same"), [(1e-13, True), (1e-11, False)])
+def test_floats_agree_to_1e_12_also_inside_a_stored_model(step, same):
+    def table(x):
+        return pl.DataFrame({"ic": [x, None], "definition": [f'{{"beta": [{x}]}}', "{}"]})
+
+    for column in ("ic", "definition"):
+        found = first_difference(table(0.5).select(column), table(0.5 + step).select(column))
+        assert found is None if same else f"column {column} moved in 1 rows" in found
