@@ -15,7 +15,7 @@ from panelgrove.trees.saving import Model, model_from_dict, model_to_dict
 
 @dataclass(frozen=True)
 class FittedModel:
-    """`fills` names the date-level inputs, with what stands for a missing one. The rest are ranked."""
+    """`fills` has what stands for a missing value of each date-level input. Others are ranked."""
 
     model: Model
     fills: dict[str, float]

@@ -97,5 +97,5 @@ def _put_together(name: str, parts: list[JobResult]) -> tuple[Model, np.ndarray]
     if not forests:
         return parts[0].models[name], parts[0].predictions[name]
     sizes = [len(forest.trees) for forest in forests]
-    total = sum(size * part.predictions[name] for size, part in zip(sizes, parts, strict=True))
-    return copy(forests[0]).join(forests[1:]), total / np.float64(sum(sizes))
+    mean = np.average([part.predictions[name] for part in parts], axis=0, weights=sizes)
+    return copy(forests[0]).join(forests[1:]), mean

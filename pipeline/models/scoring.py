@@ -9,7 +9,7 @@ from panelgrove.study import Study
 
 
 def score_models(predictions: pl.DataFrame, study: Study) -> dict[str, pl.DataFrame]:
-    """`model_ic` by date, and `model_scores` with the mean tests of it and of its gap to ridge's."""
+    """`model_ic` by date, and `model_scores` with mean tests of it and of its gap to ridge's."""
     horizon, min_obs = study.label.horizon, study.triage.min_obs
     series, scores = {}, []
     for model in MODEL_ORDER:

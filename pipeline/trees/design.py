@@ -81,6 +81,16 @@ def chunks(size: int, step: int = ROWS_IN_CACHE) -> list[slice]:
     return [slice(start, start + step) for start in range(0, size, step)]
 
 
+def child_fits(coefficients: np.ndarray, z: np.ndarray, goes_left: np.ndarray) -> np.ndarray:
+    """Each row's fit by the child that it falls in, for coefficients (side, candidate, term)."""
+    left, right = np.split(coefficients.reshape(-1, z.shape[1]) @ z.T, 2)
+    # Arithmetic, because `np.where` branches, and guesses wrong for half the rows.
+    left *= goes_left
+    right *= ~goes_left
+    left += right
+    return left
+
+
 def read_design(
     frame: Frame,
     label: Any,

@@ -24,7 +24,7 @@ def draw_mosaic(
 ) -> tuple[Any, Any]:
     grid = mosaic.to_numpy(dtype=float, na_value=np.nan)
     known = grid[np.isfinite(grid)]
-    limits = {}
+    limits: dict[str, Any] = {}
     if center is not None and len(known):
         # A few extreme cells would otherwise wash out all the others.
         reach = np.quantile(np.abs(known - center), 0.95) or 1.0
@@ -56,7 +56,8 @@ def draw_tree(
     height = max(map(len, texts)) * _INCHES_PER_LINE + 0.7
     figsize = figsize or (max(columns * width, 4), levels * height + 0.4)
     figure, axes = plt.subplots(figsize=figsize, layout="constrained")
-    style = {"ha": "center", "va": "center", "color": text_color, "parse_math": False}
+    style: dict[str, Any] = {"ha": "center", "va": "center", "color": text_color}
+    style["parse_math"] = False
     for node, (text, fill) in boxes.items():
         x, y = places[node.node_id]
         box = {"boxstyle": "round,pad=0.45", "facecolor": fill, "edgecolor": edge_color}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -49,7 +50,7 @@ class Ensemble(BaseEstimator, ABC):
         design = read_design(X, y, feature_names, weights, time_index, split_features)
         self.fit_design(design)
         for tree in self.trees_:
-            tree.fitted_on_polars_ = not hasattr(X, "index")
+            tree.fitted_on_polars_ = isinstance(X, pl.DataFrame)
         return self
 
     @property
@@ -72,7 +73,7 @@ class Ensemble(BaseEstimator, ABC):
         return self.expected(frame_columns(X, self.columns_read), len(X))
 
     def _tree_params(self, **own: Any) -> dict[str, Any]:
-        """The parameters of a member: `base_params`, and the ensemble's `own` that it leaves out."""
+        """The parameters of a member: the ensemble's `own`, unless `base_params` has them."""
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_number("block_size", self.block_size, 1, whole=True)
         given = self.base_params or {}
@@ -88,4 +89,4 @@ class Ensemble(BaseEstimator, ABC):
 
 
 def member(params: dict[str, Any], rng: np.random.Generator) -> PanelTreeEngine:
-    return PanelTreeEngine(**params | {"random_state": int(rng.integers(2**31))})
+    return PanelTreeEngine(**params).set_params(random_state=int(rng.integers(2**31)))

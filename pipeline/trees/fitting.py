@@ -8,7 +8,7 @@ import numpy as np
 
 from panelgrove.ranking import date_starts
 from panelgrove.trees.criteria import CriterionBase, Metrics
-from panelgrove.trees.design import Design, chunks
+from panelgrove.trees.design import Design, child_fits, chunks
 from panelgrove.trees.inputs import need_dates
 from panelgrove.trees.logit import RidgeLogitClassifier
 from panelgrove.trees.metrics import CLASSIFICATION, Cells, pooled, r_squared, summarise
@@ -124,10 +124,11 @@ class Fitter:
         self, coefficients: np.ndarray, rows: np.ndarray, goes_left: np.ndarray
     ) -> np.ndarray:
         """Each row's prediction by the child that it falls in, as (candidate, row)."""
-        fits, (left, right) = np.empty(goes_left.shape), self.design.shifted(coefficients)
+        fits, shifted = np.empty(goes_left.shape), self.design.shifted(coefficients)
         for chunk in chunks(len(rows)):
-            z = self.design.z.take(rows[chunk], axis=0).T
-            linear = np.where(goes_left[:, chunk], left @ z, right @ z)
+            linear = child_fits(
+                shifted, self.design.z.take(rows[chunk], axis=0), goes_left[:, chunk]
+            )
             fits[:, chunk] = self.predictor.response(linear)
         return fits
 

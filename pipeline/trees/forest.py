@@ -172,7 +172,7 @@ class PanelForest(Ensemble):
         Such a leaf scores at least its tree's median leaf, and beats no skill out of bag.
         """
         pairs = zip(self.predict_leaves(X).T, self.high_leaves_, strict=True)
-        return sum(np.isin(leaves, high) for leaves, high in pairs) / np.float64(len(self.trees))
+        return np.mean([np.isin(leaves, high) for leaves, high in pairs], axis=0)
 
     def coassociation_matrix(self, X: "Frame | None" = None) -> np.ndarray:
         """The share of trees in which two rows share a leaf. By default, the fitted rows."""

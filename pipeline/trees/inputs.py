@@ -17,14 +17,18 @@ Columns: TypeAlias = Callable[[str], np.ndarray]
 DEFAULT_DATE = "date"
 
 
+def _check_frame(frame: object) -> None:
+    if not isinstance(frame, pl.DataFrame | pd.DataFrame):
+        raise InputError(f"X is a {type(frame).__name__}. Pass a pandas or Polars DataFrame.")
+
+
 def has_column(frame: Frame, name: str) -> bool:
     return name in frame.columns or (isinstance(frame, pd.DataFrame) and name in frame.index.names)
 
 
 def series(frame: Frame, name: str) -> Any:
     """A column of `frame`, or a level of its pandas index."""
-    if not isinstance(frame, pl.DataFrame | pd.DataFrame):
-        raise InputError(f"X is a {type(frame).__name__}. Pass a pandas or Polars DataFrame.")
+    _check_frame(frame)
     if not has_column(frame, name):
         raise InputError(f"X has no column '{name}'. Add it, or name another.")
     if isinstance(frame, pl.DataFrame):
@@ -36,8 +40,9 @@ def series(frame: Frame, name: str) -> Any:
 
 
 def numeric_columns(frame: Frame) -> list[str]:
+    _check_frame(frame)
     if isinstance(frame, pl.DataFrame):
-        return [name for name, kind in frame.schema.items() if kind.is_numeric() or kind == bool]  # noqa: E721
+        return [s.name for s in frame if s.dtype.is_numeric() or s.dtype == pl.Boolean]
     return [name for name, kind in frame.dtypes.items() if pd.api.types.is_numeric_dtype(kind)]
 
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from panelgrove.errors import InputError
-from panelgrove.trees.design import Design, chunks
+from panelgrove.trees.design import Design, child_fits, chunks
 from panelgrove.trees.inputs import check_number, floats
 from panelgrove.trees.predictors import LinearPredictor
 
@@ -89,7 +89,7 @@ class RidgeLogitClassifier(LinearPredictor):
             for chunk in chunks(len(rows)):
                 some, left = rows[chunk], goes_left[:, chunk]
                 z = design.z.take(some, axis=0)[:, :-1]
-                error = self.response(np.where(left, at[0] @ z.T, at[1] @ z.T))
+                error = self.response(child_fits(at, z, left))
                 error -= design.label[some]
                 error *= design.sample.weights[some]
                 left_error = error * left

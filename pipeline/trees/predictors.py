@@ -12,7 +12,7 @@ from panelgrove.errors import InputError
 from panelgrove.trees.inputs import check_number, floats
 
 STANDARD_PENALTY = 0.003
-"""Elastic net's default `alpha`, for a label of unit variance. It zeroes an IC under about 0.005."""
+"""Elastic net's default `alpha`, for a label of unit variance. It zeroes ICs under 0.005."""
 
 
 class PredictorBase(BaseEstimator, ABC):

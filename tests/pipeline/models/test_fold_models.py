@@ -1,0 +1,227 @@
+import json
+import pickle
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy.stats import spearmanr
+from sklearn.linear_model import Ridge
+
+from panelgrove import models
+from panelgrove.errors import InputError
+from panelgrove.evaluation import mean_test
+from panelgrove.fold import Fold
+from panelgrove.ranking import RankedPanel, date_levels, date_starts, rank_dates
+from panelgrove.study import Study
+from panelgrove.study.trees import TreeSettings, check_settings
+
+DATES = pl.date_range(date(2000, 1, 1), date(2005, 12, 1), "1mo", eager=True).dt.month_end()
+FOLD = Fold(3, DATES[0], DATES[58], DATES[60], DATES[71], DATES[0], DATES[58], DATES[59], DATES[71])
+FIRMS = 100
+DECISIONS = {"size": "REVISE", "^b.*$": "PROCEED", "c": "PROCEED", "rate": "REVISE", "leak": "STOP"}
+ALL_MODELS = {"models": ["tree", "forest", "boost"]}
+SMALL = {"forest": {"n_estimators": 2}, "boost": {"n_estimators": 2}, "max_depth": 2}
+
+
+def make_study(trees=None, variant="raw", **sections):
+    return Study.model_validate(
+        {
+            "panel": {"path": "p.parquet", "date": "t", "entity": "s", "frequency": "monthly"},
+            "label": {"column": "r", "timing": "forward", "variant": variant},
+            "folds": {"count": 1, "train": 59, "validation": 12},
+            "holdout": {"last": 1},
+            "trees": trees or {},
+            **sections,
+        }
+    )
+
+
+def make_raw(seed=0):
+    """`^b.*$` predicts among small firms, and `c` in the volatile state."""
+    rng = np.random.default_rng(seed)
+    period, firm = np.divmod(np.arange(len(DATES) * FIRMS), FIRMS)
+    size, b, c, noise = rng.standard_normal((4, len(period)))
+    volatile = period // 6 % 2
+    label = 0.05 * (b * (size < 0) + c * volatile + noise) + rng.normal(0, 0.05, 72)[period]
+    columns = {
+        "timestamp": DATES.gather(period),
+        "symbol": firm.astype(str),
+        "period": period,
+        "size": size,
+        "^b.*$": np.where(rng.random(len(b)) < 0.05, np.nan, b),
+        "c": c,
+        "rate": np.where(period % 11 == 5, np.nan, rng.normal(5, 1, 72)[period]),
+        "leak": label,
+        "p_volatile": 0.05 + 0.9 * volatile,
+        "label": np.where(rng.random(len(b)) < 0.02, np.nan, label),
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def fold_data(raw, two_class=False):
+    label = pl.col("label")
+    target = (label > label.median().over("period")).cast(pl.Float64) if two_class else label
+    rows = raw.select(
+        "timestamp", "symbol", "period", label, decision_time="timestamp", target=target
+    )
+    starts, columns = date_starts(raw["period"].to_numpy()), [raw[name] for name in DECISIONS]
+    ranks, levels = rank_dates(columns, starts), date_levels(columns, starts)
+    return models.FoldData(
+        RankedPanel(rows, tuple(DECISIONS), ranks, levels),
+        FOLD,
+        pl.DataFrame({"feature": list(DECISIONS), "decision": list(DECISIONS.values())}),
+        raw.select("timestamp", "p_volatile").unique(),
+        raw.select("symbol", pl.col("period") + 1, value="label"),
+    )
+
+
+def fit(data, study):
+    results = [models.run_job(data, job, study) for job in models.plan_jobs(study)]
+    return models.fold_tables(pickle.loads(pickle.dumps(results[::-1])), data.fold, study)
+
+
+@pytest.fixture(scope="module")
+def raw():
+    return make_raw()
+
+
+@pytest.fixture(scope="module")
+def tables(raw):
+    return fit(fold_data(raw), make_study())
+
+
+def predictions_of(tables, model):
+    return tables["predictions"].filter(model=model)
+
+
+def test_the_default_tree_finds_both_effects_and_the_tables_keep_their_schemas(tables):
+    assert set(tables["tree_nodes"]["split_feature"].drop_nulls()) >= {"size", "p_volatile"}
+    for name, table in tables.items():
+        assert table.schema == pl.Schema(models.MODEL_TABLES[name])
+        assert table["fold"].unique().to_list() == [3]
+    assert tables["tree_pruning"]["chosen"].arg_true().to_list() == [0]
+
+
+def test_ridge_is_a_regression_of_the_demeaned_label_on_ranks_over_all_rows(raw, tables):
+    frame = raw.to_pandas()
+    by_date = frame.groupby("period")[["^b.*$", "c"]]
+    x = ((by_date.rank() - 0.5) / by_date.transform("count")).fillna(0.5)
+    y = frame["label"] - frame.groupby("period")["label"].transform("mean")
+    train, later = (frame["period"] <= 58) & y.notna(), frame["period"] >= 60
+    found = predictions_of(tables, "ridge")
+    expected = Ridge(1.0).fit(x[train], y[train]).predict(x[later])
+    np.testing.assert_allclose(found["prediction"], expected, atol=1e-12)
+    np.testing.assert_array_equal(found["label"], frame["label"][later])
+
+
+def test_scores_are_the_mean_ic_and_its_gap_to_ridges(tables):
+    ics = {}
+    for model in ("ridge", "tree"):
+        dates = predictions_of(tables, model).drop_nulls().partition_by("timestamp")
+        ics[model] = np.array([spearmanr(rows["prediction"], rows["label"])[0] for rows in dates])
+    scored = models.score_models(tables["predictions"], make_study())
+    ridge, tree = scored["model_scores"].to_dicts()
+    np.testing.assert_allclose(scored["model_ic"]["ic"], np.concatenate(list(ics.values())))
+    assert tree["ic_mean"] == pytest.approx(ics["tree"].mean())
+    assert tree["vs_ridge_p"] == pytest.approx(mean_test(ics["tree"] - ics["ridge"]).p_value)
+    assert tree["ic_vs_ridge"] > 0.05
+    assert ridge["ic_vs_ridge"] is None
+    root = tables["tree_nodes"].row(0, named=True)
+    assert (root["val_ic"], root["val_subtree_ic"]) == pytest.approx(
+        (ridge["ic_mean"], tree["ic_mean"])
+    )
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"regressors": "all", "significance": None, "thresholds": "random", "max_features": 2},
+        {"predictor": "vol_weighted_ridge", "criterion": "r2_diff", "prune": "tuned"},
+        {"predictor": "elastic_net", "criterion": "rank_ic_diff", "thresholds": "adaptive"},
+        {"predictor": "pls", "criterion": "mean_variance", "honest": True, "early_stopping": 0},
+        {"criterion": "loss_reduction", "prune": "tuned", "forest": {"n_estimators": 27}},
+        {"predictor": "logit", "criterion": "classification", "class_metric": "auc"},
+    ],
+    ids=lambda settings: settings.get("criterion", "default"),
+)
+def test_every_choice_predicts_as_its_saved_model_does_and_reads_no_later_row(raw, settings):
+    two_class = settings.get("predictor") == "logit"
+    study = make_study(SMALL | settings, "two_class" if two_class else "raw", **ALL_MODELS)
+    tables = fit(fold_data(raw, two_class), study)
+    later = raw.filter(pl.col("period") >= 60).reverse()
+    assert tables["fitted_models"]["model"].to_list() == ["ridge", "tree", "forest", "boost"]
+    for _, model, definition in tables["fitted_models"].iter_rows():
+        published, loaded = predictions_of(tables, model), models.load_fitted_model(definition)
+        np.testing.assert_allclose(loaded.predict(later)[::-1], published["prediction"], atol=1e-12)
+        assert "leak" not in loaded.inputs
+        assert published.select(pl.corr("prediction", "label")).item() > 0.2
+    assert (tables["tree_mosaic"]["auc"].count() > 0) == two_class
+
+    other = make_raw(1).filter(pl.col("period") > 58, pl.col("symbol") != "7")
+    changed = fit(
+        fold_data(pl.concat([raw.filter(pl.col("period") <= 58), other]), two_class), study
+    )
+    for name in ("fitted_models", "tree_pruning"):
+        assert_frame_equal(changed[name], tables[name], check_exact=True)
+
+
+def test_tuned_pruning_cuts_back_an_unguarded_tree(raw):
+    settings = {"significance": None, "criterion": "loss_reduction", "max_depth": 4}
+    whole, tuned = (fit(fold_data(raw), make_study(settings | {"prune": p})) for p in (0, "tuned"))
+    assert 7 <= tuned["tree_nodes"].height < whole["tree_nodes"].height
+    curve = tuned["tree_pruning"]
+    assert curve.filter("chosen")["tuning_score"].item() == curve["tuning_score"].max()
+
+
+def test_a_fold_where_nothing_proceeds_takes_every_feature_not_stopped(raw):
+    data = fold_data(raw)
+    revised = data.triage.with_columns(pl.col("decision").replace("PROCEED", "REVISE"))
+    tables = fit(replace(data, triage=revised, states=None), make_study(models=["ridge"]))
+    inputs = json.loads(tables["fitted_models"]["definition"].item())["inputs"]
+    median = raw.filter(pl.col("period") <= 58).unique("period")["rate"].median()
+    assert inputs == {"ranked": ["^b.*$", "c", "size"], "date_level": {"rate": median}}
+    assert tables["tree_nodes"].is_empty()
+    assert models.recurring_splits(tables["tree_nodes"]).is_empty()
+    with pytest.raises(InputError, match="Every feature was stopped"):
+        fit(replace(data, triage=revised.with_columns(decision=pl.lit("STOP"))), make_study())
+
+
+def test_a_validation_window_without_labels_is_still_predicted(raw):
+    unlabelled = raw.with_columns(pl.when(pl.col("period") < 60).then("label"))
+    tables = fit(fold_data(unlabelled), make_study())
+    assert predictions_of(tables, "tree")["prediction"].count() == 12 * FIRMS
+    assert tables["tree_nodes"]["val_samples"].sum() == 0
+    assert (
+        models.score_models(tables["predictions"], make_study())["model_scores"]["n_periods"].sum()
+        == 0
+    )
+
+
+def test_recurring_splits():
+    nodes = pl.DataFrame(
+        [
+            (0, 0, "a", 0.3),
+            (0, 1, "b", 0.5),
+            (0, 1, "b", 0.7),
+            (1, 0, "a", 0.5),
+            (2, 0, None, None),
+        ],
+        ["fold", "depth", "split_feature", "split_threshold"],
+        orient="row",
+    ).with_columns(p_value=0.01)
+    assert models.recurring_splits(nodes).rows() == [
+        ("a", 2, pytest.approx(2 / 3), 2, 2, 0, 0.4, 0.01),
+        ("b", 1, pytest.approx(1 / 3), 2, 0, 1, 0.6, 0.01),
+    ]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"predictor": "logit"}, {"criterion": "classification"}, {"prune_metric": "auc"}]
+)
+def test_classification_settings_need_two_classes(settings):
+    check_settings(TreeSettings(**settings), "two_class")
+    with pytest.raises(ValueError, match="two_class"):
+        check_settings(TreeSettings(**settings), "raw")
