@@ -62,7 +62,7 @@ class Numbers(Axis):
         return replace(self, stop=self.stop + share * (self.stop - self.start))
 
     def ticks(self, pixels: float, upright: bool) -> list[tuple[float, str]]:
-        least = (self.stop - self.start) / max(pixels / (18 if upright else 42), 5)
+        least = (self.stop - self.start) / max(pixels / (18 if upright else 50), 5)
         power = 10.0 ** math.floor(math.log10(least))
         step = next(power * k for k in (1, 2, 5, 10) if power * k >= least * 0.999)
         step = max(step, 1) if self.whole else step

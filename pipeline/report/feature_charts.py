@@ -16,6 +16,7 @@ from panelgrove.report.tables import Tables
 from panelgrove.report.wording import count, listed, number
 
 _CARD_HEIGHT = 130
+_PICKED = " These features were picked for being strong, which flatters them."
 _UNMEASURED = "Not measured for this feature."
 
 
@@ -55,14 +56,14 @@ def ic_series(
     plots, described = [], []
     for name, rows in series.items():
         heading, height = (name, 120) if len(series) > 1 else ("", 150)
-        plot = Plot(x, Numbers.over(rows["ic"], title="IC"), width, height, heading, left=58)
+        plot = Plot(x, Numbers.over(rows["ic"], title="IC"), width, height, heading, left=66)
         _draw_ic(plot, rows, tables.row_of("triage_ledger", name))
         described.append(f"{name}: {plot.remark}.")
         plots.append(plot)
     caption = (
         "The rank correlation with the label, period by period. The intervals are for the mean, "
         "not for a period."
-    )
+    ) + _PICKED * (features is None)
     return Chart(title, caption, f"Lines of the IC. {' '.join(described)}", panels(plots))
 
 
@@ -113,7 +114,7 @@ def group_shapes(tables: Tables, features: Sequence[str] | None = None, width: i
     caption = (
         "Firms are grouped anew on each date. The IC tends to follow the median; a portfolio earns "
         "the mean."
-    )
+    ) + _PICKED * (features is None)
     alt = f"Bars of the mean label, from the lowest group to the highest: {listed(described)}."
     return Chart(title, caption, alt, panels(plots, columns))
 

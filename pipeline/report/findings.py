@@ -20,6 +20,8 @@ from panelgrove.report.wording import (
 LEVEL = 0.05
 """The level at which a model is said to predict, or to beat ridge."""
 
+_MODEL_NAMES = {"ridge": "ridge", "tree": "the tree", "forest": "the forest", "boost": "boosting"}
+
 Tone = Literal["found", "nothing", "warning"]
 
 
@@ -57,13 +59,8 @@ def _features(tables: Tables) -> Finding:
         )
     sentences.append(_confirmed(ledger, confirmed))
     if unconfirmed := ledger.filter(note=UNCONFIRMED)["feature"].to_list():
-        by_noise = "".join(
-            f" Noise alone would pass about {row['unconfirmed_by_noise']:.1f} this way."
-            for row in tables.rows("search_accounting")
-        )
-        sentences.append(
-            f"Unconfirmed, steady but not significant: {listed(unconfirmed)}.{by_noise}"
-        )
+        steady = f"{count(len(unconfirmed), 'feature')} steady but not significant"
+        sentences.append(f"Unconfirmed: {steady} ({listed(unconfirmed, 3)}).{by_noise(tables)}")
     reasons = {"coverage_below_floor": "low coverage", "too_few_scored_periods": "too few periods"}
     sentences += [
         f"Not measured, for {reason}: {listed(names)}."
@@ -76,6 +73,15 @@ def _features(tables: Tables) -> Finding:
         return Finding("Features", f"{count(leaks.height, 'suspected leak')}", "warning", sentences)
     headline = f"{confirmed.height or 'None'} of {ledger.height} confirmed"
     return Finding("Features", headline, "found" if confirmed.height else "nothing", sentences)
+
+
+def by_noise(tables: Tables) -> str:
+    """The sentence that goes wherever unconfirmed features are shown, with a space before it."""
+    return "".join(
+        f" Noise alone would pass about {row['unconfirmed_by_noise']:.1f} as unconfirmed."
+        for row in tables.rows("search_accounting")
+        if row["unconfirmed"]
+    )
 
 
 def _confirmed(ledger: pl.DataFrame, confirmed: pl.DataFrame) -> str:
@@ -107,7 +113,8 @@ def _regimes(tables: Tables) -> Finding:
         if found
         else f"No regimes were found: the market's {separate} in none of {folds}."
     ]
-    headline, tone = "Regimes found", "found"
+    tone: Tone = "found"
+    headline = "Regimes found"
     if "ic_by_regime" in tables:
         headline, tone, sentence = _regime_effects(tables["ic_by_regime"])
         sentences.append(sentence)
@@ -138,13 +145,13 @@ def _regime_effects(effects: pl.DataFrame) -> tuple[str, Tone, str]:
         return "Too little to test", "nothing", f"IC by regime was not tested: {reason}."
     if differing.is_empty():
         sentence = f"No feature's IC differs between the states beyond chance ({tested} tested)."
-        return "No effect on features found", "nothing", sentence
+        return "No effect found", "nothing", sentence
     features = (
         f"{row['feature']} ({number(row['ic_calm'])} calm, {number(row['ic_volatile'])} volatile)"
         for row in differing.iter_rows(named=True)
     )
     sentence = f"The IC differs by state for {differing.height} of {tested}: {listed(features, 3)}."
-    return f"They matter for {count(differing.height, 'feature')}", "found", sentence
+    return f"Matter for {count(differing.height, 'feature')}", "found", sentence
 
 
 def _models(tables: Tables) -> Finding:
@@ -158,7 +165,8 @@ def _models(tables: Tables) -> Finding:
         sentences.insert(0, "No model predicts on validation periods beyond chance.")
         return Finding("Models", "No model predicts", "nothing", sentences)
     if winners:
-        headline = f"The {listed(winners)} beat{'s' * (len(winners) == 1)} ridge"
+        names = listed(_MODEL_NAMES[name] for name in winners).capitalize()
+        headline = f"{names} beat{'s' * (len(winners) == 1)} ridge"
         return Finding("Models", headline, "found", sentences)
     headline = "Ridge is not beaten" if len(scores) > 1 else "Ridge predicts"
     return Finding("Models", headline, "nothing" if len(scores) > 1 else "found", sentences)
@@ -173,7 +181,7 @@ def _beats_ridge(row: dict[str, Any]) -> bool:
 
 
 def _model(row: dict[str, Any]) -> str:
-    name = "Ridge" if row["model"] == "ridge" else f"The {row['model']}"
+    name = _MODEL_NAMES[row["model"]].capitalize()
     if row["ic_mean"] is None:
         return f"{name} could not be scored on any validation period."
     score = f"a validation IC of {number(row['ic_mean'])} ({p_value(row['p_value'])})"
@@ -182,7 +190,7 @@ def _model(row: dict[str, Any]) -> str:
     if row["ic_vs_ridge"] == 0:
         return f"{name} does not beat ridge: their ICs are the same."
     verdict = "beats" if _beats_ridge(row) else "does not beat"
-    difference = f"a difference of {number(row['ic_vs_ridge'])} ({p_value(row['vs_ridge_p'])})"
+    difference = f"a gap of {number(row['ic_vs_ridge'])} ({p_value(row['vs_ridge_p'])})"
     return f"{name} {verdict} ridge, with {score} and {difference}."
 
 
@@ -194,7 +202,7 @@ def _splits(nodes: pl.DataFrame) -> str:
     if used.is_empty():
         return f"The tree made no split in any of {folds}."
     rows = used.sort("fold", "split_feature", descending=[True, False]).rows()
-    return f"Of {folds}, the tree splits on {listed((f'{name} in {n}' for name, n in rows), 3)}."
+    return f"The tree splits on {listed((f'{name} ({n} of {folds})' for name, n in rows), 3)}."
 
 
 def _holdout(tables: Tables) -> Finding:

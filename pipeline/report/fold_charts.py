@@ -60,8 +60,8 @@ def fold_selection(tables: Tables, top: int = 20, width: int = HALF) -> Chart:
         tip = f"Fold {fold}, {name}: IC {number(ic)}"
         plot.box((x - 0.46, x + 0.46), (y - 0.42, y + 0.42), status_colour(note), tip, STATUS[note])
     caption = (
-        f"{some_of(len(names), every.height, 'feature')} that proceed in some fold. Models "
-        "select from these, never from the ledger."
+        f"{some_of(len(names), every.height, 'feature')} selected in some fold. Models "
+        "read these, never the ledger. Noise often passes as unconfirmed."
     )
     counts = (f"{name} in {n}" for name, n in every["feature", "folds"].rows())
     alt = f"A grid of features by {count(len(folds), 'fold')}. Selected: {listed(counts)}."

@@ -5,6 +5,7 @@ import polars as pl
 from panelgrove.report import svg
 from panelgrove.report.axes import Categories, Numbers
 from panelgrove.report.figure import Chart, blank
+from panelgrove.report.findings import by_noise
 from panelgrove.report.plot import HALF, Plot
 from panelgrove.report.tables import Tables
 from panelgrove.report.wording import (
@@ -49,7 +50,7 @@ def ranked_features(tables: Tables, top: int = 20, width: int = HALF) -> Chart:
     caption = (
         f"{some_of(rows.height, tables['triage_ledger']['ic_mean'].count(), 'scored feature')}. "
         "A line is one feature's own interval; only the colour allows for the whole search."
-    )
+    ) + by_noise(tables)
     alt = (
         f"Bars of the mean IC of {count(rows.height, 'feature')}, of which "
         f"{rows['confirmed'].sum()} confirmed: {listed(values)}."
@@ -101,7 +102,7 @@ def t_statistics(tables: Tables, width: int = HALF) -> Chart:
     )
     plot = Plot(x, y, width, 230)
     plot.line([x.start, x.stop], [x.start, x.stop], svg.GREY, 1, "4 3")
-    for passes, label in ((False, "does not"), (True, "passes false-discovery control")):
+    for passes, label in ((False, "not a discovery"), (True, "passes false-discovery control")):
         part = rows.filter(fdr_sig=passes)
         tips = [
             f"{f}: {a:+.2f} and {b:+.2f}" for f, a, b in part["feature", "naive_t", "hac_t"].rows()
@@ -114,7 +115,7 @@ def t_statistics(tables: Tables, width: int = HALF) -> Chart:
             3.5,
             not passes,
             tips,
-            label if passes else "does not pass",
+            label,
         )
     shrunk = (rows["hac_t"].abs() < rows["naive_t"].abs()).sum()
     caption = (
@@ -180,6 +181,7 @@ def funnel(tables: Tables, width: int = HALF) -> Chart:
         plot.bar(slot, features, colours.get(step, svg.GREY))
         plot.note(features, slot, f"{features:,}", fill=svg.INK)
     caption = "Features left after each step. The last bar counts near-duplicates once."
+    caption += by_noise(tables)
     alt = f"A funnel: {listed((f'{n} {step}' for step, n in steps), len(steps))}."
     return Chart("From candidates to confirmed features", caption, alt, plot.draw())
 

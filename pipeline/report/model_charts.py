@@ -15,11 +15,12 @@ from panelgrove.report.tables import Tables
 from panelgrove.report.wording import count, listed, number, p_value, spaced
 
 _MODEL_LINES = {
-    "ridge": (svg.MUTED, "5 3"),
     "tree": (svg.BLUE, ""),
-    "forest": (svg.GREEN, "2 3"),
+    "forest": (svg.GREEN, "2 2"),
     "boost": (svg.VERMILION, "9 3 2 3"),
+    "ridge": (svg.INK, "4 4"),
 }
+"""Ridge is drawn last and dashed, so that a tree with no splits shows through it."""
 _NO_TREE = "This study fits no single tree."
 _BOX_WIDTH, _BOX_HEIGHT, _ELBOW, _BOX_GAP = 256, 58, 30, 8
 _DIVERGING = ("#b35806", "#f1a340", "#fde0b6", "#e4e7eb", "#c3dff0", "#67a9cf", "#1b629f")
@@ -48,7 +49,7 @@ def cumulative_ic(tables: Tables, width: int = HALF) -> Chart:
 
 
 def tree(tables: Tables, fold: int | None = None) -> Chart:
-    """The root is at the left, so that a name has a line to itself however many leaves there are."""
+    """The root is at the left, so that names keep their room however many leaves there are."""
     from panelgrove.trees import tree_layout
 
     fold, rows = tables.of_fold("tree_nodes", fold)
@@ -97,13 +98,15 @@ def _box(node: dict[str, Any], parent: dict[str, Any] | None) -> str:
         f"Validation IC of the leaves below: {number(node['val_subtree_ic'])}"
     )
     fill, stroke = ("#e3f1fa", svg.BLUE) if node["is_leaf"] else (svg.WHITE, svg.GREY)
-    scores = f"IC {number(node['train_ic'])} training, {number(node['val_ic'])} validation"
+    # A node with too few firms on every date has no IC.
+    score, key, form = ("R²", "r2", "+.2%") if node["train_ic"] is None else ("IC", "ic", "+.3f")
+    train, validation = (number(node[f"{window}_{key}"], form) for window in ("train", "val"))
     return (
         svg.tooltip(details)
         + svg.element("rect", width=_BOX_WIDTH, height=_BOX_HEIGHT, rx=5, fill=fill, stroke=stroke)
         + svg.text(8, 13, condition, fill=svg.INK, font_weight="bold")
         + svg.text(8, 29, f"{count(node['n_samples'], 'row')}; {role}", room)
-        + svg.text(8, 45, scores, room, fill=svg.INK)
+        + svg.text(8, 45, f"{score} {train} training, {validation} validation", room, fill=svg.INK)
     )
 
 

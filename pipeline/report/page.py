@@ -16,7 +16,7 @@ from panelgrove.evaluation import NOTE_MESSAGES
 from panelgrove.report import wording
 from panelgrove.report.catalog import CHARTS
 from panelgrove.report.figure import Chart
-from panelgrove.report.findings import by_topic
+from panelgrove.report.findings import by_noise, by_topic
 from panelgrove.report.plot import FULL, SMALL
 from panelgrove.report.provenance import Provenance
 from panelgrove.report.tables import Tables
@@ -39,6 +39,7 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
         provenance=provenance,
         tables=source,
         findings=by_topic(source),
+        by_noise=by_noise(source),
         chart=partial(_chart, source),
         settings=_settings(study),
         clusters=_clusters(source["triage_ledger"]),

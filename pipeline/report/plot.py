@@ -43,16 +43,16 @@ class Plot:
         width: float = HALF,
         height: float | None = None,
         heading: str = "",
-        left: float | None = None,
+        left: float = 0,
     ) -> None:
-        """`height` is the marks' area alone. Stacked plots line up if they share `left`."""
+        """`height` is the marks' area alone. `left` is the least margin, to line plots up."""
         self.x, self.y, self.heading, self.outer_width = x, y, heading, width
         rows = len(y.labels) if isinstance(y, Categories) else 0
         self.height = height or (rows * (ROW_HEIGHT if rows > 8 else 28) if rows else 220)
         self.y_ticks = y.ticks(self.height, upright=True)
         widest = max((svg.text_width(label) for _, label in self.y_ticks), default=0)
         self.title_room = _LINE_HEIGHT if y.title else 0
-        self.left = left or min(widest, 0.48 * width) + 10 + self.title_room
+        self.left = max(left, min(widest, 0.48 * width) + 10 + self.title_room)
         self.width = width - self.left - _RIGHT_MARGIN
         self.remark = ""
         self.marks: list[str] = []
@@ -82,7 +82,7 @@ class Plot:
         """A line across the whole plot, at `x` or at `y`."""
         xs = (self.x.start, self.x.stop) if x is None else (position(x),) * 2
         ys = (self.y.start, self.y.stop) if y is None else (y, y)
-        self.line(xs, ys, colour, **{"width": 1} | style)
+        self.line(xs, ys, colour, style.pop("width", 1), **style)
 
     def box(
         self, x: Span, y: Span, colour: str, tip: str = "", label: str = "", **style: Any

@@ -64,7 +64,7 @@ def regime_probability(tables: Tables, fold: int | None = None, width: int = 2 *
             price.box(span, None, svg.VERMILION, label="volatile state", opacity=0.2)
         price.line(close["timestamp"], close["close"], svg.INK, 1.1, label="close")
         plots.append(price)
-    chance = Plot(x, Numbers(0, 1, "Probability"), width, 90, left=68)
+    chance = Plot(x, Numbers(0, 1, "Probability"), width, 90, left=plots[0].left if plots else 0)
     chance.rule(y=0.5, colour=svg.GREY, dash="4 3")
     chance.line(days["timestamp"], days["p_volatile"], svg.VERMILION, 1.1, label="its probability")
     plots.append(chance)
@@ -78,7 +78,7 @@ def regime_probability(tables: Tables, fold: int | None = None, width: int = 2 *
     return Chart(title, scope, alt, panels(plots))
 
 
-def _volatile_spans(days: pl.DataFrame) -> list[tuple[date, ...]]:
+def _volatile_spans(days: pl.DataFrame) -> list[tuple[date, date]]:
     """Each episode, up to the next day that is shown if its fold has one."""
     day = pl.col("timestamp")
     return (

@@ -24,24 +24,25 @@ class Tables:
     """
 
     def __init__(self, source: Any) -> None:
+        if not isinstance(source, Mapping):
+            fields = getattr(source, "__dict__", {})
+            source = {name: frame for name, frame in fields.items() if frame is not None}
         self._source = source
         self._frames: dict[str, pl.DataFrame] = {}
         self._by_feature: dict[str, dict[Any, pl.DataFrame]] = {}
 
-    def _find(self, name: str) -> Any:
-        if isinstance(self._source, Mapping):
-            return self._source.get(name)
-        names = (name, _ATTRIBUTES.get(name, name.removeprefix("regime_")))
-        return next((getattr(self._source, n) for n in names if hasattr(self._source, n)), None)
+    def _key(self, name: str) -> str | None:
+        keys = (name, _ATTRIBUTES.get(name, name.removeprefix("regime_")))
+        return next((key for key in keys if key in self._source), None)
 
     def __contains__(self, name: str) -> bool:
-        return self._find(name) is not None
+        return self._key(name) is not None
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         if name not in self._frames:
-            frame = self._find(name)
-            if frame is None:
-                raise InputError(f"This chart needs the table '{name}'. Add it to the tables.")
+            if (key := self._key(name)) is None:
+                raise InputError(f"This chart needs a table: give it as {{'{name}': frame}}.")
+            frame = self._source[key]
             frame = frame.collect() if isinstance(frame, pl.LazyFrame) else to_polars(frame)
             # pandas has no type for a plain date.
             self._frames[name] = frame.cast({pl.Datetime: pl.Date}).fill_nan(None)

@@ -19,7 +19,7 @@ STATUS = {
 
 
 def number(value: float | None, form: str = "+.3f") -> str:
-    return MISSING if value is None else format(value, form)
+    return MISSING if value is None else format(value, form.replace("+", "+z"))
 
 
 def probability(value: float | None) -> str:
@@ -38,7 +38,9 @@ def count(n: int, noun: str) -> str:
 
 def some_of(shown: int, total: int, noun: str) -> str:
     """The opening of a caption for a chart that may leave rows out."""
-    return f"The {f'leading {shown} of ' * (shown < total)}{count(total, noun)}"
+    if shown < total:
+        return f"The leading {shown} of {count(total, noun)}"
+    return f"The one {noun}" if total == 1 else f"All {count(total, noun)}"
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:

@@ -1,0 +1,171 @@
+from io import BytesIO
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+from sklearn.model_selection import TimeSeriesSplit
+from support.report import elements, tipped, words
+
+from panelgrove.errors import InputError
+from panelgrove.evaluation import triage
+from panelgrove.regimes import compare_designs
+from panelgrove.report import CHARTS, chart, svg
+from panelgrove.simulation import simulate_market
+
+
+def draw(name, tables, feature="momentum"):
+    return chart(name, tables, **({"feature": feature} if name.startswith("feature_") else {}))
+
+
+@pytest.mark.parametrize("name", CHARTS)
+def test_every_chart_has_marks_a_text_alternative_and_a_small_png(name, tables):
+    drawn = draw(name, tables)
+    assert elements(drawn, "path")
+    assert any(letter.isdigit() for letter in drawn.alt)
+    assert "nan" not in drawn.svg().lower()
+    assert drawn._repr_svg_().startswith("<svg")
+    png = drawn.png()
+    assert len(png) < 60_000
+    assert np.asarray(Image.open(BytesIO(png)).convert("L")).min() < 100
+
+
+def test_a_png_has_its_text(tables):
+    """The title is alone in the top strip."""
+    pixels = np.asarray(Image.open(BytesIO(chart("funnel", tables).png())).convert("L"))
+    assert (pixels[:30] < 128).sum() > 300
+
+
+def test_bars_are_as_long_as_the_ledgers_ics_and_coloured_by_its_notes(tables):
+    drawn = chart("ranked_features", tables)
+    bars = {tip.split(":")[0]: bar for tip, bar in tipped(drawn, "rect").items()}
+    labels = {text.text: float(text.get("x")) for text in elements(drawn, "text")}
+    ticks = {float(label): x for label, x in labels.items() if label.startswith("0.")}
+    zero, per_ic = ticks[0], (ticks[max(ticks)] - ticks[0]) / max(ticks)
+    scored = tables["triage_ledger"].drop_nulls("ic_mean")
+    assert bars.keys() == set(scored["feature"])
+    for feature, ic, confirmed in scored["feature", "ic_mean", "confirmed"].rows():
+        left, width = (float(bars[feature].get(key)) for key in ("x", "width"))
+        assert (left, left + width) == pytest.approx(sorted([zero, zero + ic * per_ic]), abs=3)
+        assert (bars[feature].get("fill") == svg.BLUE) == confirmed
+
+
+def test_the_ic_series_has_both_intervals_with_a_ledger_and_neither_without(tables):
+    row = tables["triage_ledger"].row(0, named=True)
+    drawn = chart("ic_series", tables, features=[row["feature"]])
+    assert f"Newey-West {row['ci_low']:+.3f} to {row['ci_high']:+.3f}" in drawn.alt
+    assert f"bootstrap {row['bootstrap_low']:+.3f} to {row['bootstrap_high']:+.3f}" in drawn.alt
+
+    alone = chart("ic_series", {"ic_timeseries": tables["ic_timeseries"]})
+    assert f"{row['feature']}: Mean {row['ic_mean']:+.3f}" in alone.alt
+    assert not any("interval" in text for text in words(alone))
+
+
+def test_the_shading_covers_the_volatile_validation_days(tables):
+    days = tables["regime_probabilities"].filter(part="validation")
+    drawn = chart("regime_probability", tables)
+    assert f"on {days['state'].sum():,} of {days.height:,} days" in drawn.alt
+    shaded = sum(float(r.get("width")) for r in elements(drawn, "rect") if r.get("x"))
+    assert shaded / (drawn.drawing.width - 88) == pytest.approx(days["state"].mean(), abs=0.02)
+
+
+def test_the_tree_shows_each_leafs_own_rule_and_validation_score(tables):
+    nodes = tables["tree_nodes"].filter(fold=2)
+    assert nodes.height > 1
+    boxes = tipped(chart("tree", tables), "g")
+    assert len(boxes) == nodes.height
+    for node, (tip, box) in zip(nodes.iter_rows(named=True), boxes.items(), strict=True):
+        condition, _, scores = (text.text for text in box[2:])
+        assert tip.startswith(node["rule"])
+        assert f"{node['val_ic']:+z.3f} validation" in scores
+        if node["depth"]:
+            assert node["rule"].endswith(condition.replace("≥", ">="))
+
+
+def test_the_mosaic_has_a_cell_for_each_scored_leaf_and_date_in_its_own_colour(tables):
+    cells = tables["tree_mosaic"].filter(fold=0).drop_nulls("rank_ic")
+    drawn = chart("mosaic", tables, fold=0)
+    bounds = [float(text[5:]) for text in words(drawn) if text.startswith("from ")]
+    shades = [
+        path.get("d").count("M")
+        for path in elements(drawn, "path")
+        if path.get("fill", "none") != "none"
+    ]
+    assert shades == np.histogram(cells["rank_ic"], [-1, *bounds, 1])[0].tolist()
+
+
+def test_the_cumulative_ic_ends_at_each_models_sum(tables):
+    alt = chart("cumulative_ic", tables).alt
+    for model, mean, periods in tables["model_scores"]["model", "ic_mean", "n_periods"].rows():
+        assert f"{model} {mean * periods:+.2f}" in alt
+
+
+def test_the_timeline_shows_the_seal_when_it_is_known(tables):
+    assert f"seal, {tables['holdout_status']['seal'][0]}" in words(chart("fold_timeline", tables))
+    assert "holdout" not in chart("fold_timeline", {"folds": tables["folds"]}).alt
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("fold_selection", "fold_triage"),
+        ("spreads", "tradability"),
+        ("regime_probability", "regime_probabilities"),
+        ("design_errors", "regime_designs"),
+        ("ic_by_regime", "ic_by_regime"),
+        ("tree", "tree_nodes"),
+        ("cumulative_ic", "model_ic"),
+    ],
+)
+def test_an_assets_chart_needs_only_its_own_table_for_one_fold(name, table, tables):
+    own = tables[table].filter(fold=1) if "fold" in tables[table].columns else tables[table]
+    assert elements(chart(name, {table: own}), "path")
+    assert chart(name, {table: own.clear()}).alt
+
+
+def test_charts_take_the_librarys_results_as_polars_or_pandas():
+    market = simulate_market(firms=80, months=60, noise=1)
+    columns = {"label": "next_return", "date": "timestamp", "entity": "symbol"}
+    polars, pandas = (
+        triage(frame, features=market.features, **columns)
+        for frame in (market.panel, market.panel.to_pandas())
+    )
+    for name in ("ranked_features", "ic_series", "window_strip", "spreads", "feature_spread"):
+        assert draw(name, polars).svg() == draw(name, pandas).svg()
+    designs = compare_designs(market.market, TimeSeriesSplit(2, gap=5))
+    for name in ("regime_probability", "design_errors", "forecast_errors", "importances"):
+        assert elements(chart(name, designs), "path")
+
+
+@pytest.mark.parametrize("name", [name for name in CHARTS if name.startswith("feature_")])
+def test_a_feature_without_figures_says_so(name, tables):
+    others = pl.col("feature") != "momentum"
+    without = {
+        key: table.filter(others)
+        if "feature" in table.columns and key != "triage_ledger"
+        else table
+        for key, table in tables.items()
+    }
+    assert draw(name, without).alt == "Not measured for this feature."
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("pie", {}, "no chart 'pie'. Choose one of ranked_features"),
+        ("funnel", {"colour": "red"}, "takes width"),
+        ("feature_decay", {}, "takes feature, width"),
+        ("feature_decay", {"feature": "momentun"}, "no feature 'momentun'"),
+        ("ranked_features", {"top": 0}, "at least 1"),
+        ("tree", {"fold": 9}, r"no fold 9. Choose one of \[0, 1, 2\]"),
+        ("importances", {"estimator": "lasso"}, "Choose among ridge with baseline"),
+    ],
+)
+def test_a_bad_request_names_the_remedy(name, options, message, tables):
+    with pytest.raises(InputError, match=message):
+        chart(name, tables, **options)
+
+
+def test_a_missing_table_is_named():
+    with pytest.raises(InputError, match="give it as {'funnel': frame}"):
+        chart("funnel", {})

@@ -1,0 +1,142 @@
+import subprocess
+import sys
+from datetime import date
+
+import polars as pl
+import pytest
+
+from panelgrove.report.findings import findings
+
+SEAL = date(2020, 1, 1)
+
+
+def said(**tables):
+    return " ".join(findings({name: pl.DataFrame(rows) for name, rows in tables.items()}))
+
+
+def ledger(*rows):
+    return pl.DataFrame(list(rows), ["feature", "note", "ic_mean", "cluster"], orient="row")
+
+
+def scores(ic, p, over_ridge, p_over_ridge):
+    return {
+        "model": ["ridge", "tree"],
+        "ic_mean": [ic - over_ridge, ic],
+        "p_value": [p, p],
+        "ic_vs_ridge": [None, over_ridge],
+        "vs_ridge_p": [None, p_over_ridge],
+    }
+
+
+def test_confirmed_features_are_counted_out_of_those_tried_and_apart_from_the_unconfirmed():
+    text = said(
+        triage_ledger=ledger(
+            ("value", "false_discovery_controlled", 0.03, 0),
+            ("copy", "false_discovery_controlled", -0.04, 0),
+            ("lucky", "steady_and_above_threshold", 0.05, 1),
+            ("sparse", "coverage_below_floor", None, None),
+        ),
+        search_accounting={"unconfirmed": [1], "unconfirmed_by_noise": [1.26]},
+    )
+    assert "Of 4 features tried, 2 are confirmed" in text
+    assert "in 1 distinct cluster. Strongest: copy (IC -0.040) and value (IC +0.030)." in text
+    assert "1 feature steady but not significant (lucky). Noise alone would pass about 1.3" in text
+    assert "low coverage: sparse" in text
+
+
+def test_an_unconfirmed_feature_is_not_a_find():
+    text = said(triage_ledger=ledger(("lucky", "steady_and_above_threshold", 0.02, 0)))
+    assert text.startswith("Nothing was found: of 1 feature tried")
+
+
+def test_no_data_is_not_reported_as_no_effect():
+    text = said(triage_ledger=ledger(("short", "too_few_scored_periods", None, 0)))
+    assert text.startswith("Nothing could be measured")
+
+
+def test_a_suspected_leak_comes_first():
+    text = said(
+        triage_ledger=ledger(
+            ("value", "false_discovery_controlled", 0.03, 0),
+            ("answer", "suspected_label_leak", 0.9, None),
+        )
+    )
+    assert text.startswith("Suspected label leak")
+    assert "answer (IC +0.900)" in text
+    assert "label.timing" in text
+
+
+@pytest.mark.parametrize(
+    ("over_ridge", "p", "verdict"),
+    [
+        (0.02, 0.01, "The tree beats ridge"),
+        (0.02, 0.2, "The tree does not beat ridge"),
+        (-0.02, 0.01, "The tree does not beat ridge"),
+        (0.0, None, "The tree does not beat ridge: their ICs are the same"),
+    ],
+)
+def test_the_tree_beats_ridge_only_by_a_significant_positive_margin(over_ridge, p, verdict):
+    assert verdict in said(model_scores=scores(0.06, 0.001, over_ridge, p))
+
+
+@pytest.mark.parametrize(
+    ("ic", "p", "predicts"), [(0.05, 0.01, True), (0.01, 0.4, False), (-0.05, 0.01, False)]
+)
+def test_it_says_when_no_model_predicts(ic, p, predicts):
+    assert ("No model predicts" in said(model_scores=scores(ic, p, 0.001, 0.5))) != predicts
+
+
+def test_it_says_when_there_are_no_regimes():
+    assert "No regimes were found" in said(regime_diagnostics={"regimes_found": [False, False]})
+    assert "in 1 of 2 folds" in said(regime_diagnostics={"regimes_found": [False, True]})
+
+
+@pytest.mark.parametrize(
+    ("p", "differs", "verdict"),
+    [
+        (None, False, "was not tested"),
+        (0.03, False, "No feature's IC differs"),
+        (0.001, True, "differs by state for 1 of 1: quality (+0.000 calm, +0.100 volatile)"),
+    ],
+)
+def test_ic_by_regime(p, differs, verdict):
+    row = {
+        "feature": "quality",
+        "ic_calm": 0.0,
+        "ic_volatile": 0.1,
+        "p_value": p,
+        "fdr_sig": differs,
+    }
+    assert verdict in said(regime_diagnostics={"regimes_found": [True]}, ic_by_regime=[row])
+
+
+def test_the_holdouts_state():
+    status = {"seal": SEAL, "furthest_seal": SEAL, "openings": 0}
+    assert "sealed and has never been opened" in said(holdout_status=[status])
+
+    score = {"model": "tree", "ic_mean": 0.01, "validation_ic_mean": 0.05, "opening": 1}
+    text = said(
+        holdout_status=[status | {"openings": 2, "furthest_seal": date(2021, 1, 1)}],
+        holdout_openings={"kind": ["opened", "seal_moved"]},
+        holdout_scores=[score | {"matches_study": False}],
+        holdout_features={"confirmed": [True, True, False], "ic_mean": [0.1, -0.1, 0.1]},
+    )
+    assert "opened 2 times, 1 by moving the seal" in text
+    assert "dates before 2021-01-01 were once development data" in text
+    assert "tree +0.010 (validation +0.050)" in text
+    assert "stale" in text
+    assert "1 of 2 confirmed features kept" in text
+
+
+def test_any_table_may_be_missing_or_lazy(tables):
+    whole = findings(tables)
+    assert findings({name: table.lazy() for name, table in tables.items()}) == whole
+    assert findings({}) == []
+    for missing in tables:
+        assert 0 < len(findings({n: t for n, t in tables.items() if n != missing})) <= len(whole)
+
+
+def test_findings_import_nothing_heavy():
+    code = "import sys, panelgrove.report.findings; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scipy", "numba", "matplotlib", "pandas", "PIL", "dagster"} & set(modules)

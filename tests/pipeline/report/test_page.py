@@ -1,0 +1,71 @@
+import re
+
+import polars as pl
+import pytest
+import yaml
+from markupsafe import Markup, escape
+from support.report import PROVENANCE
+
+from panelgrove.report import CHARTS, chart, render_report
+from panelgrove.report.findings import findings
+from panelgrove.study import Study
+
+
+@pytest.fixture(scope="module")
+def page(tables, finished):
+    return render_report(tables, finished.study, PROVENANCE)
+
+
+def test_the_page_starts_with_the_findings(page, tables):
+    top = page[: page.index('<section id="ledger"')]
+    assert all(escape(sentence) in top for sentence in findings(tables))
+    assert "All 3 runs" in top
+
+
+def test_the_page_has_every_chart_with_a_text_alternative(page, tables):
+    for name in CHARTS:
+        options = {"feature": "momentum"} if name.startswith("feature_") else {}
+        assert f"<h4>{escape(chart(name, tables, **options).title)}</h4>" in page
+    assert page.count("<svg") == len(re.findall(r'<svg [^>]*role="img" aria-label="[^"]', page))
+
+
+def test_the_same_tables_give_the_same_page(page, tables, finished):
+    assert render_report(dict(reversed(tables.items())), finished.study, PROVENANCE) == page
+
+
+def test_the_settings_reproduce_the_study_without_naming_its_folder(page, finished):
+    folder = finished.study_file.parent
+    assert str(folder) not in (finished.folder / "report.html").read_text(encoding="utf-8")
+    shown = re.search(r'<pre id="settings">(.*?)</pre>', page, re.DOTALL)[1]
+    settings = yaml.safe_load("\n".join(Markup(line).unescape() for line in shown.splitlines()))
+    assert Study.model_validate(settings, context={"folder": folder}) == finished.study
+
+
+def test_a_study_without_a_market_says_so(tables, finished):
+    kept = {n: t for n, t in tables.items() if "regime" not in n and n != "market_features"}
+    page = render_report(kept, finished.study.model_copy(update={"market": None}), PROVENANCE)
+    assert "no market series" in page
+    assert "IC by regime" not in page
+
+
+def test_an_opened_holdout_and_a_changed_ledger_are_shown(project):
+    assert project.invoke("holdout", "--reason", "<b>final</b> look").exit_code == 0
+    page = (project.folder / "report.html").read_text(encoding="utf-8")
+    assert "Opened once" in page
+    assert "&lt;b&gt;final&lt;/b&gt; look" in page
+    assert f"{project.table('holdout_scores')['ic_mean'][0]:+.4f}" in page
+    assert "are stale" not in page
+
+    project.edit_panel(lambda panel: panel.with_columns(momentum=pl.col("noise_01")))
+    project.build()
+    page = (project.folder / "report.html").read_text(encoding="utf-8")
+    assert "the decision changed for momentum" in page
+    assert "those scores are stale" in page
+
+
+def test_a_study_in_which_nothing_can_be_scored_has_a_page(unrun):
+    unrun.configure(triage={"min_obs": 5000}, market=None)
+    unrun.build()
+    page = (unrun.folder / "report.html").read_text(encoding="utf-8")
+    assert "Nothing could be measured" in page
+    assert "No feature could be scored." in page
