@@ -80,7 +80,7 @@ class Table:
         except _DAMAGE as error:
             cause = " ".join(str(error).split())[:300]
             remedy = "Check that the file is whole and of the kind that its suffix says."
-            if isinstance(error, UnicodeError) or "invalid UTF8" in cause:
+            if isinstance(error, UnicodeError):
                 cause = f"it is not {self.settings.encoding} text"
                 remedy = f"Set {self.section}.encoding, such as to cp1252 or utf-16."
             elif "columns, got" in cause:

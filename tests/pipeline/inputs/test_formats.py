@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from support.data import make_study, read_panel
 
 from panelgrove.errors import InputError
-from panelgrove.inputs import input_files, open_panel, read_label
+from panelgrove.inputs import delimited, input_files, open_panel, read_label
 
 HEADER, *ROWS = LINES = [
     "date,firm,mom,ret",
@@ -66,6 +66,13 @@ TEXTS = {
 @pytest.mark.parametrize("form", TEXTS)
 def test_text_as_people_save_it(saved, form):
     assert_reads(saved(TEXTS[form], "my [data]/panel.CSV"))
+
+
+@pytest.mark.parametrize("characters", [1, 50, 1000])
+def test_a_chunk_never_ends_inside_a_quoted_cell(saved, monkeypatch, characters):
+    monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", characters)
+    rows = [f'{row},"two, or\nthree\nlines"\n' for row in ROWS]
+    assert_reads(saved("\n".join([f"{HEADER},note", *rows, '"","","","",""'])))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,121 @@
+"""CSV and its relatives, read a chunk of lines at a time."""
+
+import csv
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from panelgrove.errors import InputError
+from panelgrove.inputs.contents import Contents, cells_of
+from panelgrove.inputs.header import TOP_ROWS, find_header
+from panelgrove.study.data import FileSettings
+
+_SEPARATORS = ",;\t|"
+_CHUNK_CHARACTERS = 16 << 20
+_BYTES_PER_THREAD = 4 << 20
+_MOST_LINES_IN_A_CELL = 100
+_CLEAR_DECIMAL_COMMA = re.compile(r"\s*-?(0,\d+|[\d.\s]*\d,(\d\d?|\d{4,}))([eE][-+]?\d+)?\s*")
+
+
+def open_text(
+    path: Path, settings: FileSettings, section: str, wanted: Collection[str]
+) -> Contents:
+    """The separator is the one that splits a header with the `wanted` names out of the top rows."""
+    with io.TextIOWrapper(_decompressed(path), settings.encoding) as stream:
+        lines = list(islice(stream, TOP_ROWS + (settings.header_row or 0)))
+    lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+    tops = {
+        separator: [
+            next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines
+        ]
+        for separator in settings.separator or _SEPARATORS
+    }
+    headers = {mark: find_header(top, wanted, settings.header_row) for mark, top in tops.items()}
+    separator = max(headers, key=lambda mark: headers[mark].fit)
+    header = headers[separator]
+    width = len(header.names)
+
+    def batches(positions: Sequence[int], rows: int) -> Iterator[list[pl.Series]]:
+        with io.TextIOWrapper(_decompressed(path), settings.encoding) as stream:
+            for chunk in _chunks(stream, header.first_data_row, separator):
+                quoted = '"' in chunk
+                table = _parse(chunk, separator, width, range(width) if quoted else positions)
+                if quoted and len(table) < chunk.count("\n"):
+                    _refuse_open_quote(table, path, separator)
+                yield [cells_of(table[str(position)]) for position in positions]
+
+    decimal_comma = separator == ";" and any(
+        _CLEAR_DECIMAL_COMMA.fullmatch(cell)
+        for row in tops[separator][header.first_data_row :]
+        for cell in row
+    )
+    remedy = f"{section}.header_row or {section}.separator"
+    return Contents(header.names, [pl.String()] * width, batches, decimal_comma, remedy)
+
+
+def _decompressed(path: Path) -> IO[bytes]:
+    suffix = path.suffix.lower()
+    if suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            members = [n for n in archive.namelist() if not re.match(r"__MACOSX/|.*/$", n)]
+            if len(members) != 1:
+                raise InputError(f"{path} holds {len(members)} files. Unpack the one to read.")
+            return archive.open(members[0])
+    if suffix == ".xz":
+        return lzma.open(path)
+    codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(suffix)
+    return pa.input_stream(path, compression=codec)
+
+
+def _chunks(stream: IO[str], skip: int, separator: str) -> Iterator[str]:
+    """Runs of whole rows without the blank ones, each row after a line end."""
+    blank = re.compile(rf'\n(?:[ \t{re.escape(separator)}]|"")*(?=\n|$)')
+    for _ in range(skip):
+        stream.readline()
+    while chunk := stream.read(_CHUNK_CHARACTERS) + stream.readline():
+        quotes, more = chunk.count('"'), list[str]()
+        while quotes % 2 and len(more) < _MOST_LINES_IN_A_CELL:
+            more.append(stream.readline())
+            quotes += more[-1].count('"')
+        if rows := blank.sub("", "".join(["\n", chunk, *more])):
+            yield rows
+
+
+def _parse(chunk: str, separator: str, width: int, positions: Sequence[int]) -> pa.Table:
+    """Arrow refuses a row with too few cells, where Polars would fill it with nulls."""
+    # Arrow's threads can outlive the call, and would abort an exiting Python to free its objects.
+    native = pa.BufferOutputStream()
+    native.write(chunk.encode())
+    fields = [str(position) for position in range(width)]
+    return arrow_csv.read_csv(
+        native.getvalue(),
+        arrow_csv.ReadOptions(column_names=fields, block_size=_BYTES_PER_THREAD),
+        arrow_csv.ParseOptions(delimiter=separator, newlines_in_values='"' in chunk),
+        arrow_csv.ConvertOptions(
+            include_columns=[fields[position] for position in sorted(set(positions))],
+            column_types=dict.fromkeys(fields, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+
+
+def _refuse_open_quote(table: pa.Table, path: Path, separator: str) -> None:
+    """A quote that is never closed would swallow the rows after it without a word."""
+    for cells in map(cells_of, table.columns):
+        marks = cells.str.count_matches(separator, literal=True)
+        swallowed = cells.filter(cells.str.contains("\n") & (marks >= table.num_columns - 1))
+        if len(swallowed):
+            raise InputError(
+                f"{path}: the quote before {swallowed[0][:40]!r} is not closed, so it runs on into "
+                "the next rows. Close it or remove it."
+            )
