@@ -167,5 +167,5 @@ def test_a_bad_request_names_the_remedy(name, options, message, tables):
 
 
 def test_a_missing_table_is_named():
-    with pytest.raises(InputError, match="give it as {'funnel': frame}"):
+    with pytest.raises(InputError, match=r"give it as {'funnel': frame}"):
         chart("funnel", {})
