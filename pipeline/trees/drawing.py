@@ -26,11 +26,12 @@ def draw_mosaic(
     known = grid[np.isfinite(grid)]
     limits: dict[str, Any] = {}
     if center is not None and len(known):
-        # A few extreme cells would otherwise wash out all the others.
-        reach = np.quantile(np.abs(known - center), 0.95) or 1.0
+        # R² has no floor, so the cells with skill set the scale, and the extremes are cut off.
+        above = known[known > center]
+        reach = np.quantile(np.abs((above if len(above) else known) - center), 0.95) or 1.0
         limits = {"vmin": center - reach, "vmax": center + reach}
     figure, axes = plt.subplots(figsize=figsize, layout="constrained")
-    colours = plt.get_cmap(cmap or "RdBu_r").with_extremes(bad="#C8C8C8")
+    colours = plt.get_cmap(cmap or "RdBu_r").with_extremes(bad="#808080")
     image = axes.imshow(grid, cmap=colours, aspect="auto", interpolation="nearest", **limits)
     figure.colorbar(image, label=metric, extend="both" if limits else "neither", pad=0.015)
     ticks = np.unique(np.linspace(0, grid.shape[1] - 1, 10).round().astype(int))

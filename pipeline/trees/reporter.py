@@ -1,5 +1,6 @@
 """A fitted tree as tables, as text, as Graphviz source and as a picture."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +32,7 @@ class _Captions:
             lines.append(f"Δ={node.split_score:.4g}{tested}")
         if self.evaluation is not None:
             own = self.evaluation.per_node_metrics[node.node_id]
-            lines += [f"OOS {m}={own[score_name(m)]:+.4f}" for m in self.evaluation.metrics]
+            lines += [f"OOS {m}={_signed(own[score_name(m)])}" for m in self.evaluation.metrics]
             lines.append(f"OOS n={own['n_oos']}")
         return lines
 
@@ -40,7 +41,7 @@ class _Captions:
             return []
         left, right = (self.evaluation.per_node_metrics[child.node_id] for child in node.children)
         return [
-            f"L - R {metric}={left[score_name(metric)] - right[score_name(metric)]:+.4f}"
+            f"L - R {metric}={_signed(left[score_name(metric)] - right[score_name(metric)])}"
             for metric in self.evaluation.metrics
         ]
 
@@ -125,6 +126,10 @@ class NodeReporter:
             for node in self.engine.root.walk()
         }
         return draw_tree(boxes, title, text_color, EDGE_COLOR, figsize, save_path)
+
+
+def _signed(score: float) -> str:
+    return "n/a" if math.isnan(score) else f"{score:+.4f}"
 
 
 def _quoted(text: str) -> str:
