@@ -6,6 +6,7 @@ from functools import partial
 import polars as pl
 
 from panelgrove.assets.ranks import block_dates, load_ranked
+from panelgrove.report.wording import CONFIRMED, UNCONFIRMED
 from panelgrove.resources.compute import Pool
 from panelgrove.resources.entry import Part
 from panelgrove.resources.stage import Build, Stage, each_fold, once
@@ -48,8 +49,8 @@ def _fold_triage(build: Build) -> None:
 def _counts(ledger: pl.DataFrame) -> dict[str, int | float | str | None]:
     return {
         "features": ledger.height,
-        "confirmed": ledger.filter(note="false_discovery_controlled").height,
-        "unconfirmed": ledger.filter(note="steady_and_above_threshold").height,
+        "confirmed": ledger.filter(note=CONFIRMED).height,
+        "unconfirmed": ledger.filter(note=UNCONFIRMED).height,
         "stopped": ledger.filter(decision="STOP").height,
     }
 

@@ -10,6 +10,7 @@ import dagster as dg
 from panelgrove.assets.fold_checks import check_events
 from panelgrove.assets.metadata import describe, main_chart
 from panelgrove.assets.run import StudyRun
+from panelgrove.report.wording import count
 from panelgrove.resources.runner import Outcome, Runner
 from panelgrove.resources.stage import Stage
 
@@ -86,5 +87,5 @@ def _progress(outcomes: list[Outcome], seconds: float) -> str:
     if not computed:
         return "unchanged"
     folds = "" if outcomes[0].fold is None else f", {computed} of {len(outcomes)} folds"
-    passed = f", {checks} check{'s' * (checks > 1)} passed" if checks else ""
+    passed = f", {count(checks, 'check')} passed" if checks else ""
     return f"computed in {seconds:.1f} s{folds}{passed}"

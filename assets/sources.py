@@ -64,7 +64,7 @@ PANEL = Stage(
     "inputs",
     "The firms' features, keyed by period and firm, in blocks of whole dates.",
     once(_panel),
-    settings=("panel", "label.column", "label.path"),
+    settings=("panel", "label"),
     files=lambda study: input_files(study)["panel"],
     checks=(UNIQUE_KEYS, FINITE),
 )

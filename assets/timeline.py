@@ -81,7 +81,11 @@ def _labeled_panel(build: Build, pool: Pool) -> None:
     if timeline.returns is not None:
         known = timeline.returns.filter(pl.col("known_time") < timeline.seal)
         draft.write(returns=known.drop("known_time"))
-    draft.figures = {"development rows": written.height, "holdout starts": str(timeline.seal)}
+    draft.figures = {
+        "development rows": written.height,
+        "label-only rows dropped": timeline.label_only_rows,
+        "holdout starts": str(timeline.seal),
+    }
 
 
 def _folds(build: Build, pool: Pool) -> None:

@@ -26,7 +26,10 @@ class Sources:
         self._seen: dict[Path, tuple[tuple[int, int], str]] = {}
 
     def digest(self, paths: Iterable[Path]) -> str:
-        return value_digest([self._digest(path) for path in paths])
+        """A suffix says how a file is read, and a `name=value` folder gives it a column."""
+        return value_digest(
+            [(self._digest(p), p.suffixes, [f for f in p.parent.parts if "=" in f]) for p in paths]
+        )
 
     def require_unchanged(self) -> None:
         for path, (before, _) in self._seen.items():

@@ -2,6 +2,7 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from rich import box
@@ -10,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from panelgrove.report.findings import findings
+from panelgrove.report.wording import number, probability
 from panelgrove.resources.export import read_manifest
 
 TOP_FEATURES = 10
@@ -18,7 +20,7 @@ LEDGER = {
     "feature": ("feature", ""),
     "ic_mean": ("mean IC", "+.4f"),
     "hac_t": ("t", "+.2f"),
-    "fdr_p": ("FDR p", ".4f"),
+    "fdr_p": ("FDR p", "p"),
     "decision": ("decision", ""),
     "note": ("note", ""),
 }
@@ -27,7 +29,7 @@ SCORES = {
     "ic_mean": ("mean IC", "+.4f"),
     "hac_t": ("t", "+.2f"),
     "ic_vs_ridge": ("IC over ridge", "+.4f"),
-    "vs_ridge_p": ("p", ".4f"),
+    "vs_ridge_p": ("p", "p"),
 }
 HOLDOUT = SCORES | {"validation_ic_mean": ("validation IC", "+.4f")}
 
@@ -65,13 +67,13 @@ def _table(title: str, frame: pl.DataFrame, columns: dict[str, tuple[str, str]])
     for heading, form in columns.values():
         table.add_column(heading, justify="right" if form else "left", overflow="fold")
     for row in frame.iter_rows(named=True):
-        cells = (
-            "" if row[name] is None else format(row[name], form)
-            for name, (_, form) in columns.items()
-        )
-        table.add_row(*(Text(_printable(cell)) for cell in cells))
+        table.add_row(*(_cell(row[name], form) for name, (_, form) in columns.items()))
     _say("", title)
     Console().print(table)
+
+
+def _cell(value: Any, form: str) -> Text:
+    return Text(_printable(probability(value) if form == "p" else number(value, form)))
 
 
 def _say(*lines: str) -> None:

@@ -49,6 +49,8 @@ class Study(Section):
     def _sections_agree(self) -> Self:
         check_data_settings(self.panel, self.label, self.market, self.folds, self.holdout)
         check_settings(self.trees, self.label.variant)
+        if self.trees.needs_returns and self.panel.entity is None:
+            raise ValueError("vol_weighted_ridge reads each firm's past returns. Set panel.entity.")
         for indicator in (*self.regimes.indicators, *self.trees.indicators):
             for column in ("close", *INDICATOR_NEEDS[indicator]):
                 if getattr(self.market, column, None) is None:

@@ -37,14 +37,16 @@ def test_one_fold_is_materialized_from_the_ui(project):
     with served(project) as address, chromium_page() as page:
         page.set_default_timeout(90_000)
         page.goto(f"{address}/assets/panel_trees")
-        page.get_by_test_id("materialize-button").click()
-        page.get_by_placeholder("Select a partition").click()
-        page.get_by_test_id("menu-item-1").click()
-        page.get_by_test_id("launch-button").click()
+        page.get_by_role("button", name="Materialize").first.click()
+        page.get_by_text("Select a partition").click()
+        page.get_by_role("menuitem", name="1 1").click()
+        page.get_by_text("Launch runs to materialize").click()
+        page.get_by_role("button", name="Launch").click()
         wait_for(lambda: finished_runs(project, {"dagster/partition": "1"}))
         page.goto(f"{address}/assets/panel_trees?view=checks")
-        page.get_by_text("one_to_one_regime_join").first.wait_for()
-        page.get_by_text("Passed").first.wait_for()
+        page.get_by_text("Latest execution").wait_for()
+        page.get_by_role("tab", name="Partitions").last.click()
+        page.get_by_text("Passed (3)").wait_for()
     assert project.materializations().keys() == {("panel_trees", "1")}
     assert project.checks()["panel_trees", "one_to_one_regime_join", "1"].passed
 

@@ -31,6 +31,24 @@ def test_shuffled_rows_are_read_again_and_nothing_follows(project):
     assert project.build("model_scores") == {"panel", "label"}
 
 
+def test_a_label_listed_as_a_feature_does_not_survive_a_change_of_timing(unrun):
+    unrun.configure(panel={"features": ["next_return"]}, label={"timing": "same_period"})
+    unrun.build("panel")
+    unrun.configure(label={"timing": "forward"})
+    with pytest.raises(InputError, match="the label"):
+        unrun.build("panel")
+
+
+def test_a_renamed_partition_folder_is_new_data(unrun):
+    rows, root = pl.read_parquet(unrun.panel_file), unrun.study_file.with_name("parts")
+    (root / "sector=a").mkdir(parents=True)
+    rows.drop("sector").write_parquet(root / "sector=a" / "0.parquet")
+    unrun.configure(panel={"path": "parts"})
+    unrun.build("panel")
+    (root / "sector=a").rename(root / "sector=b")
+    assert unrun.build("panel") == {"panel"}
+
+
 def test_new_code_recomputes(project, monkeypatch):
     monkeypatch.setattr(runner_module, "code_digest", lambda: "another release")
     assert project.build("folds") == {"panel", "label", "labeled_panel", "folds"}

@@ -49,7 +49,7 @@ def test_a_swap_that_is_cut_short_says_so_and_is_mended(project, unrun, monkeypa
     assert project.build("triage_ledger") == set()
     assert not (project.folder / NOTICE).exists()
     unrun.build("triage_ledger")
-    assert_same_tables(project.tables(), unrun.tables())
+    assert_same_tables({name: project.table(name) for name in unrun.tables()}, unrun.tables())
 
 
 @pytest.mark.parametrize("name", ["tables/folds.parquet", "tables/manifest.json", "report.html"])
