@@ -104,12 +104,14 @@ def varied_panel(seed: int) -> tuple[Window, dict[str, Any]]:
     return Window(raw, X, y, y, weights, names), params
 
 
+def same_unpenalised(data: Window, **params: Any) -> bool:
+    """aptree penalises the intercept, so the two must agree only as the penalty vanishes."""
+    ours, peer = (grow(library, data, alpha=1e-7, **params) for library in (trees, ptree))
+    return splits(ours) == splits(peer)
+
+
 def check_varied_panels(panels: int = 24) -> None:
-    """aptree penalises the intercept, so the two agree exactly only as the penalty vanishes."""
-    same = 0
-    for data, params in map(varied_panel, range(panels)):
-        ours, peer = (grow(library, data, alpha=1e-7, **params) for library in (trees, ptree))
-        same += splits(ours) == splits(peer)
+    same = sum(same_unpenalised(data, **given) for data, given in map(varied_panel, range(panels)))
     print(f"Same splits as aptree on {same} of {panels} varied panels.")
     assert same == panels
 
@@ -155,7 +157,10 @@ def ridge_tree(name: str, data: Window, target: float) -> tuple[Any, Any]:
     """Time both, aptree at the better of one job and all, and return the two trees."""
     ours, grown = grow(trees, data), []
     peer = min(seconds(lambda j=j: grown.append(grow(ptree, data, n_jobs=j))) for j in (1, -1))
-    verdict = "the same splits" if splits(ours) == splits(grown[0]) else "DIFFERENT splits"
+    verdict = "the same splits"
+    if splits(ours) != splits(grown[0]):
+        same = same_unpenalised(data)
+        verdict = "the same splits once unpenalised" if same else "DIFFERENT splits"
     report(f"{name} ({verdict})", seconds(partial(grow, trees, data)), peer, target)
     return ours, grown[0]
 

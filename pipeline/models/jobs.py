@@ -61,7 +61,7 @@ def run_job(data: FoldData, job: Job, study: Study) -> JobResult:
     if "ridge" in job.models:
         result.models["ridge"] = make_ridge(study).fit_design(design)
     if "tree" in job.models:
-        result.models["tree"] = tree = make_tree(study).fit_design(design, np.arange(len(design.z)))
+        result.models["tree"] = tree = make_tree(study).fit_design(design)
         result.tables["tree_pruning"] = prune_tree(tree, inputs)
         result.tables |= describe_tree(tree, inputs, design.sample)
     if "boost" in job.models:

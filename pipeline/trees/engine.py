@@ -113,12 +113,17 @@ class PanelTreeEngine(FittedTree):
         `feature_names` are the regressors, and the split variables too unless `split_features`
         names others. `time_index` is a column's name or the dates, by default the `date` column.
         """
-        self.fit_design(read_design(X, y, feature_names, weights, time_index, split_features))
+        design = read_design(X, y, feature_names, weights, time_index, split_features)
+        self.fit_design(design, keep_rows=True)
         self.fitted_on_polars_ = isinstance(X, pl.DataFrame)
         return self
 
     def fit_design(
-        self, design: Design, rows: np.ndarray | None = None, cuts: Cuts | None = None
+        self,
+        design: Design,
+        rows: np.ndarray | None = None,
+        cuts: Cuts | None = None,
+        keep_rows: bool = False,
     ) -> Self:
         """Grow on a prepared design. An ensemble passes its member's `rows`, and shares `cuts`."""
         self._check()
@@ -152,7 +157,7 @@ class PanelTreeEngine(FittedTree):
                 good_enough=self.early_stopping_threshold if self.fast_mode else None,
                 part=self._parts(design, all_rows, rng) if self.honest else None,
                 refit_full=self.honest_refit_full,
-                keep_rows=rows is None,
+                keep_rows=keep_rows,
                 keep_stats=self.keep_node_stats,
                 verbose=self.verbose,
                 rng=rng,

@@ -48,10 +48,13 @@ class Ensemble(BaseEstimator, ABC):
     ) -> Self:
         """The arguments are those of `PanelTreeEngine.fit`."""
         design = read_design(X, y, feature_names, weights, time_index, split_features)
-        self.fit_design(design)
+        self.fit_design(design)._note_frame(X)
+        return self
+
+    def _note_frame(self, X: Frame) -> None:
+        """Keep what later calls need to know of the frame that was fitted."""
         for tree in self.trees_:
             tree.fitted_on_polars_ = isinstance(X, pl.DataFrame)
-        return self
 
     @property
     def trees(self) -> list[PanelTreeEngine]:

@@ -56,11 +56,9 @@ class PanelForest(Ensemble):
         self.regime_aggregation = regime_aggregation
         self.horizon = horizon
 
-    def fit(self, X: Frame, y: Any, *args: Any, **kwargs: Any) -> Self:
-        """The arguments are those of `PanelTreeEngine.fit`."""
-        super().fit(X, y, *args, **kwargs)
+    def _note_frame(self, X: Frame) -> None:
+        super()._note_frame(X)
         self.fitted_leaves_ = self.predict_leaves(X) if len(X) <= _KEPT_ROWS else None
-        return self
 
     def fit_design(self, design: Design, members: slice = slice(None)) -> Self:
         """Grow the forest, or only some `members`, which `join` puts together with the others."""

@@ -93,10 +93,16 @@ class DataHandler(BaseEstimator):
         self._fit(X, y, time_col, entity_col)
         return self
 
-    def transform(self, X: Frame, y: Any, ret_series_for_vol: Any = None) -> tuple[Any, Any, Any]:
-        """X prepared, y, and the weights (None without returns), as the kind that X is."""
+    def transform(
+        self, X: Frame, y: Any = None, ret_series_for_vol: Any = None
+    ) -> tuple[Any, Any, Any]:
+        """X prepared, y, and the weights (None without returns), as the kind that X is.
+
+        Without y, as for rows that are only to be predicted, every label is missing.
+        """
         check_is_fitted(self, "feature_names_")
         keys = _Keys(X, self.time_col_, self.entity_col_)
+        y = np.full(len(X), np.nan) if y is None else y
         return self._transform(X, y, ret_series_for_vol, keys)
 
     def fit_transform(
@@ -171,15 +177,11 @@ class DataHandler(BaseEstimator):
     def _prepare(self, name: str, values: np.ndarray, keys: _Keys) -> np.ndarray:
         starts = keys.starts
         if name in self.date_level_fills_:
-            if (levels := _levels(values, starts)) is None:
-                raise InputError(
-                    f"Column '{name}' had at most one value a date when fitted, and now has more. "
-                    "Fit on dates where it varies, or drop it."
-                )
+            levels = date_levels([values], starts)[0]
             if self.fillna_method == "ffill":
                 levels = pl.Series(levels, nan_to_null=True).forward_fill().to_numpy()
             fill = 0.0 if self.fillna_method == "zero" else self.date_level_fills_[name]
-            return spread_levels(levels, fill, starts)
+            return np.where(np.isnan(values), spread_levels(levels, fill, starts), values)
         if (missing := np.isnan(values)).any():
             if self.fillna_method == "ffill":
                 values = keys.fill_forward(values)
@@ -197,8 +199,10 @@ def _read_features(frame: Frame, names: list[str]) -> dict[str, np.ndarray]:
 
 
 def _levels(values: np.ndarray, starts: np.ndarray) -> np.ndarray | None:
-    """Each date's one value, or NaN. None if some date has two."""
+    """Each date's one value, or NaN. None if some date has two, or no date has any."""
     levels = date_levels([values], starts)[0]
+    if np.isnan(levels).all():
+        return None
     dates = (values[starts[date] : starts[date + 1]] for date in np.flatnonzero(np.isnan(levels)))
     return levels if all(np.isnan(date).all() for date in dates) else None
 

@@ -19,7 +19,7 @@ from panelgrove.trees.moments import Binned, crossings, gram
 from panelgrove.trees.overlap import apparent_horizon, independent_blocks
 
 _MIN_FLIPS = 499
-_ROWS_PER_CELL = 30
+_ROWS_PER_CELL = 8
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ from numba.extending import intrinsic
 CACHE_LINE = 64
 
 
-@intrinsic
-def prefetch(typing_context: Any, address: Any) -> Any:
+def _prefetch(typing_context: Any, address: Any) -> Any:
     """Start reading the memory at `address` into the cache. It cannot fault."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -22,3 +21,6 @@ def prefetch(typing_context: Any, address: Any) -> Any:
         builder.call(hint, [builder.inttoptr(arguments[0], pointer), for_reading, keep_close, data])
 
     return types.void(types.intp), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

@@ -57,6 +57,14 @@ def test_no_valid_column_is_dropped_and_date_level_ones_are_not_ranked(raw):
     np.testing.assert_array_equal(prepared["macro"], expected[X["date"]])
 
 
+def test_columns_that_come_to_life_after_the_fitted_dates(raw):
+    X, y = raw
+    handler = DataHandler().fit(X.assign(gappy=np.nan, dummy=0), y)
+    prepared = handler.set_params(fillna_method=None).transform(X)[0]
+    np.testing.assert_allclose(prepared["gappy"], ranked(X["gappy"], X["date"]))
+    np.testing.assert_array_equal(prepared["dummy"], X["dummy"])
+
+
 def test_without_ranking_values_keep_their_scale(raw):
     prepared = DataHandler(cs_rank_standardize=False).fit_transform(*raw)[0]
     known = raw[0]["gappy"].dropna()

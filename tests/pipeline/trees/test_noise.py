@@ -54,11 +54,12 @@ def test_no_criterion_publishes_a_noise_split_under_the_real_ones_p_value(kind):
     roots = []
     for seed in range(15):
         X, y = make_panel(seed, dates=60, slope=2)
-        # `d` changes how noisy the label is, which draws the criteria, but no slope depends on it.
-        y += 2 * X["c"] + 2 * (X["d"] < 0.3) * np.random.default_rng([seed, 1]).normal(size=len(y))
         if kind is trees.ClassificationCriterion:
-            X, y = make_panel(seed, dates=60, slope=2)
             y = (y > 0).astype(float)
+        else:
+            # `d` changes how noisy the label is, which draws the criteria, but changes no slope.
+            extra = np.random.default_rng([seed, 1]).normal(size=len(y))
+            y += 2 * X["c"] + 2 * (X["d"] < 0.3) * extra
         roots.append(trees.PanelTreeEngine(criterion=kind(), max_depth=1).fit(X, y).root_)
     assert sum(root.split_feature in ("a", "b") for root in roots) >= 12
     assert all(root.p_value < 0.05 for root in roots if not root.is_leaf)
