@@ -36,7 +36,9 @@ def peer_study(study_file: Path) -> dict[str, float]:
     laps["regimes"] = lap()
     frame = market.panel.select("timestamp", "symbol", *features).to_pandas()
     label = market.panel.select(pl.col("label") - pl.mean("label").over("timestamp")).to_pandas()
-    ranked, target, _ = DataHandler().fit_transform(frame, label["label"], "timestamp", "symbol")
+    # By default aptree drops the columns that have few distinct values.
+    handler = DataHandler(min_unique_frac=0)
+    ranked, target, _ = handler.fit_transform(frame, label["label"], "timestamp", "symbol")
     panel = pl.from_pandas(ranked.assign(label=target)).cast({"timestamp": pl.Date})
     predictions = pl.concat(
         _peer_fold(panel, features, fold, probabilities.filter(fold=fold.fold))

@@ -1,3 +1,3 @@
-from panelgrove.cli import app
+from panelgrove.cli import main
 
-app(prog_name="panelgrove")
+main()

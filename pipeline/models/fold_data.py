@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
+from panelgrove.evaluation import NOTE_MESSAGES
 from panelgrove.fold import Fold
 from panelgrove.ranking import RankedPanel
 from panelgrove.study import Study
@@ -47,9 +48,10 @@ class FoldInputs:
         usable = sorted(data.triage.filter(pl.col("decision") != "STOP")["feature"])
         proceeding = sorted(data.triage.filter(pl.col("decision") == "PROCEED")["feature"])
         if not usable:
+            reasons = " ".join(NOTE_MESSAGES[note] for note in sorted(set(data.triage["note"])))
             raise InputError(
                 f"Every feature was stopped in fold {fold.fold}, so there is nothing to fit. "
-                "See the notes in fold_triage."
+                f"{reasons} Run with `--select triage_ledger` to see the ledger alone."
             )
         self.regressors = (study.trees.regressors == "proceed" and proceeding) or usable
         self._place = {feature: place for place, feature in enumerate(panel.features)}

@@ -15,13 +15,12 @@ from numba import njit
 from numba.extending import get_cython_function_address
 
 from panelgrove.trees.design import Design, chunks
-from panelgrove.trees.prefetch import CACHE_LINE, prefetch
+from panelgrove.trees.prefetch import prefetch_row
 
 ROWS_PER_CELL = 150
 """Below this, a cell costs more to handle than crossing one more variable saves."""
 _MAX_CELLS = 4096
 _ROWS_PER_CALL = 256
-_ROWS_AHEAD = 12
 _NUMBERS_IN_CACHE = 250_000
 
 # numba's own `dot` computes both triangles, and NumPy's would take the GIL for every cell.
@@ -137,10 +136,8 @@ def _add_triangles(
         while at < stop:
             filled = 0
             while at < stop and filled < len(block):
-                soon = rows[min(at + _ROWS_AHEAD, len(rows) - 1)]
-                prefetch(root_weights.ctypes.data + soon * root_weights.strides[0])
-                for byte in range(0, z.strides[0] + CACHE_LINE - 1, CACHE_LINE):
-                    prefetch(z.ctypes.data + soon * z.strides[0] + byte)
+                prefetch_row(root_weights, rows, at)
+                prefetch_row(z, rows, at)
                 row, repeats = rows[at], 1
                 while at + repeats < stop and rows[at + repeats] == row:
                     repeats += 1

@@ -17,9 +17,11 @@ from panelgrove.trees.design import Design
 from panelgrove.trees.metrics import ratio
 from panelgrove.trees.moments import Binned, crossings, gram
 from panelgrove.trees.overlap import apparent_horizon, independent_blocks
+from panelgrove.trees.prefetch import prefetch_row
 
 _MIN_FLIPS = 499
-_ROWS_PER_CELL = 8
+_ROWS_AT_ONCE = 256
+_ROWS_PER_CELL = 30
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ class BlockErrors:
     def _sums(self, codes: np.ndarray, cells: int) -> np.ndarray:
         z = self.design.z
         sums = np.zeros((self.blocks, len(codes), cells, z.shape[1]))
-        _add_by_cell(z, self.rows, self.errors, self.block, codes, sums)
+        terms = np.empty((_ROWS_AT_ONCE, z.shape[1]))
+        _add_by_cell(z, self.rows, self.errors, self.block, codes, terms, sums)
         return sums
 
 
@@ -140,11 +143,19 @@ def _add_by_cell(
     errors: np.ndarray,
     block: np.ndarray,
     codes: np.ndarray,
+    terms: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    for at in range(len(rows)):
-        source, error = z[rows[at]], errors[at]
+    """Rows are taken a few at a time, so that one crossing's cells stay in the cache."""
+    for first in range(0, len(rows), len(terms)):
+        taken = min(len(terms), len(rows) - first)
+        for at in range(taken):
+            prefetch_row(z, rows, first + at)
+            row, error = np.uint64(rows[first + at]), errors[first + at]
+            for column in range(z.shape[1]):
+                terms[at, column] = error * z[row, column]
         for crossing in range(len(codes)):
-            target = sums[block[at], crossing, codes[crossing, at]]
-            for column in range(len(source)):
-                target[column] += error * source[column]
+            for at in range(taken):
+                own, cell = np.uint64(block[first + at]), codes[crossing, first + at]
+                for column in range(z.shape[1]):
+                    sums[own, crossing, cell, column] += terms[at, column]

@@ -2,15 +2,17 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 CACHE_LINE = 64
+ROWS_AHEAD = 12
 
 
-def _prefetch(typing_context: Any, address: Any) -> Any:
+def _hint(typing_context: Any, address: Any) -> Any:
     """Start reading the memory at `address` into the cache. It cannot fault."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -23,4 +25,13 @@ def _prefetch(typing_context: Any, address: Any) -> Any:
     return types.void(types.intp), generate
 
 
-prefetch: Any = intrinsic(_prefetch)
+_prefetch: Any = intrinsic(_hint)
+
+
+@njit(inline="always")
+def prefetch_row(values: np.ndarray, rows: np.ndarray, at: int) -> None:
+    """Start reading the row of `values` that comes a little after `rows[at]`."""
+    size = values.strides[0]
+    start = values.ctypes.data + size * rows[min(at + ROWS_AHEAD, len(rows) - 1)]
+    for byte in range(0, size + CACHE_LINE - 1, CACHE_LINE):
+        _prefetch(start + byte)
