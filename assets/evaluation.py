@@ -6,7 +6,10 @@ from functools import partial
 import polars as pl
 
 from panelgrove.assets.ranks import block_dates, load_ranked
-from panelgrove.report.wording import CONFIRMED, UNCONFIRMED
+from panelgrove.notes import (
+    CONFIRMED,
+    UNCONFIRMED,
+)
 from panelgrove.resources.compute import Pool
 from panelgrove.resources.entry import Part
 from panelgrove.resources.stage import Build, Stage, each_fold, once
@@ -70,7 +73,9 @@ def _trading(build: Build, dates: tuple[date, date]) -> pl.DataFrame:
     earlier = calendar.filter(pl.col("timestamp") < dates[0])["timestamp"].tail(study.label.horizon)
     previous = load_ranked(entry, earlier[0], earlier[-1]) if len(earlier) else None
     panel = load_ranked(entry, *dates)
-    returns = entry.read("returns") if "returns" in entry.tables else None
+    later = calendar.filter(pl.col("timestamp") > dates[1])["timestamp"]
+    reach = later[study.triage.decay_lags] if len(later) > study.triage.decay_lags else date.max
+    returns = entry.read_dates("returns", dates[0], reach) if "returns" in entry.tables else None
     return trading_statistics(panel, previous, returns, build.read("triage_ledger"), study)
 
 

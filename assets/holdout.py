@@ -5,13 +5,19 @@ window is the holdout.
 """
 
 from dataclasses import asdict, replace
-from datetime import timedelta
+from datetime import date, timedelta
 
 import dagster as dg
 import polars as pl
 
 from panelgrove.assets.run import StudyRun
-from panelgrove.assets.timeline import GAP, ONE_TO_ONE, checked_timeline, write_ranked_blocks
+from panelgrove.assets.timeline import (
+    GAP,
+    ONE_TO_ONE,
+    checked_timeline,
+    write_ranked_blocks,
+    write_returns,
+)
 from panelgrove.errors import InputError
 from panelgrove.resources.compute import Pool
 from panelgrove.resources.history import History
@@ -82,8 +88,7 @@ def _rows(build: Build, pool: Pool) -> None:
     timeline = checked_timeline(build)
     write_ranked_blocks(build, pool, timeline.rows)
     build.draft.write(calendar=timeline.calendar)
-    if timeline.returns is not None:
-        build.draft.write(returns=timeline.returns.drop("known_time"))
+    write_returns(build.draft, timeline, before=date.max)
 
 
 def _fold(build: Build, pool: Pool) -> None:

@@ -90,7 +90,7 @@ def _past_returns(build: Build) -> pl.DataFrame:
     """Single-period returns where the file has them, or else labels from when they are known."""
     entry = build.entry("labeled_panel")
     if "returns" in entry.tables:
-        return entry.read("returns")
+        return entry.read("returns", ["symbol", "period", "value"])
     labels = entry.read("labeled_panel", ["symbol", "period", "label"]).drop_nulls()
     return labels.select("symbol", pl.col("period") + build.study.label.horizon, value="label")
 

@@ -8,9 +8,10 @@ import polars as pl
 from panelgrove.changes import ledger_changes
 from panelgrove.resources.compute import Pool
 from panelgrove.resources.digest import code_digest
-from panelgrove.resources.entry import Tables
+from panelgrove.resources.entry import StoredTables
 from panelgrove.resources.history import History, read_kept
 from panelgrove.resources.runner import Runner
+from panelgrove.resources.sources import all_files
 from panelgrove.resources.stage import Build, Stage, once
 
 
@@ -47,28 +48,29 @@ def _holdout_status(build: Build, pool: Pool) -> None:
     build.draft.figures = tables["holdout_status"].select("openings").row(0, named=True)
 
 
-def _provenance(runner: Runner) -> dict[str, Any]:
-    """What reproduces the study, and the checks that its tables passed."""
-    stages = [stage for stage in runner.stages.values() if stage.name != "report"]
+def _report_state(runner: Runner) -> dict[str, Any]:
+    """What the page shows beside the tables: its files, its digests and the checks that passed."""
+    stages = runner.stages.values()
+    checks = [
+        (stage.name, check.name, check.description, len(runner.folds_of(stage.name)))
+        for stage in stages
+        for check in stage.checks
+    ]
     return {
-        **runner.identity(),
-        "code_digest": code_digest(),
-        "checks": [
-            (stage.name, check.name, check.description, len(runner.folds_of(stage.name)))
-            for stage in stages
-            for check in stage.checks
-        ],
-        "tables": {stage.name: stage.exports for stage in stages if stage.exports},
+        "provenance": {**runner.identity(), "code_digest": code_digest(), "checks": checks},
+        "files": [path.name for path in all_files(runner.study)],
+        "exports": {stage.name: stage.exports for stage in stages if stage.exports},
     }
 
 
 def _report(build: Build, pool: Pool) -> None:
     from panelgrove.report import Provenance, render_report
 
-    state = dict(build.state)
-    tables = Tables({t: build.inputs[s] for s, names in state.pop("tables").items() for t in names})
+    exports = build.state["exports"]
+    tables = StoredTables({t: build.inputs[stage] for stage in exports for t in exports[stage]})
     digests = {table: tables.stored(table).digest for table in tables}
-    page = render_report(tables, build.study, Provenance(**state, table_digests=digests))
+    provenance = Provenance(**build.state["provenance"], table_digests=digests)
+    page = render_report(tables, build.study, provenance)
     build.draft.write_file("report.html", page.encode())
     build.draft.figures = {"megabytes": round(len(page) / 1e6, 1)}
 
@@ -107,5 +109,5 @@ def report_stage(stages: list[Stage]) -> Stage:
         once(_report),
         needs=tuple(stage.name for stage in stages if stage.exports),
         settings=("name",),
-        state=_provenance,
+        state=_report_state,
     )

@@ -7,7 +7,7 @@ a run with nothing to compute does not pay for loading it.
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from panelgrove.inputs.files import input_files
-from panelgrove.resources.capacity import BLOCK_CELLS, require_capacity
+from panelgrove.resources.capacity import BLOCK_CELLS, require_capacity, require_room_for_keys
 from panelgrove.resources.compute import Pool
 from panelgrove.resources.entry import Part
 from panelgrove.resources.stage import Build, Check, Stage, once
@@ -22,6 +22,7 @@ def _panel(build: Build, pool: Pool) -> None:
     from panelgrove.panel import checks
 
     study, draft = build.study, build.draft
+    require_room_for_keys(input_files(study)["panel"])
     source = open_panel(study)
     require_capacity(source.keys, len(source.features), study)
     build.check(UNIQUE_KEYS, checks.unique_keys(source.keys, study.panel.path))
@@ -42,6 +43,7 @@ def _label(build: Build, pool: Pool) -> None:
     from panelgrove.panel import checks
 
     study = build.study
+    require_room_for_keys(input_files(study)["label"])
     label, path = read_label(study), study.label.path or study.panel.path
     build.check(UNIQUE_KEYS, checks.unique_keys(label, path))
     build.check(FINITE, checks.finite_values(label, path))

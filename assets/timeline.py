@@ -1,6 +1,7 @@
 """The labelled development rows and the folds. Nothing downstream can reach a sealed row."""
 
 from dataclasses import asdict
+from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from panelgrove.panel import Timeline
 
 KEYS = ["timestamp", "symbol"]
+RETURNS_PER_PART = 100_000
 
 ONE_TO_ONE = Check("one_to_one_join", "Each panel row meets exactly one label row.")
 SEAL = Check("holdout_seal", "Everything here was known before the holdout starts.", GuardError)
@@ -64,6 +66,15 @@ def _rank(
     return draft.write_block(number, ranked_tables(rank_block(joined, study)))
 
 
+def write_returns(draft: Entry, timeline: "Timeline", before: date) -> None:
+    """Single-period returns, dated by when they are known, in parts that can be read by date."""
+    if timeline.returns is not None:
+        known = timeline.returns.rename({"known_time": "timestamp"})
+        known = known.filter(pl.col("timestamp") < before)
+        parts = enumerate(list(known.iter_slices(RETURNS_PER_PART)) or [known])
+        draft.add_blocks([draft.write_block(number, {"returns": part}) for number, part in parts])
+
+
 def _labeled_panel(build: Build, pool: Pool) -> None:
     from panelgrove.panel import checks, make_folds
 
@@ -78,9 +89,7 @@ def _labeled_panel(build: Build, pool: Pool) -> None:
         calendar=timeline.calendar,
         seal=pl.DataFrame({"seal": [timeline.seal]}),
     )
-    if timeline.returns is not None:
-        known = timeline.returns.filter(pl.col("known_time") < timeline.seal)
-        draft.write(returns=known.drop("known_time"))
+    write_returns(draft, timeline, before=timeline.seal)
     draft.figures = {
         "development rows": written.height,
         "label-only rows dropped": timeline.label_only_rows,

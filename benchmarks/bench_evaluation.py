@@ -84,11 +84,12 @@ def peer_triage(panel: pl.DataFrame, features: list[str]) -> PeerTriage:
 
 
 def _peer_shape(panel: pl.DataFrame, feature: str) -> pl.DataFrame:
-    place = (pl.col(feature).rank() - 1) * GROUPS // pl.len()
+    # In whole numbers, because Polars' floor division of floats can give 2390.0 // 2390 = 0.
+    place = (2 * pl.col(feature).rank() - 2).cast(pl.Int64) * GROUPS // (2 * pl.len())
     return (
         panel.select("timestamp", feature, "label")
         .drop_nulls()
-        .group_by("timestamp", group=place.over("timestamp").cast(pl.Int64) + 1)
+        .group_by("timestamp", group=place.over("timestamp") + 1)
         .agg(mean_label=pl.mean("label"), median_label=pl.median("label"))
         .group_by("group")
         .agg(pl.mean("mean_label", "median_label"))

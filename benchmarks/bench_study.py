@@ -12,12 +12,13 @@ from harness import Market, load_market, report
 from ml4t.diagnostic.metrics import cross_sectional_ic_series
 from ptree import DataHandler, PanelTreeEngine, RidgeRegressor, WeightedR2DiffCriterion
 from sklearn.linear_model import Ridge
+from threadpoolctl import threadpool_limits
 
 from panelgrove.fold import Fold
 
 
 def peer_study(study_file: Path) -> dict[str, float]:
-    """The seconds of each stage. The peers get two jobs where they can use them.
+    """The seconds of each stage. The peers get every core where they can use them.
 
     They are spared what they do not offer: triage per fold, tradability, the test against noise,
     checks, storage and the report.
@@ -58,9 +59,10 @@ def _peer_fold(
     train = window.filter(pl.col("timestamp") <= fold.train_end).to_pandas()
     validation = window.filter(pl.col("timestamp") >= fold.val_start)
     rows = validation.to_pandas()
-    tree = PanelTreeEngine(
-        RidgeRegressor(), WeightedR2DiffCriterion(balance=True), n_jobs=2, verbose=0
-    ).fit(train, train["label"], feature_names=[*features, "p_volatile"])
+    tree = PanelTreeEngine(RidgeRegressor(), WeightedR2DiffCriterion(), n_jobs=-1, verbose=0)
+    # aptree's best setting: a job per core, with BLAS on one thread.
+    with threadpool_limits(1):
+        tree.fit(train, train["label"], feature_names=[*features, "p_volatile"])
     ridge = Ridge().fit(train[features], train["label"])
     return validation.select("timestamp", "symbol", "label").with_columns(
         ridge=ridge.predict(rows[features]), tree=tree.predict(rows)

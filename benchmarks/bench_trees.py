@@ -17,6 +17,7 @@ import psutil
 import ptree
 from harness import Market, compare, report, seconds
 from joblib.externals.loky import get_reusable_executor
+from threadpoolctl import threadpool_limits
 
 from panelgrove import trees
 
@@ -150,13 +151,17 @@ def forest_memory(library: str, data: Window) -> float:
 
 
 def side_by_side(name: str, work: Callable[[ModuleType], Any], target: float) -> None:
-    compare(name, partial(work, trees), partial(work, ptree), target)
+    # On every core aptree is twice as fast when BLAS keeps to one thread, as it does for us.
+    with threadpool_limits(1):
+        compare(name, partial(work, trees), partial(work, ptree), target)
 
 
 def ridge_tree(name: str, data: Window, target: float) -> tuple[Any, Any]:
     """Time both, aptree at the better of one job and all, and return the two trees."""
     ours, grown = grow(trees, data), []
-    peer = min(seconds(lambda j=j: grown.append(grow(ptree, data, n_jobs=j))) for j in (1, -1))
+    peer = seconds(lambda: grow(ptree, data, n_jobs=1))
+    with threadpool_limits(1):
+        peer = min(peer, seconds(lambda: grown.append(grow(ptree, data))))
     verdict = "the same splits"
     if splits(ours) != splits(grown[0]):
         same = same_unpenalised(data)

@@ -36,9 +36,9 @@ def load_market(study_file: Path) -> Market:
 
 
 def seconds(work: Callable[[], object]) -> float:
-    """The best of up to five calls. Calls stop once they have taken three seconds together."""
+    """The best of five calls: fewer if they take over three seconds, and more if under a half."""
     times: list[float] = []
-    while len(times) < 5 and sum(times) < 3:
+    while sum(times) < (3 if len(times) < 5 else 0.5):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -13,6 +13,7 @@ from panelgrove.simulation import simulate_market
 MONTHLY = {
     "small": {"firms": 200, "months": 264, "noise": 12},
     "reference": {"firms": 2450, "months": 324, "noise": 49},
+    "large": {"firms": 6000, "months": 324, "noise": 49},
     "tall": {"firms": 24_500, "months": 324, "noise": 49},
     "wide": {"firms": 3000, "months": 360, "noise": 392},
 }

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from commands import cold_run, variant
 from harness import load_market
 
-BESIDE_PEERS = ("study", "evaluation", "regimes", "trees")
+BESIDE_PEERS = ("study", "evaluation", "regimes", "trees", "data")
 SUITES = (*BESIDE_PEERS, "scale", "interfaces")
 
 
@@ -39,7 +39,8 @@ def scale(markets: Markets) -> None:
     heading("market", "seconds", "peak GB")
     folder = markets.folder / "scale"
     for name in ("small", "reference", "tall", "wide", "daily"):
-        study = variant(markets[name], folder, trees={"regressors": "all"})
+        trees = {"regressors": "proceed" if name == "wide" else "all"}
+        study = variant(markets[name], folder, trees=trees)
         cost = cold_run(study, folder / "results")
         print(f"| {name} | {cost.seconds:.1f} | {cost.gigabytes:.1f} |", flush=True)
         shutil.rmtree(folder)
@@ -48,7 +49,7 @@ def scale(markets: Markets) -> None:
 def interfaces(markets: Markets) -> None:
     from bench_interfaces import interface_seconds
 
-    sizes = ("small", "reference", "tall")
+    sizes = ("small", "reference", "large")
     columns = [interface_seconds(load_market(markets[size])) for size in sizes]
     heading("seconds", *sizes)
     for name in columns[0]:

@@ -54,36 +54,39 @@ def single_threaded_blas() -> Iterator[None]:
 
 
 @contextmanager
-def as_worker() -> Iterator[None]:
-    """Mark this thread as one of a busy pool: `thread_map` calls inside it run serially."""
-    was_worker = getattr(_this_thread, "is_worker", False)
-    _this_thread.is_worker = True
+def as_worker(threads: int = 1) -> Iterator[None]:
+    """Give this thread a share of a pool: `thread_map` calls inside use at most `threads`."""
+    before = getattr(_this_thread, "share", None)
+    _this_thread.share = threads
     try:
         with single_threaded_blas():
             yield
     finally:
-        _this_thread.is_worker = was_worker
+        _this_thread.share = before
 
 
 def thread_map(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int | None = None,
+    at_once: int | None = None,
 ) -> list[Result]:
     """Apply `function` to each item, in order, on `threads` threads (default: every core).
 
-    Cut work into items by its size and never by the number of threads, so that sums keep
-    their order.
+    Threads beyond `at_once`, or beyond the items, go to the `thread_map` calls inside `function`.
+    Cut work into items by its size and never by the number of threads, so that sums keep their
+    order.
     """
+    items, share = list(items), getattr(_this_thread, "share", None)
+    threads = min(threads or share, share) if share else threads or cores()
+    workers = max(1, min(threads, at_once or threads, len(items)))
 
     def work(item: Item) -> Result:
-        with as_worker():
+        with as_worker(threads // workers):
             return function(item)
 
-    items = list(items)
-    threads = 1 if getattr(_this_thread, "is_worker", False) else threads or cores()
     with single_threaded_blas():
-        if len(items) == 1:
-            return [function(items[0])]
-        if threads == 1:
+        if workers == 1:
             return [work(item) for item in items]
-        with ThreadPoolExecutor(threads) as pool:
+        with ThreadPoolExecutor(workers) as pool:
             return list(pool.map(work, items))

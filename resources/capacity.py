@@ -1,11 +1,13 @@
 """How large a study may be, and how much of it fits in this machine's memory at once."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 import psutil
 
 from panelgrove.errors import InputError
+from panelgrove.inputs.files import PARQUET_SUFFIXES
 from panelgrove.study import Study
 
 MAX_ROWS = 200_000_000
@@ -16,7 +18,7 @@ BLOCK_CELLS = 4_000_000
 # Measured peaks, rounded up.
 BYTES_PER_KEY = 300
 BYTES_PER_WINDOW_CELL = 14
-BYTES_PER_CUBED_FEATURE = 64
+BYTES_PER_DATED_PAIR = 12
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
@@ -28,34 +30,56 @@ def memory() -> int:
 
 
 def fold_bytes(rows: int, features: int) -> int:
-    """What fitting one fold takes: its window, and a Gram matrix per split variable and bin."""
-    return BYTES_PER_WINDOW_CELL * rows * features + BYTES_PER_CUBED_FEATURE * features**3
+    """What fitting one fold takes, if every feature is a regressor."""
+    return BYTES_PER_WINDOW_CELL * rows * features
 
 
 def folds_at_once(rows: int, features: int) -> int:
-    """Folds share a quarter of the memory. A fold that runs alone uses every thread itself."""
-    return max(1, memory() // 4 // fold_bytes(rows, features))
+    """Folds share an eighth of the memory. A fold that runs alone uses every thread itself."""
+    return max(1, memory() // 8 // fold_bytes(rows, features))
+
+
+def require_room_for_keys(files: list[Path]) -> None:
+    """Refuse Parquet files by the row counts in their footers, before a row is read."""
+    rows = 0
+    for file in files:
+        # The reader explains a damaged file, and counts the rows of any other kind.
+        with suppress(OSError, pl.exceptions.PolarsError):
+            if file.suffix.lower() in PARQUET_SUFFIXES:
+                rows += pl.scan_parquet(file, glob=False).select(pl.len()).collect().item()
+    _require_rows(rows, files[0])
 
 
 def require_capacity(keys: pl.DataFrame, features: int, study: Study) -> None:
     """Refuse, from the keys alone, a study that is past a limit or cannot fit in memory."""
-    path = study.panel.path
-    if keys.height > MAX_ROWS:
-        raise InputError(
-            f"{path} has {keys.height:,} rows, and the limit is {MAX_ROWS:,}. "
-            "Keep fewer firms or dates in the file."
-        )
+    _require_rows(keys.height, study.panel.path)
     if features > MAX_FEATURES:
         raise InputError(
-            f"{path} has {features:,} features, and the limit is {MAX_FEATURES:,}. "
+            f"{study.panel.path} has {features:,} features, and the limit is {MAX_FEATURES:,}. "
             "Narrow them with panel.features or panel.exclude."
         )
-    needed = max(BYTES_PER_KEY * keys.height, fold_bytes(_window_rows(keys, study), features))
-    if needed > memory() and study.compute.scheduler is None:
+    needed = BYTES_PER_DATED_PAIR * keys["timestamp"].n_unique() * features**2 // 2
+    if study.compute.scheduler is None:
+        needed = max(needed, fold_bytes(_window_rows(keys, study), features))
+    _require_memory(
+        needed,
+        "Use fewer features (panel.features), fewer firms (panel.sample_firms) or a shorter "
+        "training window (folds.train).",
+    )
+
+
+def _require_rows(rows: int, path: Path) -> None:
+    remedy = "Keep fewer firms or dates in the file."
+    if rows > MAX_ROWS:
+        raise InputError(f"{path} has {rows:,} rows, and the limit is {MAX_ROWS:,}. {remedy}")
+    _require_memory(BYTES_PER_KEY * rows, f"{path} has {rows:,} rows. {remedy}")
+
+
+def _require_memory(needed: int, remedy: str) -> None:
+    if needed > memory():
         raise InputError(
             f"This study needs about {needed / 1e9:,.1f} GB of memory, and the machine has "
-            f"{memory() / 1e9:,.1f} GB. Use fewer features (panel.features), fewer firms "
-            "(panel.sample_firms) or a shorter training window (folds.train)."
+            f"{memory() / 1e9:,.1f} GB. {remedy}"
         )
 
 

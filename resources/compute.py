@@ -34,12 +34,12 @@ class Pool:
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item], at_once: int | None = None
     ) -> list[Result]:
-        """Apply `function` to each item, in order. `at_once` caps the local threads.
+        """Apply `function` to each item, in order. `at_once` caps the items in local memory.
 
         A cluster may run an item twice, when a worker dies, so `function` must be repeatable.
         """
         if self._client is None:
-            return thread_map(function, items, min(self.threads, at_once or self.threads))
+            return thread_map(function, items, self.threads, at_once)
         # Each call is wrapped, or Dask would take the items apart in search of its own objects.
         calls = [partial(_as_worker, function, item) for item in items]
         return self._client.gather([self._client.submit(call, pure=False) for call in calls])

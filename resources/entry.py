@@ -115,7 +115,7 @@ def parquet_bytes(frame: pl.DataFrame, *, compressed: bool = True) -> memoryview
     return buffer.getbuffer()
 
 
-class Tables(Mapping[str, pl.DataFrame]):
+class StoredTables(Mapping[str, pl.DataFrame]):
     """The named tables of some stages' entries, with their folds joined, read when first used."""
 
     def __init__(self, holders: Mapping[str, Sequence[Entry]]) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 from panelgrove.resources.digest import bytes_digest, file_digest
 from panelgrove.resources.durable import write_durably, write_synced
-from panelgrove.resources.entry import Tables, parquet_bytes
+from panelgrove.resources.entry import StoredTables, parquet_bytes
 from panelgrove.resources.runner import Runner
 
 MANIFEST = "tables/manifest.json"
@@ -91,5 +91,5 @@ def _outputs(runner: Runner) -> dict[str, _Output]:
     return outputs
 
 
-def _parquet(tables: Tables, table: str) -> memoryview:
+def _parquet(tables: StoredTables, table: str) -> memoryview:
     return parquet_bytes(tables[table])

@@ -10,9 +10,10 @@ from functools import reduce
 from pathlib import Path
 
 from panelgrove.errors import InputError
+from panelgrove.parallel import as_worker
 from panelgrove.resources.compute import Pool
 from panelgrove.resources.digest import code_digest, value_digest
-from panelgrove.resources.entry import Entry, Tables
+from panelgrove.resources.entry import Entry, StoredTables
 from panelgrove.resources.holdout_record import HoldoutRecord
 from panelgrove.resources.sources import Sources, all_files
 from panelgrove.resources.stage import Build, Stage, upstream
@@ -95,14 +96,14 @@ class Runner:
             self.entries[key] = entry
         return self.entries[key]
 
-    def tables(self, names: Iterable[str], folds: Sequence[int] | None = None) -> Tables:
+    def tables(self, names: Iterable[str], folds: Sequence[int] | None = None) -> StoredTables:
         """The exported tables of the named stages, from the folds that are current."""
         holders: dict[str, list[Entry]] = {}
         for name in names:
             found = (self.current(name, fold) for fold in self.folds_of(name, folds))
             if entries := [entry for entry in found if entry is not None]:
                 holders |= dict.fromkeys(self.stages[name].exports, entries)
-        return Tables(holders)
+        return StoredTables(holders)
 
     def require(self, name: str, fold: int | None = None) -> Entry:
         entry = self.current(name, fold)
@@ -122,7 +123,8 @@ class Runner:
         if builds:
             try:
                 self.pool.connect()
-                stage.compute(list(builds.values()), self.pool)
+                with as_worker(self.pool.threads):
+                    stage.compute(list(builds.values()), self.pool)
                 self.sources.require_unchanged()
                 for fold, build in builds.items():
                     self._publish(stage, fold, build)

@@ -9,14 +9,13 @@ from panelgrove.evaluation.blocks import (
 from panelgrove.evaluation.development import development_triage
 from panelgrove.evaluation.ic import rank_ic
 from panelgrove.evaluation.inference import MeanTest, bootstrap_interval, false_discovery, mean_test
-from panelgrove.evaluation.ledger import NOTE_MESSAGES, fold_triage
+from panelgrove.evaluation.ledger import fold_triage
 from panelgrove.evaluation.notebook import Triage, triage
 from panelgrove.evaluation.scoring import score_features
 from panelgrove.evaluation.tradable import tradability
 from panelgrove.evaluation.trading import trading_statistics
 
 __all__ = [
-    "NOTE_MESSAGES",
     "PERIOD_TABLES",
     "MeanTest",
     "Triage",

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
+from panelgrove.arithmetic import ratio
 from panelgrove.evaluation.redundancy import centre_ranks
-from panelgrove.evaluation.tables import ratio
 from panelgrove.ranking import read_only
 
 EXPLAINED = 1e-7

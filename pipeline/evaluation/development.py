@@ -10,6 +10,11 @@ from panelgrove.evaluation.ledger import Evidence, best_first, weigh_evidence
 from panelgrove.evaluation.stability import Window, chance_steady
 from panelgrove.evaluation.tables import table
 from panelgrove.fold import Fold
+from panelgrove.notes import (
+    LOW_COVERAGE,
+    NOT_SIGNIFICANT,
+    UNCONFIRMED,
+)
 from panelgrove.study import Study
 
 WINDOWS = {
@@ -27,7 +32,7 @@ PAIRS = {
     "same_cluster": pl.Boolean,
 }
 _SCORED = pl.col("ic_mean").is_not_null()
-_UNCONFIRMED = pl.col("note") == "steady_and_above_threshold"
+_UNCONFIRMED = pl.col("note") == UNCONFIRMED
 
 
 def development_triage(
@@ -82,7 +87,7 @@ def _coverage_profile(ledger: pl.DataFrame, study: Study) -> pl.DataFrame:
         .agg(
             features=pl.len().cast(pl.Int64),
             constructed=_count(pl.col("feature").is_in(study.constructed.names)),
-            below_floor=_count(pl.col("note") == "coverage_below_floor"),
+            below_floor=_count(pl.col("note") == LOW_COVERAGE),
             min_coverage=pl.col("coverage").min(),
             median_coverage=pl.col("coverage").median(),
         )
@@ -124,7 +129,7 @@ def _search_accounting(evidence: Evidence, study: Study) -> pl.DataFrame:
 
 def _unconfirmed_by_noise(evidence: Evidence, study: Study) -> float:
     """How many of the features that reached the unconfirmed route would pass it, were all noise."""
-    reached = evidence.ledger["note"].is_in(["steady_and_above_threshold", "not_significant_alone"])
+    reached = evidence.ledger["note"].is_in([UNCONFIRMED, NOT_SIGNIFICANT])
     expected = 0.0
     for feature in reached.arg_true():
         test, counted = evidence.tests[feature], ~np.isnan(evidence.windows.ic[:, feature])
@@ -168,7 +173,7 @@ def _family_strength(ledger: pl.DataFrame) -> pl.DataFrame:
 def _funnel(ledger: pl.DataFrame) -> pl.DataFrame:
     steps = {
         "candidates": pl.len().cast(pl.Int64),
-        "cleared coverage": _count(pl.col("note") != "coverage_below_floor"),
+        "cleared coverage": _count(pl.col("note") != LOW_COVERAGE),
         "scored": _count(_SCORED),
         "no suspected leak": _count(_SCORED & (pl.col("decision") != "STOP")),
         "confirmed or unconfirmed": _count(pl.col("decision") == "PROCEED"),

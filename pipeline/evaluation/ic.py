@@ -6,7 +6,7 @@ from typing import Any
 from panelgrove.evaluation import arguments
 from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.evaluation.tables import long_table
-from panelgrove.frames import Frame, like, to_polars
+from panelgrove.frames import Frame, like, refuse_unordered_text, to_polars
 from panelgrove.parallel import thread_map
 from panelgrove.ranking import date_starts, rank_dates
 
@@ -27,7 +27,9 @@ def rank_ic(
         order = dates.arg_sort()
         dates, *columns = thread_map(lambda column: column.gather(order), [dates, *columns])
     starts = date_starts(dates.rle_id().to_numpy())
+    distinct = dates.gather(starts[:-1])
+    refuse_unordered_text(distinct, f"Column '{date}'")
     ranks = rank_dates(columns, starts)
     ic, pairs = spearman_by_date(ranks[:-1], ranks[-1:], starts, min_obs)
-    series = long_table(names, dates.gather(starts[:-1]), {"ic": ic, "n_obs": pairs})
+    series = long_table(names, distinct, {"ic": ic, "n_obs": pairs})
     return like(series.sort("feature", maintain_order=True), frame)

@@ -7,41 +7,24 @@ from fnmatch import fnmatchcase
 import numpy as np
 import polars as pl
 
+from panelgrove.arithmetic import ratio
 from panelgrove.evaluation.inference import MeanTest, false_discovery, mean_test
 from panelgrove.evaluation.redundancy import average_correlations, cluster
 from panelgrove.evaluation.shapes import average_shapes, monotonicity
 from panelgrove.evaluation.stability import Window, WindowMeans, is_steady, windows_back
-from panelgrove.evaluation.tables import Grid, ratio, table
+from panelgrove.evaluation.tables import Grid, table
 from panelgrove.fold import Fold
+from panelgrove.notes import (
+    CONFIRMED,
+    DECISIONS,
+    LEAK,
+    LOW_COVERAGE,
+    NOT_SIGNIFICANT,
+    TOO_FEW_PERIODS,
+    UNCONFIRMED,
+)
 from panelgrove.study import Study
 from panelgrove.study.triage import TriageSettings
-
-DECISIONS = {
-    "false_discovery_controlled": "PROCEED",
-    "steady_and_above_threshold": "PROCEED",
-    "not_significant_alone": "REVISE",
-    "too_few_scored_periods": "REVISE",
-    "suspected_label_leak": "STOP",
-    "coverage_below_floor": "STOP",
-}
-"""Each note's decision, in the order of the ledger's rows."""
-
-NOTE_MESSAGES = {
-    "false_discovery_controlled": "Confirmed: significant after allowing for the whole search.",
-    "steady_and_above_threshold": (
-        "Unconfirmed: steady and large enough, but not significant. Noise passes this way too."
-    ),
-    "not_significant_alone": "No evidence that it predicts on its own. It may help in a model.",
-    "too_few_scored_periods": (
-        "Too few periods have enough firms with differing values and a label to measure it."
-    ),
-    "suspected_label_leak": (
-        "Its IC is too large to be a forecast. Check `label.timing`, and that the feature was "
-        "known before the label's return began."
-    ),
-    "coverage_below_floor": "Too many rows lack a value, so it was not measured.",
-}
-"""Each note as a plain sentence."""
 
 TESTS = ("naive_t", "hac_se", "hac_t", "hac_p", "se", "p_value")
 STABILITY = ("sign_consistency", "median_fold_ic", "fold_iqr", "worst_fold_ic", "best_fold_ic")
@@ -106,13 +89,13 @@ def weigh_evidence(
     window_means = WindowMeans.of(ic, series.dates, windows, needed)
     stability = window_means.summary(ic_mean)
     rules = {
-        "coverage_below_floor": ~covered,
-        "too_few_scored_periods": ~scored,
-        "suspected_label_leak": np.abs(ic_mean) > settings.leak_ic,
-        "false_discovery_controlled": significant,
-        "steady_and_above_threshold": is_steady(ic_mean, stability["sign_consistency"], settings),
+        LOW_COVERAGE: ~covered,
+        TOO_FEW_PERIODS: ~scored,
+        LEAK: np.abs(ic_mean) > settings.leak_ic,
+        CONFIRMED: significant,
+        UNCONFIRMED: is_steady(ic_mean, stability["sign_consistency"], settings),
     }
-    notes = np.select(list(rules.values()), list(rules), "not_significant_alone").tolist()
+    notes = np.select(list(rules.values()), list(rules), NOT_SIGNIFICANT).tolist()
     decisions = [DECISIONS[note] for note in notes]
 
     shapes = average_shapes(statistics["period_shapes"], features, scored, settings.groups)
@@ -132,7 +115,7 @@ def weigh_evidence(
         **_clusters(correlation, decisions, stability, settings),
         "decision": decisions,
         "note": notes,
-        "confirmed": [note == "false_discovery_controlled" for note in notes],
+        "confirmed": [note == CONFIRMED for note in notes],
     }
     return Evidence(table(columns, LEDGER), ic, tests, window_means, shapes, correlation)
 

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import ValidationError
 
-from panelgrove.errors import InputError
 from panelgrove.evaluation.blocks import period_statistics, rank_block
 from panelgrove.evaluation.development import triage_tables
 from panelgrove.evaluation.frame_rows import development_rows
@@ -19,6 +18,7 @@ from panelgrove.evaluation.trading import trading_statistics
 from panelgrove.frames import Frame, like, to_polars
 from panelgrove.study import Study
 from panelgrove.study.data import PERIODS_PER_YEAR, Frequency
+from panelgrove.study.section import refusal
 from panelgrove.study.triage import TriageSettings
 
 
@@ -111,8 +111,7 @@ def _study(**sections: Any) -> Study:
     try:
         study = Study.model_validate(sections)
     except ValidationError as error:
-        problems = [f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in error.errors()]
-        raise InputError("\n  ".join(["Bad arguments to triage:", *problems])) from error
+        raise refusal("Bad arguments to triage", error) from error
     # Messages about the data begin with its path.
     return study.model_copy(
         update={"panel": study.panel.model_copy(update={"path": Path("frame")})}

@@ -8,7 +8,8 @@ from numba import njit
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from panelgrove.evaluation.tables import packed_mean, ratio
+from panelgrove.arithmetic import ratio
+from panelgrove.evaluation.tables import packed_mean
 from panelgrove.parallel import thread_map
 from panelgrove.ranking import date_chunks, read_only
 

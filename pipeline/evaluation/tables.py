@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike
 
+from panelgrove.arithmetic import ratio
+
 
 def long_table(
     features: Sequence[str], dates: pl.Series, columns: Mapping[str, np.ndarray]
@@ -50,16 +52,6 @@ class Grid:
         values = np.full((len(self.dates), len(self.features)), np.nan)
         values[self.cells] = self.source[column].cast(pl.Float64).to_numpy()
         return values
-
-
-def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    """NaN where the denominator is not positive."""
-    return numerator / np.where(denominator > 0, denominator, np.nan)
-
-
-def mean_over_first_axis(values: np.ndarray) -> np.ndarray:
-    """The mean of the values that exist; NaN where none does."""
-    return ratio(np.nansum(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0))
 
 
 def packed_table(dates: pl.Series, arrays: Iterable[np.ndarray]) -> pl.DataFrame:

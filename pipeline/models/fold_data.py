@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.evaluation import NOTE_MESSAGES
 from panelgrove.fold import Fold
+from panelgrove.notes import (
+    NOTE_MESSAGES,
+)
 from panelgrove.ranking import RankedPanel
 from panelgrove.study import Study
 from panelgrove.trees.design import Design

@@ -10,6 +10,7 @@ from panelgrove.errors import InputError
 from panelgrove.frames import Frame, to_polars
 from panelgrove.study import Study
 from panelgrove.study.regimes import RegimeSettings
+from panelgrove.study.section import refusal
 
 DEFAULTS = RegimeSettings()
 
@@ -20,9 +21,7 @@ def checked_settings(changes: Mapping[str, Any], study: Study | None = None) -> 
     try:
         return RegimeSettings.model_validate({**settings.model_dump(), **changes})
     except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(map(str, ("regimes", *problem["loc"])))
-        raise InputError(f"{where}: {problem['msg']}") from error
+        raise refusal("Bad settings for regimes", error) from error
 
 
 def dated(

@@ -6,11 +6,15 @@ from typing import Any, Literal
 
 import polars as pl
 
-from panelgrove.report.tables import Tables
-from panelgrove.report.wording import (
+from panelgrove.notes import (
     CONFIRMED,
     LEAK,
+    LOW_COVERAGE,
+    TOO_FEW_PERIODS,
     UNCONFIRMED,
+)
+from panelgrove.report.tables import Tables
+from panelgrove.report.wording import (
     count,
     listed,
     number,
@@ -61,7 +65,7 @@ def _features(tables: Tables) -> Finding:
     if unconfirmed := ledger.filter(note=UNCONFIRMED)["feature"].to_list():
         steady = f"{count(len(unconfirmed), 'feature')} steady but not significant"
         sentences.append(f"Unconfirmed: {steady} ({listed(unconfirmed, 3)}).{by_noise(tables)}")
-    reasons = {"coverage_below_floor": "low coverage", "too_few_scored_periods": "too few periods"}
+    reasons = {LOW_COVERAGE: "low coverage", TOO_FEW_PERIODS: "too few periods"}
     sentences += [
         f"Not measured, for {reason}: {listed(names)}."
         for note, reason in reasons.items()

@@ -2,13 +2,17 @@
 
 import polars as pl
 
+from panelgrove.notes import (
+    CONFIRMED,
+    STATUS,
+)
 from panelgrove.report import svg
 from panelgrove.report.axes import Categories, Dates, position
 from panelgrove.report.figure import Chart, blank
 from panelgrove.report.ledger_charts import status_colour
 from panelgrove.report.plot import HALF, Plot
 from panelgrove.report.tables import Tables
-from panelgrove.report.wording import CONFIRMED, STATUS, count, listed, number, some_of
+from panelgrove.report.wording import count, listed, number, some_of
 
 _HOLDOUT_SHARE = 0.13
 

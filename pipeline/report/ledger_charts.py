@@ -2,6 +2,12 @@
 
 import polars as pl
 
+from panelgrove.notes import (
+    CONFIRMED,
+    LEAK,
+    STATUS,
+    UNCONFIRMED,
+)
 from panelgrove.report import svg
 from panelgrove.report.axes import Categories, Numbers
 from panelgrove.report.figure import Chart, blank
@@ -9,10 +15,6 @@ from panelgrove.report.findings import by_noise
 from panelgrove.report.plot import HALF, Plot
 from panelgrove.report.tables import Tables
 from panelgrove.report.wording import (
-    CONFIRMED,
-    LEAK,
-    STATUS,
-    UNCONFIRMED,
     count,
     listed,
     number,

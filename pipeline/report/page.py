@@ -12,7 +12,10 @@ import polars as pl
 import yaml
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from panelgrove.evaluation import NOTE_MESSAGES
+from panelgrove.notes import (
+    NOTE_MESSAGES,
+    STATUS,
+)
 from panelgrove.report import wording
 from panelgrove.report.catalog import CHARTS
 from panelgrove.report.figure import Chart
@@ -43,7 +46,7 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
         chart=partial(_chart, source),
         settings=_settings(study),
         clusters=_clusters(source["triage_ledger"]),
-        statuses=wording.STATUS,
+        statuses=STATUS,
         messages={note: words.replace("`", "") for note, words in NOTE_MESSAGES.items()},
         FULL=FULL,
         SMALL=SMALL,

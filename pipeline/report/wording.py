@@ -4,19 +4,6 @@ from collections.abc import Iterable
 
 MISSING = "\N{EN DASH}"
 
-CONFIRMED = "false_discovery_controlled"
-UNCONFIRMED = "steady_and_above_threshold"
-LEAK = "suspected_label_leak"
-STATUS = {
-    CONFIRMED: "confirmed",
-    UNCONFIRMED: "unconfirmed",
-    "not_significant_alone": "not significant",
-    "too_few_scored_periods": "too few periods",
-    LEAK: "suspected leak",
-    "coverage_below_floor": "low coverage",
-}
-"""Each note of the ledger in a word or two, in the ledger's order."""
-
 
 def number(value: float | None, form: str = "+.3f") -> str:
     return MISSING if value is None else format(value, form.replace("+", "+z"))

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from panelgrove.errors import InputError
 from panelgrove.study.model import Study
+from panelgrove.study.section import refusal
 
 
 class _Loader(yaml.SafeLoader):
@@ -35,14 +36,4 @@ def load_study(path: str | Path) -> Study:
     try:
         return Study.model_validate(settings, context={"folder": path.resolve().parent})
     except ValidationError as error:
-        problems = "\n".join(f"  {_describe(problem)}" for problem in error.errors())
-        raise InputError(f"{path} is not a valid study:\n{problems}") from error
-
-
-def _describe(problem: Any) -> str:
-    where = ".".join(str(part) for part in problem["loc"] if "[" not in str(part)) or "the file"
-    if problem["type"] == "missing":
-        return f"{where}: this setting is required."
-    if problem["type"] == "value_error":
-        return f"{where}: {problem['ctx']['error']}"
-    return f"{where}: {problem['msg']}, not {problem['input']!r}."
+        raise refusal(f"{path} is not a valid study", error) from error

@@ -4,7 +4,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from panelgrove.errors import InputError
 
 
 def _beside_the_study(path: Path, info: ValidationInfo) -> Path:
@@ -35,3 +44,21 @@ class Section(BaseModel):
                 hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Use: {', '.join(known)}."
                 raise ValueError(f"unknown key '{key}'. {hint}")
         return given
+
+
+def refusal(heading: str, error: ValidationError) -> InputError:
+    """Each problem on a line of its own, after the key that has it."""
+    return InputError("\n  ".join([f"{heading}:", *map(_describe, error.errors())]))
+
+
+def _describe(problem: Any) -> str:
+    where = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
+    if problem["type"] == "missing":
+        cause = "this setting is required."
+    elif problem["type"] == "value_error":
+        cause = str(problem["ctx"]["error"])
+    elif problem["type"] == "model_type":
+        cause = f"give `key: value` lines, not {problem['input']!r:.60}."
+    else:
+        cause = f"{problem['msg']}, not {problem['input']!r}."
+    return f"{where}: {cause}" if where else cause

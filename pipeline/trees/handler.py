@@ -15,6 +15,7 @@ from panelgrove.ranking import date_levels, date_starts, rank_dates
 from panelgrove.trees.inputs import (
     check_choice,
     check_number,
+    date_codes,
     floats,
     key_codes,
     numeric_columns,
@@ -29,7 +30,7 @@ class _Keys:
     """A panel's rows in order of date and firm. `order` is a slice if they came that way."""
 
     def __init__(self, frame: Frame, time_col: str, entity_col: str) -> None:
-        self.period, dates = key_codes(series(frame, time_col), f"'{time_col}'")
+        self.period, dates = date_codes(series(frame, time_col), f"'{time_col}'")
         self.firm, firms = key_codes(series(frame, entity_col), f"'{entity_col}'")
         if len(frame) == 0:
             raise InputError("X has no rows. Pass a panel.")

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.frames import Frame
+from panelgrove.frames import Frame, refuse_unordered_text
 
 Columns: TypeAlias = Callable[[str], np.ndarray]
 """Gives a column by name, as finite float64. It may build the column on each call."""
@@ -97,6 +97,12 @@ def key_codes(values: Any, what: str) -> tuple[np.ndarray, Any]:
     return codes, distinct
 
 
+def date_codes(values: Any, what: str) -> tuple[np.ndarray, Any]:
+    codes, dates = key_codes(values, what)
+    refuse_unordered_text(dates, what)
+    return codes, dates
+
+
 def periods(frame: Frame, time_index: Any) -> tuple[np.ndarray | None, Any]:
     """Each row's date, numbered from 0, and the dates. Both are None when there are no dates."""
     if time_index is None:
@@ -106,7 +112,7 @@ def periods(frame: Frame, time_index: Any) -> tuple[np.ndarray | None, Any]:
     if isinstance(time_index, str):
         time_index = series(frame, time_index)
     check_aligned(time_index, frame, "time_index")
-    return key_codes(time_index, "The date")
+    return date_codes(time_index, "The date")
 
 
 def need_dates(period: np.ndarray | None, who: str, otherwise: str = "") -> np.ndarray:

@@ -9,16 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
+from panelgrove.arithmetic import ratio
+from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.ranking import date_starts, rank_dates
 from panelgrove.trees.inputs import need_dates
 
 CLASSIFICATION = ("precision", "f1", "auc", "logloss")
 MIN_CELL_ROWS = 5
 """By default, a date with fewer rows than this has no score of its own."""
-
-
-def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
-    return np.divide(top, bottom, out=np.full(np.shape(top), otherwise), where=bottom > 0)
 
 
 def r_squared(error: np.ndarray, variation: np.ndarray) -> np.ndarray:
@@ -52,10 +50,6 @@ class Cells:
         means = self._sum(values * self.weights if weighted else values) / total
         return values - np.repeat(means, self.sizes)
 
-    def _correlation(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        first, second = self._centred(first), self._centred(second)
-        return ratio(self._sum(first * second), np.sqrt(self._sum(first**2) * self._sum(second**2)))
-
     def sse(self) -> np.ndarray:
         return self._sum(self.weights * (self.label - self.fit) ** 2)
 
@@ -67,10 +61,12 @@ class Cells:
         return r_squared(self.sse(), variation)
 
     def ic(self) -> np.ndarray:
-        return self._correlation(self.fit, self.label)
+        fit, label = self._centred(self.fit), self._centred(self.label)
+        return ratio(self._sum(fit * label), np.sqrt(self._sum(fit**2) * self._sum(label**2)))
 
     def rank_ic(self) -> np.ndarray:
-        return self._correlation(*rank_dates([self.fit, self.label], self.starts))
+        ranks = rank_dates([self.fit, self.label], self.starts)
+        return spearman_by_date(ranks[:1], ranks[1:], self.starts, 2)[0].ravel()
 
     def mean(self) -> np.ndarray:
         return self._sum(self.label) / self.sizes

@@ -3,7 +3,8 @@
 import numpy as np
 from numba import njit
 
-from panelgrove.trees.metrics import MIN_CELL_ROWS, ratio
+from panelgrove.arithmetic import ratio
+from panelgrove.trees.metrics import MIN_CELL_ROWS
 
 
 def side_ics(

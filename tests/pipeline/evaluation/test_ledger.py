@@ -24,7 +24,6 @@ from support.evaluation import (
 )
 
 from panelgrove.evaluation import (
-    NOTE_MESSAGES,
     development_triage,
     fold_triage,
     mean_test,
@@ -35,6 +34,7 @@ from panelgrove.evaluation import (
 from panelgrove.evaluation.ledger import DECISIONS
 from panelgrove.evaluation.redundancy import average_correlations
 from panelgrove.evaluation.stability import chance_steady, is_steady
+from panelgrove.notes import NOTE_MESSAGES
 from panelgrove.study.triage import TriageSettings
 
 PANEL = awkward_panel()

@@ -185,8 +185,9 @@ def test_a_fold_where_nothing_proceeds_takes_every_feature_not_stopped(raw):
     assert inputs == {"ranked": ["^b.*$", "c", "size"], "date_level": {"rate": median}}
     assert tables["tree_nodes"].is_empty()
     assert models.recurring_splits(tables["tree_nodes"]).is_empty()
-    with pytest.raises(InputError, match="Every feature was stopped"):
-        fit(replace(data, triage=revised.with_columns(decision=pl.lit("STOP"))), make_study())
+    stopped = revised.with_columns(decision=pl.lit("STOP"), note=pl.lit("coverage_below_floor"))
+    with pytest.raises(InputError, match=r"Every feature was stopped.*lack a value"):
+        fit(replace(data, triage=stopped), make_study())
 
 
 def test_a_validation_window_without_labels_is_still_predicted(raw):

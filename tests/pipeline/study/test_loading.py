@@ -48,7 +48,7 @@ def test_a_file_saved_on_windows(load, encoding):
         (STUDY.replace("validation: 12", "validation: 12, gap: 1"), "gap"),
         (STUDY.replace("2020-01-01", "2020-13-01"), "month"),
         ("", "panel: this setting is required"),
-        ("- a list", "the file"),
+        ("- a list", "`key: value` lines"),
     ],
 )
 def test_a_mistake_is_named(load, text, message):
