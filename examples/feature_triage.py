@@ -7,7 +7,8 @@
 # %%
 import polars as pl
 
-from panelgrove.evaluation import NOTE_MESSAGES, triage
+from panelgrove.evaluation import triage
+from panelgrove.notes import NOTE_MESSAGES
 from panelgrove.simulation import simulate_market
 
 market = simulate_market(firms=300, months=180, seed=0)

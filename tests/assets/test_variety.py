@@ -107,7 +107,7 @@ def test_a_panel_without_identifiers_leaves_out_what_needs_them(unrun):
     unrun.configure(panel={"entity": None})
     unrun.run()
     trading = unrun.table("tradability").filter(feature="momentum").row(0, named=True)
-    assert trading["turnover_top"] is None and "identifier" in trading["unavailable"]
+    assert trading["turnover_top"] is None and "panel.entity" in trading["unavailable"]
 
 
 def test_a_study_whose_only_feature_leaks_says_so(unrun):
