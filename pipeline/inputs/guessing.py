@@ -1,5 +1,6 @@
 """What a data file's columns seem to be, for a first draft of its study."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,10 +57,11 @@ def guess_roles(path: Path) -> Guess:
         *_present(table, _RETURNS),
         *future,
         *_present(table, _PRICES),
+        *_worded(numeric, r"\breturns?\b(?! on)"),
     ]
+    sizes = [*_present(table, _SIZES), *_worded(numeric, r"^(market|mkt) (cap|value)")]
     label, size, group = (
-        next(iter(found), None)
-        for found in (labels, _present(table, _SIZES), _present(table, _GROUPS))
+        next(iter(found), None) for found in (labels, sizes, _present(table, _GROUPS))
     )
     # Beside a return as the label, another return may be the same thing under a second name.
     twins = _present(table, (*_RETURNS, "retx", "dlret")) if label not in future else []
@@ -73,6 +75,11 @@ def guess_roles(path: Path) -> Guess:
 
 def _present(table: Table, names: tuple[str, ...]) -> list[str]:
     return [column for name in names if (column := table.find(name)) is not None]
+
+
+def _worded(columns: list[str], words: str) -> list[str]:
+    """Vendors write names out, as in "Total Return (%)"."""
+    return [c for c in columns if re.search(words, re.sub(r"[\W_]+", " ", c.casefold()))]
 
 
 def _date_column(table: Table) -> str:

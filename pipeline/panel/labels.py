@@ -7,6 +7,8 @@ from panelgrove.panel.histories import Histories, firm_codes, spelled_like
 from panelgrove.panel.periods import Periods
 from panelgrove.study.data import LabelSettings
 
+_ROUNDING = 1e-14
+
 
 class Labels:
     """A panel's keys and its label file on one numbering of firms and periods.
@@ -37,9 +39,10 @@ class Labels:
         if self._settings.horizon > 1:
             through = self._stop_at_delisting(firm, through, sealed_after)
         if self._settings.timing == "same_period":
-            return self.histories.compound(firm, period, through)
+            total = self.histories.compound(firm, period, through)
+            return total if self._settings.horizon == 1 else _with_ties(total, period)
         change = self.histories.at(firm, through) / self.histories.at(firm, period) - 1
-        return np.where(through > period, change, np.nan)
+        return _with_ties(np.where(through > period, change, np.nan), period)
 
     def _stop_at_delisting(
         self, firm: np.ndarray, through: np.ndarray, sealed_after: int
@@ -68,7 +71,7 @@ class Labels:
         """For each label row, a single-period return and the period in which it was earned."""
         if self._settings.timing == "price":
             before = self.histories.at(self.label_firm, self.label_period - 1)
-            return self.value / before - 1, self.label_period
+            return _with_ties(self.value / before - 1, self.label_period), self.label_period
         if self._settings.horizon > 1 and not self._settings.from_later_rows:
             return None
         return self.value, self.label_period + (self._settings.timing == "forward")
@@ -97,3 +100,16 @@ class Labels:
 
     def _panel(self) -> Histories:
         return Histories(len(self.firms), self.firm, self.period, np.zeros(len(self.firm)))
+
+
+def _with_ties(returns: np.ndarray, period: np.ndarray) -> np.ndarray:
+    """Make a period's returns equal where only rounding parts them, so that they share a rank."""
+    rows = pl.DataFrame({"period": period, "value": returns})
+    order = rows.select(pl.arg_sort_by("period", "value")).to_series().to_numpy()
+    rising, dated = returns[order], period[order]
+    tied = np.diff(rising, prepend=np.nan) <= _ROUNDING * (1 + np.abs(rising))
+    tied[1:] &= dated[1:] == dated[:-1]
+    first = np.maximum.accumulate(np.where(tied, 0, np.arange(len(order))))
+    result = np.empty_like(returns)
+    result[order] = rising[first]
+    return result

@@ -53,7 +53,7 @@ def refusal(heading: str, error: ValidationError) -> InputError:
 
 def _describe(problem: Any) -> str:
     where = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
-    if problem["type"] == "missing":
+    if problem["type"] == "missing" or (problem["input"] is None and "type" in problem["type"]):
         cause = "this setting is required."
     elif problem["type"] == "value_error":
         cause = str(problem["ctx"]["error"])

@@ -35,11 +35,15 @@ def in_timing(project, timing):
 
 
 @pytest.mark.parametrize("timing", ["same_period", "price", "features_lagged"])
-def test_every_timing_gives_the_same_ic_and_predictions(unrun, finished, timing):
+def test_every_timing_gives_the_same_ic_and_predictions(unrun, timing):
+    # Rounded returns have ties, which a round trip through prices must not break.
+    unrun.edit_panel(lambda panel: panel.with_columns(pl.col("next_return").round(3)))
+    unrun.build("panel_trees")
+    forward = unrun.tables()
     in_timing(unrun, timing)
     unrun.build("panel_trees")
     for name in ("ic_timeseries", "predictions"):
-        expected = finished.table(name)
+        expected = forward[name]
         if timing == "features_lagged":
             expected = expected.with_columns(NEXT_MONTH)
         assert_frame_equal(unrun.table(name), expected, rel_tol=0, abs_tol=1e-12)

@@ -72,3 +72,9 @@ def test_what_cannot_be_told_is_left_blank(saved, tmp_path):
     assert "day-first" in text
     assert settings["panel"]["path"] == "panel.csv"
     assert settings["panel"]["frequency"] is settings["label"]["column"] is None
+
+
+def test_a_vendors_written_out_names_are_found(proposed):
+    names = {"ret": "Total Return (%)", "me": "Market Cap, EUR m", "mom": "Return on Equity"}
+    study = proposed(PANEL.rename(names))
+    assert (study.label.column, study.panel.size) == (names["ret"], names["me"])

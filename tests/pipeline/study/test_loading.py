@@ -47,6 +47,7 @@ def test_a_file_saved_on_windows(load, encoding):
         (STUDY.replace("timing: same_period, ", ""), "features_lagged"),
         (STUDY.replace("validation: 12", "validation: 12, gap: 1"), "gap"),
         (STUDY.replace("2020-01-01", "2020-13-01"), "month"),
+        (STUDY.replace("column: ret", "column: "), "label.column: this setting is required"),
         ("", "panel: this setting is required"),
         ("- a list", "`key: value` lines"),
     ],
