@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
+from sqlalchemy.exc import DatabaseError
 
 from panelgrove.assets.automation import JOB, fold_range
 from panelgrove.assets.graph import study_stages
@@ -57,13 +58,19 @@ def _execute(
     asset_selection: list[dg.AssetKey] | None = None,
 ) -> None:
     definition = study_definitions(study_file, folder).resolve_job_def(job)
-    with _instance(folder) as instance:
-        definition.execute_in_process(
-            run_config=config | QUIET,
-            instance=instance,
-            tags=tags | FROM_COMMAND_LINE | LOCATION,
-            asset_selection=asset_selection,
-        )
+    try:
+        with _instance(folder) as instance:
+            definition.execute_in_process(
+                run_config=config | QUIET,
+                instance=instance,
+                tags=tags | FROM_COMMAND_LINE | LOCATION,
+                asset_selection=asset_selection,
+            )
+    except DatabaseError as error:
+        raise OSError(
+            f"Dagster cannot keep its log in {folder / 'dagster'}: {error.orig}. Make room on that "
+            "disk and run again. If there is room, delete that folder; no result is in it."
+        ) from error
 
 
 @contextmanager

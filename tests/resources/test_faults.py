@@ -2,6 +2,7 @@
 
 import errno
 import random
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -90,6 +91,15 @@ def test_a_full_disk_keeps_the_holdout_sealed_and_its_record_whole(project, monk
     assert "stays sealed" in result.output
     assert record.read_text() == lines
     assert "holdout_scores" not in project.tables()
+
+
+def test_a_damaged_dagster_log_is_a_message_whose_remedy_works(project):
+    (project.folder / "dagster" / "history" / "runs.db").write_bytes(b"broken" * 1000)
+    result = project.invoke("run")
+    assert (result.exit_code, "delete that folder" in result.output) == (1, True)
+    shutil.rmtree(project.folder / "dagster")
+    project.run()
+    assert project.computed() == set()
 
 
 def test_two_runs_at_once_take_turns(unrun, finished):
