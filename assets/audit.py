@@ -47,7 +47,7 @@ def audit_study(study_file: Path, folder: Path, fold: int = 0) -> list[Finding]:
     """Run the study's own stages three times in scratch folders. No result is shown or kept."""
     study = load_study(study_file)
     study.fold_numbers(fold)
-    record = HoldoutRecord.of(study_file, folder)
+    record = HoldoutRecord(study_file, folder)
     folder.mkdir(parents=True, exist_ok=True)
     with _scratch_run(study, folder, record) as real:
         log.info("Running the study as it is.")

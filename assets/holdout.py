@@ -20,7 +20,6 @@ from panelgrove.assets.timeline import (
 )
 from panelgrove.errors import InputError
 from panelgrove.resources.compute import Pool
-from panelgrove.resources.history import History
 from panelgrove.resources.results import publish, record_event
 from panelgrove.resources.runner import Runner
 from panelgrove.resources.stage import Build, once
@@ -33,16 +32,13 @@ class Opening(dg.Config):
 
 @dg.op(required_resource_keys={"study"}, description="Record an opening, then score the holdout.")
 def open_holdout(context: dg.OpExecutionContext, config: Opening) -> None:
-    from panelgrove.panel import holdout_fold
-
     run: StudyRun = context.resources.study
     runner = run.runner
     if not config.reason.strip():
         raise InputError("Give the reason for opening the holdout. It goes into the record.")
     runner.require("model_scores")
     runner.require("triage_ledger")
-    # A holdout that cannot be scored is refused from the calendar, and stays sealed.
-    holdout_fold(runner.require("folds").read("calendar"), runner.study)
+    _require_scorable(runner)
     run.note_settings()
     number = runner.record.open(record_event(runner, "opened", config.reason))
 
@@ -51,7 +47,7 @@ def open_holdout(context: dg.OpExecutionContext, config: Opening) -> None:
         name: table.with_columns(**{key: pl.lit(value) for key, value in stamp.items()})
         for name, table in _score(runner).items()
     }
-    History(runner.folder).add_opening(number, tables, runner.store.scratch())
+    runner.history.add_opening(number, tables, runner.store.scratch())
     runner.build_all("report")
     publish(runner)
 
@@ -59,6 +55,18 @@ def open_holdout(context: dg.OpExecutionContext, config: Opening) -> None:
 @dg.job(description="Opens the holdout. Each run of this job is recorded beside the study file.")
 def holdout() -> None:
     open_holdout()
+
+
+def _require_scorable(runner: Runner) -> None:
+    """A holdout that cannot be scored is refused from the dates alone, and stays sealed."""
+    from panelgrove.panel import holdout_fold
+    from panelgrove.regimes.alignment import refuse_holes
+
+    study = runner.study
+    fold = holdout_fold(runner.require("folds").read("calendar"), study)
+    if study.market is not None:
+        days = runner.require("market").read("market", ["timestamp"]).to_series()
+        refuse_holes(days, fold.fit_from, fold.score_to, study.regimes.max_stale_days)
 
 
 def _score(runner: Runner) -> dict[str, pl.DataFrame]:

@@ -9,7 +9,7 @@ from panelgrove.changes import ledger_changes
 from panelgrove.resources.compute import Pool
 from panelgrove.resources.digest import code_digest
 from panelgrove.resources.entry import StoredTables
-from panelgrove.resources.history import History, read_kept
+from panelgrove.resources.history import read_kept
 from panelgrove.resources.runner import Runner
 from panelgrove.resources.sources import all_files
 from panelgrove.resources.stage import Build, Stage, once
@@ -17,7 +17,7 @@ from panelgrove.resources.stage import Build, Stage, once
 
 def _previous_ledger(runner: Runner) -> Path | None:
     digest = runner.require("triage_ledger").tables["triage_ledger"].digest
-    return History(runner.folder).ledger_before(digest)
+    return runner.history.ledger_before(digest)
 
 
 def _ledger_changes(build: Build, pool: Pool) -> None:
@@ -29,7 +29,7 @@ def _ledger_changes(build: Build, pool: Pool) -> None:
 
 
 def _holdout_state(runner: Runner) -> dict[str, Any]:
-    scores = History(runner.folder).last_opening()
+    scores = runner.history.last_opening()
     seal = runner.require("folds").read("seal").item()
     return {
         "tables": runner.record.summary(seal),

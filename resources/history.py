@@ -11,9 +11,11 @@ from panelgrove.resources.entry import parquet_bytes
 
 
 class History:
-    def __init__(self, results: Path) -> None:
-        self.ledgers = results / "history" / "ledgers"
-        self.openings = results / "history" / "holdout"
+    """It goes by the study file's name, as the holdout record does."""
+
+    def __init__(self, results: Path, study_name: str) -> None:
+        self.ledgers = results / "history" / study_name / "ledgers"
+        self.openings = results / "history" / study_name / "holdout"
 
     def add_ledger(self, ledger: pl.DataFrame, digest: str) -> None:
         """Files are named NUMBER-DIGEST.parquet, and a ledger equal to the last is not repeated."""

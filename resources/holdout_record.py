@@ -34,14 +34,10 @@ class Event(BaseModel, frozen=True):
 class HoldoutRecord:
     """`spare` takes the lines of ordinary runs while the study's own folder is read-only."""
 
-    def __init__(self, path: Path, spare: Path) -> None:
-        self.path = path
-        self.spare = spare
-
-    @classmethod
-    def of(cls, study_file: Path, results: Path) -> "HoldoutRecord":
-        name = f"{study_file.stem}.holdout.jsonl"
-        return cls(study_file.with_name(name), results / name)
+    def __init__(self, study_file: Path, results: Path) -> None:
+        self.study_name = study_file.stem
+        self.path = study_file.with_name(f"{self.study_name}.holdout.jsonl")
+        self.spare = results / self.path.name
 
     def events(self) -> list[Event]:
         found = [event for path in {self.path, self.spare} for event in _read(path)]

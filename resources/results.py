@@ -9,7 +9,6 @@ from filelock import FileLock, Timeout
 
 from panelgrove.errors import InputError
 from panelgrove.resources.export import export
-from panelgrove.resources.history import History
 from panelgrove.resources.holdout_record import Event, HoldoutRecord
 from panelgrove.resources.runner import Runner, slot
 from panelgrove.resources.stage import Stage
@@ -47,7 +46,13 @@ def locked(folder: Path) -> Iterator[None]:
 def open_results(
     study: Study, stages: Iterable[Stage], study_file: Path, folder: Path
 ) -> Iterator[Runner]:
-    record = HoldoutRecord.of(study_file, folder)
+    for data in (study.panel.path, study.label.path):
+        if data is not None and folder.is_relative_to(data):
+            raise InputError(
+                f"The results folder {folder} is inside {data}, so results would be read as data. "
+                "Name another with --out."
+            )
+    record = HoldoutRecord(study_file, folder)
     with locked(folder), Runner(study, stages, folder, record) as runner:
         yield runner
 
@@ -68,6 +73,6 @@ def publish(runner: Runner) -> None:
         )
     if ledger := runner.current("triage_ledger"):
         digest = ledger.tables["triage_ledger"].digest
-        History(runner.folder).add_ledger(ledger.read("triage_ledger"), digest)
+        runner.history.add_ledger(ledger.read("triage_ledger"), digest)
     pieces = (None, "chart", *runner.folds)
     runner.store.prune({slot(name, piece) for name in runner.stages for piece in pieces})

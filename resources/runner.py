@@ -14,6 +14,7 @@ from panelgrove.parallel import as_worker
 from panelgrove.resources.compute import Pool
 from panelgrove.resources.digest import code_digest, value_digest
 from panelgrove.resources.entry import Entry, StoredTables
+from panelgrove.resources.history import History
 from panelgrove.resources.holdout_record import HoldoutRecord
 from panelgrove.resources.sources import Sources, all_files
 from panelgrove.resources.stage import Build, Stage, upstream
@@ -53,6 +54,7 @@ class Runner:
         self.stages = {stage.name: stage for stage in stages}
         self.folder = folder
         self.record = record
+        self.history = History(folder, record.study_name)
         self.store = Store(folder / "store")
         self.pool = Pool(study.compute)
         self.sources = Sources()

@@ -72,13 +72,28 @@ def test_the_opening_is_on_disk_before_a_sealed_row_is_used(project, monkeypatch
 
     monkeypatch.setattr(holdout, "_score", crash)
     assert project.invoke("holdout", "--reason", "final").exit_code == 1
-    record = HoldoutRecord.of(project.study_file, project.folder)
+    record = HoldoutRecord(project.study_file, project.folder)
     assert [event.kind for event in record.events()] == ["run", "opened"]
 
 
 def test_an_empty_reason_opens_nothing(project):
     assert project.invoke("holdout", "--reason", " ").exit_code == 2
-    assert len(HoldoutRecord.of(project.study_file, project.folder).events()) == 1
+    assert len(HoldoutRecord(project.study_file, project.folder).events()) == 1
+
+
+def test_a_market_that_ends_inside_the_holdout_opens_nothing(project):
+    market = project.study_file.with_name("market.parquet")
+    pl.read_parquet(market).head(-150).write_parquet(market)
+    result = project.invoke("holdout", "--reason", "final")
+    assert (result.exit_code, "ends early" in result.output) == (2, True)
+    assert len(HoldoutRecord(project.study_file, project.folder).events()) == 1
+
+
+def test_another_study_in_the_same_folder_does_not_get_these_scores(opened, tmp_path):
+    project = opened.copy(tmp_path)
+    other = Project(project.study_file.rename(tmp_path / "other.yaml"), project.folder)
+    other.build("holdout_status")
+    assert "holdout_scores" not in other.tables()
 
 
 def test_moving_a_fixed_seal_later_is_an_opening(project):

@@ -15,7 +15,7 @@ FORMAT_1 = (
 def record(tmp_path):
     for name in ("study", "results"):
         (tmp_path / name).mkdir()
-    return HoldoutRecord.of(tmp_path / "study" / "study.yaml", tmp_path / "results")
+    return HoldoutRecord(tmp_path / "study" / "study.yaml", tmp_path / "results")
 
 
 def event(settings="a", year=2020, last=None, kind="run"):

@@ -75,6 +75,12 @@ def test_results_go_beside_the_study_by_default(unrun):
     assert unrun.table("folds").height == 3
 
 
+def test_results_may_not_land_among_the_data(unrun):
+    unrun.configure(panel={"path": "."})
+    result = unrun.invoke("run")
+    assert (result.exit_code, "would be read as data" in result.output) == (2, True)
+
+
 def test_init_leaves_the_timing_to_the_user_and_overwrites_nothing(unrun):
     assert invoke("init", unrun.panel_file).exit_code == 2
     unrun.study_file.unlink()
