@@ -10,11 +10,13 @@ from panelgrove.assets.factory import as_asset
 from panelgrove.assets.graph import study_stages
 from panelgrove.assets.holdout import holdout
 from panelgrove.assets.run import study_resource
+from panelgrove.resources.results import require_outside_data
 from panelgrove.study import load_study
 
 
 def study_definitions(study_file: Path, folder: Path) -> dg.Definitions:
     study = load_study(study_file)
+    require_outside_data(folder, study)
     folds = dg.StaticPartitionsDefinition([str(fold) for fold in range(study.folds.count)])
     with warnings.catch_warnings():
         # Checks per partition and single-run backfills are new in Dagster, whose version is pinned.

@@ -21,6 +21,15 @@ def results_folder(study_file: Path, out: Path | None) -> Path:
     return (study_file.parent / "results" if out is None else out).expanduser().resolve()
 
 
+def require_outside_data(folder: Path, study: Study) -> None:
+    for data in (study.panel.path, study.label.path):
+        if data is not None and folder.is_relative_to(data):
+            raise InputError(
+                f"The results folder {folder} is inside {data}, so results would be read as data. "
+                "Name another with --out."
+            )
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Wait for any other run on this folder. The system frees the lock of a run that is killed."""
@@ -46,12 +55,6 @@ def locked(folder: Path) -> Iterator[None]:
 def open_results(
     study: Study, stages: Iterable[Stage], study_file: Path, folder: Path
 ) -> Iterator[Runner]:
-    for data in (study.panel.path, study.label.path):
-        if data is not None and folder.is_relative_to(data):
-            raise InputError(
-                f"The results folder {folder} is inside {data}, so results would be read as data. "
-                "Name another with --out."
-            )
     record = HoldoutRecord(study_file, folder)
     with locked(folder), Runner(study, stages, folder, record) as runner:
         yield runner
