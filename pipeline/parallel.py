@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -65,6 +65,12 @@ def as_worker(threads: int = 1) -> Iterator[None]:
         _this_thread.share = before
 
 
+def call_as_worker(function: Callable[[Item], Result], item: Item, threads: int = 1) -> Result:
+    """One item's work, on a thread, in another process or on a cluster."""
+    with as_worker(threads):
+        return function(item)
+
+
 def thread_map(
     function: Callable[[Item], Result],
     items: Iterable[Item],
@@ -80,11 +86,7 @@ def thread_map(
     items, share = list(items), getattr(_this_thread, "share", None)
     threads = min(threads or share, share) if share else threads or cores()
     workers = max(1, min(threads, at_once or threads, len(items)))
-
-    def work(item: Item) -> Result:
-        with as_worker(threads // workers):
-            return function(item)
-
+    work = partial(call_as_worker, function, threads=threads // workers)
     with single_threaded_blas():
         if workers == 1:
             return [work(item) for item in items]

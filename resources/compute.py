@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from panelgrove.errors import InputError
-from panelgrove.parallel import as_worker, cores, thread_map
+from panelgrove.parallel import call_as_worker, cores, thread_map
 from panelgrove.resources.digest import code_digest
 from panelgrove.study.operations import ComputeSettings
 
@@ -41,13 +41,8 @@ class Pool:
         if self._client is None:
             return thread_map(function, items, self.threads, at_once)
         # Each call is wrapped, or Dask would take the items apart in search of its own objects.
-        calls = [partial(_as_worker, function, item) for item in items]
+        calls = [partial(call_as_worker, function, item) for item in items]
         return self._client.gather([self._client.submit(call, pure=False) for call in calls])
-
-
-def _as_worker(function: Callable[[Item], Result], item: Item) -> Result:
-    with as_worker():
-        return function(item)
 
 
 def _client(address: str) -> Any:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from sqlalchemy.exc import DatabaseError
 from panelgrove.assets.automation import JOB, fold_range
 from panelgrove.assets.graph import study_stages
 from panelgrove.assets.jobs import study_definitions
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, suggestion
 from panelgrove.resources.instance import open_instance
 from panelgrove.resources.results import locked
 from panelgrove.resources.stage import upstream
@@ -32,8 +31,7 @@ def run_study(
     for name in select:
         if name not in stages:
             makers = [stage.name for stage in stages.values() if name in stage.exports]
-            nearest = makers or get_close_matches(name, stages, n=1)
-            hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Use: {', '.join(stages)}."
+            hint = suggestion(makers[0] if makers else name, stages, f"Use: {', '.join(stages)}.")
             raise InputError(f"This study has no asset called '{name}'. {hint}")
     folds = study.fold_numbers(fold)
     selection = [dg.AssetKey(name) for name in upstream(stages, select)] or None

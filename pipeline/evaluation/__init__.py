@@ -2,7 +2,6 @@
 
 from panelgrove.evaluation.blocks import (
     PERIOD_TABLES,
-    check_constructed,
     period_statistics,
     rank_block,
 )
@@ -20,7 +19,6 @@ __all__ = [
     "MeanTest",
     "Triage",
     "bootstrap_interval",
-    "check_constructed",
     "development_triage",
     "false_discovery",
     "fold_triage",

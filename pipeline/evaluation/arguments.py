@@ -2,19 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from difflib import get_close_matches
 
 import polars as pl
 
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, suggestion
 
 
 def column(frame: pl.DataFrame, name: str) -> pl.Series:
     """The column of exactly this name: no name is read as a pattern."""
     found = frame.get_column(name, default=None)
     if found is None:
-        nearest = get_close_matches(name, frame.columns, n=1)
-        hint = f"Did you mean '{nearest[0]}'?" if nearest else f"It has {frame.columns[:10]}."
+        hint = suggestion(name, frame.columns, f"It has {frame.columns[:10]}.")
         raise InputError(f"The frame has no column '{name}'. {hint}")
     return found
 

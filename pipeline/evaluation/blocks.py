@@ -1,14 +1,13 @@
 """A block of whole dates: its target, its constructed features, its ranks and its statistics."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 import numpy as np
 import polars as pl
 
 from panelgrove.arithmetic import mean_over_first_axis
 from panelgrove.columns import FEATURE_PREFIX, feature_column, feature_names
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, suggestion
 from panelgrove.evaluation.redundancy import correlations_by_date, count_values
 from panelgrove.evaluation.shapes import shapes_by_date
 from panelgrove.evaluation.spearman import spearman_by_date
@@ -27,7 +26,7 @@ def rank_block(block: pl.DataFrame, study: Study) -> RankedPanel:
     columns: dict[str, Column] = {
         name: block[feature_column(name)] for name in feature_names(block.columns)
     }
-    check_constructed(study.constructed, columns)
+    _check_constructed(study.constructed, columns)
     _construct(columns, starts, study.constructed)
     features = tuple(sorted(columns))
     values = [columns[name] for name in features]
@@ -61,7 +60,7 @@ def period_statistics(panel: RankedPanel, study: Study) -> dict[str, pl.DataFram
     return dict(zip(PERIOD_TABLES, tables, strict=True))
 
 
-def check_constructed(constructed: ConstructedSettings, features: Iterable[str]) -> None:
+def _check_constructed(constructed: ConstructedSettings, features: Iterable[str]) -> None:
     """Refuse a constructed feature that takes a feature's name or has an unknown member."""
     known = sorted(features)
     for name, members in (*constructed.composites.items(), *constructed.interactions.items()):
@@ -70,8 +69,7 @@ def check_constructed(constructed: ConstructedSettings, features: Iterable[str])
             raise InputError(f"The constructed feature '{name}' has a feature's name. Rename it.")
         for member in members:
             if member not in allowed:
-                nearest = get_close_matches(member, allowed, n=1)
-                hint = f"Did you mean '{nearest[0]}'?" if nearest else "Name one of the features."
+                hint = suggestion(member, allowed, "Name one of the features.")
                 raise InputError(
                     f"The constructed feature '{name}' uses '{member}', "
                     f"which is not a feature of the panel. {hint}"

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
+from panelgrove.ranking import read_only
 from panelgrove.regimes import windows
 
 Column: TypeAlias = str | pl.Expr
@@ -183,14 +184,8 @@ def _over_arrays(compute: Callable[..., np.ndarray], *columns: Column) -> pl.Exp
 def _run(kernel: Callable[..., None], *arguments: Any) -> np.ndarray:
     out = np.full(len(arguments[0]), np.nan)
     # Polars lends some arrays read-only, and numba would compile once for each mix of the two.
-    kernel(*(_read_only(a) if isinstance(a, np.ndarray) else a for a in arguments), out)
+    kernel(*(read_only(a, np.float64) if isinstance(a, np.ndarray) else a for a in arguments), out)
     return out
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def _refuse_non_prices(*columns: np.ndarray) -> None:

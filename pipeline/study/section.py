@@ -1,6 +1,5 @@
 """What every section of the study file has in common."""
 
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, suggestion
 
 
 def _beside_the_study(path: Path, info: ValidationInfo) -> Path:
@@ -40,8 +39,7 @@ class Section(BaseModel):
         known = list(cls.model_fields)
         for key in given if isinstance(given, dict) else ():
             if key not in known:
-                nearest = get_close_matches(str(key).lower(), known, n=1, cutoff=0.5)
-                hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Use: {', '.join(known)}."
+                hint = suggestion(str(key).lower(), known, f"Use: {', '.join(known)}.", cutoff=0.5)
                 raise ValueError(f"unknown key '{key}'. {hint}")
         return given
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from panelgrove.parallel import as_worker, thread_map
+from panelgrove.parallel import call_as_worker, thread_map
 from panelgrove.trees.design import chunks
 from panelgrove.trees.fitting import Fitter, Sides
 from panelgrove.trees.moments import ROWS_PER_CELL, Binned, left_grams, variables_per_pass
@@ -99,7 +99,7 @@ class Search:
             size = 1
         batches = [names[some] for some in chunks(len(names), size)]
         if self.uses_processes:
-            return Parallel(self.threads or -1)(delayed(_as_worker)(work, b) for b in batches)
+            return Parallel(self.threads or -1)(delayed(call_as_worker)(work, b) for b in batches)
         return thread_map(work, batches, self.threads)
 
     def _tables(self, node: NodeRows, variables: list[Binned]) -> Tables:
@@ -185,8 +185,3 @@ class Search:
         fitted_on = sides(FIT)
         scored_on = sides(HELD_OUT) if len(node.parts) > 1 else fitted_on
         return self.fitter.scores(model, fitted_on, scored_on).tolist()
-
-
-def _as_worker(work: Callable[[Sequence[str]], Any], names: Sequence[str]) -> Any:
-    with as_worker():
-        return work(names)
