@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from panelgrove.assets.graph import study_stages
-from panelgrove.comparison import first_difference
+from panelgrove.audit.comparison import first_difference
+from panelgrove.audit.scrambling import write_scrambled
+from panelgrove.cache.entry import Entry
+from panelgrove.cache.runner import Runner
 from panelgrove.errors import GuardError
-from panelgrove.inputs import write_scrambled
-from panelgrove.resources.entry import Entry
-from panelgrove.resources.holdout_record import HoldoutRecord
-from panelgrove.resources.runner import Runner
+from panelgrove.records.holdout import HoldoutRecord
 from panelgrove.study import Study, load_study
 
 BLIND_SPOT = (

@@ -6,11 +6,11 @@ from pathlib import Path
 import dagster as dg
 from pydantic import BaseModel
 
+from panelgrove.cache.digest import value_digest
+from panelgrove.cache.export import read_manifest
+from panelgrove.cache.runner import study_identity
+from panelgrove.cache.sources import Sources, all_files, stamp
 from panelgrove.errors import InputError
-from panelgrove.resources.digest import value_digest
-from panelgrove.resources.export import read_manifest
-from panelgrove.resources.runner import study_identity
-from panelgrove.resources.sources import Sources, all_files, stamp
 from panelgrove.study import Study, load_study
 
 JOB = "study"

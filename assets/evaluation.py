@@ -6,13 +6,13 @@ from functools import partial
 import polars as pl
 
 from panelgrove.assets.ranks import block_dates, load_ranked
+from panelgrove.cache.entry import Part
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.stage import Build, Stage, each_fold, once
 from panelgrove.notes import (
     CONFIRMED,
     UNCONFIRMED,
 )
-from panelgrove.resources.compute import Pool
-from panelgrove.resources.entry import Part
-from panelgrove.resources.stage import Build, Stage, each_fold, once
 
 SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.validation")
 

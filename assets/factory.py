@@ -10,9 +10,9 @@ import dagster as dg
 from panelgrove.assets.fold_checks import check_events
 from panelgrove.assets.metadata import describe, main_chart
 from panelgrove.assets.run import StudyRun
+from panelgrove.cache.runner import Outcome, Runner
+from panelgrove.cache.stage import Stage
 from panelgrove.report.wording import count
-from panelgrove.resources.runner import Outcome, Runner
-from panelgrove.resources.stage import Stage
 
 log = logging.getLogger(__name__)
 

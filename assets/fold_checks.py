@@ -9,7 +9,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData,
 )
 
-from panelgrove.resources.runner import Outcome
+from panelgrove.cache.runner import Outcome
 
 
 def check_events(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from panelgrove.assets import evaluation, models, publishing, regimes, sources, timeline
-from panelgrove.resources.stage import Stage
+from panelgrove.cache.stage import Stage
 from panelgrove.study import Study
 
 

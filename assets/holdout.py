@@ -18,11 +18,11 @@ from panelgrove.assets.timeline import (
     write_ranked_blocks,
     write_returns,
 )
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.runner import Runner
+from panelgrove.cache.stage import Build, once
 from panelgrove.errors import InputError
-from panelgrove.resources.compute import Pool
 from panelgrove.resources.results import publish, record_event
-from panelgrove.resources.runner import Runner
-from panelgrove.resources.stage import Build, once
 
 
 class Opening(dg.Config):

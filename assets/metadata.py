@@ -6,10 +6,10 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from panelgrove.resources.digest import code_digest, value_digest
-from panelgrove.resources.entry import Entry
-from panelgrove.resources.runner import Outcome, Runner, slot
-from panelgrove.resources.stage import Stage
+from panelgrove.cache.digest import code_digest, value_digest
+from panelgrove.cache.entry import Entry
+from panelgrove.cache.runner import Outcome, Runner, slot
+from panelgrove.cache.stage import Stage
 
 PREVIEW_ROWS = 10
 PREVIEW_COLUMNS = 12

@@ -6,11 +6,11 @@ import polars as pl
 
 from panelgrove.assets.ranks import load_ranked
 from panelgrove.assets.regimes import decision_times
-from panelgrove.columns import feature_names
+from panelgrove.cache.capacity import folds_at_once
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.stage import Build, Check, Stage, once
 from panelgrove.errors import GuardError
-from panelgrove.resources.capacity import folds_at_once
-from panelgrove.resources.compute import Pool
-from panelgrove.resources.stage import Build, Check, Stage, once
+from panelgrove.panel.columns import feature_names
 
 if TYPE_CHECKING:
     from panelgrove.models import Job

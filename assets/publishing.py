@@ -5,14 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from panelgrove.changes import ledger_changes
-from panelgrove.resources.compute import Pool
-from panelgrove.resources.digest import code_digest
-from panelgrove.resources.entry import StoredTables
-from panelgrove.resources.history import read_kept
-from panelgrove.resources.runner import Runner
-from panelgrove.resources.sources import all_files
-from panelgrove.resources.stage import Build, Stage, once
+from panelgrove.cache.digest import code_digest
+from panelgrove.cache.entry import StoredTables
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.runner import Runner
+from panelgrove.cache.sources import all_files
+from panelgrove.cache.stage import Build, Stage, once
+from panelgrove.evaluation.changes import ledger_changes
+from panelgrove.records.history import read_kept
 
 
 def _previous_ledger(runner: Runner) -> Path | None:

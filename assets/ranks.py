@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from panelgrove.columns import feature_column, feature_names
-from panelgrove.resources.entry import Entry
+from panelgrove.cache.entry import Entry
+from panelgrove.panel.columns import feature_column, feature_names
 
 if TYPE_CHECKING:
-    from panelgrove.ranking import RankedPanel
+    from panelgrove.panel.ranking import RankedPanel
 
 
 def ranked_tables(panel: "RankedPanel") -> dict[str, pl.DataFrame]:
@@ -27,7 +27,7 @@ def ranked_tables(panel: "RankedPanel") -> dict[str, pl.DataFrame]:
 
 def load_ranked(entry: Entry, first: date, last: date) -> "RankedPanel":
     """The dates from `first` to `last`. One block at a time is held beside the result."""
-    from panelgrove.ranking import RankedPanel
+    from panelgrove.panel.ranking import RankedPanel
 
     table = entry.tables["labeled_panel"]
     features = feature_names(table.columns)

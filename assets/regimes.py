@@ -3,10 +3,10 @@
 import polars as pl
 
 from panelgrove.assets.timeline import SEAL
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.stage import Build, Check, Stage, each_fold, once
 from panelgrove.errors import GuardError
-from panelgrove.fold import Fold
-from panelgrove.resources.compute import Pool
-from panelgrove.resources.stage import Build, Check, Stage, each_fold, once
+from panelgrove.panel.fold import Fold
 
 TRAINING_ONLY = Check(
     "fitted_on_training_dates", "The regime model saw only its fold's training days.", GuardError

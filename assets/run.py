@@ -8,8 +8,8 @@ from pathlib import Path
 import dagster as dg
 
 from panelgrove.assets.graph import study_stages
+from panelgrove.cache.runner import Runner
 from panelgrove.resources.results import open_results, publish, record_event
-from panelgrove.resources.runner import Runner
 from panelgrove.study import load_study
 
 

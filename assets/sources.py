@@ -6,11 +6,11 @@ a run with nothing to compute does not pay for loading it.
 
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from panelgrove.cache.capacity import BLOCK_CELLS, require_capacity, require_room_for_keys
+from panelgrove.cache.entry import Part
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.stage import Build, Check, Stage, once
 from panelgrove.inputs.files import input_files
-from panelgrove.resources.capacity import BLOCK_CELLS, require_capacity, require_room_for_keys
-from panelgrove.resources.compute import Pool
-from panelgrove.resources.entry import Part
-from panelgrove.resources.stage import Build, Check, Stage, once
 
 UNIQUE_KEYS = Check("unique_keys", "Every row has a date and a firm, and no pair is repeated.")
 FINITE = Check("finite_values", "No value is infinite.")

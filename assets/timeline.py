@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from panelgrove.assets.ranks import ranked_tables
+from panelgrove.cache.entry import Entry, Part
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.stage import Build, Check, Stage, once
 from panelgrove.errors import GuardError
-from panelgrove.resources.compute import Pool
-from panelgrove.resources.entry import Entry, Part
-from panelgrove.resources.stage import Build, Check, Stage, once
 from panelgrove.study import Study
 
 if TYPE_CHECKING:

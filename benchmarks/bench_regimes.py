@@ -16,8 +16,8 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 from panelgrove import regimes
-from panelgrove.fold import Fold
-from panelgrove.parallel import thread_map
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.fold import Fold
 from panelgrove.study import Study, load_study
 
 ROWS = 1_000_000

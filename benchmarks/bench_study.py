@@ -14,7 +14,7 @@ from ptree import DataHandler, PanelTreeEngine, RidgeRegressor, WeightedR2DiffCr
 from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_limits
 
-from panelgrove.fold import Fold
+from panelgrove.panel.fold import Fold
 
 
 def peer_study(study_file: Path) -> dict[str, float]:

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from panelgrove.assets.jobs import study_definitions
-from panelgrove.demo import DEMO_FOLDER, write_demo
 from panelgrove.resources.results import results_folder
+from panelgrove.simulation.demo import DEMO_FOLDER, write_demo
 
 _study, _out = os.environ.get("PANELGROVE_STUDY"), os.environ.get("PANELGROVE_OUT")
 if _study:

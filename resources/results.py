@@ -7,11 +7,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from panelgrove.cache.export import export
+from panelgrove.cache.runner import Runner, slot
+from panelgrove.cache.stage import Stage
 from panelgrove.errors import InputError
-from panelgrove.resources.export import export
-from panelgrove.resources.holdout_record import Event, HoldoutRecord
-from panelgrove.resources.runner import Runner, slot
-from panelgrove.resources.stage import Stage
+from panelgrove.records.holdout import Event, HoldoutRecord
 from panelgrove.study import Study
 
 log = logging.getLogger(__name__)

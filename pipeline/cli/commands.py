@@ -44,8 +44,8 @@ def _command() -> Iterator[None]:
 
 def _locate(study: Path, out: Path | None) -> tuple[Path, Path]:
     """A bad study is refused here, before Dagster is loaded or a folder is made."""
+    from panelgrove.cache.sources import all_files
     from panelgrove.resources.results import results_folder
-    from panelgrove.resources.sources import all_files
     from panelgrove.study import load_study
 
     all_files(load_study(study))
@@ -63,7 +63,7 @@ def demo(
     with _command():
         from panelgrove.cli.launch import run_study
         from panelgrove.cli.terminal import show_next_steps, show_planted, show_results
-        from panelgrove.demo import DEMO_FOLDER, write_demo
+        from panelgrove.simulation.demo import DEMO_FOLDER, write_demo
 
         out = out or DEMO_FOLDER
         study = write_demo(out)

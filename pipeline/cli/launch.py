@@ -11,10 +11,10 @@ from sqlalchemy.exc import DatabaseError
 from panelgrove.assets.automation import JOB, fold_range
 from panelgrove.assets.graph import study_stages
 from panelgrove.assets.jobs import study_definitions
+from panelgrove.cache.stage import upstream
 from panelgrove.errors import InputError, suggestion
 from panelgrove.resources.instance import open_instance
 from panelgrove.resources.results import locked
-from panelgrove.resources.stage import upstream
 from panelgrove.study import load_study
 
 FROM_COMMAND_LINE = {"panelgrove/started_by": "command line"}

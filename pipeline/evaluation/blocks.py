@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from panelgrove.arithmetic import mean_over_first_axis
-from panelgrove.columns import FEATURE_PREFIX, feature_column, feature_names
 from panelgrove.errors import InputError, suggestion
 from panelgrove.evaluation.redundancy import correlations_by_date, count_values
 from panelgrove.evaluation.shapes import shapes_by_date
 from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.evaluation.tables import long_table, packed_table
-from panelgrove.ranking import Column, RankedPanel, date_levels, date_starts, rank_dates
+from panelgrove.numerics.arithmetic import mean_over_first_axis
+from panelgrove.panel.columns import FEATURE_PREFIX, feature_column, feature_names
+from panelgrove.panel.ranking import Column, RankedPanel, date_levels, date_starts, rank_dates
 from panelgrove.study import Study
 from panelgrove.study.data import LabelSettings
 from panelgrove.study.triage import ConstructedSettings

@@ -3,9 +3,9 @@
 import numpy as np
 from numba import njit
 
-from panelgrove.arithmetic import ratio
 from panelgrove.evaluation.redundancy import centre_ranks
-from panelgrove.ranking import read_only
+from panelgrove.numerics.arithmetic import ratio
+from panelgrove.panel.ranking import read_only
 
 EXPLAINED = 1e-7
 """A column counts as wholly explained when less than this share of its variance is left."""

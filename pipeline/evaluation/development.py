@@ -9,12 +9,12 @@ from panelgrove.evaluation.inference import bootstrap_interval
 from panelgrove.evaluation.ledger import Evidence, best_first, weigh_evidence
 from panelgrove.evaluation.stability import Window, chance_steady
 from panelgrove.evaluation.tables import table
-from panelgrove.fold import Fold
 from panelgrove.notes import (
     LOW_COVERAGE,
     NOT_SIGNIFICANT,
     UNCONFIRMED,
 )
+from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 
 WINDOWS = {

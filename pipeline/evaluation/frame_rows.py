@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from panelgrove.columns import feature_column
 from panelgrove.errors import InputError
 from panelgrove.evaluation import arguments
 from panelgrove.panel.calendar import DEVELOPMENT, build_calendar
+from panelgrove.panel.columns import feature_column
 from panelgrove.panel.periods import Periods, period_end
-from panelgrove.sampling import sample_firms
+from panelgrove.panel.sampling import sample_firms
 from panelgrove.study import Study
 
 

@@ -6,9 +6,9 @@ from typing import Any
 from panelgrove.evaluation import arguments
 from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.evaluation.tables import long_table
-from panelgrove.frames import Frame, like, refuse_unordered_text, to_polars
-from panelgrove.parallel import thread_map
-from panelgrove.ranking import date_starts, rank_dates
+from panelgrove.inputs.frames import Frame, like, refuse_unordered_text, to_polars
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import date_starts, rank_dates
 
 
 def rank_ic(

@@ -7,13 +7,11 @@ from fnmatch import fnmatchcase
 import numpy as np
 import polars as pl
 
-from panelgrove.arithmetic import ratio
 from panelgrove.evaluation.inference import MeanTest, false_discovery, mean_test
 from panelgrove.evaluation.redundancy import average_correlations, cluster
 from panelgrove.evaluation.shapes import average_shapes, monotonicity
 from panelgrove.evaluation.stability import Window, WindowMeans, is_steady, windows_back
 from panelgrove.evaluation.tables import Grid, table
-from panelgrove.fold import Fold
 from panelgrove.notes import (
     CONFIRMED,
     DECISIONS,
@@ -23,6 +21,8 @@ from panelgrove.notes import (
     TOO_FEW_PERIODS,
     UNCONFIRMED,
 )
+from panelgrove.numerics.arithmetic import ratio
+from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 from panelgrove.study.triage import TriageSettings
 

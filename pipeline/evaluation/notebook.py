@@ -15,7 +15,7 @@ from panelgrove.evaluation.frame_rows import development_rows
 from panelgrove.evaluation.stability import windows_back
 from panelgrove.evaluation.tradable import tradability
 from panelgrove.evaluation.trading import trading_statistics
-from panelgrove.frames import Frame, like, to_polars
+from panelgrove.inputs.frames import Frame, like, to_polars
 from panelgrove.study import Study
 from panelgrove.study.data import PERIODS_PER_YEAR, Frequency
 from panelgrove.study.section import refusal

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from panelgrove.ranking import read_only
+from panelgrove.panel.ranking import read_only
 
 
 def legs(

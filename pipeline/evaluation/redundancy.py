@@ -8,10 +8,10 @@ from numba import njit
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from panelgrove.arithmetic import ratio
 from panelgrove.evaluation.tables import packed_mean
-from panelgrove.parallel import thread_map
-from panelgrove.ranking import date_chunks, read_only
+from panelgrove.numerics.arithmetic import ratio
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import date_chunks, read_only
 
 
 def count_values(ranks: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ from numba import njit
 
 from panelgrove.evaluation.spearman import BUCKET, RANK, fill_buckets, rank_again, work_areas
 from panelgrove.evaluation.tables import packed_mean, table
-from panelgrove.parallel import thread_map
-from panelgrove.ranking import date_chunks, read_only
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import date_chunks, read_only
 
 SHAPES = {
     "feature": pl.String,

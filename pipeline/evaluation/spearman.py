@@ -9,8 +9,8 @@ import numpy as np
 from numba import njit
 
 from panelgrove.errors import InputError
-from panelgrove.parallel import thread_map
-from panelgrove.ranking import date_chunks, read_only
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import date_chunks, read_only
 
 MAX_ROWS_PER_DATE = 2_000_000
 """Above about three million, a sum of squared ranks overflows 64 bits."""

@@ -6,7 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from panelgrove.arithmetic import mean_over_first_axis, ratio
+from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
 from panelgrove.study.triage import TriageSettings
 
 Window = tuple[date, date]

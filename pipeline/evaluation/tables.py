@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike
 
-from panelgrove.arithmetic import ratio
+from panelgrove.numerics.arithmetic import ratio
 
 
 def long_table(

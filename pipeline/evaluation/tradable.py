@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from panelgrove.arithmetic import mean_over_first_axis, ratio
 from panelgrove.evaluation.inference import mean_test
 from panelgrove.evaluation.tables import Grid, table
 from panelgrove.evaluation.trading import LEGS, WEIGHTINGS, decay_columns
+from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
 from panelgrove.study import Study
 
 DECAY = {

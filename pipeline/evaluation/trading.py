@@ -10,8 +10,8 @@ from panelgrove.evaluation.portfolios import legs
 from panelgrove.evaluation.redundancy import count_values
 from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.evaluation.tables import long_table
-from panelgrove.parallel import thread_map
-from panelgrove.ranking import RankedPanel, date_chunks, date_starts, rank_dates, read_only
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import RankedPanel, date_chunks, date_starts, rank_dates, read_only
 from panelgrove.study import Study
 
 WEIGHTINGS = ("", "_vw")

@@ -1,9 +1,11 @@
 """Reading data files as researchers have them."""
 
+from importlib import import_module
+from typing import Any
+
 from panelgrove.inputs.files import input_files
 from panelgrove.inputs.panel_source import PanelSource, open_panel
 from panelgrove.inputs.proposal import propose_study
-from panelgrove.inputs.scrambling import write_scrambled
 from panelgrove.inputs.series import read_label, read_market
 
 __all__ = [
@@ -13,5 +15,11 @@ __all__ = [
     "propose_study",
     "read_label",
     "read_market",
-    "write_scrambled",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`write_scrambled` is built on the readers, so it cannot be imported before them."""
+    if name != "write_scrambled":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module("panelgrove.audit.scrambling").write_scrambled

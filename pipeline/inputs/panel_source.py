@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 import xxhash
 
-from panelgrove.columns import feature_column
 from panelgrove.errors import InputError
 from panelgrove.inputs.blocks import assign_blocks, regroup
 from panelgrove.inputs.features import choose_features
 from panelgrove.inputs.table import BATCH_CELLS, Table
+from panelgrove.panel.columns import feature_column
 from panelgrove.study import Study
 
 # CRSP writes the reason for a missing return as a letter or as a number.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from panelgrove.errors import InputError
-from panelgrove.frames import Frame
-from panelgrove.ranking import date_levels, date_starts, rank_dates
+from panelgrove.inputs.frames import Frame
+from panelgrove.panel.ranking import date_levels, date_starts, rank_dates
 from panelgrove.trees.inputs import floats, key_codes, series
 from panelgrove.trees.preparing import spread_levels, unit_ranks
 from panelgrove.trees.saving import Model, model_from_dict, model_to_dict

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.fold import Fold
 from panelgrove.notes import (
     NOTE_MESSAGES,
 )
-from panelgrove.ranking import RankedPanel
+from panelgrove.panel.fold import Fold
+from panelgrove.panel.ranking import RankedPanel
 from panelgrove.study import Study
 from panelgrove.trees.design import Design
 from panelgrove.trees.inputs import Columns

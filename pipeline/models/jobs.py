@@ -7,12 +7,12 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from panelgrove.fold import Fold
 from panelgrove.models.definition import FittedModel
 from panelgrove.models.estimators import make_boost, make_forest, make_ridge, make_tree
 from panelgrove.models.fold_data import FoldData, FoldInputs
 from panelgrove.models.single_tree import describe_tree, prune_tree
 from panelgrove.models.tables import conform
+from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 from panelgrove.trees import PanelForest
 from panelgrove.trees.design import chunks

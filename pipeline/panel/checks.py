@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from panelgrove.columns import FEATURE_PREFIX
-from panelgrove.fold import Fold
 from panelgrove.panel.calendar import DEVELOPMENT
+from panelgrove.panel.columns import FEATURE_PREFIX
+from panelgrove.panel.fold import Fold
 from panelgrove.panel.histories import firm_codes
 from panelgrove.panel.labels import Labels
 from panelgrove.panel.periods import Periods

@@ -5,8 +5,8 @@ from datetime import timedelta
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.fold import Fold
 from panelgrove.panel.calendar import DEVELOPMENT, HOLDOUT
+from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 
 

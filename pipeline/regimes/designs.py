@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.fold import Fold
-from panelgrove.frames import Frame, like, to_polars
+from panelgrove.inputs.frames import Frame, like, to_polars
+from panelgrove.panel.fold import Fold
 from panelgrove.regimes.estimators import GradientBoosting, Ridge
 from panelgrove.regimes.features import BASE_FEATURES, indicator_columns
 from panelgrove.regimes.fitting import training_days, with_fold

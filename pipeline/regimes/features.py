@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.frames import Frame, like
+from panelgrove.inputs.frames import Frame, like
 from panelgrove.regimes import indicators
 from panelgrove.regimes.options import checked_settings, dated
 from panelgrove.study import Study

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.fold import Fold
+from panelgrove.panel.fold import Fold
 from panelgrove.regimes.alignment import refuse_holes
 from panelgrove.regimes.features import DAYS_PER_YEAR
 from panelgrove.regimes.model import RegimeModel

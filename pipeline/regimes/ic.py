@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation import false_discovery
-from panelgrove.frames import Frame, like
+from panelgrove.inputs.frames import Frame, like
 from panelgrove.regimes.options import checked_settings, dated
 from panelgrove.regimes.significance import welch
 from panelgrove.study import Study

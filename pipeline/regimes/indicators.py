@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.ranking import read_only
+from panelgrove.panel.ranking import read_only
 from panelgrove.regimes import windows
 
 Column: TypeAlias = str | pl.Expr

@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import ValidationError
 
 from panelgrove.errors import InputError
-from panelgrove.frames import Frame, to_polars
+from panelgrove.inputs.frames import Frame, to_polars
 from panelgrove.study import Study
 from panelgrove.study.regimes import RegimeSettings
 from panelgrove.study.section import refusal

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.fold import Fold
-from panelgrove.frames import Frame, like, to_polars
-from panelgrove.parallel import thread_map
+from panelgrove.inputs.frames import Frame, like, to_polars
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.fold import Fold
 from panelgrove.regimes.designs import (
     ESTIMATORS,
     design_features,

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from panelgrove.errors import InputError
-from panelgrove.parallel import single_threaded_blas
+from panelgrove.numerics.parallel import single_threaded_blas
 from panelgrove.trees.criteria import CriterionBase
 from panelgrove.trees.design import Design
 from panelgrove.trees.engine import PanelTreeEngine

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from panelgrove.errors import InputError
-from panelgrove.frames import Frame
-from panelgrove.parallel import thread_map
+from panelgrove.inputs.frames import Frame
+from panelgrove.numerics.parallel import thread_map
 from panelgrove.trees.inputs import DEFAULT_DATE, numeric_columns
 from panelgrove.trees.sample import Sample, read_sample
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.frames import Frame
-from panelgrove.parallel import cores, single_threaded_blas
+from panelgrove.inputs.frames import Frame
+from panelgrove.numerics.parallel import cores, single_threaded_blas
 from panelgrove.trees.criteria import CriterionBase, R2DiffCriterion
 from panelgrove.trees.design import Design, read_design
 from panelgrove.trees.fitted import FittedTree

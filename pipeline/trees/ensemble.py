@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from panelgrove.errors import InputError
-from panelgrove.frames import Frame
-from panelgrove.parallel import thread_map
+from panelgrove.inputs.frames import Frame
+from panelgrove.numerics.parallel import thread_map
 from panelgrove.trees.design import Design, chunks, read_design
 from panelgrove.trees.engine import PanelTreeEngine
 from panelgrove.trees.inputs import Columns, check_number, frame_columns

@@ -8,7 +8,7 @@ import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from panelgrove.frames import Frame, like
+from panelgrove.inputs.frames import Frame, like
 from panelgrove.trees import pruning
 from panelgrove.trees.inputs import Columns, check_choice, check_number, frame_columns
 from panelgrove.trees.logit import check_two_class

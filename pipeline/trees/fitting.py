@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from panelgrove.ranking import date_starts
+from panelgrove.panel.ranking import date_starts
 from panelgrove.trees.criteria import CriterionBase, Metrics
 from panelgrove.trees.design import Design, child_fits, chunks
 from panelgrove.trees.inputs import need_dates

@@ -7,8 +7,8 @@ import numpy as np
 import psutil
 
 from panelgrove.errors import InputError
-from panelgrove.frames import Frame
-from panelgrove.parallel import single_threaded_blas, thread_map
+from panelgrove.inputs.frames import Frame
+from panelgrove.numerics.parallel import single_threaded_blas, thread_map
 from panelgrove.trees.design import Design, chunks
 from panelgrove.trees.engine import PanelTreeEngine, thread_count
 from panelgrove.trees.ensemble import TREES_AT_ONCE, Ensemble, member

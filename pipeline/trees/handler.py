@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from panelgrove.errors import InputError
-from panelgrove.frames import Frame
-from panelgrove.parallel import thread_map
-from panelgrove.ranking import date_levels, date_starts, rank_dates
+from panelgrove.inputs.frames import Frame
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import date_levels, date_starts, rank_dates
 from panelgrove.trees.inputs import (
     check_choice,
     check_number,

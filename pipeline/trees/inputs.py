@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.frames import Frame, refuse_unordered_text
+from panelgrove.inputs.frames import Frame, refuse_unordered_text
 
 Columns: TypeAlias = Callable[[str], np.ndarray]
 """Gives a column by name, as finite float64. It may build the column on each call."""

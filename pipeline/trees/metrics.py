@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from panelgrove.arithmetic import ratio
 from panelgrove.evaluation.spearman import spearman_by_date
-from panelgrove.ranking import date_starts, rank_dates
+from panelgrove.numerics.arithmetic import ratio
+from panelgrove.panel.ranking import date_starts, rank_dates
 from panelgrove.trees.inputs import need_dates
 
 CLASSIFICATION = ("precision", "f1", "auc", "logloss")

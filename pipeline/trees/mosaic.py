@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from panelgrove.frames import Frame
-from panelgrove.parallel import thread_map
-from panelgrove.ranking import date_starts
+from panelgrove.inputs.frames import Frame
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import date_starts
 from panelgrove.trees.fitted import FittedTree
 from panelgrove.trees.inputs import check_choice, need_dates
 from panelgrove.trees.metrics import CELL_METRICS, MIN_CELL_ROWS, Cells

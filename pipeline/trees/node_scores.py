@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelgrove.parallel import thread_map
+from panelgrove.numerics.parallel import thread_map
 from panelgrove.trees.metrics import MIN_CELL_ROWS, summarise
 from panelgrove.trees.node import PanelTreeNode
 from panelgrove.trees.routing import predict_nodes, route

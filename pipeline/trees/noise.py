@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from panelgrove.arithmetic import ratio
+from panelgrove.numerics.arithmetic import ratio
 from panelgrove.trees.design import Design
 from panelgrove.trees.moments import Binned, crossings, gram
 from panelgrove.trees.overlap import apparent_horizon, independent_blocks

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from panelgrove.ranking import read_only
+from panelgrove.panel.ranking import read_only
 from panelgrove.trees.inputs import Columns
 from panelgrove.trees.node import PanelTreeNode
 from panelgrove.trees.predictors import expected_label, is_built_in

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from panelgrove.errors import InputError
-from panelgrove.frames import Frame
+from panelgrove.inputs.frames import Frame
 from panelgrove.trees.inputs import Columns, frame_columns, periods, vector
 
 

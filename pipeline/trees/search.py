@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from panelgrove.parallel import call_as_worker, thread_map
+from panelgrove.numerics.parallel import call_as_worker, thread_map
 from panelgrove.trees.design import chunks
 from panelgrove.trees.fitting import Fitter, Sides
 from panelgrove.trees.moments import ROWS_PER_CELL, Binned, left_grams, variables_per_pass

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from panelgrove.arithmetic import ratio
+from panelgrove.numerics.arithmetic import ratio
 from panelgrove.trees.metrics import MIN_CELL_ROWS
 
 

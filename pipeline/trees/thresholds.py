@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from panelgrove.errors import InputError
-from panelgrove.parallel import thread_map
-from panelgrove.ranking import date_starts
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import date_starts
 from panelgrove.trees.design import Design
 from panelgrove.trees.inputs import floats
 from panelgrove.trees.moments import Binned

@@ -7,9 +7,9 @@ import pytest
 
 from panelgrove import panel
 from panelgrove.assets import audit, models
-from panelgrove.comparison import first_difference
+from panelgrove.audit.comparison import first_difference
+from panelgrove.cache.stage import Build
 from panelgrove.regimes import RegimeModel, fitting, hmm
-from panelgrove.resources.stage import Build
 
 
 def assert_caught(project, *words):

@@ -10,8 +10,8 @@ import pytest
 from panelgrove import panel, regimes
 from panelgrove.assets import timeline
 from panelgrove.assets.jobs import study_definitions
-from panelgrove.resources import runner
-from panelgrove.resources.runner import StaleError
+from panelgrove.cache import runner
+from panelgrove.cache.runner import StaleError
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from scipy.stats import spearmanr
 from support.studies import Project
 
 from panelgrove.assets import holdout
-from panelgrove.resources.holdout_record import HoldoutRecord
+from panelgrove.records.holdout import HoldoutRecord
 
 
 def open_it(project, reason="final test"):

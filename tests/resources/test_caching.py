@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from support.studies import assert_same_tables
 
+from panelgrove.cache import runner as runner_module
+from panelgrove.cache.runner import StaleError
 from panelgrove.errors import InputError
-from panelgrove.resources import runner as runner_module
-from panelgrove.resources.runner import StaleError
 
 AFTER_TREES = {"panel_trees", "model_scores", "report"}
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 import pytest
 from support.studies import assert_same_tables, free_port, wait_for
 
+from panelgrove.cache import pool as compute
 from panelgrove.errors import InputError
-from panelgrove.resources import compute
 
 distributed = pytest.importorskip("distributed")
 

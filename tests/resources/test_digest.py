@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from panelgrove.resources.entry import Entry
+from panelgrove.cache.entry import Entry
 
 TABLE = pl.DataFrame(
     {

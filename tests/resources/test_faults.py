@@ -12,8 +12,8 @@ import polars as pl
 import pytest
 from support.studies import assert_same_tables
 
-from panelgrove.resources import durable, export
-from panelgrove.resources.export import NOTICE
+from panelgrove.cache import durable, export
+from panelgrove.cache.export import NOTICE
 
 KILLS = 4
 

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from panelgrove.errors import InputError
-from panelgrove.resources.holdout_record import Event, HoldoutRecord
+from panelgrove.records.holdout import Event, HoldoutRecord
 
 FORMAT_1 = (
     '{"format":1,"kind":"opened","time":"2027-01-02T10:00:00Z","reason":"final","seal":"2020-01-01",'

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from scipy.stats import rankdata, spearmanr
 
 from panelgrove.evaluation import triage
-from panelgrove.fold import Fold
+from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 
 FEATURES = ["copy", "dummy", "flat", "gappy", "macro", "negative", "signal", "sparse", "tied"]

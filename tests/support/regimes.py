@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 
-from panelgrove.fold import Fold
+from panelgrove.panel.fold import Fold
 from panelgrove.study.regimes import RegimeSettings
 
 

@@ -7,8 +7,8 @@ import pytest
 from support.evaluation import FEATURES, assert_same_tables, awkward_panel, by_feature, evaluate
 
 from panelgrove.errors import InputError
-from panelgrove.parallel import as_worker
-from panelgrove.sampling import sample_firms
+from panelgrove.numerics.parallel import as_worker
+from panelgrove.panel.sampling import sample_firms
 from panelgrove.simulation import simulate_market
 
 PANEL = awkward_panel()

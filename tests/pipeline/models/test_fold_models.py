@@ -13,8 +13,8 @@ from sklearn.linear_model import Ridge
 from panelgrove import models
 from panelgrove.errors import InputError
 from panelgrove.evaluation import mean_test
-from panelgrove.fold import Fold
-from panelgrove.ranking import RankedPanel, date_levels, date_starts, rank_dates
+from panelgrove.panel.fold import Fold
+from panelgrove.panel.ranking import RankedPanel, date_levels, date_starts, rank_dates
 from panelgrove.study import Study
 from panelgrove.study.trees import TreeSettings, check_settings
 

@@ -5,9 +5,9 @@ import pytest
 from support.data import keys_of, label_of, make_study, month
 
 from panelgrove.errors import InputError
-from panelgrove.fold import Fold
 from panelgrove.panel import build_timeline, holdout_fold, make_folds
 from panelgrove.panel.checks import fold_gap
+from panelgrove.panel.fold import Fold
 
 
 def planned(months=range(48), horizon=1, start=date(2023, 1, 1), **folds):

@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from panelgrove.resources.digest import bytes_digest, file_digest
-from panelgrove.resources.durable import write_durably, write_synced
-from panelgrove.resources.entry import StoredTables, parquet_bytes
-from panelgrove.resources.runner import Runner
+from panelgrove.cache.digest import bytes_digest, file_digest
+from panelgrove.cache.durable import write_durably, write_synced
+from panelgrove.cache.entry import StoredTables, parquet_bytes
+from panelgrove.cache.runner import Runner
 
 MANIFEST = "tables/manifest.json"
 NOTICE = "tables/INCOMPLETE.txt"

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel, Field
 
-from panelgrove.resources.digest import bytes_digest, row_sum, table_digest, value_digest
+from panelgrove.cache.digest import bytes_digest, row_sum, table_digest, value_digest
 
 
 class Part(BaseModel, frozen=True):

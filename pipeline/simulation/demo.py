@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from panelgrove.errors import InputError
-from panelgrove.simulation import HEADER, simulate_market
+from panelgrove.simulation.market import HEADER, simulate_market
 
 DEMO_FOLDER = Path("panelgrove-demo")
 FILES = ("study.yaml", "panel.parquet", "market.parquet")

@@ -13,8 +13,8 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
+from panelgrove.cache.durable import write_durably
 from panelgrove.errors import InputError
-from panelgrove.resources.durable import write_durably
 
 OPENINGS = ("opened", "seal_moved")
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
+from panelgrove.cache.durable import write_durably
+from panelgrove.cache.entry import parquet_bytes
 from panelgrove.errors import InputError
-from panelgrove.resources.durable import write_durably
-from panelgrove.resources.entry import parquet_bytes
 
 
 class History:

@@ -3,7 +3,7 @@ import threading
 import pytest
 from threadpoolctl import threadpool_info
 
-from panelgrove.parallel import as_worker, thread_map
+from panelgrove.numerics.parallel import as_worker, thread_map
 
 
 def threads_used(count):

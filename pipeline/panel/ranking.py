@@ -10,7 +10,7 @@ import polars as pl
 from numba import njit
 from numpy.typing import DTypeLike
 
-from panelgrove.parallel import thread_map
+from panelgrove.numerics.parallel import thread_map
 
 Column = np.ndarray | pl.Series
 """A Series is converted a piece at a time, with NaN for null."""

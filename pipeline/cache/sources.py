@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from panelgrove.cache.digest import file_digest, value_digest
 from panelgrove.errors import InputError
 from panelgrove.inputs.files import input_files
-from panelgrove.resources.digest import file_digest, value_digest
 from panelgrove.study import Study
 
 

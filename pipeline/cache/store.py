@@ -12,9 +12,9 @@ import uuid
 from collections.abc import Collection
 from pathlib import Path
 
-from panelgrove.parallel import thread_map
-from panelgrove.resources.digest import file_digest, value_digest
-from panelgrove.resources.entry import Entry
+from panelgrove.cache.digest import file_digest, value_digest
+from panelgrove.cache.entry import Entry
+from panelgrove.numerics.parallel import thread_map
 
 RECORD = "record.json"
 VERSIONS_KEPT = 2

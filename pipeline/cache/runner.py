@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 
+from panelgrove.cache.digest import code_digest, value_digest
+from panelgrove.cache.entry import Entry, StoredTables
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.sources import Sources, all_files
+from panelgrove.cache.stage import Build, Stage, upstream
+from panelgrove.cache.store import Store
 from panelgrove.errors import InputError
-from panelgrove.parallel import as_worker
-from panelgrove.resources.compute import Pool
-from panelgrove.resources.digest import code_digest, value_digest
-from panelgrove.resources.entry import Entry, StoredTables
-from panelgrove.resources.history import History
-from panelgrove.resources.holdout_record import HoldoutRecord
-from panelgrove.resources.sources import Sources, all_files
-from panelgrove.resources.stage import Build, Stage, upstream
-from panelgrove.resources.store import Store
+from panelgrove.numerics.parallel import as_worker
+from panelgrove.records.history import History
+from panelgrove.records.holdout import HoldoutRecord
 from panelgrove.study import Study
 
 

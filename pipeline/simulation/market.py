@@ -1,4 +1,4 @@
-"""A simulated market whose truth is known: for the demo, the examples and the tests."""
+"""The simulated firms and index, and the effects that are planted in them."""
 
 from dataclasses import dataclass
 from datetime import date

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
+from panelgrove.cache.digest import code_digest
 from panelgrove.errors import InputError
-from panelgrove.parallel import call_as_worker, cores, thread_map
-from panelgrove.resources.digest import code_digest
+from panelgrove.numerics.parallel import call_as_worker, cores, thread_map
 from panelgrove.study.operations import ComputeSettings
 
 Item = TypeVar("Item")

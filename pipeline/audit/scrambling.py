@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from panelgrove.columns import feature_column
 from panelgrove.inputs.panel_source import open_panel
 from panelgrove.inputs.series import read_label, read_market
 from panelgrove.inputs.table import BATCH_CELLS
 from panelgrove.panel.calendar import build_calendar
+from panelgrove.panel.columns import feature_column
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 from panelgrove.study.data import FileSettings, LabelSettings, MarketSettings, PanelSettings

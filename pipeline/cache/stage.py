@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from panelgrove.cache.entry import Entry
+from panelgrove.cache.pool import Pool
 from panelgrove.errors import GuardError, InputError
-from panelgrove.fold import Fold
-from panelgrove.resources.compute import Pool
-from panelgrove.resources.entry import Entry
+from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 
 if TYPE_CHECKING:
-    from panelgrove.resources.runner import Runner
+    from panelgrove.cache.runner import Runner
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata
 
-from panelgrove.parallel import as_worker
-from panelgrove.ranking import date_chunks, date_levels, date_starts, rank_dates
+from panelgrove.numerics.parallel import as_worker
+from panelgrove.panel.ranking import date_chunks, date_levels, date_starts, rank_dates
 
 STARTS = np.cumsum([0, 1, 2, 700, 64, 63, 40_000, 3, 255, 256])
 

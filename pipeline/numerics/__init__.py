@@ -1,0 +1,1 @@
+"""Array arithmetic and threads, for every part of the research."""
