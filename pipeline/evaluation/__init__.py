@@ -5,6 +5,7 @@ from panelgrove.evaluation.blocks import (
     period_statistics,
     rank_block,
 )
+from panelgrove.evaluation.changes import ledger_changes
 from panelgrove.evaluation.development import development_triage
 from panelgrove.evaluation.ic import rank_ic
 from panelgrove.evaluation.inference import MeanTest, bootstrap_interval, false_discovery, mean_test
@@ -22,6 +23,7 @@ __all__ = [
     "development_triage",
     "false_discovery",
     "fold_triage",
+    "ledger_changes",
     "mean_test",
     "period_statistics",
     "rank_block",

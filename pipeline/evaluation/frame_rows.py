@@ -5,7 +5,14 @@ from collections.abc import Sequence
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.evaluation import arguments
+from panelgrove.inputs.frames import (
+    column,
+    date_column,
+    feature_list,
+    key_column,
+    numeric_column,
+    refuse_infinite,
+)
 from panelgrove.panel.calendar import DEVELOPMENT, build_calendar
 from panelgrove.panel.columns import feature_column
 from panelgrove.panel.periods import Periods, period_end
@@ -18,14 +25,14 @@ def development_rows(
 ) -> pl.DataFrame:
     """The input of `rank_block`. Columns are copied only if rows must be moved."""
     settings = study.panel
-    numbers = {feature_column(name): name for name in arguments.feature_list(features)}
+    numbers = {feature_column(name): name for name in feature_list(features)}
     numbers["label"] = study.label.column
     if settings.size is not None:
         numbers["size"] = settings.size
-    values = pl.DataFrame({as_: arguments.numeric_column(frame, n) for as_, n in numbers.items()})
+    values = pl.DataFrame({as_: numeric_column(frame, n) for as_, n in numbers.items()})
     values = values.with_columns(pl.col("label").cast(pl.Float64))
     if settings.group is not None:
-        sectors = arguments.column(frame, settings.group)
+        sectors = column(frame, settings.group)
         values = values.with_columns(group=sectors.cast(pl.String))
 
     keys = _sorted_keys(frame, study)
@@ -33,10 +40,7 @@ def development_rows(
     in_place = order.is_sorted() and order[-1] - order[0] + 1 == len(order)
     values = values.slice(order[0], len(order)) if in_place else values[order]
     for stored, name in numbers.items():
-        if infinite := values[stored].is_infinite().sum():
-            raise InputError(
-                f"Column '{name}' is infinite in {infinite:,} rows. Make them missing."
-            )
+        refuse_infinite(values[stored], f"Column '{name}'")
     return keys.select("timestamp", "symbol", "period").hstack(values)
 
 
@@ -45,10 +49,10 @@ def _sorted_keys(frame: pl.DataFrame, study: Study) -> pl.DataFrame:
     settings = study.panel
     if frame.is_empty():
         raise InputError("The frame has no rows.")
-    stated = _days(arguments.key_column(frame, settings.date))
+    stated = date_column(frame, settings.date)
     keys = pl.DataFrame({"stated": stated, "timestamp": period_end(stated, settings.frequency)})
     keys = keys.with_row_index("row")
-    firms = keys["row"] if settings.entity is None else arguments.key_column(frame, settings.entity)
+    firms = keys["row"] if settings.entity is None else key_column(frame, settings.entity)
     calendar, seal = build_calendar(keys, Periods.of(settings.frequency, stated, stated), study)
     periods = calendar.filter(part=DEVELOPMENT).select("timestamp", "period")
     keys = keys.with_columns(symbol=firms.cast(pl.String))
@@ -82,9 +86,3 @@ def _refuse(keys: pl.DataFrame, fault: pl.Expr, what: str, study: Study) -> None
             f"{', '.join(' '.join(key) for key in examples)}. Keep one row per firm and period, "
             "or set frequency to the spacing of the rows."
         )
-
-
-def _days(dates: pl.Series) -> pl.Series:
-    if dates.dtype in (pl.Date, pl.Datetime):
-        return dates.dt.date()
-    raise InputError(f"Column '{dates.name}' holds {dates.dtype}. Convert it to dates.")

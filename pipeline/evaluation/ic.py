@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from panelgrove.evaluation import arguments
 from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.evaluation.tables import long_table
-from panelgrove.inputs.frames import Frame, like, refuse_unordered_text, to_polars
+from panelgrove.inputs.frames import (
+    Frame,
+    feature_list,
+    key_column,
+    like,
+    numeric_column,
+    refuse_unordered_text,
+    to_polars,
+)
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import date_starts, rank_dates
 
@@ -20,9 +27,9 @@ def rank_ic(
     that came in. `ic` is null with fewer than `min_obs` pairs, or where either side is constant.
     """
     data = to_polars(frame)
-    names = arguments.feature_list(features)
-    columns = [arguments.numeric_column(data, name) for name in (*names, label)]
-    dates = arguments.key_column(data, date)
+    names = feature_list(features)
+    columns = [numeric_column(data, name) for name in (*names, label)]
+    dates = key_column(data, date)
     if not dates.is_sorted():
         order = dates.arg_sort()
         dates, *columns = thread_map(lambda column: column.gather(order), [dates, *columns])

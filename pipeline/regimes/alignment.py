@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame, like
-from panelgrove.regimes.options import checked_settings, dated
+from panelgrove.inputs.frames import Frame, like, time_series
+from panelgrove.regimes.options import checked_settings
 from panelgrove.study import Study
 
 _REMEDY = "Supply the missing days, or raise regimes.max_stale_days if the market was closed."
@@ -22,8 +22,8 @@ def as_of(daily: Frame, decisions: Frame, study: Study | None = None, **settings
     warms up, gets nulls.
     """
     limit = checked_settings(settings, study).max_stale_days
-    days = dated(daily, "daily").fill_nan(None).rename({"timestamp": "observed"})
-    dates = dated(decisions, "decisions", ["decision_time"])
+    days = time_series(daily, "`daily`").fill_nan(None).rename({"timestamp": "observed"})
+    dates = time_series(decisions, "`decisions`", ["decision_time"])
     dates = dates.select("timestamp", pl.col("decision_time").cast(pl.Date)).sort("decision_time")
     if days.is_empty() or "decision_time" in days.columns or dates["decision_time"].has_nulls():
         raise InputError(

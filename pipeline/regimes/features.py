@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame, like
+from panelgrove.inputs.frames import Frame, like, numeric_column, time_series
 from panelgrove.regimes import indicators
-from panelgrove.regimes.options import checked_settings, dated
+from panelgrove.regimes.options import checked_settings
 from panelgrove.study import Study
 from panelgrove.study.data import PERIODS_PER_YEAR
 from panelgrove.study.regimes import INDICATOR_NEEDS, IndicatorName, RegimeSettings
@@ -28,7 +28,7 @@ def market_features(market: Frame, study: Study | None = None, **settings: Any) 
     """
     chosen = checked_settings(settings, study)
     names = sorted({*chosen.indicators, *(study.trees.indicators if study else ())})
-    days = dated(market, "market", ["close"])
+    days = time_series(market, "`market`", ["close"])
     for name in names:
         if absent := [column for column in INDICATOR_NEEDS[name] if column not in days.columns]:
             raise InputError(
@@ -56,9 +56,7 @@ def indicator_columns(names: Iterable[IndicatorName]) -> list[str]:
 
 
 def _numbers(days: pl.DataFrame, column: str) -> pl.Series:
-    if not (days.schema[column].is_numeric() or days.schema[column] == pl.Null):
-        raise InputError(f"The market's {column} is {days.schema[column]}. Make it numeric.")
-    values = days[column].cast(pl.Float64).fill_nan(None)
+    values = numeric_column(days, column).cast(pl.Float64).fill_nan(None)
     is_price = column in ("close", "high", "low")
     bad = values.is_infinite() | ((values <= 0) & is_price)
     if bad.any():

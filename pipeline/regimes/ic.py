@@ -7,8 +7,8 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation import false_discovery
-from panelgrove.inputs.frames import Frame, like
-from panelgrove.regimes.options import checked_settings, dated
+from panelgrove.inputs.frames import Frame, like, time_series
+from panelgrove.regimes.options import checked_settings
 from panelgrove.regimes.significance import welch
 from panelgrove.study import Study
 from panelgrove.study.regimes import RegimeSettings
@@ -34,7 +34,7 @@ def ic_by_regime(
         horizon = study.label.horizon if study else 1
     if horizon < 1:
         raise InputError(f"The horizon counts periods, so it is at least 1, not {horizon}.")
-    series = dated(ic_timeseries, "ic_timeseries", ["ic"], per=["feature"])
+    series = time_series(ic_timeseries, "`ic_timeseries`", ["ic"], per=["feature"])
     scored = (
         series.select("timestamp", pl.col("feature").cast(pl.String), pl.col("ic").cast(pl.Float64))
         .join(_episodes(states, chosen.n_states), on="timestamp", how="left", maintain_order="left")
@@ -52,7 +52,7 @@ def ic_by_regime(
 
 
 def _episodes(states: Frame, n_states: int) -> pl.DataFrame:
-    periods = dated(states, "states", ["state"])
+    periods = time_series(states, "`states`", ["state"])
     state = periods["state"].cast(pl.Float64, strict=False).fill_nan(None)
     allowed = state.is_in(np.arange(float(n_states)).tolist())
     if periods.schema["state"] == pl.String or not allowed.all():
