@@ -1,10 +1,10 @@
 """Panel trees as a study uses them: fitted in each fold, and scored against pooled ridge."""
 
-from panelgrove.models.definition import FittedModel, load_fitted_model
-from panelgrove.models.fold_data import FoldData
-from panelgrove.models.jobs import Job, fold_tables, plan_jobs, run_job
+from panelgrove.models.fitted_model import FittedModel, load_fitted_model
+from panelgrove.models.preparation import FoldData
+from panelgrove.models.schemas import MODEL_TABLES
 from panelgrove.models.scoring import recurring_splits, score_models
-from panelgrove.models.tables import MODEL_TABLES
+from panelgrove.models.walk_forward import Job, fold_tables, plan_jobs, run_job
 
 __all__ = [
     "MODEL_TABLES",

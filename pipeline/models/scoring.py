@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from panelgrove.evaluation import mean_test, rank_ic
-from panelgrove.models.jobs import MODEL_ORDER
-from panelgrove.models.tables import conform
+from panelgrove.evaluation.ic import rank_ic
+from panelgrove.evaluation.inference import mean_test
+from panelgrove.models.schemas import MODEL_ORDER, conform
 from panelgrove.study import Study
 
 

@@ -1,4 +1,4 @@
-"""Settings of the panel models."""
+"""Settings of the panel models, whose defaults are the estimators' too."""
 
 from typing import Annotated, Literal, Self
 
@@ -14,6 +14,8 @@ MaxFeatures = (
     | Annotated[int, Field(ge=1, le=100_000, strict=True)]
     | Annotated[float, Field(gt=0, le=1)]
 )
+
+DEFAULT_THRESHOLDS = (0.3, 0.5, 0.7)
 
 
 class ForestSettings(Section):
@@ -116,7 +118,7 @@ class TreeSettings(Section):
     thresholds: (
         Annotated[list[Share], Field(min_length=1, max_length=255)] | Literal["adaptive", "random"]
     ) = Field(
-        [0.3, 0.5, 0.7],
+        list(DEFAULT_THRESHOLDS),
         description="Ranks at which to split, or `adaptive` (each node's quantiles), or `random`.",
     )
     adaptive_quantiles: list[Share] = Field(
@@ -158,6 +160,10 @@ class TreeSettings(Section):
     def needs_returns(self) -> bool:
         """Whether fitting reads each firm's past returns, for volatility weights."""
         return self.predictor == "vol_weighted_ridge"
+
+
+DEFAULTS = TreeSettings()
+"""`panelgrove.trees` reads its defaults here, since loading a study must not import it."""
 
 
 def check_settings(trees: TreeSettings, label_variant: str) -> None:

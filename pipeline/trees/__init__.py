@@ -10,24 +10,21 @@ from panelgrove.trees.criteria import (
     RankICDiffCriterion,
     WeightedR2DiffCriterion,
 )
-from panelgrove.trees.engine import PanelTreeEngine
 from panelgrove.trees.forest import PanelForest
-from panelgrove.trees.handler import DataHandler
-from panelgrove.trees.layout import tree_layout
-from panelgrove.trees.logit import RidgeLogitClassifier
-from panelgrove.trees.mosaic import MosaicVisualizer
-from panelgrove.trees.node import PanelTreeNode
-from panelgrove.trees.node_scores import NodeEvalResult
-from panelgrove.trees.predictors import (
+from panelgrove.trees.inspection import MosaicVisualizer, NodeEvalResult, NodeReporter, tree_layout
+from panelgrove.trees.leaves import (
     ElasticNetRegressor,
     PLSRegressor,
     PredictorBase,
+    RidgeLogitClassifier,
     RidgeRegressor,
     SelfDefinedPredictor,
     VolWeightedRidgeRegressor,
 )
-from panelgrove.trees.reporter import NodeReporter
-from panelgrove.trees.saving import load_model, model_from_dict, model_to_dict, save_model
+from panelgrove.trees.nodes.node import PanelTreeNode
+from panelgrove.trees.preprocessing.data_handler import DataHandler
+from panelgrove.trees.serialization import load_model, model_from_dict, model_to_dict, save_model
+from panelgrove.trees.tree import PanelTreeEngine
 
 __all__ = [
     "BoostedPanelTree",

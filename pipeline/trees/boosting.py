@@ -6,30 +6,59 @@ import numpy as np
 
 from panelgrove.errors import InputError
 from panelgrove.numerics.parallel import single_threaded_blas
+from panelgrove.study.trees import DEFAULTS
 from panelgrove.trees.criteria import CriterionBase
-from panelgrove.trees.design import Design
-from panelgrove.trees.engine import PanelTreeEngine
-from panelgrove.trees.ensemble import Ensemble, member
-from panelgrove.trees.fitting import predict_rows
-from panelgrove.trees.inputs import check_number, need_dates
-from panelgrove.trees.overlap import draw_dates
-from panelgrove.trees.routing import route
+from panelgrove.trees.data.columns import require_dates
+from panelgrove.trees.data.overlap import draw_dates
+from panelgrove.trees.data.regression_matrix import RegressionMatrix
+from panelgrove.trees.ensemble import Ensemble, seeded_tree
+from panelgrove.trees.nodes.routing import route
+from panelgrove.trees.parameters import check_number
+from panelgrove.trees.search.node_fitter import predict_rows
+from panelgrove.trees.tree import PanelTreeEngine
 
 
 class BoostedPanelTree(Ensemble):
-    """Predicts `learning_rate` times the sum of its trees.
+    """A sum of panel trees, each fitted to what the trees before it left unexplained.
 
-    `residual_norms_` is the length of the residual after each round. A classification criterion
-    judges the prediction so far plus the new tree's, against the classes.
+    Parameters
+    ----------
+    n_estimators
+        How many rounds, each of which adds a tree.
+    learning_rate
+        What each tree's prediction is multiplied by.
+    max_depth
+        The depth of each tree.
+    subsample
+        The share of the blocks of dates that each round draws, without replacement.
+    block_size
+        The dates in a block of `subsample`.
+    criterion
+        What scores a candidate split. None is `R2DiffCriterion()`. A classification criterion
+        judges the prediction so far plus the new tree's, against the classes.
+    base_params
+        Parameters of `PanelTreeEngine` for every tree, which win over the ones above. The trees
+        grow unguarded unless it has a `significance`. Their predictor must be a regressor.
+    random_state
+        Seeds every random draw.
+    verbose
+        Each tree's `verbose`.
+
+    Attributes
+    ----------
+    trees_
+        The fitted trees, in order.
+    residual_norms_
+        The length of the residual after each round.
     """
 
     def __init__(
         self,
-        n_estimators: int = 50,
-        learning_rate: float = 0.1,
-        max_depth: int = 2,
-        subsample: float = 1.0,
-        block_size: int = 5,
+        n_estimators: int = DEFAULTS.boost.n_estimators,
+        learning_rate: float = DEFAULTS.boost.learning_rate,
+        max_depth: int = DEFAULTS.boost.max_depth,
+        subsample: float = DEFAULTS.boost.subsample,
+        block_size: int = DEFAULTS.boost.block_size,
         criterion: CriterionBase | None = None,
         base_params: dict[str, Any] | None = None,
         random_state: int | None = None,
@@ -48,36 +77,40 @@ class BoostedPanelTree(Ensemble):
     def tree_weight(self) -> float:
         return self.learning_rate
 
-    def fit_design(self, design: Design) -> Self:
+    def fit_matrix(self, matrix: RegressionMatrix) -> Self:
         check_number("learning_rate", self.learning_rate, 1e-6, 1)
         check_number("subsample", self.subsample, 1e-6, 1)
         params = self._tree_params(max_depth=self.max_depth, criterion=self.criterion)
         template = PanelTreeEngine(**params)
-        if hasattr(template.fitter(design).predictor, "predict_proba"):
+        if hasattr(template.fitter(matrix).predictor, "predict_proba"):
             raise InputError(
                 "Boosting fits residuals, which are not classes. Use a regressor as the predictor."
             )
-        cuts, every_row = template.cuts(design), np.arange(len(design.z))
+        threshold_rule, every_row = template.threshold_rule(matrix), np.arange(len(matrix.z))
         self.trees_, self.residual_norms_ = [], []
         try:
             with single_threaded_blas():
                 for rng in self._generators():
-                    tree = member(params, rng).fit_design(design, self._draw(design, rng), cuts)
-                    routes = route(tree.root, design.sample.column, every_row)
-                    offset = design.offset.copy()
+                    tree = seeded_tree(params, rng).fit_matrix(
+                        matrix, self._draw(matrix, rng), threshold_rule
+                    )
+                    routes = route(tree.root, matrix.labeled.column, every_row)
+                    offset = matrix.offset.copy()
                     for leaf in tree.get_leaves():
                         rows = routes[leaf.node_id]
-                        fit = predict_rows(leaf.predictor, design, rows)
-                        offset[rows] += self.learning_rate * fit
-                    design.set_offset(offset)
+                        prediction = predict_rows(leaf.predictor, matrix, rows)
+                        offset[rows] += self.learning_rate * prediction
+                    matrix.set_offset(offset)
                     self.trees_.append(tree)
-                    self.residual_norms_.append(float(np.linalg.norm(design.label)))
+                    self.residual_norms_.append(float(np.linalg.norm(matrix.label)))
         finally:
-            design.set_offset(np.zeros(len(every_row)))
+            matrix.set_offset(np.zeros(len(every_row)))
         return self
 
-    def _draw(self, design: Design, rng: np.random.Generator) -> np.ndarray:
+    def _draw(self, matrix: RegressionMatrix, rng: np.random.Generator) -> np.ndarray:
         if self.subsample == 1:
-            return np.arange(len(design.z))
-        dates, date = np.unique(need_dates(design.sample.period, "subsample"), return_inverse=True)
+            return np.arange(len(matrix.z))
+        dates, date = np.unique(
+            require_dates(matrix.labeled.period, "subsample"), return_inverse=True
+        )
         return np.flatnonzero(draw_dates(len(dates), self.block_size, rng, self.subsample)[date])

@@ -6,14 +6,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from panelgrove.trees.inputs import check_choice, check_number
+from panelgrove.study.trees import DEFAULTS
 from panelgrove.trees.metrics import CLASSIFICATION
+from panelgrove.trees.parameters import check_choice, check_number
 
 Metrics: TypeAlias = dict[str, Any]
 
 
 class CriterionBase(BaseEstimator, ABC):
-    """The highest score wins, and a score that is not above 0 makes no split.
+    """The base class of split criteria, which score a candidate from its children's metrics.
+
+    The highest score wins, and a score that is not above 0 makes no split.
 
     Each child's metrics hold `n_samples`, `n_features`, `r2`, `mse`, `sse`, and `parent_sse` (the
     parent's model on the child's rows), and whatever `needs` asks for.
@@ -48,7 +51,13 @@ def _gap(left: Metrics, right: Metrics, metric: str, balanced: bool) -> float:
 
 
 class R2DiffCriterion(CriterionBase):
-    """The gap between the children's R², times the smaller one's share if `weight_by_size`."""
+    """A criterion that scores the gap between the children's R².
+
+    Parameters
+    ----------
+    weight_by_size
+        Whether to multiply the gap by the smaller child's share of the rows.
+    """
 
     def __init__(self, weight_by_size: bool = False) -> None:
         self.weight_by_size = weight_by_size
@@ -58,14 +67,26 @@ class R2DiffCriterion(CriterionBase):
 
 
 class WeightedR2DiffCriterion(CriterionBase):
-    """The gap in R², discounted where one child is small and so fits well by chance."""
+    """A criterion that scores the gap in R², discounted where a small child may fit by chance.
+
+    Parameters
+    ----------
+    balance
+        Whether to multiply the gap by the smaller child's share of the rows.
+    shrinkage_k
+        Multiplies the gap by (m - 1) / (m - 1 + `shrinkage_k`), with m the smaller child's rows.
+    use_adjusted_r2
+        Whether to adjust each R² for the number of regressors.
+    min_child_weight
+        The least share of the node's rows in a child, up to 0.5.
+    """
 
     def __init__(
         self,
         balance: bool = True,
-        shrinkage_k: float = 0.0,
-        use_adjusted_r2: bool = False,
-        min_child_weight: float = 0.0,
+        shrinkage_k: float = DEFAULTS.shrinkage_k,
+        use_adjusted_r2: bool = DEFAULTS.adjusted_r2,
+        min_child_weight: float = DEFAULTS.min_child_weight,
     ) -> None:
         self.balance = balance
         self.shrinkage_k = shrinkage_k
@@ -95,10 +116,23 @@ class WeightedR2DiffCriterion(CriterionBase):
 
 
 class RankICDiffCriterion(CriterionBase):
-    """The gap between the children's mean per-date rank IC. Each needs `min_periods` dates."""
+    """A criterion that scores the gap between the children's mean per-date rank IC.
+
+    Parameters
+    ----------
+    balance
+        Whether to multiply the gap by the smaller child's share of the rows.
+    min_child_weight
+        The least share of the node's rows in a child, up to 0.5.
+    min_periods
+        The fewest dates on which each child must have an IC. A date needs 5 of the child's rows.
+    """
 
     def __init__(
-        self, balance: bool = False, min_child_weight: float = 0.0, min_periods: int = 3
+        self,
+        balance: bool = False,
+        min_child_weight: float = DEFAULTS.min_child_weight,
+        min_periods: int = DEFAULTS.min_periods,
     ) -> None:
         self.balance = balance
         self.min_child_weight = min_child_weight
@@ -121,10 +155,25 @@ class RankICDiffCriterion(CriterionBase):
 
 
 class MeanVarianceCriterion(CriterionBase):
-    """The best Sharpe ratio of a mix of the children's long-short portfolios, on shared dates."""
+    """A criterion that scores the best Sharpe ratio of a mix of the children's portfolios.
+
+    A child's portfolio holds each firm in proportion to its prediction less the date's mean.
+
+    Parameters
+    ----------
+    annualization
+        The periods in a year.
+    ridge
+        What is added to each portfolio's variance.
+    min_periods
+        The fewest dates on which both portfolios must have a return. Only those dates count.
+    """
 
     def __init__(
-        self, annualization: float = 12.0, ridge: float = 1e-6, min_periods: int = 3
+        self,
+        annualization: float = 12.0,
+        ridge: float = DEFAULTS.covariance_ridge,
+        min_periods: int = DEFAULTS.min_periods,
     ) -> None:
         self.annualization = annualization
         self.ridge = ridge
@@ -148,9 +197,17 @@ class MeanVarianceCriterion(CriterionBase):
 
 
 class ClassificationCriterion(CriterionBase):
-    """The gap in `precision`, `f1`, `auc` or `logloss`."""
+    """A criterion that scores the gap in how well the children classify a label of 0 and 1.
 
-    def __init__(self, metric: str = "precision", weight_by_size: bool = False) -> None:
+    Parameters
+    ----------
+    metric
+        "precision", "f1", "auc" or "logloss". The first two cut the probability at 0.5.
+    weight_by_size
+        Whether to multiply the gap by the smaller child's share of the rows.
+    """
+
+    def __init__(self, metric: str = DEFAULTS.class_metric, weight_by_size: bool = False) -> None:
         self.metric = metric
         self.weight_by_size = weight_by_size
 
@@ -168,7 +225,7 @@ class ClassificationCriterion(CriterionBase):
 
 
 class LossReductionCriterion(CriterionBase):
-    """The fall in weighted squared error from the parent's model to the children's.
+    """A criterion that scores the fall in weighted squared error from parent to children.
 
     It sees a slope that changes sign, where both children have the same R².
     """

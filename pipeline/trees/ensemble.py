@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.trees.design import Design, chunks, read_design
-from panelgrove.trees.engine import PanelTreeEngine
-from panelgrove.trees.inputs import Columns, check_number, frame_columns
+from panelgrove.trees.data.columns import Columns, frame_columns
+from panelgrove.trees.data.regression_matrix import RegressionMatrix, chunks, read_matrix
+from panelgrove.trees.parameters import check_number
+from panelgrove.trees.tree import PanelTreeEngine
 
 TREES_AT_ONCE = 16
 """So many trees' predictions are in memory together."""
@@ -31,7 +32,7 @@ class Ensemble(BaseEstimator, ABC):
     trees_: list[PanelTreeEngine]
 
     @abstractmethod
-    def fit_design(self, design: Design) -> Self: ...
+    def fit_matrix(self, matrix: RegressionMatrix) -> Self: ...
 
     @abstractmethod
     def tree_weight(self) -> float:
@@ -47,8 +48,8 @@ class Ensemble(BaseEstimator, ABC):
         split_features: Sequence[str] | None = None,
     ) -> Self:
         """The arguments are those of `PanelTreeEngine.fit`."""
-        design = read_design(X, y, feature_names, weights, time_index, split_features)
-        self.fit_design(design)._note_frame(X)
+        matrix = read_matrix(X, y, feature_names, weights, time_index, split_features)
+        self.fit_matrix(matrix)._note_frame(X)
         return self
 
     def _note_frame(self, X: Frame) -> None:
@@ -65,15 +66,17 @@ class Ensemble(BaseEstimator, ABC):
     def columns_read(self) -> list[str]:
         return list(dict.fromkeys(name for tree in self.trees for name in tree.columns_read))
 
-    def expected(self, column: Columns, size: int) -> np.ndarray:
+    def predict_columns(self, column: Columns, size: int) -> np.ndarray:
         total = np.zeros(size)
         for some in chunks(len(self.trees), TREES_AT_ONCE):
-            total += sum(thread_map(lambda tree: tree.expected(column, size), self.trees[some]))
+            total += sum(
+                thread_map(lambda tree: tree.predict_columns(column, size), self.trees[some])
+            )
         return total * self.tree_weight()
 
     def predict(self, X: Frame) -> np.ndarray:
         """Each row's expected label. For two classes, that is the probability of class 1."""
-        return self.expected(frame_columns(X, self.columns_read), len(X))
+        return self.predict_columns(frame_columns(X, self.columns_read), len(X))
 
     def _tree_params(self, **own: Any) -> dict[str, Any]:
         """The parameters of a member: the ensemble's `own`, unless `base_params` has them."""
@@ -91,5 +94,5 @@ class Ensemble(BaseEstimator, ABC):
         return np.random.default_rng(self.random_state).spawn(self.n_estimators)
 
 
-def member(params: dict[str, Any], rng: np.random.Generator) -> PanelTreeEngine:
+def seeded_tree(params: dict[str, Any], rng: np.random.Generator) -> PanelTreeEngine:
     return PanelTreeEngine(**params).set_params(random_state=int(rng.integers(2**31)))

@@ -9,16 +9,18 @@ import psutil
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame
 from panelgrove.numerics.parallel import single_threaded_blas, thread_map
-from panelgrove.trees.design import Design, chunks
-from panelgrove.trees.engine import PanelTreeEngine, thread_count
-from panelgrove.trees.ensemble import TREES_AT_ONCE, Ensemble, member
-from panelgrove.trees.fitting import predict_rows
-from panelgrove.trees.inputs import check_choice, frame_columns, need_dates
-from panelgrove.trees.logit import RidgeLogitClassifier, check_two_class
-from panelgrove.trees.metrics import CLASSIFICATION, oriented, summarise
-from panelgrove.trees.noise import estimate_horizon
-from panelgrove.trees.overlap import draw_dates, near
-from panelgrove.trees.routing import leaf_ids, route
+from panelgrove.study.trees import DEFAULTS
+from panelgrove.trees.data.columns import frame_columns, require_dates
+from panelgrove.trees.data.overlap import draw_dates, overlapping
+from panelgrove.trees.data.regression_matrix import RegressionMatrix, chunks
+from panelgrove.trees.ensemble import TREES_AT_ONCE, Ensemble, seeded_tree
+from panelgrove.trees.leaves.logit import RidgeLogitClassifier, check_two_class
+from panelgrove.trees.metrics import CLASSIFICATION, higher_is_better, summarise
+from panelgrove.trees.nodes.routing import leaf_ids, route
+from panelgrove.trees.parameters import check_choice, thread_count
+from panelgrove.trees.search.max_t import estimate_horizon
+from panelgrove.trees.search.node_fitter import predict_rows
+from panelgrove.trees.tree import PanelTreeEngine
 
 _REGIME_METRICS = ("train_r2", "auto", "oof_r2", "rank_ic", *CLASSIFICATION)
 _KEPT_ROWS = 50_000
@@ -28,15 +30,51 @@ _KEPT_ROWS = 50_000
 class PanelForest(Ensemble):
     """Bagged panel trees, with a random subset of split variables at each node.
 
-    `oob_score_` scores each date by the trees that saw neither it nor an overlapping label: R²,
-    or the criterion's classification metric with log-loss negated. It is None without such dates.
+    Parameters
+    ----------
+    n_estimators
+        How many trees.
+    max_features
+        How many split variables a node draws: a count, a share, "sqrt" or "log2". None is all.
+    block_size
+        The dates in a block of the bootstrap. Keep it well above `horizon`, or few dates are out of
+        bag.
+    base_params
+        Parameters of `PanelTreeEngine` for every tree, which win over the forest's own. The trees
+        grow unguarded unless it has a `significance`.
+    n_jobs
+        How many trees grow at once; -1 is one for every core. No result depends on it.
+    random_state
+        Seeds every random draw.
+    verbose
+        Each tree's `verbose`.
+    regime_metric
+        What ranks a tree's leaves for `regime_membership`. "train_r2" and "auto" are R², or the
+        criterion's classification metric if it has one. "oof_r2" is R² out of bag. The others are
+        "rank_ic", "precision", "f1", "auc" and "logloss".
+    regime_aggregation
+        The rows that `regime_metric` is measured on: "train" for the tree's own, "oof" for those
+        out of bag.
+    horizon
+        How many periods a label spans. A date is out of bag if it is at least so far from every
+        date drawn. None reads it from the residuals.
+
+    Attributes
+    ----------
+    trees_
+        The fitted trees.
+    oob_score_
+        The score of each date by the trees that saw neither it nor an overlapping label: R², or the
+        criterion's classification metric with log-loss negated. None without such dates.
+    horizon_
+        The horizon that was given or read.
     """
 
     def __init__(
         self,
-        n_estimators: int = 100,
-        max_features: str | float | None = "sqrt",
-        block_size: int = 5,
+        n_estimators: int = DEFAULTS.forest.n_estimators,
+        max_features: str | float | None = DEFAULTS.forest.max_features,
+        block_size: int = DEFAULTS.forest.block_size,
         base_params: dict[str, Any] | None = None,
         n_jobs: int = -1,
         random_state: int | None = None,
@@ -60,21 +98,24 @@ class PanelForest(Ensemble):
         super()._note_frame(X)
         self.fitted_leaves_ = self.predict_leaves(X) if len(X) <= _KEPT_ROWS else None
 
-    def fit_design(self, design: Design, members: slice = slice(None)) -> Self:
+    def fit_matrix(self, matrix: RegressionMatrix, members: slice = slice(None)) -> Self:
         """Grow the forest, or only some `members`, which `join` puts together with the others."""
         check_choice("regime_metric", self.regime_metric, _REGIME_METRICS)
         check_choice("regime_aggregation", self.regime_aggregation, ("train", "oof"))
         if self.regime_metric in CLASSIFICATION:
-            check_two_class(design.sample.label)
-        period = need_dates(design.sample.period, "A forest")
+            check_two_class(matrix.labeled.label)
+        period = require_dates(matrix.labeled.period, "A forest")
         params = self._tree_params(max_features=self.max_features, horizon=self.horizon)
         criterion = params.get("criterion")
         if criterion is not None and criterion.metric_key() in CLASSIFICATION:
             params.setdefault("predictor", RidgeLogitClassifier)
         with single_threaded_blas():
-            self.horizon_ = params["horizon"] = params["horizon"] or estimate_horizon(design)
+            self.horizon_ = params["horizon"] = params["horizon"] or estimate_horizon(matrix)
         template = PanelTreeEngine(**params)
-        metric, cuts = template.fitter(design).criterion.metric_key(), template.cuts(design)
+        metric, threshold_rule = (
+            template.fitter(matrix).criterion.metric_key(),
+            template.threshold_rule(matrix),
+        )
         metric = metric if metric in CLASSIFICATION else "r2"
         size = len(period)
 
@@ -85,28 +126,28 @@ class PanelForest(Ensemble):
             rows = rows if len(rows) else np.arange(size)
             seen = np.zeros(len(drawn), dtype=bool)
             seen[period[rows]] = True
-            tree = member(params, rng).fit_design(design, rows, cuts)
-            unseen = np.flatnonzero(~near(seen, self.horizon_)[period])
-            return tree, unseen, *self._out_of_bag(tree, design, rows, unseen, metric)
+            tree = seeded_tree(params, rng).fit_matrix(matrix, rows, threshold_rule)
+            unseen = np.flatnonzero(~overlapping(seen, self.horizon_)[period])
+            return tree, unseen, *self._out_of_bag(tree, matrix, rows, unseen, metric)
 
         self.trees_, self.high_leaves_ = [], []
         total, votes = np.zeros(size), np.zeros(size)
         generators = self._generators()[members]
         for some in chunks(len(generators), TREES_AT_ONCE):
             grown = thread_map(grow, generators[some], thread_count(self.n_jobs))
-            for tree, unseen, fit, high in grown:
+            for tree, unseen, prediction, high in grown:
                 self.trees_.append(tree)
                 self.high_leaves_.append(high)
-                total += fit
+                total += prediction
                 votes[unseen] += 1
         rows = np.flatnonzero(votes)
-        score = _score(design, metric, rows, total[rows] / votes[rows])
+        score = _score(matrix, metric, rows, total[rows] / votes[rows])
         self.oob_score_ = None if np.isnan(score) else score
         self.fitted_leaves_ = None
         return self
 
     def join(self, others: Sequence["PanelForest"]) -> Self:
-        """Take in the members of `others`. The out-of-bag score was for a part, so it goes."""
+        """Take in the members of `others`. The out-of-bag score was for some only, so it goes."""
         for other in others:
             self.trees_ = self.trees_ + other.trees_
             self.high_leaves_ = self.high_leaves_ + other.high_leaves_
@@ -116,7 +157,7 @@ class PanelForest(Ensemble):
     def _out_of_bag(
         self,
         tree: PanelTreeEngine,
-        design: Design,
+        matrix: RegressionMatrix,
         bag: np.ndarray,
         unseen: np.ndarray,
         own_metric: str,
@@ -126,26 +167,30 @@ class PanelForest(Ensemble):
             self.regime_metric, self.regime_metric
         )
         in_bag = self.regime_aggregation == "train" and self.regime_metric != "oof_r2"
-        column, fit = design.sample.column, np.zeros(len(design.z))
+        column, prediction = matrix.labeled.column, np.zeros(len(matrix.z))
         routes = route(tree.root, column, unseen)
         measured = metric in tree.root.metrics
         bag_routes = route(tree.root, column, bag) if in_bag and not measured else {}
         scores, skilled = {}, set()
         for leaf in tree.get_leaves():
             rows = routes[leaf.node_id]
-            fit[rows] = predict_rows(leaf.predictor, design, rows)
-            score = _score(design, metric, rows, fit[rows])
-            if len(rows) and score > oriented(metric, _no_skill(metric, design.label[rows])):
+            prediction[rows] = predict_rows(leaf.predictor, matrix, rows)
+            score = _score(matrix, metric, rows, prediction[rows])
+            if len(rows) and score > higher_is_better(
+                metric, _no_skill(metric, matrix.label[rows])
+            ):
                 skilled.add(leaf.node_id)
             if bag_routes:
                 rows = bag_routes[leaf.node_id]
-                score = _score(design, metric, rows, predict_rows(leaf.predictor, design, rows))
+                score = _score(matrix, metric, rows, predict_rows(leaf.predictor, matrix, rows))
             elif in_bag:
-                score = oriented(metric, leaf.metrics[metric])
+                score = higher_is_better(metric, leaf.metrics[metric])
             if not np.isnan(score):
                 scores[leaf.node_id] = score
         median = np.median(list(scores.values()) or [np.inf])
-        return fit, [leaf for leaf, score in scores.items() if score >= median and leaf in skilled]
+        return prediction, [
+            leaf for leaf, score in scores.items() if score >= median and leaf in skilled
+        ]
 
     def tree_weight(self) -> float:
         return 1 / len(self.trees)
@@ -176,24 +221,26 @@ class PanelForest(Ensemble):
         """The share of trees in which two rows share a leaf. By default, the fitted rows."""
         trees = len(self.trees)
         if X is not None:
-            _check_fits(len(X))
-        table = self.fitted_leaves_ if X is None else self.predict_leaves(X)
-        if table is None:
+            _check_memory(len(X))
+        leaves_by_tree = self.fitted_leaves_ if X is None else self.predict_leaves(X)
+        if leaves_by_tree is None:
             raise InputError("This forest does not keep its fitted rows. Pass some rows as X.")
-        _check_fits(len(table))
+        _check_memory(len(leaves_by_tree))
         in_leaf = np.concatenate(
-            [leaves[:, None] == np.unique(leaves) for leaves in table.T], axis=1, dtype=np.float32
+            [leaves[:, None] == np.unique(leaves) for leaves in leaves_by_tree.T],
+            axis=1,
+            dtype=np.float32,
         )
-        matrix = np.empty((len(table), len(table)))
+        matrix = np.empty((len(leaves_by_tree), len(leaves_by_tree)))
 
         def fill(rows: slice) -> None:
             np.divide(in_leaf[rows] @ in_leaf.T, trees, out=matrix[rows], dtype=np.float64)
 
-        thread_map(fill, chunks(len(table), 512), thread_count(self.n_jobs))
+        thread_map(fill, chunks(len(leaves_by_tree), 512), thread_count(self.n_jobs))
         return matrix
 
 
-def _check_fits(rows: int) -> None:
+def _check_memory(rows: int) -> None:
     needed, free = 8 * rows**2, psutil.virtual_memory().available
     if needed > 0.8 * free:
         raise InputError(
@@ -202,10 +249,14 @@ def _check_fits(rows: int) -> None:
         )
 
 
-def _score(design: Design, metric: str, rows: np.ndarray, fit: np.ndarray) -> float:
+def _score(
+    matrix: RegressionMatrix, metric: str, rows: np.ndarray, prediction: np.ndarray
+) -> float:
     """Higher is better."""
-    weights, period = design.sample.weights[rows], np.asarray(design.sample.period)[rows]
-    return oriented(metric, summarise([metric], design.label[rows], fit, weights, period)[metric])
+    weights, period = matrix.labeled.weights[rows], np.asarray(matrix.labeled.period)[rows]
+    return higher_is_better(
+        metric, summarise([metric], matrix.label[rows], prediction, weights, period)[metric]
+    )
 
 
 def _no_skill(metric: str, label: np.ndarray) -> float:

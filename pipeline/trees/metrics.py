@@ -12,7 +12,7 @@ import numpy as np
 from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.numerics.arithmetic import ratio
 from panelgrove.panel.ranking import date_starts, rank_dates
-from panelgrove.trees.inputs import need_dates
+from panelgrove.trees.data.columns import require_dates
 
 CLASSIFICATION = ("precision", "f1", "auc", "logloss")
 MIN_CELL_ROWS = 5
@@ -29,7 +29,7 @@ class Cells:
     """Labels and predictions, cut into cells that are not empty. Only errors are weighted."""
 
     label: np.ndarray
-    fit: np.ndarray
+    prediction: np.ndarray
     weights: np.ndarray
     starts: np.ndarray
 
@@ -51,7 +51,7 @@ class Cells:
         return values - np.repeat(means, self.sizes)
 
     def sse(self) -> np.ndarray:
-        return self._sum(self.weights * (self.label - self.fit) ** 2)
+        return self._sum(self.weights * (self.label - self.prediction) ** 2)
 
     def mse(self) -> np.ndarray:
         return self.sse() / self._sum(self.weights)
@@ -61,11 +61,13 @@ class Cells:
         return r_squared(self.sse(), variation)
 
     def ic(self) -> np.ndarray:
-        fit, label = self._centred(self.fit), self._centred(self.label)
-        return ratio(self._sum(fit * label), np.sqrt(self._sum(fit**2) * self._sum(label**2)))
+        prediction, label = self._centred(self.prediction), self._centred(self.label)
+        return ratio(
+            self._sum(prediction * label), np.sqrt(self._sum(prediction**2) * self._sum(label**2))
+        )
 
     def rank_ic(self) -> np.ndarray:
-        ranks = rank_dates([self.fit, self.label], self.starts)
+        ranks = rank_dates([self.prediction, self.label], self.starts)
         return spearman_by_date(ranks[:1], ranks[1:], self.starts, 2)[0].ravel()
 
     def mean(self) -> np.ndarray:
@@ -79,26 +81,28 @@ class Cells:
 
     def portfolio(self) -> np.ndarray:
         """The return of holding each row in proportion to its prediction less the cell's mean."""
-        holdings = self._centred(self.fit)
+        holdings = self._centred(self.prediction)
         return ratio(self._sum(holdings * self.label), self._sum(np.abs(holdings)))
 
     def precision(self) -> np.ndarray:
-        called = self.fit >= 0.5
+        called = self.prediction >= 0.5
         return ratio(self._sum(called * self.label), self._sum(called), otherwise=0.0)
 
     def f1(self) -> np.ndarray:
-        called = self.fit >= 0.5
+        called = self.prediction >= 0.5
         hits = self._sum(called * self.label)
         return ratio(2 * hits, self._sum(called + self.label), otherwise=0.0)
 
     def auc(self) -> np.ndarray:
         positives = self._sum(self.label)
-        rank_sum = self._sum(rank_dates([self.fit], self.starts)[0] * self.label)
+        rank_sum = self._sum(rank_dates([self.prediction], self.starts)[0] * self.label)
         pairs = positives * (self.sizes - positives)
         return ratio(rank_sum - positives * (positives + 1) / 2, pairs)
 
     def logloss(self) -> np.ndarray:
-        likelihood = np.clip(np.where(self.label == 1, self.fit, 1 - self.fit), 1e-15, 1)
+        likelihood = np.clip(
+            np.where(self.label == 1, self.prediction, 1 - self.prediction), 1e-15, 1
+        )
         return -self._sum(np.log(likelihood)) / self.sizes
 
 
@@ -108,14 +112,14 @@ CELL_METRICS: dict[str, Callable[[Cells], np.ndarray]] = {
 }
 
 
-def pooled(label: np.ndarray, fit: np.ndarray, weights: np.ndarray) -> Cells:
-    return Cells(label, fit, weights, np.array([0, len(label)]))
+def pooled(label: np.ndarray, prediction: np.ndarray, weights: np.ndarray) -> Cells:
+    return Cells(label, prediction, weights, np.array([0, len(label)]))
 
 
 def summarise(
     metrics: Iterable[str],
     label: np.ndarray,
-    fit: np.ndarray,
+    prediction: np.ndarray,
     weights: np.ndarray,
     period: np.ndarray | None,
     min_rows: int = MIN_CELL_ROWS,
@@ -124,19 +128,23 @@ def summarise(
     scores = {}
     for metric in metrics:
         if metric == "rank_ic":
-            starts = date_starts(need_dates(period, "Rank IC"))
-            ics = Cells(label, fit, weights, starts).score(metric, min_rows) if len(fit) else fit
+            starts = date_starts(require_dates(period, "Rank IC"))
+            ics = (
+                Cells(label, prediction, weights, starts).score(metric, min_rows)
+                if len(prediction)
+                else prediction
+            )
             ics = ics[~np.isnan(ics)]
             scores[metric] = float(ics.mean()) if len(ics) else np.nan
             spread = ics.std(ddof=1) if len(ics) > 1 else 0
             scores["rank_ic_ir"] = float(ics.mean() / spread) if spread else np.nan
         elif len(label):
-            scores[metric] = float(pooled(label, fit, weights).score(metric)[0])
+            scores[metric] = float(pooled(label, prediction, weights).score(metric)[0])
         else:
             scores[metric] = np.nan
     return scores
 
 
-def oriented(metric: str, score: float) -> float:
+def higher_is_better(metric: str, score: float) -> float:
     """`score` with the sign that makes higher better."""
     return -score if metric in ("logloss", "mse") else score

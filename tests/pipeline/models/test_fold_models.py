@@ -13,10 +13,12 @@ from sklearn.linear_model import Ridge
 from panelgrove import models
 from panelgrove.errors import InputError
 from panelgrove.evaluation import mean_test
+from panelgrove.models.preparation import PreparedFold
 from panelgrove.panel.fold import Fold
 from panelgrove.panel.ranking import RankedPanel, date_levels, date_starts, rank_dates
 from panelgrove.study import Study
 from panelgrove.study.trees import TreeSettings, check_settings
+from panelgrove.trees.data.columns import stack_columns
 
 DATES = pl.date_range(date(2000, 1, 1), date(2005, 12, 1), "1mo", eager=True).dt.month_end()
 FOLD = Fold(3, DATES[0], DATES[58], DATES[60], DATES[71], DATES[0], DATES[58], DATES[59], DATES[71])
@@ -115,6 +117,15 @@ def test_ridge_is_a_regression_of_the_demeaned_label_on_ranks_over_all_rows(raw,
     expected = Ridge(1.0).fit(x[train], y[train]).predict(x[later])
     np.testing.assert_allclose(found["prediction"], expected, atol=1e-12)
     np.testing.assert_array_equal(found["label"], frame["label"][later])
+
+
+def test_a_scikit_learn_regressor_can_be_fitted_on_the_prepared_fold(raw, tables):
+    prepared = PreparedFold(fold_data(raw), make_study())
+    rows = prepared.labeled_rows(prepared.training)
+    x = stack_columns(rows.column, prepared.regressors)
+    later = stack_columns(prepared.columns(prepared.validation), prepared.regressors)
+    found = Ridge(1.0).fit(x, rows.label, rows.weights).predict(later)
+    np.testing.assert_allclose(found, predictions_of(tables, "ridge")["prediction"], atol=1e-12)
 
 
 def test_scores_are_the_mean_ic_and_its_gap_to_ridges(tables):

@@ -6,8 +6,8 @@ from support.trees import FEATURES, make_panel, splits, unguarded
 
 from panelgrove import trees
 from panelgrove.errors import InputError
-from panelgrove.trees.design import read_design
-from panelgrove.trees.overlap import draw_dates
+from panelgrove.trees.data.overlap import draw_dates
+from panelgrove.trees.data.regression_matrix import read_matrix
 
 
 @pytest.fixture(scope="module")
@@ -93,9 +93,9 @@ def test_coassociation_is_the_share_of_shared_leaves_and_is_refused_when_too_lar
 
 
 def test_members_do_not_depend_on_which_are_grown_together(panel):
-    design = read_design(*panel, FEATURES, None, None, None)
+    matrix = read_matrix(*panel, FEATURES, None, None, None)
     whole, first, rest = (
-        trees.PanelForest(5, random_state=0).fit_design(design, members)
+        trees.PanelForest(5, random_state=0).fit_matrix(matrix, members)
         for members in (slice(None), slice(2), slice(2, None))
     )
     np.testing.assert_array_equal(first.join([rest]).predict(panel[0]), whole.predict(panel[0]))

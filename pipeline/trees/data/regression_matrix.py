@@ -1,0 +1,110 @@
+"""The regression matrix of the labelled rows, built once for every node and every tree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from panelgrove.inputs.frames import Frame, distinct_names, numeric_column_names
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.trees.data.columns import DEFAULT_DATE
+from panelgrove.trees.data.labeled_rows import LabeledRows, read_labeled_rows
+
+ROWS_IN_CACHE = 2048
+_COLUMNS_AT_ONCE = 8
+
+
+@dataclass
+class RegressionMatrix:
+    """`z` holds the rows of [1, regressors, label], less `shift`, so that its sums stay precise.
+
+    Coefficients are always (intercept, slopes) for the unshifted columns. In boosting, `label` is
+    what is left of the rows' own label after `offset`, the prediction so far.
+    """
+
+    labeled: LabeledRows
+    regressors: list[str]
+    split_variables: list[str]
+    z: np.ndarray = field(init=False)
+    shift: np.ndarray = field(init=False)
+    label: np.ndarray = field(init=False)
+    offset: np.ndarray = field(init=False)
+    root_weights: np.ndarray = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.split_variables = sorted(self.split_variables, key=str)
+        size, width = len(self.labeled.label), len(self.regressors) + 2
+        self.z, self.shift = np.empty((size, width)), np.zeros(width)
+        self.z[:, 0] = 1
+        thread_map(self._fill, range(0, len(self.regressors), _COLUMNS_AT_ONCE))
+        self.root_weights = np.sqrt(self.labeled.weights)
+        self.set_offset(np.zeros(size))
+
+    def _fill(self, first: int) -> None:
+        columns = [self.labeled.column(name) for name in self.regressors[first:][:_COLUMNS_AT_ONCE]]
+        place = slice(first + 1, first + 1 + len(columns))
+        self.shift[place] = [column.mean() for column in columns]
+        for rows in chunks(len(self.z), 4 * ROWS_IN_CACHE):
+            centred = np.stack([column[rows] for column in columns]) - self.shift[place, None]
+            self.z[rows, place] = centred.T
+
+    def set_offset(self, offset: np.ndarray) -> None:
+        self.offset, self.label = offset, self.labeled.label - offset
+        self.shift[-1] = self.label.mean()
+        self.z[:, -1] = self.label - self.shift[-1]
+
+    def x(self, rows: np.ndarray) -> np.ndarray:
+        """The regressors of `rows`, exactly as they were given."""
+        x = np.empty((len(rows), len(self.regressors)), order="F")
+        for place, name in enumerate(self.regressors):
+            x[:, place] = self.labeled.column(name)[rows]
+        return x
+
+    def shifted(self, coefficients: np.ndarray) -> np.ndarray:
+        """Coefficients that give the same fit on the columns of `z`, ending in 0 for the label."""
+        result = np.zeros((*coefficients.shape[:-1], self.z.shape[1]))
+        result[..., :-1] = coefficients
+        result[..., 0] += result @ self.shift
+        return result
+
+    def linear(self, coefficients: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The predictions of one linear model on `rows`."""
+        prediction, shifted = np.empty(len(rows)), self.shifted(coefficients)
+        for chunk in chunks(len(rows)):
+            prediction[chunk] = self.z.take(rows[chunk], axis=0) @ shifted
+        return prediction
+
+
+def chunks(size: int, step: int = ROWS_IN_CACHE) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, size, step)]
+
+
+def child_predictions(coefficients: np.ndarray, z: np.ndarray, goes_left: np.ndarray) -> np.ndarray:
+    """Each row's prediction by its child, for coefficients (side, candidate, term)."""
+    left, right = np.split(coefficients.reshape(-1, z.shape[1]) @ z.T, 2)
+    # Arithmetic, because `np.where` branches, and guesses wrong for half the rows.
+    left *= goes_left
+    right *= ~goes_left
+    left += right
+    return left
+
+
+def read_matrix(
+    frame: Frame,
+    label: Any,
+    regressors: Sequence[str] | None,
+    weights: Any,
+    time_index: Any,
+    split_variables: Sequence[str] | None,
+) -> RegressionMatrix:
+    """The arguments of `fit` as a regression matrix."""
+    if regressors is None:
+        keys = (DEFAULT_DATE, "asset_id", time_index if isinstance(time_index, str) else None)
+        regressors = [name for name in numeric_column_names(frame, "X") if name not in keys]
+    regressors = distinct_names(regressors, "feature_names")
+    split_variables = (
+        regressors if split_variables is None else distinct_names(split_variables, "split_features")
+    )
+    labeled = read_labeled_rows(frame, label, [*regressors, *split_variables], weights, time_index)
+    return RegressionMatrix(labeled, regressors, split_variables)

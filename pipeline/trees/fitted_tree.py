@@ -1,0 +1,149 @@
+"""What can be asked of a fitted tree."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from panelgrove.inputs.frames import Frame, like
+from panelgrove.trees.data.columns import Columns, frame_columns
+from panelgrove.trees.data.labeled_rows import LabeledRows, read_labeled_rows
+from panelgrove.trees.inspection.node_scores import NodeEvalResult, score_nodes, scores_table
+from panelgrove.trees.leaves.logit import check_two_class
+from panelgrove.trees.metrics import CLASSIFICATION
+from panelgrove.trees.nodes import pruning
+from panelgrove.trees.nodes.node import PanelTreeNode
+from panelgrove.trees.nodes.routing import leaf_ids, predict_tree, route
+from panelgrove.trees.parameters import check_choice, check_number
+
+_SCORES = ("r2", "mse", "rank_ic", *CLASSIFICATION)
+
+
+class FittedTree(BaseEstimator):
+    """The methods of `PanelTreeEngine` that read or prune a tree that has been grown."""
+
+    root_: PanelTreeNode
+    feature_names_: list[str]
+    horizon_: int
+    fitted_on_polars_: bool
+
+    @property
+    def root(self) -> PanelTreeNode:
+        if not hasattr(self, "root_"):
+            check_is_fitted(self, "root_")
+        return self.root_
+
+    @property
+    def split_features(self) -> list[str]:
+        """The variables that the tree splits on."""
+        return [node.split_feature for node in self.root.walk() if node.split_feature is not None]
+
+    @property
+    def columns_read(self) -> list[str]:
+        return [*self.split_features, *self.feature_names_]
+
+    def predict_columns(self, column: Columns, size: int) -> np.ndarray:
+        """The expected label of `size` rows: for a classifier, the probability of class 1."""
+        return predict_tree(self.root, column, self.feature_names_, size)
+
+    def predict(self, X: Frame) -> np.ndarray:
+        """Each row's prediction by its leaf's model. A classifier predicts 0 or 1."""
+        prediction = self.predict_proba(X)
+        return (
+            (prediction >= 0.5).astype(float)
+            if hasattr(self.root.predictor, "predict_proba")
+            else prediction
+        )
+
+    def predict_proba(self, X: Frame) -> np.ndarray:
+        """The probability of class 1, or for a regression the same as `predict`."""
+        return self.predict_columns(frame_columns(X, self.columns_read), len(X))
+
+    def predict_leaves(self, X: Frame) -> np.ndarray:
+        """The id of each row's leaf."""
+        column = frame_columns(X, self.split_features)
+        return leaf_ids(self.root, route(self.root, column, np.arange(len(X))))
+
+    def predict_node_path(self, X: Frame) -> list[list[int]]:
+        """The ids of the nodes from the root to each row's leaf."""
+        paths: dict[int | None, list[int]] = {None: []}
+        for node in self.root.walk():
+            paths[node.node_id] = [*paths[node.parent_id], node.node_id]
+        return [paths[leaf].copy() for leaf in self.predict_leaves(X).tolist()]
+
+    def get_leaves(self) -> list[PanelTreeNode]:
+        return self.root.leaves()
+
+    def get_all_nodes(self) -> list[PanelTreeNode]:
+        """Level by level, from the root."""
+        return sorted(self.root.walk(), key=lambda node: node.depth)
+
+    def get_leaf_samples(self) -> dict[int, np.ndarray]:
+        """Positions of each leaf's rows in the X that was fitted."""
+        samples = {leaf.node_id: leaf.get_samples() for leaf in self.get_leaves()}
+        return {leaf: rows for leaf, rows in samples.items() if rows is not None}
+
+    def get_node_report(self) -> Any:
+        """One row for each node, as the kind of frame that was fitted."""
+        return self.report(self.get_all_nodes())
+
+    def report(self, nodes: Sequence[PanelTreeNode]) -> Any:
+        numbers = dict.fromkeys(("Split_Threshold", "Split_Score", "P_Value"), pl.Float64)
+        kinds = numbers | {"Split_Feature": pl.String, "Parent_ID": pl.Int64}
+        table = pl.DataFrame([node.to_dict() for node in nodes], schema_overrides=kinds)
+        return table if self.fitted_on_polars_ else table.to_pandas()
+
+    def rows_to_score(
+        self, X: Frame, y: Any, metrics: Sequence[str], time_col: Any, weights: Any = None
+    ) -> LabeledRows:
+        labeled = read_labeled_rows(X, y, self.columns_read, weights, time_col)
+        if set(metrics) & set(CLASSIFICATION):
+            check_two_class(labeled.label)
+        return labeled
+
+    def evaluate(
+        self,
+        X: Frame,
+        y: Any,
+        time_col: Any = None,
+        metrics: Sequence[str] = ("r2", "rank_ic"),
+        weights: Any = None,
+    ) -> NodeEvalResult:
+        """Score each node's own model, and its subtree, on the rows of X that reach it.
+
+        `rank_ic` is left out when X has no dates.
+        """
+        for metric in metrics:
+            check_choice("metric", metric, _SCORES)
+        labeled = self.rows_to_score(X, y, metrics, time_col, weights)
+        metrics = tuple(m for m in metrics if m != "rank_ic" or labeled.period is not None)
+        scores = score_nodes(self.root, self.feature_names_, labeled, metrics)
+        table = scores_table(self.get_all_nodes(), scores, metrics)
+        return NodeEvalResult(like(table, X), scores, self.predict_leaves(X), metrics)
+
+    def prune(self, ccp_alpha: float) -> Self:
+        """In place, collapse each subtree whose scores sum to at most `ccp_alpha` a split."""
+        check_number("ccp_alpha", ccp_alpha, 0)
+        pruning.prune(self.root, ccp_alpha)
+        return self
+
+    def cost_complexity_pruning_path(self) -> dict[str, np.ndarray]:
+        """`ccp_alphas`, `n_leaves` and `total_scores`, from the whole tree to its root."""
+        return pruning.pruning_path(self.root)
+
+    def tune_ccp_alpha(
+        self,
+        X_val: Frame,
+        y_val: Any,
+        metric: str = "r2",
+        time_col: Any = None,
+        weights: Any = None,
+    ) -> tuple[float, Any]:
+        """The alpha whose pruned tree predicts these rows best, and the score of every alpha."""
+        check_choice("metric", metric, _SCORES)
+        labeled = self.rows_to_score(X_val, y_val, [metric], time_col, weights)
+        alpha, curve = pruning.tune_alpha(self.root, self.feature_names_, labeled, metric)
+        return alpha, like(curve, X_val)

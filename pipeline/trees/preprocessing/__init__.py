@@ -1,0 +1,1 @@
+"""From raw features and returns to a model's inputs and weights."""

@@ -1,0 +1,161 @@
+"""The max-T test: does a split beat the best that the same search finds in noise?
+
+A candidate's statistic is the fall in squared error from one least-squares fit to two. That is
+the squared length of a sum over blocks of dates. If the split is not real, each block's term is as
+likely with either sign, so flipping signs gives copies of every candidate under noise. A p-value
+is the share of flips whose best candidate does as well (Westfall and Young's maximum).
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from panelgrove.numerics.arithmetic import ratio
+from panelgrove.trees.data.overlap import apparent_horizon, independent_blocks
+from panelgrove.trees.data.regression_matrix import RegressionMatrix
+from panelgrove.trees.search.gram import Binned, crossings, gram
+from panelgrove.trees.search.prefetch import prefetch_row
+
+_MIN_FLIPS = 499
+_ROWS_AT_ONCE = 256
+_ROWS_PER_CELL = 30
+
+
+@dataclass(frozen=True)
+class SignFlips:
+    """Each date's block (-1 for none), and the signs (flips, blocks)."""
+
+    block: np.ndarray
+    signs: np.ndarray
+
+
+def draw_sign_flips(dates: int, horizon: int, significance: float, seed: int) -> SignFlips:
+    block = independent_blocks(dates, horizon)
+    shape = max(_MIN_FLIPS, math.ceil(10 / significance)), block.max() + 1
+    return SignFlips(block, np.random.default_rng(seed).choice([-1.0, 1.0], shape))
+
+
+def p_values(statistics: np.ndarray, null_maxima: np.ndarray) -> np.ndarray:
+    as_good = (null_maxima >= statistics[:, None] - 1e-7).sum(axis=1)
+    return (1 + as_good) / (1 + len(null_maxima))
+
+
+class BlockErrors:
+    """A node's least-squares residuals times its regressors, summed within blocks of dates.
+
+    The regressors are made orthonormal over the node, with the intercept first.
+    """
+
+    def __init__(
+        self, matrix: RegressionMatrix, rows: np.ndarray, node_gram: np.ndarray, block: np.ndarray
+    ) -> None:
+        self.matrix, self.rows, self.blocks = matrix, rows, int(block.max()) + 1
+        self.basis = _orthonormal_basis(node_gram)
+        coefficients = self.basis @ (self.basis.T @ node_gram[:, -1])
+        coefficients[0] += matrix.shift[-1] - coefficients @ matrix.shift
+        residuals = matrix.label[rows] - matrix.linear(coefficients[:-1], rows)
+        block = block[np.asarray(matrix.labeled.period)[rows]]
+        self.errors = residuals * matrix.labeled.weights[rows] * (block >= 0)
+        self.block = np.maximum(block, 0)
+        self.totals = self._sums(np.zeros((1, len(rows)), dtype=np.uint16), 1)[:, 0, 0] @ self.basis
+
+    def left_sums(self, variables: Sequence[Binned]) -> np.ndarray:
+        """The sums left of each threshold of each variable, as (candidates, blocks, terms)."""
+        cells = len(self.rows) / self.blocks / _ROWS_PER_CELL
+        codes, lefts = zip(*crossings(variables, cells), strict=True)
+        sums = self._sums(np.stack(codes), max(left.shape[1] for left in lefts))
+        by_pass = [left @ sums[:, at, : left.shape[1]] for at, left in enumerate(lefts)]
+        return np.concatenate(by_pass, axis=1).swapaxes(0, 1)
+
+    def _sums(self, codes: np.ndarray, cells: int) -> np.ndarray:
+        z = self.matrix.z
+        sums = np.zeros((self.blocks, len(codes), cells, z.shape[1]))
+        terms = np.empty((_ROWS_AT_ONCE, z.shape[1]))
+        _add_by_cell(z, self.rows, self.errors, self.block, codes, terms, sums)
+        return sums
+
+
+def split_statistics(
+    errors: BlockErrors, left_sums: np.ndarray, left_grams: np.ndarray, signs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's studentised loss reduction, and the best of them under each flip."""
+    share = errors.basis.T @ left_grams @ errors.basis
+    # Taking off the left child's share of the totals refits the parent under every flip.
+    terms = left_sums @ errors.basis - errors.totals @ share
+    spread = share - share @ share + 1e-7 * np.eye(share.shape[-1])
+    terms = terms @ np.linalg.inv(np.linalg.cholesky(spread)).swapaxes(1, 2)
+    _downweight_intercept(terms)
+
+    lengths = np.vecdot(terms, terms)
+    mean = lengths.sum(axis=1)
+    squares = np.square(terms.swapaxes(1, 2) @ terms).sum(axis=(1, 2))
+    variance = 2 * (squares - np.square(lengths).sum(axis=1))
+    scale = ratio(np.ones(len(terms)), np.sqrt(variance * (variance > 1e-9 * mean**2)), 0.0)
+    best = np.full(len(signs), -np.inf)
+    for own_terms, own_mean, own_scale in zip(terms, mean, scale, strict=True):
+        flipped = signs @ own_terms
+        np.maximum(best, (np.vecdot(flipped, flipped) - own_mean) * own_scale, out=best)
+    observed = terms.sum(axis=1)
+    return (np.vecdot(observed, observed) - mean) * scale, best
+
+
+def estimate_horizon(matrix: RegressionMatrix) -> int:
+    """The label's horizon as far as the data show it, for a caller who does not give it."""
+    if matrix.labeled.period is None:
+        return 1
+    rows, dates = np.arange(len(matrix.z)), np.arange(matrix.labeled.period[-1] + 1)
+    return apparent_horizon(BlockErrors(matrix, rows, gram(matrix, rows), dates).totals)
+
+
+def _downweight_intercept(terms: np.ndarray) -> None:
+    """A shock to all firms lands on the intercept, and would drown any change in the slopes."""
+    if terms.shape[-1] > 1:
+        variance = np.square(terms).sum(axis=1)
+        variance_ratio = np.minimum(ratio(variance[:, 1:].mean(axis=1), variance[:, 0], 1.0), 1)
+        terms[:, :, 0] *= np.sqrt(variance_ratio)[:, None]
+
+
+def _orthonormal_basis(node_gram: np.ndarray) -> np.ndarray:
+    """Combinations of the columns of z: the intercept, then the directions that vary."""
+    weight = node_gram[0, 0]
+    means, squares = node_gram[0, 1:-1] / weight, node_gram[1:-1, 1:-1]
+    products = squares - weight * np.outer(means, means)
+    varies = products.diagonal() > 1e-10 * squares.diagonal()
+    scale = ratio(np.ones(len(means)), np.sqrt(products.diagonal() * varies), 0.0)
+    values, vectors = np.linalg.eigh(products * np.outer(scale, scale))
+    kept = values > 1e-6
+    # The symmetric root keeps each direction close to one regressor, whatever their order.
+    directions = vectors[:, kept] / np.sqrt(values[kept]) @ vectors[:, kept].T
+    directions = scale[:, None] * directions[:, varies]
+    basis = np.zeros((len(node_gram), 1 + directions.shape[1]))
+    basis[0, 0] = weight**-0.5
+    basis[0, 1:], basis[1:-1, 1:] = -means @ directions, directions
+    return basis
+
+
+@njit(cache=True, nogil=True)
+def _add_by_cell(
+    z: np.ndarray,
+    rows: np.ndarray,
+    errors: np.ndarray,
+    block: np.ndarray,
+    codes: np.ndarray,
+    terms: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Rows are taken a few at a time, so that one crossing's cells stay in the cache."""
+    for first in range(0, len(rows), len(terms)):
+        taken = min(len(terms), len(rows) - first)
+        for at in range(taken):
+            prefetch_row(z, rows, first + at)
+            row, error = np.uint64(rows[first + at]), errors[first + at]
+            for column in range(z.shape[1]):
+                terms[at, column] = error * z[row, column]
+        for crossing in range(len(codes)):
+            for at in range(taken):
+                own, cell = np.uint64(block[first + at]), codes[crossing, first + at]
+                for column in range(z.shape[1]):
+                    sums[own, crossing, cell, column] += terms[at, column]
