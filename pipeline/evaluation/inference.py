@@ -12,6 +12,9 @@ from scipy.special import stdtr, stdtrit
 
 from panelgrove.errors import InputError
 
+_FDR_METHODS = {"bh": "indep", "by": "negcorr"}
+"""statsmodels names each method by the dependence that it allows."""
+
 
 @dataclass(frozen=True)
 class MeanTest:
@@ -130,16 +133,16 @@ def false_discovery(p_values: ArrayLike, method: Literal["bh", "by"] = "bh") -> 
 
     A missing p-value stays NaN and does not count as a test.
     """
-    if method not in ("bh", "by"):
+    from statsmodels.stats.multitest import fdrcorrection
+
+    if method not in _FDR_METHODS:
         raise InputError(f"Unknown false-discovery method {method!r}. Use 'bh' or 'by'.")
     p = np.asarray(p_values, dtype=np.float64)
     if p.ndim != 1 or np.any((p < 0) | (p > 1)):
         raise InputError("p-values must be one series of numbers between 0 and 1.")
-    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
-    places = np.arange(1, len(order) + 1)
-    scaled = p[order] * len(order) / places * ((1 / places).sum() if method == "by" else 1)
-    adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 1)
+    adjusted, tested = np.full(len(p), np.nan), ~np.isnan(p)
+    if tested.any():
+        adjusted[tested] = fdrcorrection(p[tested], method=_FDR_METHODS[method])[1]
     return adjusted
 
 

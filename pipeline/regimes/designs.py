@@ -1,18 +1,18 @@
 """Three ways to forecast the market: without the regime, with it as a feature, or by expert."""
 
-import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 import polars as pl
+from threadpoolctl import ThreadpoolController
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, like, to_polars
 from panelgrove.panel.fold import Fold
-from panelgrove.regimes.estimators import GradientBoosting, Ridge
 from panelgrove.regimes.features import BASE_FEATURES, indicator_columns
 from panelgrove.regimes.fitting import training_days, with_fold
 from panelgrove.study import Study
@@ -20,7 +20,6 @@ from panelgrove.study.regimes import RegimeSettings
 
 DESIGN_TABLES = ("regime_designs", "regime_errors", "regime_importances", "regime_forecasts")
 DESIGNS = ("baseline", "regime_as_feature", "mixture_of_experts")
-ESTIMATORS = {"ridge": Ridge(), "gradient_boosting": GradientBoosting()}
 _KEYS = ["estimator", "design"]
 
 
@@ -37,7 +36,7 @@ def compare_fold_designs(
     features: pl.DataFrame, probabilities: pl.DataFrame, fold: Fold, study: Study
 ) -> dict[str, pl.DataFrame]:
     """Fit each design with each estimator on the fold's training days, and score it after them."""
-    return score_designs(features, probabilities, fold, study.regimes, ESTIMATORS)
+    return score_designs(features, probabilities, fold, study.regimes)
 
 
 def score_designs(
@@ -45,14 +44,18 @@ def score_designs(
     probabilities: pl.DataFrame,
     fold: Fold,
     settings: RegimeSettings,
-    estimators: Mapping[str, Any],
+    estimators: Mapping[str, Any] | None = None,
 ) -> dict[str, pl.DataFrame]:
+    from panelgrove.regimes.estimators import default_estimators
+
+    estimators = estimators or default_estimators()
     days = features.join(probabilities.select("timestamp", "p_volatile", "state"), on="timestamp")
     names, training, validation = _split(days.sort("timestamp"), fold, settings)
     train, score = _scaled(training, validation, names)
     forecasts, fits, importances = [], [], []
-    for name, estimator in estimators.items():
-        for design in DESIGNS:
+    # Folds already fill the cores. OpenMP's limit belongs to the thread that sets it.
+    with ThreadpoolController().select(user_api="openmp").limit(limits=1):
+        for (name, estimator), design in product(estimators.items(), DESIGNS):
             forecast, models = _forecast(design, estimator, train, score, settings)
             forecasts.append(
                 validation.with_columns(
@@ -153,6 +156,8 @@ def _forecast(
     A state too thin for an expert is served by the nearest state that has one, the calmer on a
     tie. If no state has one, a single model serves them all.
     """
+    from sklearn.base import clone
+
     columns = slice(None) if design == "regime_as_feature" else slice(-1)
     experts = np.flatnonzero(np.bincount(train.state) >= settings.min_expert_days)
     if design == "mixture_of_experts" and len(experts):
@@ -162,17 +167,12 @@ def _forecast(
         routes = [(np.full(len(train.x), True), np.full(len(score.x), True))]
     forecast, models = np.empty(len(score.x)), []
     for learns, serves in routes:
-        model = _unfitted(estimator)
+        model = clone(estimator, safe=False)
         model.fit(train.x[learns, columns], train.target[learns])
         if serves.any():
             forecast[serves] = np.ravel(model.predict(score.x[serves, columns]))
         models.append((model, int(learns.sum())))
     return forecast, models
-
-
-def _unfitted(estimator: Any) -> Any:
-    clone = getattr(estimator, "__sklearn_clone__", None)
-    return clone() if clone else copy.deepcopy(estimator)
 
 
 def _importances(models: list[tuple[Any, int]]) -> list[float]:

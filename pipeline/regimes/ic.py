@@ -9,7 +9,6 @@ from panelgrove.errors import InputError
 from panelgrove.evaluation import false_discovery
 from panelgrove.inputs.frames import Frame, like, time_series
 from panelgrove.regimes.options import checked_settings
-from panelgrove.regimes.significance import welch
 from panelgrove.study import Study
 from panelgrove.study.regimes import RegimeSettings
 
@@ -101,5 +100,14 @@ def _compare(periods: pl.DataFrame, horizon: int, settings: RegimeSettings) -> d
                 return row | {"note": f"No test: {count} of the {floor} {name} {unit} needed."}
     if max(samples["volatile"].std(), samples["calm"].std()) < 1e-12:
         return row | {"note": "No test: the IC is constant in both states."}
-    row["welch_t"], row["p_value"] = welch(samples["volatile"], samples["calm"])
+    row["welch_t"], row["p_value"] = _welch(samples["volatile"], samples["calm"])
     return row
+
+
+def _welch(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """From moments, since `ttest_ind` warns of lost precision when one sample is constant."""
+    from scipy.stats import ttest_ind_from_stats
+
+    moments = [(sample.mean(), sample.std(ddof=1), len(sample)) for sample in (first, second)]
+    test = ttest_ind_from_stats(*moments[0], *moments[1], equal_var=False)
+    return float(test.statistic), float(test.pvalue)

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.cluster import vq
 
 from panelgrove.errors import InputError
-from panelgrove.regimes.hmm import Parameters, baum_welch, forward
+from panelgrove.regimes.filtering import HmmParameters, forward_filter
 from panelgrove.regimes.options import DEFAULTS, checked_settings
-from panelgrove.regimes.significance import brown_forsythe
 
 if TYPE_CHECKING:
     from hmmlearn.hmm import GaussianHMM
@@ -32,7 +31,7 @@ _SAVED_RESULTS = (
 
 @dataclass(frozen=True)
 class _Restart:
-    parameters: Parameters
+    parameters: HmmParameters
     log_likelihood: float
     iterations: int
     converged: bool
@@ -44,6 +43,16 @@ class RegimeModel:
 
     Rows are consecutive days, oldest first, and the first column holds returns. A row with a
     missing value is a day on which nothing was observed.
+
+    hmmlearn fits it. `filter` gives probabilities that do not look ahead.
+
+    Args:
+        n_states: The number of hidden states, from 2 to 10.
+        n_restarts: How many fits to make, each from k-means clusters. The likeliest is kept.
+        random_state: The seed of the restarts. With None, every fit draws anew.
+        max_iterations: The EM iterations after which a restart stops, and has not converged.
+        tolerance: A restart has converged once an iteration adds less to its log likelihood.
+        separation_level: `regimes_found_` is true if `separation_p_` is below this.
 
     Attributes:
         center_, scale_: The training block's means and deviations, which standardise all input.
@@ -68,7 +77,11 @@ class RegimeModel:
         checked_settings({k: v for k, v in self._arguments().items() if k != "random_state"})
 
     def fit(self, days: ArrayLike) -> Self:
-        """Estimate the states from training days alone."""
+        """Estimate the states from training days alone.
+
+        Args:
+            days: An array or frame of days by inputs, in any units, or one series of returns.
+        """
         values = _as_days(days)
         known = values[~np.isnan(values).any(axis=1)]
         self._refuse_unfit(known)
@@ -83,13 +96,18 @@ class RegimeModel:
         self.parameters_ = best.parameters.reordered(calmest_first)
         self.log_likelihood_ = best.log_likelihood
         self.n_iter_, self.converged_ = best.iterations, best.converged
-        states = forward(standard, self.parameters_)[0].argmax(axis=1)
+        states = forward_filter(standard, self.parameters_)[0].argmax(axis=1)
         self.separation_p_ = _separation(states[:-1], standard[1:, 0])
         return self
 
     def filter(self, days: ArrayLike) -> np.ndarray:
-        """Rows by states: each day's probabilities, given that day and earlier ones only."""
-        return forward(self.standardize(days), self.parameters_)[0]
+        """Rows by states: each day's probabilities, given that day and earlier ones only.
+
+        Args:
+            days: The columns that were fitted. The first row starts from the state that training
+                started in, so pass the training days too.
+        """
+        return forward_filter(self.standardize(days), self.parameters_)[0]
 
     def standardize(self, days: ArrayLike) -> np.ndarray:
         """`days` in the training block's standard units."""
@@ -135,6 +153,7 @@ class RegimeModel:
         return model
 
     def to_json(self) -> str:
+        """The arguments and the fitted state, as text that `from_json` loads."""
         saved = {
             "format_version": FORMAT_VERSION,
             "arguments": self._arguments(),
@@ -147,7 +166,7 @@ class RegimeModel:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """Load what `to_json` wrote."""
+        """Load the `text` that `to_json` wrote, or a `definition` of the table `regime_models`."""
         try:
             saved = json.loads(text)
             if saved["format_version"] != FORMAT_VERSION:
@@ -155,7 +174,7 @@ class RegimeModel:
             model = cls(**saved["arguments"])
             model.center_, model.scale_ = np.array(saved["center"]), np.array(saved["scale"])
             arrays = {name: np.array(values) for name, values in saved["parameters"].items()}
-            model.parameters_ = Parameters(**arrays)
+            model.parameters_ = HmmParameters(**arrays)
             vars(model).update({name: saved["results"][name] for name in _SAVED_RESULTS})
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"Cannot load this regime model ({error}). Fit it again.") from error
@@ -181,6 +200,8 @@ class RegimeModel:
             raise InputError("One column is a linear function of the others. Leave it out.")
 
     def _restart(self, days: np.ndarray, rng: np.random.Generator) -> _Restart | None:
+        from panelgrove.regimes.baum_welch import baum_welch
+
         start = _kmeans_start(days, self.n_states, rng)
         if start is None:
             return None
@@ -188,8 +209,8 @@ class RegimeModel:
             fitted, iterations, converged = baum_welch(
                 days, start, self.max_iterations, self.tolerance
             )
-            filtered, log_likelihood = forward(days, fitted)
-        except np.linalg.LinAlgError:
+            filtered, log_likelihood = forward_filter(days, fitted)
+        except (ValueError, np.linalg.LinAlgError):
             return None
         if len(np.unique(filtered.argmax(axis=1))) < self.n_states:
             return None
@@ -200,8 +221,8 @@ class RegimeModel:
         known = days[~np.isnan(days).any(axis=1)]
         stay = np.eye(self.n_states)
         covariances = np.tile(known.T @ known / len(known), (self.n_states, 1, 1))
-        parameters = Parameters(stay[0], stay, np.zeros(covariances.shape[:2]), covariances)
-        return _Restart(parameters, forward(days, parameters)[1], 0, False)
+        parameters = HmmParameters(stay[0], stay, np.zeros(covariances.shape[:2]), covariances)
+        return _Restart(parameters, forward_filter(days, parameters)[1], 0, False)
 
 
 def _as_days(days: ArrayLike) -> np.ndarray:
@@ -219,7 +240,7 @@ def _as_days(days: ArrayLike) -> np.ndarray:
     return np.ascontiguousarray(values)
 
 
-def _kmeans_start(days: np.ndarray, states: int, rng: np.random.Generator) -> Parameters | None:
+def _kmeans_start(days: np.ndarray, states: int, rng: np.random.Generator) -> HmmParameters | None:
     """States at the k-means clusters, or None if a cluster is a single point.
 
     k-means tends to find the same clusters every time, so restarts also differ in persistence.
@@ -236,11 +257,18 @@ def _kmeans_start(days: np.ndarray, states: int, rng: np.random.Generator) -> Pa
     covariances = np.stack([np.cov(known[labels == state].T) + floor for state in range(states)])
     leave = rng.uniform(0.01, 0.2, (states, 1))
     transitions = (1 - leave) * np.eye(states) + leave / states
-    return Parameters(np.full(states, 1 / states), transitions, means, covariances)
+    return HmmParameters(np.full(states, 1 / states), transitions, means, covariances)
 
 
 def _separation(states: np.ndarray, next_returns: np.ndarray) -> float | None:
+    """The Brown-Forsythe p-value of equal variances after every state, if there is one."""
+    from scipy.stats import levene
+
     known = ~np.isnan(next_returns)
     groups = [next_returns[known & (states == state)] for state in np.unique(states)]
     groups = [group for group in groups if len(group) > 1]
-    return brown_forsythe(groups) if len(groups) > 1 else None
+    if len(groups) < 2:
+        return None
+    with np.errstate(divide="ignore", invalid="ignore"):
+        test = levene(*groups, center="median")
+    return float(test.pvalue) if np.isfinite(test.statistic) else None

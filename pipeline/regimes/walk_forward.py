@@ -12,7 +12,6 @@ from panelgrove.inputs.frames import Frame, like, to_polars
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.fold import Fold
 from panelgrove.regimes.designs import (
-    ESTIMATORS,
     design_features,
     score_designs,
     summarize_designs,
@@ -75,9 +74,7 @@ def compare_designs(
     def run(fold: Fold) -> dict[str, pl.DataFrame]:
         fitted = fit_regimes(features, fold, chosen)
         probabilities = fitted["regime_probabilities"]
-        return fitted | score_designs(
-            features, probabilities, fold, chosen, estimators or ESTIMATORS
-        )
+        return fitted | score_designs(features, probabilities, fold, chosen, estimators)
 
     results = thread_map(run, folds, threads)
     tables = {

@@ -9,7 +9,7 @@ from panelgrove import panel
 from panelgrove.assets import audit, models
 from panelgrove.audit.comparison import first_difference
 from panelgrove.cache.stage import Build
-from panelgrove.regimes import RegimeModel, fitting, hmm
+from panelgrove.regimes import RegimeModel, fitting
 
 
 def assert_caught(project, *words):
@@ -40,10 +40,8 @@ def test_overlapping_labels_ensembles_and_indicators_pass(unrun):
 
 
 def test_smoothed_probabilities(unrun, monkeypatch):
-    honest = RegimeModel.filter
-
     def smoothed(model, days):
-        return hmm.smooth(honest(model, days), model.parameters_.transitions)[0]
+        return model.to_hmmlearn().predict_proba(days)
 
     monkeypatch.setattr(RegimeModel, "filter", smoothed)
     assert_caught(unrun, "table regime_probabilities of fold 0, column p_volatile")

@@ -73,6 +73,14 @@ def test_errors_match_scikit_learn(table, rows):
         assert (row["days"], row["target_std"]) == (len(target), pytest.approx(target.std(ddof=0)))
 
 
+def test_boosting_errs_about_as_much_as_exact_boosting_with_the_same_leaves():
+    exact = {"exact": ensemble.GradientBoostingRegressor(min_samples_leaf=20, random_state=0)}
+    splits = [(np.arange(500), np.arange(500, 800))]
+    expected = regimes.compare_designs(MARKET, splits, estimators=exact).designs
+    found = regimes.compare_designs(MARKET, splits).designs.filter(estimator="gradient_boosting")
+    np.testing.assert_allclose(found["rmse"], expected["rmse"], rtol=0.02)
+
+
 def test_importances_are_shares_of_the_designs_own_features(usual):
     for (_, design), shares in usual[0]["regime_importances"].group_by("estimator", "design"):
         assert shares["feature"].to_list() == BASE + ["p_volatile"] * (
@@ -163,6 +171,7 @@ def test_the_library_follows_the_splitter_on_any_number_of_threads():
     one = regimes.compare_designs(MARKET, SPLITTER, threads=1)
     many = regimes.compare_designs(MARKET.reverse(), SPLITTER, threads=3)
     assert_frame_equal(one.forecasts, many.forecasts, check_exact=True)
+    assert_frame_equal(one.importances, many.importances, check_exact=True)
     days = one.features.drop_nulls()["timestamp"]
     for number, (train, test) in enumerate(SPLITTER.split(days)):
         row = one.designs.filter(fold=number).row(0, named=True)
@@ -178,9 +187,13 @@ def test_the_library_takes_pandas_and_other_estimators():
     }
     splits = [(np.arange(500), np.arange(500, 800))]
     theirs = regimes.compare_designs(MARKET.to_pandas(), splits, estimators=estimators)
-    ours = regimes.compare_designs(MARKET, splits).designs.filter(estimator="gradient_boosting")
+    days = theirs.features.dropna()
+    train, test = days[:495], days[500:800]
+    scaler = StandardScaler().fit(train[BASE])
+    nearest = neighbors.KNeighborsRegressor().fit(scaler.transform(train[BASE]), train["target"])
+    found = theirs.forecasts.query("estimator == 'neighbours' and design == 'baseline'")
     assert isinstance(theirs.summary, pd.DataFrame)
-    np.testing.assert_allclose(theirs.designs["rmse"][:3], ours["rmse"], rtol=0.02)
+    np.testing.assert_allclose(found["forecast"], nearest.predict(scaler.transform(test[BASE])))
     assert set(theirs.importances["estimator"]) == {"boosting"}
     assert not hasattr(estimators["boosting"], "estimators_")
 

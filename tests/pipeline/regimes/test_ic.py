@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy import stats
+from statsmodels.stats.weightstats import ttest_ind
 from support.regimes import study, weekdays
 
 from panelgrove.errors import InputError
@@ -37,13 +38,13 @@ def test_periods_are_compared_by_welchs_test_with_false_discovery_control():
     ic[5] = np.nan
     table = ic_by_regime(*frames(ic))
     volatile, calm = ic[:5, STATES == 1], ic[:5, STATES == 0]
-    test = stats.ttest_ind(volatile, calm, axis=1, equal_var=False)
+    t, p_value, _ = ttest_ind(volatile.T, calm.T, usevar="unequal")
     expected = {
         "ic_calm": calm.mean(axis=1),
         "difference": volatile.mean(axis=1) - calm.mean(axis=1),
-        "welch_t": test.statistic,
-        "p_value": test.pvalue,
-        "fdr_p": stats.false_discovery_control(test.pvalue),
+        "welch_t": t,
+        "p_value": p_value,
+        "fdr_p": stats.false_discovery_control(p_value),
     }
     for column, values in expected.items():
         np.testing.assert_allclose(table[column], [*values, np.nan])
@@ -58,7 +59,7 @@ def test_overlapping_labels_are_compared_by_episode():
     for state, run in groupby(range(120), STATES.__getitem__):
         means[state].append(np.nanmean(ic[0, list(run)]))
     row = ic_by_regime(*frames(ic), study(horizon=3)).row(0, named=True)
-    assert row["p_value"] == pytest.approx(stats.ttest_ind(*means.values(), equal_var=False).pvalue)
+    assert row["p_value"] == pytest.approx(ttest_ind(*means.values(), usevar="unequal")[1])
     assert (row["tested_on"], row["episodes_calm"], row["periods_calm"]) == ("episodes", 8, 83)
 
 
@@ -94,9 +95,9 @@ def test_a_constant_ic_has_no_test():
 def test_with_three_states_the_extremes_are_compared():
     states, ic = np.arange(120) // 5 % 3, noise(1)
     row = ic_by_regime(*frames(ic, states), n_states=3).row(0, named=True)
-    test = stats.ttest_ind(ic[0, states == 2], ic[0, states == 0], equal_var=False)
+    _, p_value, _ = ttest_ind(ic[0, states == 2], ic[0, states == 0], usevar="unequal")
     assert row["ic_state_1"] == pytest.approx(ic[0, states == 1].mean())
-    assert row["p_value"] == pytest.approx(test.pvalue)
+    assert row["p_value"] == pytest.approx(p_value)
     with pytest.raises(InputError, match="set n_states"):
         ic_by_regime(*frames(ic, states))
 

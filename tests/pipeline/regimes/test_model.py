@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ from scipy import stats
 from support.regimes import market_from, switching_returns
 
 from panelgrove.errors import InputError
-from panelgrove.regimes import RegimeModel, hmm, market_features
+from panelgrove.regimes import RegimeModel, market_features
 from panelgrove.regimes import model as model_module
+from panelgrove.regimes.filtering import HmmParameters, forward_filter
 
 
 def inputs(returns, columns=("returns", "volatility")):
@@ -38,21 +40,41 @@ def test_filter_is_the_last_row_of_hmmlearn_on_each_prefix(days, states, width):
     assert np.abs(oracle.predict_proba(block) - expected).max() > 0.1
 
 
+@pytest.mark.parametrize("missing", [0, 0.4])
+def test_the_fit_recovers_the_model_that_drew_the_days(missing):
+    truth = GaussianHMM(2, "full")
+    truth.startprob_, truth.transmat_ = np.array([1, 0]), np.array([[0.95, 0.05], [0.1, 0.9]])
+    truth.means_ = np.array([[0.5, 10], [-1, 14]])
+    truth.covars_ = np.array([[[1, 0.5], [0.5, 1]], [[6, -2], [-2, 3]]])
+    block = truth.sample(12_000, random_state=0)[0]
+    block[np.random.default_rng(0).random(len(block)) < missing] = np.nan
+    model = RegimeModel().fit(block)
+    np.testing.assert_allclose(model.means_, truth.means_, atol=0.15)
+    np.testing.assert_allclose(model.covars_, truth.covars_, rtol=0.12)
+    np.testing.assert_allclose(model.durations_, [20, 10], rtol=0.15)
+
+
 @pytest.mark.parametrize(("states", "width"), [(2, 1), (2, 2), (3, 2)])
-def test_fit_follows_hmmlearn_from_the_same_start(days, states, width):
-    block = stats.zscore(days[:, :width])
-    start = model_module._kmeans_start(block, states, np.random.default_rng(0))
-    oracle = GaussianHMM(states, "full", n_iter=500, init_params="", implementation="scaling")
-    oracle.startprob_, oracle.transmat_ = start.start, start.transitions
-    oracle.means_, oracle.covars_ = start.means, start.covariances
-    oracle.fit(block)
-    found, iterations, converged = hmm.baum_welch(block, start, 500, oracle.tol)
-    assert converged
-    assert iterations == oracle.monitor_.iter
-    expected = (oracle.startprob_, oracle.transmat_, oracle.means_, oracle.covars_)
-    for ours, theirs in zip(vars(found).values(), expected, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-8)
-    assert hmm.forward(block, found)[1] == pytest.approx(oracle.score(block))
+def test_with_missing_days_no_nearby_model_is_likelier_by_the_filter(days, states, width):
+    block = days[:, :width].copy()
+    block[::3] = np.nan
+    model = RegimeModel(states, tolerance=1e-6).fit(block)
+    standard, fitted = model.standardize(block), model.parameters_
+    stay = np.eye(states)
+    for step in (-0.02, 0.02):
+        nearby = {
+            "means": fitted.means + step,
+            "covariances": fitted.covariances * (1 + step),
+            "transitions": stay + (fitted.transitions - stay) * (1 + 5 * step),
+        }
+        for name, values in nearby.items():
+            _, likelihood = forward_filter(standard, replace(fitted, **{name: values}))
+            assert likelihood < model.log_likelihood_
+
+
+def test_fitting_logs_nothing_when_the_prior_lowers_the_likelihood(days, caplog):
+    assert RegimeModel(3, tolerance=1e-12).fit(days[:300]).converged_
+    assert not caplog.records
 
 
 def test_later_days_alter_no_earlier_probability(days, fitted):
@@ -91,6 +113,7 @@ def test_reaching_the_iteration_cap_is_not_convergence(days, fitted):
     capped = RegimeModel(max_iterations=2).fit(days)
     assert (capped.converged_, capped.n_iter_) == (False, 2)
     assert fitted.converged_
+    assert RegimeModel(max_iterations=fitted.n_iter_).fit(days[:1000]).converged_
 
 
 def test_the_likeliest_restart_is_kept(days):
@@ -104,7 +127,7 @@ def test_a_restart_that_leaves_a_state_unused_is_rejected(days, monkeypatch, fau
     def stranded(block, states, rng):
         chances = np.array([0.9, 0.1])
         means = np.array([[0.0, 0.0], [50.0, 50.0] if fault == "far_away" else [0.0, 0.0]])
-        return hmm.Parameters(chances, np.tile(chances, (2, 1)), means, np.stack([np.eye(2)] * 2))
+        return HmmParameters(chances, np.tile(chances, (2, 1)), means, np.stack([np.eye(2)] * 2))
 
     starts = iter([stranded, model_module._kmeans_start, stranded])
     monkeypatch.setattr(model_module, "_kmeans_start", lambda *given: next(starts)(*given))
@@ -148,7 +171,8 @@ def test_separation_is_brown_forsythe_on_the_next_days_return():
     block = inputs(np.random.default_rng(0).normal(0, 0.01, 800))
     model = RegimeModel(3).fit(block)
     states = model.filter(block).argmax(axis=1)[:-1]
-    expected = stats.levene(*(block[1:, 0][states == k] for k in range(3)), center="median")
+    groups = [block[1:, 0][states == k] for k in range(3)]
+    expected = stats.f_oneway(*(np.abs(group - np.median(group)) for group in groups))
     assert model.separation_p_ == pytest.approx(expected.pvalue)
 
 
