@@ -11,7 +11,7 @@ from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.sources import all_files
 from panelgrove.cache.stage import Build, Stage, once
-from panelgrove.evaluation.changes import ledger_changes
+from panelgrove.evaluation.ledger.changes import ledger_changes
 from panelgrove.records.history import read_kept
 
 

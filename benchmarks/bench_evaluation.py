@@ -15,8 +15,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from panelgrove.evaluation import Triage, rank_ic, tradability, trading_statistics, triage
-from panelgrove.evaluation.blocks import rank_block
-from panelgrove.evaluation.frame_rows import development_rows
+from panelgrove.evaluation.notebook_rows import development_rows
+from panelgrove.evaluation.preparation import rank_block
 from panelgrove.study import load_study
 
 KEYS = ["timestamp", "symbol"]

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
+from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.panel_source import open_panel
 from panelgrove.inputs.series import read_label, read_market
-from panelgrove.inputs.table import BATCH_CELLS
 from panelgrove.panel.calendar import build_calendar
 from panelgrove.panel.columns import feature_column
 from panelgrove.panel.periods import Periods

@@ -1,19 +1,19 @@
-"""Which features predict the label, how surely, and whether they can be traded."""
+"""Which features predict the label, how surely, and whether they can be traded.
 
-from panelgrove.evaluation.blocks import (
-    PERIOD_TABLES,
-    period_statistics,
-    rank_block,
-)
-from panelgrove.evaluation.changes import ledger_changes
-from panelgrove.evaluation.development import development_triage
+The attribute `tradability` is the function. Import from the subpackage by its modules' full names.
+"""
+
+from panelgrove.evaluation.holdout import score_features
 from panelgrove.evaluation.ic import rank_ic
 from panelgrove.evaluation.inference import MeanTest, bootstrap_interval, false_discovery, mean_test
-from panelgrove.evaluation.ledger import fold_triage
+from panelgrove.evaluation.ledger.changes import ledger_changes
+from panelgrove.evaluation.ledger.decisions import fold_triage
+from panelgrove.evaluation.ledger.development import development_triage
 from panelgrove.evaluation.notebook import Triage, triage
-from panelgrove.evaluation.scoring import score_features
-from panelgrove.evaluation.tradable import tradability
-from panelgrove.evaluation.trading import trading_statistics
+from panelgrove.evaluation.periods import PERIOD_TABLES, period_statistics
+from panelgrove.evaluation.preparation import rank_block
+from panelgrove.evaluation.tradability.by_date import trading_statistics
+from panelgrove.evaluation.tradability.summary import tradability
 
 __all__ = [
     "PERIOD_TABLES",

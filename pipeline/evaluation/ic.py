@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from panelgrove.evaluation.arrays import long_frame
 from panelgrove.evaluation.spearman import spearman_by_date
-from panelgrove.evaluation.tables import long_table
 from panelgrove.inputs.frames import (
     Frame,
     feature_list,
@@ -38,5 +38,5 @@ def rank_ic(
     refuse_unordered_text(distinct, f"Column '{date}'")
     ranks = rank_dates(columns, starts)
     ic, pairs = spearman_by_date(ranks[:-1], ranks[-1:], starts, min_obs)
-    series = long_table(names, distinct, {"ic": ic, "n_obs": pairs})
+    series = long_frame(names, distinct, {"ic": ic, "n_obs": pairs})
     return like(series.sort("feature", maintain_order=True), frame)

@@ -9,12 +9,13 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import ValidationError
 
-from panelgrove.evaluation.blocks import period_statistics, rank_block
-from panelgrove.evaluation.development import triage_tables
-from panelgrove.evaluation.frame_rows import development_rows
-from panelgrove.evaluation.stability import windows_back
-from panelgrove.evaluation.tradable import tradability
-from panelgrove.evaluation.trading import trading_statistics
+from panelgrove.evaluation.ledger.development import triage_tables
+from panelgrove.evaluation.ledger.stability import windows_back
+from panelgrove.evaluation.notebook_rows import development_rows
+from panelgrove.evaluation.periods import period_statistics
+from panelgrove.evaluation.preparation import rank_block
+from panelgrove.evaluation.tradability.by_date import trading_statistics
+from panelgrove.evaluation.tradability.summary import tradability
 from panelgrove.inputs.frames import Frame, like, to_polars
 from panelgrove.study import Study
 from panelgrove.study.data import PERIODS_PER_YEAR, Frequency

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.table import Table
+from panelgrove.inputs.data_file import DataFile
 from panelgrove.study import Study
 
 _FUTURE_GLOBS = ("fwd*", "*lead*", "*next*")
@@ -15,73 +15,75 @@ def _matching(glob: str, columns: Iterable[str]) -> list[str]:
     return [column for column in columns if fnmatchcase(column.casefold(), glob.casefold())]
 
 
-def _meant(entry: str, table: Table) -> list[str]:
+def _meant(entry: str, data_file: DataFile) -> list[str]:
     """An entry that is a column's name is taken as that, and otherwise as a glob."""
-    name = table.find(entry)
-    return _matching(entry, table.columns) if name is None else [name]
+    name = data_file.find(entry)
+    return _matching(entry, data_file.columns) if name is None else [name]
 
 
 def named_like_the_future(columns: Sequence[str]) -> list[str]:
     return sorted({column for glob in _FUTURE_GLOBS for column in _matching(glob, columns)})
 
 
-def choose_features(table: Table, study: Study) -> list[str]:
+def choose_features(data_file: DataFile, study: Study) -> list[str]:
     """The study's features, sorted."""
     panel = study.panel
-    excluded = {column for entry in panel.exclude for column in _meant(entry, table)}
+    excluded = {column for entry in panel.exclude for column in _meant(entry, data_file)}
     roles = [panel.date, panel.entity, panel.group]
     if study.label.layout == "long":
         roles.append(study.label.column)
     if panel.features is None:
         roles.append(panel.size)
-    taken = excluded | {table.find(role) for role in roles if role is not None}
-    free = [column for column in table.columns if column not in taken]
+    taken = excluded | {data_file.find(role) for role in roles if role is not None}
+    free = [column for column in data_file.columns if column not in taken]
     if panel.features is None:
-        features = table.numeric(free)
-        _refuse_future_names(table, features)
+        features = data_file.numeric(free)
+        _refuse_future_names(data_file, features)
     else:
-        features = [name for name in _listed(table, free, study) if name not in excluded]
-    _refuse_misspelt_exclusions(table, features, panel.exclude)
+        features = [name for name in _listed(data_file, free, study) if name not in excluded]
+    _refuse_misspelt_exclusions(data_file, features, panel.exclude)
     if not features:
         raise InputError(
-            f"{table.path} has no feature: no numeric column is left without another role. Check "
-            "panel.features and panel.exclude."
+            f"{data_file.path} has no feature: no numeric column is left without another role. "
+            "Check panel.features and panel.exclude."
         )
     return sorted(features)
 
 
-def _listed(table: Table, free: list[str], study: Study) -> set[str]:
-    named = {entry: table.find(entry) for entry in study.panel.features or ()}
+def _listed(data_file: DataFile, free: list[str], study: Study) -> set[str]:
+    named = {entry: data_file.find(entry) for entry in study.panel.features or ()}
     globbed = {entry: _matching(entry, free) for entry, name in named.items() if name is None}
     for entry in globbed:
-        if not _matching(entry, table.columns):
-            table.column(entry, "panel.features")
+        if not _matching(entry, data_file.columns):
+            data_file.column(entry, "panel.features")
     label = study.label
-    own_label = table.find(label.column) if label.path in (None, table.path) else None
+    own_label = data_file.find(label.column) if label.path in (None, data_file.path) else None
     if own_label is not None and own_label in named.values() and not label.from_later_rows:
         raise InputError(
             f"panel.features lists '{own_label}', the label, which is not known when a row's "
             "features are. Remove it."
         )
-    numeric = table.numeric(sorted({column for found in globbed.values() for column in found}))
+    numeric = data_file.numeric(sorted({column for found in globbed.values() for column in found}))
     return {*numeric, *(name for name in named.values() if name is not None)}
 
 
-def _refuse_future_names(table: Table, features: list[str]) -> None:
+def _refuse_future_names(data_file: DataFile, features: list[str]) -> None:
     if future := named_like_the_future(features):
         raise InputError(
-            f"{table.path} has columns named like a future return: {', '.join(future)}. As "
+            f"{data_file.path} has columns named like a future return: {', '.join(future)}. As "
             "features they would leak. List them in panel.exclude, or, if they are known at their "
             "row's date, choose the features with panel.features."
         )
 
 
-def _refuse_misspelt_exclusions(table: Table, features: list[str], exclude: list[str]) -> None:
+def _refuse_misspelt_exclusions(
+    data_file: DataFile, features: list[str], exclude: list[str]
+) -> None:
     """An exclusion may name a column that this file lacks, unless a feature is nearly it."""
     for entry in exclude:
         nearest = get_close_matches(entry, features, n=1, cutoff=0.85)
-        if nearest and not _meant(entry, table):
+        if nearest and not _meant(entry, data_file):
             raise InputError(
-                f"{table.path} has no column '{entry}' (panel.exclude). Did you mean "
+                f"{data_file.path} has no column '{entry}' (panel.exclude). Did you mean "
                 f"'{nearest[0]}'? If not, remove the entry."
             )

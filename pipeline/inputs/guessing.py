@@ -8,8 +8,8 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.cells import identifiers, is_text
+from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import named_like_the_future
-from panelgrove.inputs.table import Table
 from panelgrove.study.data import FileSettings, Frequency
 
 # The usual names of each role, the likeliest first.
@@ -42,30 +42,30 @@ class Guess:
 
 
 def guess_roles(path: Path) -> Guess:
-    table = Table(path, FileSettings(), "panel", [*_DATES, *_FIRMS, *_RETURNS])
-    date = _date_column(table)
-    cells, problem = table.read([date])[0], None
+    data_file = DataFile(path, FileSettings(), "panel", [*_DATES, *_FIRMS, *_RETURNS])
+    date = _date_column(data_file)
+    cells, problem = data_file.read([date])[0], None
     try:
-        stated, precision = table.typed_dates(date, cells)
+        stated, precision = data_file.typed_dates(date, cells)
     except InputError as error:
         stated, precision, problem = pl.Series(dtype=pl.Date), "month", str(error)
-    entity, firms = _entity(table, date, cells)
-    numeric = [c for c in table.numeric(table.columns) if c not in (date, entity)]
+    entity, firms = _entity(data_file, date, cells)
+    numeric = [c for c in data_file.numeric(data_file.columns) if c not in (date, entity)]
     future = named_like_the_future(numeric)
     labels = [
         *(column for column in future if "ret" in column.casefold()),
-        *_present(table, _RETURNS),
+        *_present(data_file, _RETURNS),
         *future,
-        *_present(table, _PRICES),
+        *_present(data_file, _PRICES),
         *_worded(numeric, r"\breturns?\b(?! on)"),
     ]
-    sizes = [*_present(table, _SIZES), *_worded(numeric, r"^(market|mkt) (cap|value)")]
+    sizes = [*_present(data_file, _SIZES), *_worded(numeric, r"^(market|mkt) (cap|value)")]
     label, size, group = (
-        next(iter(found), None) for found in (labels, sizes, _present(table, _GROUPS))
+        next(iter(found), None) for found in (labels, sizes, _present(data_file, _GROUPS))
     )
     # Beside a return as the label, another return may be the same thing under a second name.
-    twins = _present(table, (*_RETURNS, "retx", "dlret")) if label not in future else []
-    doubtful = {*future, *twins, *_present(table, (*_DATES, *_FIRMS, *_GROUPS, *_BOOKKEEPING))}
+    twins = _present(data_file, (*_RETURNS, "retx", "dlret")) if label not in future else []
+    doubtful = {*future, *twins, *_present(data_file, (*_DATES, *_FIRMS, *_GROUPS, *_BOOKKEEPING))}
     exclude = [column for column in numeric if column in doubtful - {label, size, group}]
     frequency = None if problem else _frequency(stated, firms)
     dates = stated.drop_nulls().unique().sort()
@@ -73,8 +73,8 @@ def guess_roles(path: Path) -> Guess:
     return Guess(date, entity, label, size, group, exclude, frequency, dates, firsts, problem)
 
 
-def _present(table: Table, names: tuple[str, ...]) -> list[str]:
-    return [column for name in names if (column := table.find(name)) is not None]
+def _present(data_file: DataFile, names: tuple[str, ...]) -> list[str]:
+    return [column for name in names if (column := data_file.find(name)) is not None]
 
 
 def _worded(columns: list[str], words: str) -> list[str]:
@@ -82,26 +82,36 @@ def _worded(columns: list[str], words: str) -> list[str]:
     return [c for c in columns if re.search(words, re.sub(r"[\W_]+", " ", c.casefold()))]
 
 
-def _date_column(table: Table) -> str:
+def _date_column(data_file: DataFile) -> str:
     candidates = [
-        *_present(table, _DATES),
-        *(column for column in table.columns if table.dtype(column) in (pl.Date, pl.Datetime)),
-        *(column for column in table.columns if "date" in column.casefold()),
+        *_present(data_file, _DATES),
+        *(
+            column
+            for column in data_file.columns
+            if data_file.dtype(column) in (pl.Date, pl.Datetime)
+        ),
+        *(column for column in data_file.columns if "date" in column.casefold()),
     ]
-    return candidates[0] if candidates else table.columns[0]
+    return candidates[0] if candidates else data_file.columns[0]
 
 
-def _entity(table: Table, date: str, dates: pl.Series) -> tuple[str | None, pl.Series | None]:
+def _entity(
+    data_file: DataFile, date: str, dates: pl.Series
+) -> tuple[str | None, pl.Series | None]:
     """A column with a firm's usual name, or else one that recurs and tells a date's rows apart."""
-    named = _present(table, _FIRMS)
-    others = [c for c in table.columns if is_text(table.dtype(c)) or table.dtype(c).is_integer()]
+    named = _present(data_file, _FIRMS)
+    others = [
+        c
+        for c in data_file.columns
+        if is_text(data_file.dtype(c)) or data_file.dtype(c).is_integer()
+    ]
     for column in [*named, *(c for c in others[:5] if c != date and c not in named)]:
-        firms = identifiers(table.read([column])[0])
+        firms = identifiers(data_file.read([column])[0])
         keys = pl.DataFrame({"date": dates, "firm": firms})
         recurs = firms.n_unique() <= len(firms) / 2 and not firms.str.contains(r"\d[.,]\d").any()
         if not firms.has_nulls() and keys.n_unique() == len(keys) and (recurs or column in named):
             return column, firms
-    return (named[0], identifiers(table.read(named[:1])[0])) if named else (None, None)
+    return (named[0], identifiers(data_file.read(named[:1])[0])) if named else (None, None)
 
 
 def _frequency(stated: pl.Series, firms: pl.Series | None) -> Frequency | None:

@@ -10,8 +10,8 @@ import xxhash
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.blocks import assign_blocks, regroup
+from panelgrove.inputs.data_file import BATCH_CELLS, DataFile
 from panelgrove.inputs.features import choose_features
-from panelgrove.inputs.table import BATCH_CELLS, Table
 from panelgrove.panel.columns import feature_column
 from panelgrove.study import Study
 
@@ -38,9 +38,9 @@ class PanelSource:
             "size": panel.size,
             "group": panel.group,
         }
-        self._table = Table(panel.path, panel, "panel", [*roles.values(), study.label.column])
+        self._file = DataFile(panel.path, panel, "panel", [*roles.values(), study.label.column])
         self._roles = {
-            role: self._table.column(name, f"panel.{role}")
+            role: self._file.column(name, f"panel.{role}")
             for role, name in roles.items()
             if name is not None
         }
@@ -48,25 +48,27 @@ class PanelSource:
     @cached_property
     def features(self) -> list[str]:
         """The features' names, sorted."""
-        return choose_features(self._table, self._study)
+        return choose_features(self._file, self._study)
 
     @cached_property
     def keys(self) -> pl.DataFrame:
         """timestamp, symbol and stated, for each row in the file's order."""
         columns = [self._roles[role] for role in ("date", "entity") if role in self._roles]
-        cells, *entity = self._table.read(columns)
-        dates = self._table.dates(columns[0], cells, self._study.panel.frequency)
+        cells, *entity = self._file.read(columns)
+        dates = self._file.dates(columns[0], cells, self._study.panel.frequency)
         if entity:
-            symbol = self._table.firms(columns[1], entity[0])
+            symbol = self._file.firms(columns[1], entity[0])
         else:
             symbol = self._stand_ins(dates["timestamp"])
         return dates.with_columns(symbol=symbol).select("timestamp", "symbol", "stated")
 
     def own_label(self) -> pl.Series:
         """The label column of this file, for each row of `keys`."""
-        table = self._table
-        column = table.column(self._study.label.column, "label.column")
-        return table.numbers(column, table.read([column])[0], table.style(label_codes(self._study)))
+        data_file = self._file
+        column = data_file.column(self._study.label.column, "label.column")
+        return data_file.numbers(
+            column, data_file.read([column])[0], data_file.style(label_codes(self._study))
+        )
 
     def blocks(self, max_cells: int, scratch: Path) -> Iterator[pl.DataFrame]:
         """Whole dates in order, about `max_cells` feature values at a time, sorted by key.
@@ -86,24 +88,24 @@ class PanelSource:
             if done <= len(self.keys):
                 yield keys.hstack(values)
         if done != len(self.keys):
-            raise InputError(f"{self._table.path} changed while it was being read. Run again.")
+            raise InputError(f"{self._file.path} changed while it was being read. Run again.")
 
     def _values(self, cells: int) -> Iterator[pl.DataFrame]:
         """size, group and the features, in the file's order."""
-        table, style = self._table, self._table.style()
+        data_file, style = self._file, self._file.style()
         sources = {role: name for role, name in self._roles.items() if role in ("size", "group")}
         sources |= {feature_column(feature): feature for feature in self.features}
-        label = None if self._study.label.path else table.find(self._study.label.column)
-        styles = {label: table.style(label_codes(self._study))}
+        label = None if self._study.label.path else data_file.find(self._study.label.column)
+        styles = {label: data_file.style(label_codes(self._study))}
 
         def convert(name: str, stored: pl.Series) -> pl.Series:
             column = sources[name]
             if name == "group":
-                return table.sectors(column, stored)
+                return data_file.sectors(column, stored)
             otherwise = "" if name == "size" else "If it is no feature, add it to panel.exclude."
-            return table.numbers(column, stored, styles.get(column, style), otherwise)
+            return data_file.numbers(column, stored, styles.get(column, style), otherwise)
 
-        for batch in table.batches(list(sources.values()), cells):
+        for batch in data_file.batches(list(sources.values()), cells):
             yield pl.DataFrame({n: convert(n, s) for n, s in zip(sources, batch, strict=True)})
 
     def _stand_ins(self, timestamps: pl.Series) -> pl.Series:

@@ -6,8 +6,8 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.cells import identifiers
+from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.panel_source import label_codes, open_panel
-from panelgrove.inputs.table import Table
 from panelgrove.panel.checks import unique_keys
 from panelgrove.study import Study
 from panelgrove.study.data import FileSettings
@@ -31,31 +31,31 @@ def _long(path: Path, study: Study) -> pl.DataFrame:
         "entity": settings.entity or study.panel.entity or "",
         "column": settings.column,
     }
-    table = Table(path, settings, "label", named.values())
+    data_file = DataFile(path, settings, "label", named.values())
     date, firm, value = columns = [
-        table.column(name, f"label.{key}") for key, name in named.items()
+        data_file.column(name, f"label.{key}") for key, name in named.items()
     ]
-    dates, firms, values = table.read(columns)
-    return table.dates(date, dates, study.panel.frequency).select(
+    dates, firms, values = data_file.read(columns)
+    return data_file.dates(date, dates, study.panel.frequency).select(
         "timestamp",
-        symbol=table.firms(firm, firms),
-        value=table.numbers(value, values, table.style(label_codes(study))),
+        symbol=data_file.firms(firm, firms),
+        value=data_file.numbers(value, values, data_file.style(label_codes(study))),
     )
 
 
 def _wide(path: Path, study: Study) -> pl.DataFrame:
     name = study.label.date or study.panel.date
-    table = Table(path, study.label, "label", [name])
-    date = table.date_column(name)
-    firms = [column for column in table.columns if column != date]
+    data_file = DataFile(path, study.label, "label", [name])
+    date = data_file.date_column(name)
+    firms = [column for column in data_file.columns if column != date]
     if not firms:
         raise InputError(f"{path} has no column beside its dates. Give it one for each firm.")
-    dates, *columns = table.read([date, *firms])
-    timestamps = table.dates(date, dates, study.panel.frequency)["timestamp"]
-    style = table.style(label_codes(study))
+    dates, *columns = data_file.read([date, *firms])
+    timestamps = data_file.dates(date, dates, study.panel.frequency)["timestamp"]
+    style = data_file.style(label_codes(study))
     hint = "With label.layout: wide, every column but the date is a firm."
     values = [
-        table.numbers(f, c, style, hint).alias("") for f, c in zip(firms, columns, strict=True)
+        data_file.numbers(f, c, style, hint).alias("") for f, c in zip(firms, columns, strict=True)
     ]
     symbols = identifiers(pl.Series(firms))
     return pl.DataFrame(
@@ -104,15 +104,15 @@ def read_market(study: Study) -> pl.DataFrame:
 def _daily(
     path: Path, settings: FileSettings, section: str, date: str, named: dict[str, str]
 ) -> pl.DataFrame:
-    table = Table(path, settings, section, [date, *named.values()])
-    date = table.date_column(date)
-    columns = {role: table.column(name, f"market.{role}") for role, name in named.items()}
-    dates, *stored = table.read([date, *columns.values()])
-    daily = table.dates(date, dates, "daily").select("timestamp")
+    data_file = DataFile(path, settings, section, [date, *named.values()])
+    date = data_file.date_column(date)
+    columns = {role: data_file.column(name, f"market.{role}") for role, name in named.items()}
+    dates, *stored = data_file.read([date, *columns.values()])
+    daily = data_file.dates(date, dates, "daily").select("timestamp")
     if problem := unique_keys(daily, path):
         raise InputError(problem)
     for (role, column), cells in zip(columns.items(), stored, strict=True):
-        daily = daily.with_columns(table.numbers(column, cells, table.style()).alias(role))
+        daily = daily.with_columns(data_file.numbers(column, cells, data_file.style()).alias(role))
         if daily[role].count() == 0:
             raise InputError(f"{path}: column '{column}' has no values. Check market.{role}.")
     return daily

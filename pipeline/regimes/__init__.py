@@ -1,9 +1,14 @@
 """Market regimes: the model, its use in forecasts, IC by regime, and the indicator catalog."""
 
 from panelgrove.regimes.alignment import as_of
-from panelgrove.regimes.designs import DESIGN_TABLES, compare_fold_designs, summarize_designs
 from panelgrove.regimes.features import indicator_columns, market_features
 from panelgrove.regimes.fitting import FIT_TABLES, fit_fold_regimes
+from panelgrove.regimes.forecasts.designs import (
+    DESIGN_TABLES,
+    compare_fold_designs,
+    summarize_designs,
+)
+from panelgrove.regimes.forecasts.walk_forward import DesignComparison, compare_designs
 from panelgrove.regimes.ic import ic_by_regime
 from panelgrove.regimes.indicators import (
     MARKET_REGIMES,
@@ -17,7 +22,6 @@ from panelgrove.regimes.indicators import (
     volatility_regime_shares,
 )
 from panelgrove.regimes.model import RegimeModel
-from panelgrove.regimes.walk_forward import DesignComparison, compare_designs
 
 __all__ = [
     "DESIGN_TABLES",

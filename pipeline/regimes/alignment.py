@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, like, time_series
-from panelgrove.regimes.options import checked_settings
+from panelgrove.regimes.settings import checked_settings
 from panelgrove.study import Study
 
 _REMEDY = "Supply the missing days, or raise regimes.max_stale_days if the market was closed."

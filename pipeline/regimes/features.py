@@ -9,7 +9,7 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, like, numeric_column, time_series
 from panelgrove.regimes import indicators
-from panelgrove.regimes.options import checked_settings
+from panelgrove.regimes.settings import checked_settings
 from panelgrove.study import Study
 from panelgrove.study.data import PERIODS_PER_YEAR
 from panelgrove.study.regimes import INDICATOR_NEEDS, IndicatorName, RegimeSettings

@@ -46,7 +46,7 @@ def fit_regimes(
     tables = (
         probabilities,
         _diagnostics(model, training.drop_nulls(settings.inputs)["timestamp"], probabilities),
-        _states(model, probabilities),
+        _state_summary(model, probabilities),
         pl.DataFrame({"definition": [model.to_json()]}),
     )
     return {name: with_fold(table, fold) for name, table in zip(FIT_TABLES, tables, strict=True)}
@@ -98,14 +98,14 @@ def _diagnostics(model: RegimeModel, seen: pl.Series, probabilities: pl.DataFram
         converged=model.converged_,
         separation_p=pl.lit(model.separation_p_, pl.Float64),
         regimes_found=model.regimes_found_,
-        note=pl.lit(_verdict(model)),
+        note=pl.lit(_note(model)),
         validation_days=validation.height,
         validation_volatile_days=(validation["state"] == model.n_states - 1).sum(),
         validation_p_volatile=pl.lit(validation["p_volatile"].mean(), pl.Float64),
     ).cast({pl.Int32: pl.Int64})
 
 
-def _verdict(model: RegimeModel) -> str:
+def _note(model: RegimeModel) -> str:
     if model.n_failed_ == model.n_restarts:
         return "No regimes found: every restart failed, so every day is in state 0."
     if not model.regimes_found_:
@@ -113,7 +113,7 @@ def _verdict(model: RegimeModel) -> str:
     return "The states separate the variance of next-day returns."
 
 
-def _states(model: RegimeModel, probabilities: pl.DataFrame) -> pl.DataFrame:
+def _state_summary(model: RegimeModel, probabilities: pl.DataFrame) -> pl.DataFrame:
     def occupancy(part: str) -> np.ndarray:
         states = probabilities.filter(part=part)["state"].to_numpy()
         return np.bincount(states, minlength=model.n_states) / (len(states) or math.nan)

@@ -8,7 +8,7 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.evaluation import false_discovery
 from panelgrove.inputs.frames import Frame, like, time_series
-from panelgrove.regimes.options import checked_settings
+from panelgrove.regimes.settings import checked_settings
 from panelgrove.study import Study
 from panelgrove.study.regimes import RegimeSettings
 

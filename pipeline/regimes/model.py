@@ -1,4 +1,4 @@
-"""Calm and volatile market states, estimated from one block of days."""
+"""Calm and volatile market states, estimated from one window of days."""
 
 import json
 from dataclasses import dataclass, fields
@@ -10,7 +10,7 @@ from scipy.cluster import vq
 
 from panelgrove.errors import InputError
 from panelgrove.regimes.filtering import HmmParameters, forward_filter
-from panelgrove.regimes.options import DEFAULTS, checked_settings
+from panelgrove.regimes.settings import DEFAULTS, checked_settings
 
 if TYPE_CHECKING:
     from hmmlearn.hmm import GaussianHMM
@@ -55,9 +55,9 @@ class RegimeModel:
         separation_level: `regimes_found_` is true if `separation_p_` is below this.
 
     Attributes:
-        center_, scale_: The training block's means and deviations, which standardise all input.
+        center_, scale_: The training window's means and deviations, which standardise all input.
         parameters_: Start and transition probabilities, and the standardised states.
-        log_likelihood_: Of the standardised training block, so it does not depend on units.
+        log_likelihood_: Of the standardised training window, so it does not depend on units.
         n_iter_, converged_: Whether the kept restart stopped gaining within `max_iterations`.
         n_failed_: Restarts with a one-point cluster or an unused state. If all fail, the model
             puts every day in state 0.
@@ -84,7 +84,7 @@ class RegimeModel:
         """
         values = _as_days(days)
         known = values[~np.isnan(values).any(axis=1)]
-        self._refuse_unfit(known)
+        self._check_training_days(known)
         self.center_, self.scale_ = known.mean(axis=0), known.std(axis=0)
         self.n_days_ = len(known)
         standard = self.standardize(values)
@@ -110,7 +110,7 @@ class RegimeModel:
         return forward_filter(self.standardize(days), self.parameters_)[0]
 
     def standardize(self, days: ArrayLike) -> np.ndarray:
-        """`days` in the training block's standard units."""
+        """`days` in the training window's standard units."""
         if not hasattr(self, "center_"):
             raise InputError("This RegimeModel is not fitted. Call fit first.")
         values = _as_days(days)
@@ -183,12 +183,12 @@ class RegimeModel:
     def _arguments(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def _refuse_unfit(self, known: np.ndarray) -> None:
+    def _check_training_days(self, known: np.ndarray) -> None:
         needed = _DAYS_PER_STATE * self.n_states * known.shape[1]
         if len(known) < needed:
             raise InputError(
-                f"The block is too short: {len(known)} complete days, where {self.n_states} states "
-                f"need {needed}. Give more days or fewer states."
+                f"The window is too short: {len(known)} complete days, where {self.n_states} "
+                f"states need {needed}. Give more days or fewer states."
             )
         constant = known.std(axis=0) <= 1e-9 * np.abs(known).max(axis=0)
         if constant.any():

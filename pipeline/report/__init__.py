@@ -7,17 +7,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from panelgrove.report.catalog import CHARTS, chart
-    from panelgrove.report.figure import Chart
+    from panelgrove.report.charts.catalog import CHARTS, chart
+    from panelgrove.report.charts.chart import Chart
     from panelgrove.report.page import render_report
     from panelgrove.report.provenance import Provenance
 
 __all__ = ["CHARTS", "Chart", "Provenance", "chart", "render_report"]
 
 _HOMES = {
-    "CHARTS": "catalog",
-    "chart": "catalog",
-    "Chart": "figure",
+    "CHARTS": "charts.catalog",
+    "chart": "charts.catalog",
+    "Chart": "charts.chart",
     "render_report": "page",
     "Provenance": "provenance",
 }

@@ -13,7 +13,7 @@ from panelgrove.notes import (
     TOO_FEW_PERIODS,
     UNCONFIRMED,
 )
-from panelgrove.report.tables import Tables
+from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import (
     count,
     listed,
@@ -39,10 +39,10 @@ class Finding:
 
 def findings(tables: Mapping[str, pl.DataFrame | pl.LazyFrame]) -> list[str]:
     """The findings of whichever tables are present."""
-    return [sentence for found in by_topic(Tables(tables)) for sentence in found.sentences]
+    return [sentence for found in by_topic(TableSource(tables)) for sentence in found.sentences]
 
 
-def by_topic(tables: Tables) -> list[Finding]:
+def by_topic(tables: TableSource) -> list[Finding]:
     topics = {
         "triage_ledger": _features,
         "regime_diagnostics": _regimes,
@@ -52,7 +52,7 @@ def by_topic(tables: Tables) -> list[Finding]:
     return [finding(tables) for table, finding in topics.items() if table in tables]
 
 
-def _features(tables: Tables) -> Finding:
+def _features(tables: TableSource) -> Finding:
     ledger = tables["triage_ledger"]
     confirmed, leaks = ledger.filter(note=CONFIRMED), ledger.filter(note=LEAK)
     sentences = []
@@ -79,7 +79,7 @@ def _features(tables: Tables) -> Finding:
     return Finding("Features", headline, "found" if confirmed.height else "nothing", sentences)
 
 
-def by_noise(tables: Tables) -> str:
+def by_noise(tables: TableSource) -> str:
     """The sentence that goes wherever unconfirmed features are shown, with a space before it."""
     return "".join(
         f" Noise alone would pass about {row['unconfirmed_by_noise']:.1f} as unconfirmed."
@@ -108,7 +108,7 @@ def _with_ic(rows: pl.DataFrame) -> str:
     return listed(f"{name} (IC {number(ic)})" for name, ic in strongest)
 
 
-def _regimes(tables: Tables) -> Finding:
+def _regimes(tables: TableSource) -> Finding:
     fits = tables["regime_diagnostics"]
     found, folds = int(fits["regimes_found"].sum()), count(fits.height, "fold")
     separate = "states separate the variance of next-day returns"
@@ -158,7 +158,7 @@ def _regime_effects(effects: pl.DataFrame) -> tuple[str, Tone, str]:
     return f"Matter for {count(differing.height, 'feature')}", "found", sentence
 
 
-def _models(tables: Tables) -> Finding:
+def _models(tables: TableSource) -> Finding:
     scores = {row["model"]: row for row in tables.rows("model_scores")}
     sentences = [_model(row) for row in scores.values()]
     predicting = [name for name, row in scores.items() if _wins(row["ic_mean"], row["p_value"])]
@@ -209,7 +209,7 @@ def _splits(nodes: pl.DataFrame) -> str:
     return f"The tree splits on {listed((f'{name} ({n} of {folds})' for name, n in rows), 3)}."
 
 
-def _holdout(tables: Tables) -> Finding:
+def _holdout(tables: TableSource) -> Finding:
     status = tables.rows("holdout_status")[0]
     seal, openings = status["seal"], status["openings"]
     headline: str

@@ -17,18 +17,18 @@ from panelgrove.notes import (
     STATUS,
 )
 from panelgrove.report import wording
-from panelgrove.report.catalog import CHARTS
-from panelgrove.report.figure import Chart
+from panelgrove.report.charts.catalog import CHARTS
+from panelgrove.report.charts.chart import Chart
 from panelgrove.report.findings import by_noise, by_topic
-from panelgrove.report.plot import FULL, SMALL
 from panelgrove.report.provenance import Provenance
-from panelgrove.report.tables import Tables
+from panelgrove.report.svg.plot import FULL, SMALL
+from panelgrove.report.table_source import TableSource
 from panelgrove.study import Study
 
 
 def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: Provenance) -> str:
     """The page for a finished study. The same tables always give the same text."""
-    source, script = Tables(tables), _read("report.js")
+    source, script = TableSource(tables), _read("report.js")
     environment = Environment(
         loader=FunctionLoader(_read),
         autoescape=True,
@@ -57,10 +57,10 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
 
 
 def _read(name: str) -> str:
-    return files("panelgrove.report").joinpath(name).read_text(encoding="utf-8")
+    return files("panelgrove.report").joinpath("templates", name).read_text(encoding="utf-8")
 
 
-def _chart(tables: Tables, name: str, **options: Any) -> Chart:
+def _chart(tables: TableSource, name: str, **options: Any) -> Chart:
     return CHARTS[name](tables, **options)
 
 

@@ -31,9 +31,9 @@ from panelgrove.evaluation import (
     rank_block,
     score_features,
 )
-from panelgrove.evaluation.ledger import DECISIONS
-from panelgrove.evaluation.redundancy import average_correlations
-from panelgrove.evaluation.stability import chance_steady, is_steady
+from panelgrove.evaluation.correlations import average_correlations
+from panelgrove.evaluation.ledger.decisions import DECISIONS
+from panelgrove.evaluation.ledger.stability import is_steady, null_pass_rate
 from panelgrove.notes import NOTE_MESSAGES
 from panelgrove.study.triage import TriageSettings
 
@@ -191,7 +191,7 @@ def test_the_noise_estimate_matches_simulated_noise():
     means, windows = series.mean(axis=1), series[:, -120:].reshape(-1, 10, 12).mean(axis=2)
     settings = TriageSettings(bootstrap_draws=20_000)
     passed = is_steady(means, (windows * means[:, None] > 0).mean(axis=1), settings).mean()
-    estimate = chance_steady(0.12 / np.sqrt(200), 200, np.full(10, 12), settings)
+    estimate = null_pass_rate(0.12 / np.sqrt(200), 200, np.full(10, 12), settings)
     assert estimate == pytest.approx(passed, abs=0.012)
     assert passed > 0.1
 

@@ -6,8 +6,8 @@ import pytest
 from support.report import elements
 
 from panelgrove.report import Chart, svg
-from panelgrove.report.axes import Dates, Numbers
-from panelgrove.report.plot import Plot
+from panelgrove.report.svg.axes import Dates, Numbers
+from panelgrove.report.svg.plot import Plot
 
 
 def drawn_runs(xs, ys):

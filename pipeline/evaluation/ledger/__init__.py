@@ -1,0 +1,1 @@
+"""The ledger: one decision per feature, for the development period and for each fold."""

@@ -1,0 +1,185 @@
+"""The ledger of the whole development period, and the tables that explain it."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from panelgrove.evaluation.arrays import typed_frame
+from panelgrove.evaluation.inference import bootstrap_interval
+from panelgrove.evaluation.ledger.decisions import LedgerResult, build_ledger, sort_ledger
+from panelgrove.evaluation.ledger.stability import Window, null_pass_rate
+from panelgrove.notes import (
+    LOW_COVERAGE,
+    NOT_SIGNIFICANT,
+    UNCONFIRMED,
+)
+from panelgrove.panel.fold import Fold
+from panelgrove.study import Study
+
+_WINDOWS_SCHEMA = {
+    "feature": pl.String,
+    "fold": pl.Int64,
+    "val_start": pl.Date,
+    "val_end": pl.Date,
+    "ic_mean": pl.Float64,
+    "n_periods": pl.Int64,
+}
+_PAIRS_SCHEMA = {
+    "feature_a": pl.String,
+    "feature_b": pl.String,
+    "correlation": pl.Float64,
+    "same_cluster": pl.Boolean,
+}
+_SCORED = pl.col("ic_mean").is_not_null()
+_UNCONFIRMED = pl.col("note") == UNCONFIRMED
+
+
+def development_triage(
+    statistics: Mapping[str, pl.DataFrame], folds: Sequence[Fold], study: Study
+) -> dict[str, pl.DataFrame]:
+    """The ledger and its tables. They see the validation windows, so no model may read them."""
+    windows = sorted((fold.val_start, fold.val_end) for fold in folds)
+    return triage_tables(statistics, windows, study)
+
+
+def triage_tables(
+    statistics: Mapping[str, pl.DataFrame], windows: Sequence[Window], study: Study
+) -> dict[str, pl.DataFrame]:
+    result = build_ledger(statistics, windows, study)
+    ledger = result.ledger
+    return {
+        "triage_ledger": sort_ledger(ledger.hstack(_intervals(result, study))),
+        "coverage_profile": _coverage_profile(ledger, study),
+        "feature_windows": _feature_windows(result, windows),
+        "feature_shapes": result.quantile_returns,
+        "search_accounting": _search_accounting(result, study),
+        "correlated_pairs": _correlated_pairs(result, study),
+        "family_strength": _family_strength(ledger),
+        "funnel": _funnel(ledger),
+    }
+
+
+def _count(condition: pl.Expr) -> pl.Expr:
+    return condition.sum().cast(pl.Int64)
+
+
+def _intervals(result: LedgerResult, study: Study) -> pl.DataFrame:
+    settings = study.triage
+    bounds = np.empty((len(result.tests), 4))
+    # Series of one length share their draws, which are cached.
+    for feature in np.argsort([test.n for test in result.tests]):
+        bounds[feature, :2] = result.tests[feature].interval(settings.confidence)
+        bounds[feature, 2:] = bootstrap_interval(
+            result.ic[:, feature],
+            horizon=study.label.horizon,
+            confidence=settings.confidence,
+            draws=settings.bootstrap_draws,
+            seed=settings.seed,
+        )
+    names = ("ci_low", "ci_high", "bootstrap_low", "bootstrap_high")
+    return typed_frame(dict(zip(names, bounds.T, strict=True)), dict.fromkeys(names, pl.Float64))
+
+
+def _coverage_profile(ledger: pl.DataFrame, study: Study) -> pl.DataFrame:
+    return (
+        ledger.group_by("family")
+        .agg(
+            features=pl.len().cast(pl.Int64),
+            constructed=_count(pl.col("feature").is_in(study.constructed.names)),
+            below_floor=_count(pl.col("note") == LOW_COVERAGE),
+            min_coverage=pl.col("coverage").min(),
+            median_coverage=pl.col("coverage").median(),
+        )
+        .sort(-pl.col("features"), "family")
+    )
+
+
+def _feature_windows(result: LedgerResult, windows: Sequence[Window]) -> pl.DataFrame:
+    feature, window = np.nonzero(~np.isnan(result.windows.ic.T))
+    bounds = np.array(windows, dtype="datetime64[D]").reshape(-1, 2)
+    columns = {
+        "feature": result.ledger["feature"].gather(feature),
+        "fold": window,
+        "val_start": bounds[window, 0],
+        "val_end": bounds[window, 1],
+        "ic_mean": result.windows.ic[window, feature],
+        "n_periods": result.windows.periods[window, feature],
+    }
+    return typed_frame(columns, _WINDOWS_SCHEMA)
+
+
+def _search_accounting(result: LedgerResult, study: Study) -> pl.DataFrame:
+    alpha = study.triage.fdr_alpha
+    naive = sum(test.naive_p <= alpha for test in result.tests)
+    return result.ledger.select(
+        candidates=pl.len().cast(pl.Int64),
+        scored=_count(_SCORED),
+        alpha=pl.lit(alpha, pl.Float64),
+        naive_significant=pl.lit(naive, pl.Int64),
+        hac_significant=_count(pl.col("hac_p") <= alpha),
+        significant=_count(pl.col("p_value") <= alpha),
+        fdr_significant=_count(pl.col("fdr_sig")),
+        confirmed=_count(pl.col("confirmed")),
+        unconfirmed=_count(_UNCONFIRMED),
+        unconfirmed_by_noise=pl.lit(_unconfirmed_by_noise(result, study), pl.Float64),
+        share_below_min_ic=(pl.col("ic_mean").abs() < study.triage.min_ic).mean(),
+    )
+
+
+def _unconfirmed_by_noise(result: LedgerResult, study: Study) -> float:
+    """How many of the features that reached the unconfirmed route would pass it, were all noise."""
+    reached = result.ledger["note"].is_in([UNCONFIRMED, NOT_SIGNIFICANT])
+    expected = 0.0
+    for feature in reached.arg_true():
+        test, counted = result.tests[feature], ~np.isnan(result.windows.ic[:, feature])
+        se = test.hac_se if np.isnan(test.se) else test.se
+        periods = result.windows.periods[counted, feature]
+        expected += null_pass_rate(se, test.n, periods, study.triage)
+    return expected
+
+
+def _correlated_pairs(result: LedgerResult, study: Study) -> pl.DataFrame:
+    features, clusters = result.ledger["feature"], result.ledger["cluster"]
+    kept = clusters.is_not_null().to_numpy()
+    close = 1 - np.abs(result.correlation) <= study.triage.cluster_distance
+    a, b = np.nonzero(np.triu(close, 1) & kept & kept[:, None])
+    columns = {
+        "feature_a": features.gather(a),
+        "feature_b": features.gather(b),
+        "correlation": result.correlation[a, b],
+        "same_cluster": clusters.gather(a) == clusters.gather(b),
+    }
+    return typed_frame(columns, _PAIRS_SCHEMA).sort(
+        -pl.col("correlation").abs(), "feature_a", "feature_b"
+    )
+
+
+def _family_strength(ledger: pl.DataFrame) -> pl.DataFrame:
+    size = pl.col("ic_mean").abs()
+    return (
+        ledger.filter(_SCORED & (pl.col("decision") != "STOP"))
+        .sort(-size, "feature")
+        .group_by("family")
+        .agg(
+            features=pl.len().cast(pl.Int64),
+            confirmed=_count(pl.col("confirmed")),
+            # A running sum has one order, on any number of threads.
+            mean_abs_ic=size.cum_sum().last() / pl.len(),
+            strongest=pl.col("feature").first(),
+        )
+        .sort(-pl.col("mean_abs_ic"), "family")
+    )
+
+
+def _funnel(ledger: pl.DataFrame) -> pl.DataFrame:
+    steps = {
+        "candidates": pl.len().cast(pl.Int64),
+        "cleared coverage": _count(pl.col("note") != LOW_COVERAGE),
+        "scored": _count(_SCORED),
+        "no suspected leak": _count(_SCORED & (pl.col("decision") != "STOP")),
+        "confirmed or unconfirmed": _count(pl.col("decision") == "PROCEED"),
+        "confirmed": _count(pl.col("confirmed")),
+        "distinct clusters": _count(pl.col("cluster").filter("confirmed").is_first_distinct()),
+    }
+    return ledger.select(**steps).unpivot(variable_name="step", value_name="features")

@@ -1,0 +1,197 @@
+"""The per-date statistics that say whether a feature could be traded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from panelgrove.evaluation.arrays import long_frame
+from panelgrove.evaluation.ranks import count_values
+from panelgrove.evaluation.spearman import spearman_by_date
+from panelgrove.evaluation.tradability.controls import fama_macbeth_slopes, neutral_ic
+from panelgrove.evaluation.tradability.legs import leg_returns_and_turnover
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import RankedPanel, date_chunks, date_starts, rank_dates, read_only
+from panelgrove.study import Study
+
+WEIGHTINGS = ("", "_vw")
+LEGS = ("bottom", "top")
+STATISTICS = (
+    *(leg + weighting for weighting in WEIGHTINGS for leg in LEGS),
+    *(f"turnover_{leg}{weighting}" for weighting in WEIGHTINGS for leg in LEGS),
+    "rank_autocorrelation",
+    "ic_neutral",
+    "ic_ex_small",
+    "fama_macbeth",
+)
+
+
+def decay_columns(study: Study) -> list[str]:
+    return [f"ic_lag_{lag}" for lag in range(1, study.triage.decay_lags + 1)]
+
+
+def trading_statistics(
+    panel: RankedPanel,
+    previous: RankedPanel | None,
+    returns: pl.DataFrame | None,
+    ledger: pl.DataFrame,
+    study: Study,
+) -> pl.DataFrame:
+    """A row per date and feature of one block, for `tradability` to reduce.
+
+    `previous` holds at least the last `horizon` dates before the block. `returns` (symbol, period,
+    value) holds single-period returns by the period in which they were earned.
+    """
+    firms = pl.Enum(panel.rows["symbol"].unique()) if study.panel.entity is not None else None
+    holdings = _Holdings.of(panel, firms, study)
+    values = {
+        **_leg_statistics(
+            holdings, _Holdings.of(previous, firms, study) if previous else None, study
+        ),
+        **_net_of_controls(panel, ledger, study),
+        **_decay(holdings, returns, firms, study),
+    }
+    dates = panel.rows["timestamp"].gather(panel.starts[:-1])
+    missing = np.full((len(dates), len(panel.features)), np.nan)
+    columns = {name: values.get(name, missing) for name in (*STATISTICS, *decay_columns(study))}
+    return long_frame(panel.features, dates, columns)
+
+
+@dataclass(frozen=True)
+class _Holdings:
+    """A panel's rows as positions: whose they are, and what they weigh."""
+
+    panel: RankedPanel
+    firm: np.ndarray | None
+    """A number for each firm of the block, and -1 for any other."""
+    weights: np.ndarray
+    rows_of: dict[int, slice]
+
+    @classmethod
+    def of(cls, panel: RankedPanel, firms: pl.Enum | None, study: Study) -> "_Holdings":
+        weights = [np.ones(panel.rows.height)]
+        if study.panel.size is not None:
+            weights.append(np.fmax(panel.rows["size"].to_numpy(), 0))
+        starts = panel.starts.tolist()
+        periods = panel.rows["period"].gather(starts[:-1]).to_list()
+        rows_of = dict(zip(periods, map(slice, starts, starts[1:]), strict=True))
+        firm = None if firms is None else _codes(panel.rows["symbol"], firms)
+        return cls(panel, firm, np.array(weights), rows_of)
+
+
+def _codes(symbols: pl.Series, firms: pl.Enum) -> np.ndarray:
+    return symbols.cast(firms, strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def _leg_statistics(
+    now: _Holdings, previous: _Holdings | None, study: Study
+) -> dict[str, np.ndarray]:
+    """Each date's legs, against those of `horizon` periods before, when they would be traded."""
+    panel, settings = now.panel, study.triage
+    label, dates = panel.rows["label"].to_numpy(), list(now.rows_of.items())
+    returns, turnover = np.empty((2, len(dates), len(now.weights), 2, len(panel.features)))
+    autocorrelation = np.empty((len(dates), len(panel.features)))
+    firms = 0 if now.firm is None else int(now.firm.max(initial=-1)) + 1
+
+    def trade(chunk: tuple[int, int]) -> None:
+        for date in range(*chunk):
+            period, rows = dates[date]
+            period -= study.label.horizon
+            then = previous if previous and period in previous.rows_of else now
+            earlier, link = slice(0, 0), np.full(rows.stop - rows.start, -1)
+            if now.firm is not None and then.firm is not None and period in then.rows_of:
+                earlier, place = then.rows_of[period], np.full(firms + 1, -1)
+                place[then.firm[earlier]] = np.arange(earlier.stop - earlier.start)
+                link = place[now.firm[rows]]
+            returns[date], turnover[date], autocorrelation[date] = leg_returns_and_turnover(
+                (panel.ranks[:, rows], now.weights[:, rows]),
+                (then.panel.ranks[:, earlier], then.weights[:, earlier]),
+                link,
+                label[rows],
+                settings.groups,
+                settings.min_obs,
+            )
+
+    thread_map(trade, date_chunks(panel.starts))
+    columns = {"rank_autocorrelation": autocorrelation}
+    for place, weighting in enumerate(WEIGHTINGS[: len(now.weights)]):
+        for side, leg in enumerate(LEGS):
+            columns[leg + weighting] = returns[:, place, side]
+            columns[f"turnover_{leg}{weighting}"] = np.maximum(turnover[:, place, side], 0)
+    return columns
+
+
+def _net_of_controls(
+    panel: RankedPanel, ledger: pl.DataFrame, study: Study
+) -> dict[str, np.ndarray]:
+    settings, starts, rows = study.triage, panel.starts, panel.rows
+    has_size, has_sectors = study.panel.size is not None, study.panel.group is not None
+    label, target_ranks = rows["label"].to_numpy(), rank_dates([rows["target"]], starts)[0]
+    size_ranks = rank_dates([rows["size"]], starts)[0] if has_size else np.zeros(rows.height)
+    sectors = np.zeros(rows.height, dtype=np.int64)
+    if has_sectors:
+        sectors = _codes(rows["group"], pl.Enum(rows["group"].drop_nulls().unique().sort())) + 1
+    controls, own_control = _controls(panel.features, ledger)
+    counts = count_values(panel.ranks, starts)
+    neutral, slopes = np.full((2, *counts.shape), np.nan)
+
+    def regress(chunk: tuple[int, int]) -> None:
+        for date in range(*chunk):
+            at = slice(starts[date], starts[date + 1])
+            ranks = read_only(panel.ranks[:, at], np.float32)
+            slopes[date] = fama_macbeth_slopes(
+                ranks, counts[date], label[at], controls, own_control, settings.min_obs
+            )
+            if has_size or has_sectors:
+                neutral[date] = neutral_ic(
+                    ranks, target_ranks[at], size_ranks[at], sectors[at], settings.min_obs
+                )
+
+    thread_map(regress, date_chunks(starts))
+    columns = {"fama_macbeth": slopes, "ic_neutral": neutral}
+    if has_size:
+        sized = np.repeat(count_values(size_ranks[None], starts)[:, 0], np.diff(starts))
+        large = (size_ranks - 1) / sized >= settings.small_firms
+        large_ranks = np.where(large, target_ranks, np.nan)[None]
+        ic, _ = spearman_by_date(panel.ranks, large_ranks, starts, settings.min_obs)
+        columns["ic_ex_small"] = ic
+    return columns
+
+
+def _controls(features: tuple[str, ...], ledger: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The confirmed representatives' positions, and which of them stands for each feature."""
+    chosen = ledger.filter(pl.col("confirmed") & pl.col("cluster_representative")).sort("feature")
+    place = {cluster: position for position, cluster in enumerate(chosen["cluster"])}
+    cluster_of = dict(ledger.select("feature", "cluster").iter_rows())
+    controls = np.array([features.index(name) for name in chosen["feature"]], dtype=np.int64)
+    return controls, np.array([place.get(cluster_of.get(name), -1) for name in features])
+
+
+def _decay(
+    now: _Holdings, returns: pl.DataFrame | None, firms: pl.Enum | None, study: Study
+) -> dict[str, np.ndarray]:
+    """The IC against the single-period return at each lag, over the firms that have that return."""
+    if returns is None or firms is None or now.firm is None or not now.rows_of:
+        return {}
+    panel, names = now.panel, decay_columns(study)
+    first, last = min(now.rows_of), max(now.rows_of) + len(names)
+    returns = returns.filter(pl.col("period").is_between(first, last)).sort("period")
+    periods = returns["period"].to_numpy().astype(np.int64) - first
+    # Each period's returns are ranked once, for all lags. The extra column takes other firms.
+    earned = np.full((last - first + 1, len(firms.categories) + 1), np.nan, dtype=np.float32)
+    cells = (periods, _codes(returns["symbol"], firms))
+    earned[cells] = rank_dates([returns["value"]], date_starts(periods))[0]
+    lags = np.arange(1, len(names) + 1)[:, None]
+    ic = np.empty((len(now.rows_of), len(panel.features), len(names)))
+    own = (panel.rows["period"].to_numpy().astype(np.int64) - first) * earned.shape[1] + now.firm
+
+    def score(chunk: tuple[int, int]) -> None:
+        starts = panel.starts[chunk[0] : chunk[1] + 1]
+        rows = slice(starts[0], starts[-1])
+        ahead = earned.take(own[rows] + lags * earned.shape[1])
+        ic[slice(*chunk)], _ = spearman_by_date(
+            panel.ranks[:, rows], ahead, starts - starts[0], study.triage.min_obs
+        )
+
+    thread_map(score, date_chunks(panel.starts))
+    return dict(zip(names, np.moveaxis(ic, 2, 0), strict=True))

@@ -1,0 +1,109 @@
+"""What is left of a feature at one date, once other things are held fixed."""
+
+import numpy as np
+from numba import njit
+
+from panelgrove.evaluation.ranks import centre_ranks
+from panelgrove.numerics.arithmetic import ratio
+from panelgrove.panel.ranking import read_only
+
+EXPLAINED = 1e-7
+"""A column counts as wholly explained when less than this share of its variance is left."""
+
+
+def neutral_ic(
+    ranks: np.ndarray,
+    label_ranks: np.ndarray,
+    size_ranks: np.ndarray,
+    sectors: np.ndarray,
+    min_obs: int,
+) -> np.ndarray:
+    """Each feature's partial rank correlation with the label, given sector and size rank."""
+    usable = np.flatnonzero(~np.isnan(label_ranks + size_ranks))
+    order = usable[np.argsort(sectors[usable], kind="stable")]
+    bounds = np.flatnonzero(np.diff(sectors[order], prepend=-1, append=-1))
+    label, size = (column[order].astype(np.float64) for column in (label_ranks, size_ranks))
+    moments = np.zeros((8, len(ranks)))
+    row_work = np.empty(len(order), dtype=np.float32)
+    ranks = read_only(ranks, np.float32)
+    _within_sectors(ranks, order.astype(np.uint64), bounds, label, size, row_work, moments)
+    n, sectors_seen, xx, yy, ss, xy, xs, ys = moments
+    ss = np.where(ss > 0, ss, np.inf)
+    x_left, y_left = xx - xs**2 / ss, yy - ys**2 / ss
+    valid = (n >= min_obs) & (n > sectors_seen + 2)
+    valid &= (x_left > EXPLAINED * xx) & (y_left > EXPLAINED * yy)
+    return ratio(xy - xs * ys / ss, np.sqrt(np.where(valid, x_left * y_left, 0)))
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _within_sectors(
+    ranks: np.ndarray,
+    order: np.ndarray,
+    bounds: np.ndarray,
+    label: np.ndarray,
+    size: np.ndarray,
+    gathered: np.ndarray,
+    moments: np.ndarray,
+) -> None:
+    """Sums of squares and products about each sector's means, over the rows with a value."""
+    for feature in range(len(ranks)):
+        for place in range(len(order)):
+            gathered[place] = ranks[feature, order[place]]
+        for sector in range(len(bounds) - 1):
+            n = x = y = s = xx = yy = ss = xy = xs = ys = 0.0
+            for place in range(np.uint64(bounds[sector]), np.uint64(bounds[sector + 1])):
+                has = np.float64(gathered[place] > 0)
+                a = np.float64(gathered[place]) if has else 0.0
+                b, c = has * label[place], has * size[place]
+                n, x, y, s = n + has, x + a, y + b, s + c
+                xx, yy, ss = xx + a * a, yy + b * b, ss + c * c
+                xy, xs, ys = xy + a * b, xs + a * c, ys + b * c
+            if n:
+                moments[0, feature] += n
+                moments[1, feature] += 1
+                moments[2, feature] += (n * xx - x * x) / n
+                moments[3, feature] += (n * yy - y * y) / n
+                moments[4, feature] += (n * ss - s * s) / n
+                moments[5, feature] += (n * xy - x * y) / n
+                moments[6, feature] += (n * xs - x * s) / n
+                moments[7, feature] += (n * ys - y * s) / n
+
+
+def fama_macbeth_slopes(
+    ranks: np.ndarray,
+    counts: np.ndarray,
+    label: np.ndarray,
+    controls: np.ndarray,
+    own_control: np.ndarray,
+    min_obs: int,
+) -> np.ndarray:
+    """Each feature's slope in a regression of the label on it, a constant and the controls.
+
+    Regressors are ranks scaled to run from -1/2 to 1/2, with 0 for the missing. `controls` are
+    positions among the features. `own_control` is the place in `controls` of the one that each
+    feature's regression leaves out, or -1.
+    """
+    unlabelled = np.isnan(label)
+    n = np.count_nonzero(~unlabelled)
+    if n < max(min_obs, len(controls) + 3):
+        return np.full(len(ranks), np.nan)
+    x = centre_ranks(ranks, counts)
+    x[:, unlabelled] = 0
+    y = np.where(unlabelled, 0, label - label[~unlabelled].mean())
+    sums = x.sum(axis=1)
+    xx, xy = np.einsum("ij,ij->i", x, x) - sums**2 / n, x @ y
+    cross = x[controls] @ x.T - np.outer(sums[controls], sums) / n
+    # A trace of ridge keeps a control that is constant, or a copy of others, from breaking this.
+    gram = cross[:, controls]
+    inverse = np.linalg.inv(gram + np.diag(1e-12 * np.maximum(gram.diagonal(), 1)))
+    loadings, slopes = inverse @ cross, inverse @ xy[controls]
+    x_left, xy_left = xx - (cross * loadings).sum(axis=0), xy - slopes @ cross
+    # Dropping one control gives back the part of the fit that only it explained.
+    feature = np.flatnonzero(own_control >= 0)
+    own = own_control[feature]
+    share = loadings[own, feature] / inverse[own, own]
+    x_left[feature] += share * loadings[own, feature]
+    xy_left[feature] += share * slopes[own]
+    pairs = counts - np.count_nonzero(ranks[:, unlabelled] > 0, axis=1)
+    valid = (pairs >= min_obs) & (x_left > EXPLAINED * xx)
+    return counts * ratio(xy_left, np.where(valid, x_left, 0))

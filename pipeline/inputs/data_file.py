@@ -1,0 +1,220 @@
+"""A data file, whatever its format, read by column name with errors that name the remedy."""
+
+import csv
+import lzma
+import re
+import struct
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+
+from panelgrove.errors import InputError
+from panelgrove.inputs.cells import (
+    NUMBER_LIKE,
+    NumberStyle,
+    identifiers,
+    is_number,
+    is_text,
+    missing_words,
+)
+from panelgrove.inputs.dates import Precision, read_dates
+from panelgrove.inputs.formats import open_contents
+from panelgrove.panel.periods import period_end
+from panelgrove.study.data import FileSettings, Frequency
+
+BATCH_CELLS = 8_000_000
+
+_ROW_INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.1")
+# A column of text in which more than this share is numbers is a numeric column gone wrong.
+_NUMERIC_SHARE = 0.1
+_FINE_ENOUGH = {"month": ("monthly", "quarterly"), "quarter": ("quarterly",)}
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    csv.Error,
+    lzma.LZMAError,
+    struct.error,
+    zipfile.BadZipFile,
+    zlib.error,
+    pa.ArrowException,
+    pl.exceptions.PolarsError,
+)
+
+
+class DataFile:
+    """The file that the study's `section` describes. `wanted` are names that mark its header."""
+
+    def __init__(
+        self, path: Path, settings: FileSettings, section: str, wanted: Collection[str | None]
+    ) -> None:
+        self.path, self.settings, self.section = path, settings, section
+        with self._explaining():
+            self._contents = open_contents(path, settings, section, [n for n in wanted if n])
+        names = [name.strip() for name in self._contents.names]
+        self.columns = [name for name in names if not _ROW_INDEX.fullmatch(name)]
+        """The named columns, which leaves out a row index saved by pandas or R."""
+        self.row_index = next((name for name in names if _ROW_INDEX.fullmatch(name)), None)
+        self._positions = {name: at for at, name in reversed(list(enumerate(names)))}
+        if not self.columns:
+            raise InputError(f"{path} is empty. Export it again, or check {section}.path.")
+        if repeated := [name for name, count in Counter(self.columns).items() if count > 1]:
+            raise InputError(
+                f"{path} has more than one column called '{repeated[0]}'. Rename one, or set "
+                f"{section}.header_row if that row is not the header."
+            )
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            cause = " ".join(str(error).split())[:300]
+            remedy = "Check that the file is whole and of the kind that its suffix says."
+            if isinstance(error, UnicodeError):
+                cause = f"it is not {self.settings.encoding} text"
+                remedy = f"Set {self.section}.encoding, such as to cp1252 or utf-16."
+            elif "columns, got" in cause:
+                remedy = f"Fix or remove that row, or set {self.section}.separator."
+            raise InputError(f"Cannot read {self.path}: {cause}. {remedy}") from error
+
+    def find(self, name: str) -> str | None:
+        """The column called `name`, in any letter case if just one fits."""
+        if name in self.columns:
+            return name
+        alike = [column for column in self.columns if column.casefold() == name.strip().casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, name: str, setting: str) -> str:
+        """The column that `setting` names."""
+        if (found := self.find(name)) is not None:
+            return found
+        by_fold = {column.casefold(): column for column in self.columns}
+        if nearest := get_close_matches(name.casefold(), by_fold, n=1):
+            hint = f"Did you mean '{by_fold[nearest[0]]}'?"
+        else:
+            hint = f"Its columns are {_some(self.columns, 12)}."
+            if remedy := self._contents.header_remedy:
+                hint += f" If those are not its names, set {remedy}."
+        raise InputError(f"{self.path} has no column '{name}' ({setting}). {hint}")
+
+    def date_column(self, name: str) -> str:
+        """The date column of a file with a row per date, which pandas may have left unnamed."""
+        if self.find(name) is None and self.row_index is not None:
+            return self.row_index
+        return self.column(name, f"{self.section}.date")
+
+    def dtype(self, column: str) -> pl.DataType:
+        return self._contents.dtypes[self._positions[column]]
+
+    def batches(
+        self, columns: Sequence[str], cells: int = BATCH_CELLS
+    ) -> Iterator[list[pl.Series]]:
+        """These columns as they are stored, in the file's order, about `cells` at a time."""
+        positions = [self._positions[column] for column in columns]
+        with self._explaining():
+            yield from self._contents.batches(positions, max(1_000, cells // len(columns)))
+
+    def read(self, columns: Sequence[str]) -> list[pl.Series]:
+        """These columns whole, as they are stored."""
+        names = [str(position) for position in range(len(columns))]
+        frames = [pl.DataFrame(dict(zip(names, b, strict=True))) for b in self.batches(columns)]
+        if not sum(map(len, frames)):
+            raise InputError(f"{self.path} has column names but no rows. Export it again.")
+        with self._explaining():
+            return pl.concat(frames, how="vertical_relaxed", rechunk=True).get_columns()
+
+    def style(self, more_missing: Sequence[str] = ()) -> NumberStyle:
+        settings = self.settings
+        comma = settings.decimal_comma
+        comma = self._contents.decimal_comma if comma is None else comma
+        return NumberStyle([*settings.missing, *more_missing], comma, settings.thousands)
+
+    def numbers(
+        self, column: str, cells: pl.Series, style: NumberStyle, otherwise: str = ""
+    ) -> pl.Series:
+        """The cells of `column` as Float64. One that is neither number nor missing is refused."""
+        if not is_number(cells.dtype) and not is_text(cells.dtype):
+            raise InputError(
+                f"{self.path}: column '{column}' holds {cells.dtype}, not numbers. Name another "
+                "column."
+            )
+        values, strays = style.read(cells)
+        if strays.is_empty():
+            return values
+        remedy = f"Fix them, or list them in {self.section}.missing if they stand for no value."
+        if strays.str.contains(r"^-?\d+([.,'\s]\d+)+$").any():
+            remedy = f"Set {self.section}.decimal_comma or {self.section}.thousands to match."
+        raise InputError(
+            f"{self.path}: column '{column}' has cells that are not numbers, such as "
+            f"{_some(strays.unique().sort().to_list(), 3)}. {remedy} {otherwise}".strip()
+        )
+
+    def firms(self, column: str, cells: pl.Series) -> pl.Series:
+        """The whole of `column` as firms. Among numbers NA is no firm, but it is also a ticker."""
+        firms = self._identifiers(column, cells)
+        distinct = firms.unique().drop_nulls()
+        words = missing_words(distinct)
+        if words.any() and not words.all() and distinct.filter(~words).str.contains(r"^\d+$").all():
+            return firms.replace(distinct.filter(words), None)
+        return firms
+
+    def sectors(self, column: str, cells: pl.Series) -> pl.Series:
+        """The cells of `column` as sectors."""
+        sectors = self._identifiers(column, cells)
+        return sectors.set(missing_words(sectors, self.settings.missing), None)
+
+    def _identifiers(self, column: str, cells: pl.Series) -> pl.Series:
+        if cells.dtype.is_nested():
+            raise InputError(
+                f"{self.path}: column '{column}' holds {cells.dtype}, not names or numbers. Name "
+                "another column."
+            )
+        with self._explaining():
+            return identifiers(cells)
+
+    def numeric(self, columns: Sequence[str]) -> list[str]:
+        """Those of `columns` that are meant as numbers. Only text has to be read to tell."""
+        text = [column for column in columns if is_text(self.dtype(column))]
+        numbers, words, style = Counter[str](), Counter[str](), self.style()
+        for batch in self.batches(text) if text else ():
+            for column, cells in zip(text, batch, strict=True):
+                values, strays = style.read(cells)
+                malformed = int(strays.str.contains(NUMBER_LIKE).sum())
+                numbers[column] += values.count() + malformed
+                words[column] += len(strays) - malformed
+        worded = {c for c in text if numbers[c] < _NUMERIC_SHARE * (numbers[c] + words[c])}
+        kept = set(text) - worded
+        return [column for column in columns if column in kept or is_number(self.dtype(column))]
+
+    def typed_dates(self, column: str, cells: pl.Series) -> tuple[pl.Series, Precision]:
+        """The cells of `column` as dates, and how much of each was typed."""
+        where = f"{self.path}: column '{column or 'index'}' ({self.section}.date)"
+        with self._explaining():
+            return read_dates(cells, self.settings, where, self.section)
+
+    def dates(self, column: str, cells: pl.Series, frequency: Frequency) -> pl.DataFrame:
+        """`timestamp`, the period's last day, and `stated`, the day as typed if there is one."""
+        dates, precision = self.typed_dates(column, cells)
+        if precision != "day" and frequency not in _FINE_ENOUGH[precision]:
+            raise InputError(
+                f"{self.path}: column '{column}' gives only the {precision}, as in "
+                f"'{cells.drop_nulls()[0]}', but the data should be {frequency}. Give full dates, "
+                "or check panel.frequency."
+            )
+        ends = period_end(dates, frequency)
+        return pl.DataFrame({"timestamp": ends, "stated": dates if precision == "day" else ends})
+
+
+def _some(texts: Sequence[str], count: int) -> str:
+    shown = ", ".join(repr(text[:60]) for text in texts[:count])
+    return f"{shown}, ..." if len(texts) > count else shown

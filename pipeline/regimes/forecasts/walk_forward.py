@@ -1,0 +1,101 @@
+"""The whole market study from a notebook, on the folds of any walk-forward splitter."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from panelgrove.errors import InputError
+from panelgrove.inputs.frames import Frame, like, to_polars
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.fold import Fold
+from panelgrove.regimes.features import market_features
+from panelgrove.regimes.fitting import fit_regimes
+from panelgrove.regimes.forecasts.designs import (
+    design_features,
+    score_designs,
+    summarize_designs,
+)
+from panelgrove.regimes.model import RegimeModel
+from panelgrove.regimes.settings import checked_settings
+
+
+@dataclass(frozen=True)
+class DesignComparison:
+    """The pipeline's `regime_*` tables over all folds, their summary, and each fold's model."""
+
+    features: Frame
+    probabilities: Frame
+    diagnostics: Frame
+    states: Frame
+    designs: Frame
+    errors: Frame
+    importances: Frame
+    forecasts: Frame
+    summary: Frame
+    models: list[RegimeModel]
+
+
+def compare_designs(
+    market: Frame,
+    splitter: Any,
+    *,
+    estimators: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    **settings: Any,
+) -> DesignComparison:
+    """Fit a regime model and the three designs in every fold of a daily market series.
+
+    Args:
+        market: timestamp, close, and any of volatility_index, high, low and volume.
+        splitter: An object with scikit-learn's `split`, or pairs of training and test positions.
+            It divides the days that have every feature and a target. Training days whose target
+            reaches the test block are dropped, whatever the splitter's gap.
+        estimators: Regressors by name, cloned for every fit. Default: ridge and gradient boosting.
+        settings: Any key of the study file's `regimes` section.
+    """
+    chosen = checked_settings(settings)
+    features = to_polars(market_features(market, **settings))
+    names = design_features(features, chosen)
+    complete = features.drop_nulls([*names, "target"])
+    if complete.is_empty():
+        raise InputError(
+            f"No day has a target and all of {', '.join(names)}. Give a longer series, or leave "
+            "out the columns that are empty or constant."
+        )
+    if hasattr(splitter, "split"):
+        splitter = splitter.split(complete.select(names).to_numpy(), complete["target"].to_numpy())
+    folds = [_fold(number, complete["timestamp"], *pair) for number, pair in enumerate(splitter)]
+    if not folds:
+        raise InputError("The splitter gave no folds. Give at least one.")
+
+    def run(fold: Fold) -> dict[str, pl.DataFrame]:
+        fitted = fit_regimes(features, fold, chosen)
+        probabilities = fitted["regime_probabilities"]
+        return fitted | score_designs(features, probabilities, fold, chosen, estimators)
+
+    results = thread_map(run, folds, threads)
+    tables = {
+        name.removeprefix("regime_"): pl.concat(result[name] for result in results)
+        for name in results[0]
+    }
+    models = [RegimeModel.from_json(text) for text in tables.pop("models")["definition"]]
+    tables |= {"features": features, "summary": summarize_designs(tables["designs"])}
+    return DesignComparison(
+        **{n: like(table, market) for n, table in tables.items()}, models=models
+    )
+
+
+def _fold(number: int, days: pl.Series, train: np.ndarray, test: np.ndarray) -> Fold:
+    train, test = np.sort(train), np.sort(test)
+    unbroken = all(len(block) and (np.diff(block) == 1).all() for block in (train, test))
+    if not (unbroken and 0 <= train[0] <= train[-1] < test[0] <= test[-1] < len(days)):
+        raise InputError(
+            f"Split {number} is not a block of training days followed by a block of test days, "
+            f"among the {len(days)} usable ones. Training on later days would look ahead: use a "
+            "walk-forward splitter such as TimeSeriesSplit."
+        )
+    bounds = days.gather([train[0], train[-1], test[0], test[-1]]).to_list()
+    return Fold(number, *bounds, *bounds)

@@ -1,0 +1,1 @@
+"""The charts, by subject. `catalog` names them all."""

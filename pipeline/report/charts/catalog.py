@@ -1,0 +1,61 @@
+"""Every chart by name."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+from panelgrove.errors import InputError
+from panelgrove.report.charts import features, folds, ledger, models, regimes
+from panelgrove.report.charts.chart import Chart
+from panelgrove.report.table_source import TableSource
+
+_FUNCTIONS: tuple[Callable[..., Chart], ...] = (
+    ledger.ranked_features,
+    ledger.window_strip,
+    ledger.t_statistics,
+    ledger.correlated_pairs,
+    ledger.families,
+    ledger.funnel,
+    ledger.spreads,
+    features.ic_series,
+    features.group_shapes,
+    features.feature_windows,
+    features.feature_spread,
+    features.feature_decay,
+    features.feature_turnover,
+    regimes.feature_regimes,
+    regimes.regime_probability,
+    regimes.design_errors,
+    regimes.forecast_errors,
+    regimes.importances,
+    regimes.ic_by_regime,
+    models.cumulative_ic,
+    models.tree,
+    models.mosaic,
+    models.pruning,
+    folds.fold_timeline,
+    folds.fold_selection,
+)
+CHARTS = {function.__name__: function for function in _FUNCTIONS}
+
+
+def chart(name: str, tables: Any, **options: Any) -> Chart:
+    """Draw one of `CHARTS`. The result displays itself in a notebook.
+
+    `tables` maps the names of a study's tables to Polars or pandas frames. It may also be the
+    result of `triage` or of `compare_designs`.
+    """
+    if name not in CHARTS:
+        raise InputError(f"There is no chart '{name}'. Choose one of {', '.join(CHARTS)}.")
+    function, source = CHARTS[name], TableSource(tables)
+    try:
+        signature(function).bind(source, **options)
+    except TypeError as error:
+        known = ", ".join(list(signature(function).parameters)[1:])
+        raise InputError(f"The chart '{name}' takes {known}: {error}.") from error
+    for option, least in (("top", 1), ("width", 300)):
+        if options.get(option, least) < least:
+            raise InputError(f"{option} is {options[option]}. Make it at least {least}.")
+    if named := options.get("feature") or options.get("features"):
+        features.require_known(source, named)
+    return function(source, **options)

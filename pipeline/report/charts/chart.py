@@ -1,0 +1,76 @@
+"""A finished chart, in the forms that the page, a notebook and Dagster take."""
+
+from dataclasses import dataclass, field
+from importlib.metadata import distribution
+from io import BytesIO
+
+from panelgrove.report import svg
+from panelgrove.report.svg.plot import HALF, Drawing, tiled
+
+# Matplotlib ships this font, so a PNG has its text on a machine with no fonts of its own.
+_PNG_FONTS = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")
+_PNG_ZOOM = 1.25
+_PNG_COLOURS = 96
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`caption` says how to read the chart, and `alt` says what it shows."""
+
+    title: str
+    caption: str
+    alt: str
+    drawing: Drawing = field(repr=False)
+
+    def svg(self, titled: bool = True) -> str:
+        """The chart as an SVG document, which can also stand inside HTML."""
+        drawing = self.drawing
+        if titled:
+            title = svg.text(
+                0, 8, self.title, drawing.width * 0.9, font_weight="bold", fill=svg.INK
+            )
+            body = tiled([Drawing(title, drawing.width, 16), drawing])
+            paper = svg.element("rect", width="100%", height="100%", fill=svg.WHITE)
+            markup = paper + svg.shifted(body.markup, 8, 8)
+            drawing = Drawing(markup, body.width + 16, body.height + 16)
+        return svg.element(
+            "svg",
+            drawing.markup,
+            xmlns="http://www.w3.org/2000/svg",
+            viewBox=f"0 0 {drawing.width:.0f} {drawing.height:.0f}",
+            width=round(drawing.width),
+            height=round(drawing.height),
+            role="img",
+            aria_label=self.alt,
+            font_family="Arial, Helvetica, sans-serif",
+            font_size=svg.FONT_SIZE,
+            fill=svg.MUTED,
+            stroke_linejoin="round",
+        )
+
+    def png(self) -> bytes:
+        """The chart as a small PNG with a palette."""
+        from PIL import Image
+        from resvg_py import svg_to_bytes
+
+        fonts = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf")
+        pixels = svg_to_bytes(
+            self.svg(),
+            zoom=_PNG_ZOOM,
+            skip_system_fonts=True,
+            font_files=[str(fonts / name) for name in _PNG_FONTS],
+            sans_serif_family="DejaVu Sans",
+            # DejaVu is wider than the Arial that the layout allows for.
+            style_sheet="text { font-size: 10.5px }",
+        )
+        image, packed = Image.open(BytesIO(pixels)).convert("RGB"), BytesIO()
+        image.quantize(_PNG_COLOURS, Image.Quantize.FASTOCTREE).save(packed, "PNG")
+        return packed.getvalue()
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
+
+def blank(title: str, reason: str, width: float = HALF) -> Chart:
+    """A chart with nothing to draw, which says why."""
+    return Chart(title, "", reason, Drawing(svg.text(0, 16, reason, width), width, 32))

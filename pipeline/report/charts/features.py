@@ -1,0 +1,196 @@
+"""Charts of one feature, for its card, and of the few leading features side by side."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from panelgrove.errors import InputError
+from panelgrove.report import svg
+from panelgrove.report.charts.chart import Chart, blank
+from panelgrove.report.charts.ledger import NOT_SCORED, leading
+from panelgrove.report.svg.axes import Categories, Dates, Numbers, positions
+from panelgrove.report.svg.plot import FULL, HALF, SMALL, Plot, panels
+from panelgrove.report.table_source import TableSource
+from panelgrove.report.wording import count, listed, number
+
+_CARD_HEIGHT = 130
+_PICKED = " These features were picked for being strong, which flatters them."
+_UNMEASURED = "Not measured for this feature."
+
+
+def _leaders(tables: TableSource, most: int) -> list[str]:
+    """The strongest features, confirmed ones first, and among equals one from each family."""
+    if "triage_ledger" not in tables:
+        means = tables["ic_timeseries"].group_by("feature").agg(ic_mean=pl.col("ic").mean())
+        return leading(means, most)["feature"].to_list()
+    ranked = leading(tables["triage_ledger"], tables["triage_ledger"].height)
+    place = pl.int_range(pl.len()).over("family")
+    return ranked.sort(~pl.col("confirmed"), place, maintain_order=True)["feature"][:most].to_list()
+
+
+def _chosen(tables: TableSource, features: Sequence[str] | None, most: int) -> list[str]:
+    if features is None:
+        return _leaders(tables, most)
+    return [features] if isinstance(features, str) else list(features)
+
+
+def require_known(tables: TableSource, features: Sequence[str] | str) -> None:
+    known = tables["triage_ledger" if "triage_ledger" in tables else "ic_timeseries"]["feature"]
+    for feature in [features] if isinstance(features, str) else features:
+        if feature not in known:
+            names = listed(known.unique(maintain_order=True))
+            raise InputError(f"There is no feature '{feature}'. Choose among {names}.")
+
+
+def ic_series(
+    tables: TableSource, features: Sequence[str] | None = None, width: int = 2 * SMALL
+) -> Chart:
+    title, names = "IC over time", _chosen(tables, features, 3)
+    series = {n: tables.of_feature("ic_timeseries", n).sort("timestamp") for n in names}
+    series = {name: rows for name, rows in series.items() if rows["ic"].count()}
+    if not series:
+        return blank(title, NOT_SCORED if features is None else _UNMEASURED)
+    x = Dates.over(*(rows["timestamp"] for rows in series.values()))
+    plots, described = [], []
+    for name, rows in series.items():
+        heading, height = (name, 120) if len(series) > 1 else ("", 150)
+        plot = Plot(x, Numbers.over(rows["ic"], title="IC"), width, height, heading, left=66)
+        _draw_ic(plot, rows, tables.row_of("triage_ledger", name))
+        described.append(f"{name}: {plot.remark}.")
+        plots.append(plot)
+    caption = (
+        "The rank correlation with the label, period by period. The intervals are for the mean, "
+        "not for a period."
+    ) + _PICKED * (features is None)
+    return Chart(title, caption, f"Lines of the IC. {' '.join(described)}", panels(plots))
+
+
+def _draw_ic(plot: Plot, rows: pl.DataFrame, evidence: dict[str, Any]) -> None:
+    days, ic = rows["timestamp"], rows["ic"]
+    year = max(round(365.25 * (len(days) - 1) / (plot.x.stop - plot.x.start)), 2)
+    mean = float(np.nanmean(positions(ic)))
+    plot.line(days, ic, svg.GREY, 0.7, label="each period")
+    plot.rule(y=0)
+    words = [f"Mean {number(mean)} over {count(ic.count(), 'period')}"]
+    if evidence.get("ci_low") is not None:
+        low, high = evidence["ci_low"], evidence["ci_high"]
+        method = "Newey-West" if evidence["se"] == evidence["hac_se"] else "cosine-test"
+        plot.box(None, (low, high), svg.ORANGE, label=f"{method} interval", opacity=0.4)
+        words.append(f"{method} {number(low)} to {number(high)}")
+    if evidence.get("bootstrap_low") is not None:
+        low, high = evidence["bootstrap_low"], evidence["bootstrap_high"]
+        for bound in (low, high):
+            plot.rule(y=bound, colour=svg.INK, dash="4 4", width=0.8, label="bootstrap interval")
+        words.append(f"bootstrap {number(low)} to {number(high)}")
+    plot.remark = "; ".join(words)
+    plot.rule(y=mean, colour=svg.VERMILION, label="mean")
+    if len(days) > year:
+        smooth = ic.rolling_mean(year, min_samples=(3 * year + 3) // 4)
+        plot.line(days, smooth, svg.BLUE, 1.8, label="one-year average")
+
+
+def group_shapes(
+    tables: TableSource, features: Sequence[str] | None = None, width: int = FULL
+) -> Chart:
+    title = "Label by group"
+    shapes = {n: tables.of_feature("feature_shapes", n) for n in _chosen(tables, features, 6)}
+    shapes = {name: rows for name, rows in shapes.items() if rows.height}
+    if not shapes:
+        return blank(title, NOT_SCORED if features is None else _UNMEASURED, min(width, HALF))
+    labels = [rows[c] for rows in shapes.values() for c in ("mean_label", "median_label")]
+    y, columns = Numbers.over(*labels, percent=True), min(len(shapes), max(width // SMALL, 1))
+    plots, described = [], []
+    for name, rows in shapes.items():
+        x = Categories.across(rows["group"], "Group, from the lowest values to the highest")
+        plot = Plot(x, y, min(width // columns, HALF), _CARD_HEIGHT, name * (len(shapes) > 1))
+        means = rows["mean_label"].to_list()
+        for slot, mean in enumerate(means):
+            plot.bar(slot, mean, svg.SKY, tip=number(mean, "+.2%"), label="mean")
+        plot.rule(y=0)
+        plot.line(range(rows.height), rows["median_label"], svg.INK, 1.2)
+        plot.dots(range(rows.height), rows["median_label"], svg.INK, label="median firm")
+        plots.append(plot)
+        described.append(f"{name} goes from {means[0]:+.2%} to {means[-1]:+.2%}")
+    caption = (
+        "Firms are grouped anew on each date. The IC tends to follow the median; a portfolio earns "
+        "the mean."
+    ) + _PICKED * (features is None)
+    alt = f"Bars of the mean label, from the lowest group to the highest: {listed(described)}."
+    return Chart(title, caption, alt, panels(plots, columns))
+
+
+def feature_windows(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
+    title, rows = "IC by validation window", tables.of_feature("feature_windows", feature)
+    if rows.is_empty():
+        return blank(title, _UNMEASURED, width)
+    x = Categories.across(rows["fold"], "Fold")
+    plot = Plot(x, Numbers.over(rows["ic_mean"]), width, _CARD_HEIGHT)
+    overall, agreeing = tables.row_of("triage_ledger", feature)["ic_mean"], 0
+    for slot, (first, last, ic) in enumerate(rows["val_start", "val_end", "ic_mean"].rows()):
+        agrees = ic * overall > 0
+        agreeing += agrees
+        colour, label = (svg.BLUE, "overall sign") if agrees else (svg.ORANGE, "other sign")
+        plot.bar(slot, ic, colour, tip=f"{first} to {last}: {number(ic)}", label=label)
+    plot.rule(y=0)
+    alt = f"{feature} has its overall sign in {agreeing} of {count(rows.height, 'window')}."
+    return Chart(title, "The mean IC in each window.", alt, plot.draw())
+
+
+def feature_spread(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
+    title, rows = "Spread, summed over time", tables.of_feature("spread_timeseries", feature)
+    sums = {
+        label: (rows[column].cum_sum(), colour, dash)
+        for label, column, colour, dash in (
+            ("equal-weighted", "spread", svg.BLUE, ""),
+            ("value-weighted", "spread_vw", svg.ORANGE, "5 2"),
+        )
+        if rows[column].count()
+    }
+    if not sums:
+        return blank(title, _UNMEASURED, width)
+    y = Numbers.over(*(total for total, *_ in sums.values()), percent=True)
+    plot = Plot(Dates.over(rows["timestamp"]), y, width, _CARD_HEIGHT + 18)
+    plot.rule(y=0)
+    for label, (total, colour, dash) in sums.items():
+        plot.line(rows["timestamp"], total, colour, dash=dash, label=label)
+    ends = (f"{total.drop_nulls()[-1]:+.0%} {label}" for label, (total, *_) in sums.items())
+    caption = "The top group's label less the bottom group's, before costs and not compounded."
+    return Chart(title, caption, f"The spread of {feature} sums to {listed(ends)}.", plot.draw())
+
+
+def feature_decay(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
+    title, rows = "Decay of the IC", tables.of_feature("ic_decay", feature)
+    if rows.is_empty():
+        return blank(title, _UNMEASURED, width)
+    x = Categories.across(rows["lag"], "Periods ahead")
+    plot = Plot(x, Numbers.over(rows["ic_mean"]), width, _CARD_HEIGHT)
+    lags = rows["lag", "ic_mean", "t"].rows()
+    for slot, (_, ic, t) in enumerate(lags):
+        colour, label = (svg.BLUE, "|t| above 2") if abs(t or 0) > 2 else (svg.GREY, "|t| up to 2")
+        plot.bar(slot, ic, colour, tip=f"IC {number(ic)}, t {number(t, '+.1f')}", label=label)
+    plot.rule(y=0)
+    ends = (f"{number(ic)} at lag {lag}" for lag, ic, _ in (lags[0], lags[-1]))
+    caption = "The IC against the return of one later period."
+    return Chart(title, caption, f"The IC of {feature} is {listed(ends)}.", plot.draw())
+
+
+def feature_turnover(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
+    title, row = "Turnover", tables.row_of("tradability", feature)
+    shares = {
+        f"{leg}{words}": (share, colour)
+        for kind, words, colour in (("", " group", svg.BLUE), ("_vw", ", by value", svg.ORANGE))
+        for leg in ("top", "bottom")
+        if (share := row.get(f"turnover_{leg}{kind}")) is not None
+    }
+    if not shares:
+        return blank(title, _UNMEASURED, width)
+    x = Numbers(0, 1.15, "Share replaced at each rebalance", percent=True)
+    plot = Plot(x, Categories.down(shares), width, 148)
+    for slot, (share, colour) in enumerate(shares.values()):
+        plot.bar(slot, share, colour, thickness=0.6)
+        plot.note(share, slot, f"{share:.0%}", fill=svg.INK)
+    values = "; ".join(f"{leg} {share:.0%}" for leg, (share, _) in shares.items())
+    caption = "How much of each leg is replaced."
+    return Chart(title, caption, f"Turnover of {feature}: {values}.", plot.draw())

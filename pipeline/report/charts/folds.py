@@ -1,0 +1,72 @@
+"""Charts of the folds: when they lie, and what each one selected."""
+
+import polars as pl
+
+from panelgrove.notes import (
+    CONFIRMED,
+    STATUS,
+)
+from panelgrove.report import svg
+from panelgrove.report.charts.chart import Chart, blank
+from panelgrove.report.charts.ledger import status_colour
+from panelgrove.report.svg.axes import Categories, Dates, position
+from panelgrove.report.svg.plot import HALF, Plot
+from panelgrove.report.table_source import TableSource
+from panelgrove.report.wording import count, listed, number, some_of
+
+_HOLDOUT_SHARE = 0.13
+
+
+def fold_timeline(tables: TableSource, width: int = HALF) -> Chart:
+    folds = tables["folds"].sort("fold")
+    source = next((name for name in ("holdout_status", "seal") if name in tables), None)
+    seal = tables[source]["seal"][0] if source else None
+    first, last = folds["train_start"][0], folds["val_end"][-1]
+    start, stop = position(first), position(seal or last)
+    x = Dates(start, stop + (_HOLDOUT_SHARE * (stop - start) if seal else 0), "", seal or last)
+    plot = Plot(x, Categories.down(f"fold {fold}" for fold in folds["fold"]), width)
+    for slot, fold in enumerate(folds.iter_rows(named=True)):
+        for window, label, colour in (
+            ("train", "training", svg.SKY),
+            ("val", "validation", svg.ORANGE),
+        ):
+            span = fold[f"{window}_start"], fold[f"{window}_end"]
+            plot.box(span, (slot - 0.35, slot + 0.35), colour, f"{span[0]} to {span[1]}", label)
+    alt = (
+        f"A timeline of {count(folds.height, 'fold')}. Training starts on {first}, and validation "
+        f"runs from {folds['val_start'][0]} to {last}."
+    )
+    caption = "Each fold trains, skips a gap and is then scored."
+    if seal:
+        plot.box((seal, x.stop), None, svg.GREY, opacity=0.3)
+        plot.rule(x=seal, colour=svg.INK, width=2, label=f"seal, {seal}")
+        plot.note((stop + x.stop) / 2, (folds.height - 1) / 2, "holdout", "middle", fill=svg.INK)
+        alt += f" The holdout starts on {seal}."
+        caption += " Only the start of the holdout is to scale."
+    return Chart("The folds", caption, alt, plot.draw())
+
+
+def fold_selection(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
+    title, triage = "What each fold's training window selected", tables["fold_triage"]
+    chosen = triage.filter(decision="PROCEED")
+    if chosen.is_empty():
+        return blank(title, "No feature proceeds in any fold.")
+    every = (
+        chosen.group_by("feature")
+        .agg(folds=pl.len(), confirmed=(pl.col("note") == CONFIRMED).sum())
+        .sort("confirmed", "folds", "feature", descending=[True, True, False])
+    )
+    names, folds = every["feature"][:top].to_list(), triage["fold"].unique().sort().to_list()
+    plot = Plot(Categories.across(folds, "Fold"), Categories.down(names), width)
+    cells = chosen.filter(pl.col("feature").is_in(names)).sort("note", "fold", "feature")
+    for fold, name, note, ic in cells["fold", "feature", "note", "ic_mean"].rows():
+        x, y = folds.index(fold), names.index(name)
+        tip = f"Fold {fold}, {name}: IC {number(ic)}"
+        plot.box((x - 0.46, x + 0.46), (y - 0.42, y + 0.42), status_colour(note), tip, STATUS[note])
+    caption = (
+        f"{some_of(len(names), every.height, 'feature')} selected in some fold. Models "
+        "read these, never the ledger. Noise often passes as unconfirmed."
+    )
+    counts = (f"{name} in {n}" for name, n in every["feature", "folds"].rows())
+    alt = f"A grid of features by {count(len(folds), 'fold')}. Selected: {listed(counts)}."
+    return Chart(title, caption, alt, plot.draw())

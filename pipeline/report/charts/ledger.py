@@ -1,0 +1,214 @@
+"""Charts that compare the features of a ledger."""
+
+import polars as pl
+
+from panelgrove.notes import (
+    CONFIRMED,
+    LEAK,
+    STATUS,
+    UNCONFIRMED,
+)
+from panelgrove.report import svg
+from panelgrove.report.charts.chart import Chart, blank
+from panelgrove.report.findings import by_noise
+from panelgrove.report.svg.axes import Categories, Numbers
+from panelgrove.report.svg.plot import HALF, Plot
+from panelgrove.report.table_source import TableSource
+from panelgrove.report.wording import (
+    count,
+    listed,
+    number,
+    p_value,
+    some_of,
+)
+
+NOT_SCORED = "No feature could be scored."
+_COLOURS = {CONFIRMED: svg.BLUE, UNCONFIRMED: svg.ORANGE, LEAK: svg.VERMILION}
+
+
+def status_colour(note: str) -> str:
+    return _COLOURS.get(note, svg.GREY)
+
+
+def leading(ledger: pl.DataFrame, top: int) -> pl.DataFrame:
+    """The scored features with the largest mean IC, either way."""
+    return ledger.drop_nulls("ic_mean").sort(-pl.col("ic_mean").abs(), "feature").head(top)
+
+
+def ranked_features(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
+    title, rows = "Features by the size of their mean IC", leading(tables["triage_ledger"], top)
+    if rows.is_empty():
+        return blank(title, NOT_SCORED)
+    x = Numbers.over(rows["ic_mean"], rows["ci_low"], rows["ci_high"], title="Mean IC")
+    plot = Plot(x, Categories.down(rows["feature"]), width)
+    for slot, row in enumerate(rows.iter_rows(named=True)):
+        tip = f"{row['feature']}: IC {number(row['ic_mean'])}, {p_value(row['p_value'])}"
+        plot.bar(
+            slot, row["ic_mean"], status_colour(row["note"]), tip=tip, label=STATUS[row["note"]]
+        )
+        plot.whisker(slot, row["ci_low"], row["ci_high"])
+    plot.rule(x=0)
+    values = (f"{name} {number(ic)}" for name, ic in rows.select("feature", "ic_mean").rows())
+    caption = (
+        f"{some_of(rows.height, tables['triage_ledger']['ic_mean'].count(), 'scored feature')}. "
+        "A line is one feature's own interval; only the colour allows for the whole search."
+    ) + by_noise(tables)
+    alt = (
+        f"Bars of the mean IC of {count(rows.height, 'feature')}, of which "
+        f"{rows['confirmed'].sum()} confirmed: {listed(values)}."
+    )
+    return Chart(title, caption, alt, plot.draw())
+
+
+def window_strip(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
+    title = "Mean IC in each validation window"
+    rows = leading(tables["triage_ledger"].drop_nulls("median_fold_ic"), top)
+    if rows.is_empty():
+        return blank(title, "No feature was scored in a validation window.")
+    x = Numbers.over(rows["worst_fold_ic"], rows["best_fold_ic"], title="Mean IC in a window")
+    plot = Plot(x, Categories.down(rows["feature"]), width)
+    plot.rule(x=0)
+    for slot, row in enumerate(rows.iter_rows(named=True)):
+        windows = tables.of_feature("feature_windows", row["feature"])
+        tips = [
+            f"{a} to {b}: {number(ic)}"
+            for a, b, ic in windows["val_start", "val_end", "ic_mean"].rows()
+        ]
+        plot.dots(windows["ic_mean"], [slot] * windows.height, svg.GREY, tips=tips, label="window")
+        plot.line(
+            [row["median_fold_ic"]] * 2, [slot - 0.35, slot + 0.35], svg.BLUE, 3, label="median"
+        )
+    plot.dots(rows["worst_fold_ic"], range(rows.height), svg.VERMILION, 4.5, True, label="worst")
+    steady = rows.filter(sign_consistency=1)["feature"]
+    caption = (
+        f"The {count(rows.height, 'feature')} with the largest mean IC. The worst window is judged "
+        "in the feature's own direction."
+    )
+    alt = (
+        f"A strip of window means for each of {count(rows.height, 'feature')}. "
+        f"Those with the same sign in every window: {listed(steady)}."
+    )
+    return Chart(title, caption, alt, plot.draw())
+
+
+def t_statistics(tables: TableSource, width: int = HALF) -> Chart:
+    title, rows = (
+        "Naive against Newey-West t",
+        tables["triage_ledger"].drop_nulls(["naive_t", "hac_t"]),
+    )
+    if rows.is_empty():
+        return blank(title, NOT_SCORED)
+    x, y = (
+        Numbers.over(rows["naive_t"], rows["hac_t"], title=words)
+        for words in ("t, were the periods independent", "Newey-West t")
+    )
+    plot = Plot(x, y, width, 230)
+    plot.line([x.start, x.stop], [x.start, x.stop], svg.GREY, 1, "4 3")
+    for passes, label in ((False, "not a discovery"), (True, "passes false-discovery control")):
+        part = rows.filter(fdr_sig=passes)
+        tips = [
+            f"{f}: {a:+.2f} and {b:+.2f}" for f, a, b in part["feature", "naive_t", "hac_t"].rows()
+        ]
+        colour = svg.BLUE if passes else svg.GREY
+        plot.dots(
+            part["naive_t"],
+            part["hac_t"],
+            colour,
+            3.5,
+            not passes,
+            tips,
+            label,
+        )
+    shrunk = (rows["hac_t"].abs() < rows["naive_t"].abs()).sum()
+    caption = (
+        "A point off the dashed line is a feature whose IC is correlated from period to period."
+    )
+    alt = (
+        f"A scatter of {count(rows.height, 'feature')}. Newey-West shrinks the t of {shrunk}, and "
+        f"{rows['fdr_sig'].sum()} pass false-discovery control."
+    )
+    return Chart(title, caption, alt, plot.draw())
+
+
+def correlated_pairs(tables: TableSource, top: int = 15, width: int = HALF) -> Chart:
+    title, every = "The most correlated pairs", tables["correlated_pairs"]
+    if every.is_empty():
+        return blank(title, "No two features are correlated enough to share a cluster.")
+    kept = set(tables["triage_ledger"].filter("cluster_representative")["feature"])
+    pairs = every.head(top).select("feature_a", "feature_b", "correlation").rows()
+    labels = (
+        " / ".join(svg.shorten(name, 0.21 * width) + "*" * (name in kept) for name in pair[:2])
+        for pair in pairs
+    )
+    x = Numbers(-1 if any(pair[2] < 0 for pair in pairs) else 0, 1, "Mean rank correlation")
+    plot, described = Plot(x, Categories.down(labels), width), []
+    for slot, (a, b, value) in enumerate(pairs):
+        described.append(f"{a} with {b} {value:+.2f}")
+        plot.bar(slot, value, svg.BLUE if value > 0 else svg.ORANGE, tip=described[-1])
+    plot.rule(x=0)
+    caption = (
+        f"{some_of(len(pairs), every.height, 'pair')} within the clustering distance. "
+        "A star marks the representative of a cluster."
+    )
+    return Chart(title, caption, f"Bars of correlations: {listed(described)}.", plot.draw())
+
+
+def families(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
+    title, rows = "Strength by family", tables["family_strength"].head(top)
+    if rows.is_empty():
+        return blank(title, NOT_SCORED)
+    x = Numbers.over(rows["mean_abs_ic"], title="Mean size of the members' IC").with_room(0.45)
+    plot = Plot(x, Categories.down(rows["family"]), width)
+    for slot, row in enumerate(rows.iter_rows(named=True)):
+        colour = svg.BLUE if row["confirmed"] else svg.GREY
+        plot.bar(slot, row["mean_abs_ic"], colour, tip=f"Strongest: {row['strongest']}")
+        plot.note(row["mean_abs_ic"], slot, f"{row['confirmed']} of {row['features']} confirmed")
+    values = (f"{name} {size:.3f}" for name, size in rows["family", "mean_abs_ic"].rows())
+    caption = "A description, not a test: members overlap, and even noise has a size above zero."
+    if (hidden := tables["family_strength"].height - rows.height) > 0:
+        caption += f" The weakest {hidden} are left out."
+    return Chart(title, caption, f"Bars of mean absolute IC: {listed(values)}.", plot.draw())
+
+
+def funnel(tables: TableSource, width: int = HALF) -> Chart:
+    steps = tables["funnel"].select("step", "features").rows()
+    x = Numbers.over([n for _, n in steps], title="Features", whole=True).with_room(0.04)
+    plot = Plot(x, Categories.down(step for step, _ in steps), width, 36 * len(steps) - 2)
+    colours = {
+        "confirmed or unconfirmed": svg.ORANGE,
+        "confirmed": svg.BLUE,
+        "distinct clusters": svg.BLUE,
+    }
+    for slot, (step, features) in enumerate(steps):
+        plot.bar(slot, features, colours.get(step, svg.GREY))
+        plot.note(features, slot, f"{features:,}", fill=svg.INK)
+    caption = "Features left after each step. The last bar counts near-duplicates once."
+    caption += by_noise(tables)
+    alt = f"A funnel: {listed((f'{n} {step}' for step, n in steps), len(steps))}."
+    return Chart("From candidates to confirmed features", caption, alt, plot.draw())
+
+
+def spreads(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
+    title, every = "Top group minus bottom group", tables["tradability"].drop_nulls("annual_spread")
+    if "triage_ledger" in tables:
+        stopped = tables["triage_ledger"].filter(decision="STOP")
+        every = every.join(stopped, on="feature", how="anti")
+    rows = every.sort(-pl.col("annual_spread").abs(), "feature").head(top)
+    if rows.is_empty():
+        return blank(title, "No feature has both a top and a bottom group.")
+    weighted = rows["annual_spread_vw"]
+    x = Numbers.over(
+        rows["annual_spread"], weighted, title="Return a year, before costs", percent=True
+    )
+    plot = Plot(x, Categories.down(rows["feature"]), width)
+    for slot, row in enumerate(rows.iter_rows(named=True)):
+        tip = f"{row['feature']}: {row['annual_spread']:+.1%}, {p_value(row['spread_p'])}"
+        plot.bar(slot, row["annual_spread"], svg.SKY, tip=tip, label="equal-weighted")
+    plot.rule(x=0)
+    plot.dots(weighted, range(rows.height), svg.INK, 3.5, label="value-weighted")
+    values = (f"{name} {spread:+.1%}" for name, spread in rows["feature", "annual_spread"].rows())
+    caption = (
+        f"{some_of(rows.height, every.height, 'spread')}, widest first, confirmed or not. Picking "
+        "the widest flatters them: each card has the test, and the cost that would cancel it."
+    )
+    return Chart(title, caption, f"Bars of the annual spread: {listed(values)}.", plot.draw())

@@ -1,0 +1,43 @@
+"""Drawing in SVG: elements, axes and plots. Nothing here knows a study's tables."""
+
+from panelgrove.report.svg.elements import (
+    BLUE,
+    FONT_SIZE,
+    GREEN,
+    GREY,
+    GRID,
+    INK,
+    MUTED,
+    ORANGE,
+    SKY,
+    VERMILION,
+    WHITE,
+    element,
+    escape,
+    shifted,
+    shorten,
+    text,
+    text_width,
+    tooltip,
+)
+
+__all__ = [
+    "BLUE",
+    "FONT_SIZE",
+    "GREEN",
+    "GREY",
+    "GRID",
+    "INK",
+    "MUTED",
+    "ORANGE",
+    "SKY",
+    "VERMILION",
+    "WHITE",
+    "element",
+    "escape",
+    "shifted",
+    "shorten",
+    "text",
+    "text_width",
+    "tooltip",
+]

@@ -1,0 +1,210 @@
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.api as sm
+from polars.testing import assert_frame_equal
+from support.evaluation import (
+    FEATURES,
+    as_block,
+    awkward_panel,
+    by_feature,
+    close,
+    dates_of,
+    evaluate,
+    grid,
+    make_study,
+    plain_correlation,
+    plain_groups,
+    plain_ic,
+    ranks,
+)
+
+from panelgrove.evaluation import mean_test, rank_block, tradability, trading_statistics
+
+PANEL = awkward_panel(months=26)
+DATES = {date["period"][0]: date for date in dates_of(PANEL)}
+RETURNS = PANEL.select("symbol", pl.col("period") + 1, value="label")
+ROLES = {"size": "size", "group": "group"}
+CONTROLS = ["gappy", "negative", "signal"]
+_SCHEMA = pl.DataFrame(
+    {
+        "feature": FEATURES,
+        "cluster": [0, 1, 2, 3, 4, 5, 0, None, 6],
+        "cluster_representative": [name not in ("copy", "sparse") for name in FEATURES],
+        "confirmed": [name in (*CONTROLS, "copy") for name in FEATURES],
+    }
+)
+
+
+def statistics_of(panel=PANEL, roles=ROLES, previous=None, **label):
+    study = make_study(panel=roles, label=label)
+    earlier = None if previous is None else rank_block(as_block(previous), study)
+    return trading_statistics(rank_block(as_block(panel), study), earlier, RETURNS, _SCHEMA, study)
+
+
+def found(column, feature, statistics):
+    return statistics.filter(feature=feature)[column]
+
+
+@pytest.fixture(scope="module")
+def statistics():
+    return statistics_of()
+
+
+def holdings(date, feature, pick, weighted):
+    """Symbol to weight in the leg that `pick` chooses, or nothing where there are no legs."""
+    if date is None or date[feature].count() < 30 or date[feature].drop_nulls().n_unique() < 2:
+        return {}
+    groups = plain_groups(date[feature])
+    leg = date.filter(groups == pick(groups))
+    weights = leg["size"].fill_null(0).to_numpy() if weighted else np.ones(leg.height)
+    return dict(zip(leg["symbol"], weights / weights.sum(), strict=True))
+
+
+def earlier_or_later(date, other, values):
+    """`values` of the date `other`, lined up with the firms of `date`."""
+    known = {} if other is None else dict(zip(other["symbol"], values(other), strict=True))
+    return np.array([known.get(symbol) for symbol in date["symbol"]], dtype=float)
+
+
+@pytest.mark.parametrize("horizon", [1, 3])
+@pytest.mark.parametrize("feature", ["signal", "gappy", "dummy", "tied", "flat"])
+def test_legs_turnover_and_autocorrelation_equal_plain_loops(feature, horizon):
+    statistics = statistics_of(horizon=horizon, variant="two_class")
+    for leg, pick in (("top", np.nanmax), ("bottom", np.nanmin)):
+        for kind in ("", "_vw"):
+            returns, turnover = [], []
+            for period, date in DATES.items():
+                now = holdings(date, feature, pick, kind)
+                then = holdings(DATES.get(period - horizon), feature, pick, kind)
+                labels = dict(date.select("symbol", "label").drop_nulls().iter_rows())
+                held = [(labels[firm], weight) for firm, weight in now.items() if firm in labels]
+                returns.append(
+                    sum(y * w for y, w in held) / sum(w for _, w in held) if held else None
+                )
+                traded = sum(abs(now.get(firm, 0) - then.get(firm, 0)) for firm in now | then)
+                turnover.append(traded / 2 if now and then else None)
+            close(found(leg + kind, feature, statistics), returns)
+            close(found(f"turnover_{leg}{kind}", feature, statistics), turnover)
+    autocorrelation = [
+        plain_correlation(
+            ranks(date[feature]),
+            earlier_or_later(date, DATES.get(period - horizon), lambda d: ranks(d[feature])),
+        )
+        for period, date in DATES.items()
+    ]
+    close(found("rank_autocorrelation", feature, statistics), autocorrelation)
+
+
+@pytest.mark.parametrize("feature", ["signal", "gappy", "dummy", "flat"])
+def test_decay_and_ic_without_small_firms_equal_scipys(statistics, feature):
+    for lag in (1, 2, 12):
+        expected = [
+            plain_ic(d[feature], earlier_or_later(d, DATES.get(p + lag - 1), lambda d: d["label"]))
+            for p, d in DATES.items()
+        ]
+        close(found(f"ic_lag_{lag}", feature, statistics), expected)
+    large = [date.filter(plain_groups(date["size"]) > 0) for date in DATES.values()]
+    close(
+        found("ic_ex_small", feature, statistics), [plain_ic(d[feature], d["label"]) for d in large]
+    )
+
+
+@pytest.mark.parametrize("roles", [ROLES, {"size": "size"}, {"group": "group"}])
+@pytest.mark.parametrize("feature", ["signal", "gappy", "dummy", "flat"])
+def test_neutral_ic_is_the_correlation_of_least_squares_residuals(feature, roles):
+    expected = []
+    for date in DATES.values():
+        sectors = date["group"].to_dummies() if "group" in roles else np.ones(date.height)
+        size = ranks(date["size"]) if "size" in roles else np.zeros(date.height)
+        data = np.column_stack([ranks(date[feature]), ranks(date["label"]), size, sectors])
+        data = data[~np.isnan(data).any(axis=1)]
+        left = data[:, :2] - data[:, 2:] @ np.linalg.lstsq(data[:, 2:], data[:, :2])[0]
+        expected.append(plain_correlation(*left.T) if (left**2).sum(axis=0).min() > 1e-9 else None)
+    close(found("ic_neutral", feature, statistics_of(roles=roles)), expected)
+
+
+@pytest.mark.parametrize("feature", ["signal", "copy", "gappy", "dummy", "sparse", "flat"])
+def test_fama_macbeth_controls_for_the_other_clusters(statistics, feature):
+    own = "signal" if feature == "copy" else feature
+    expected = []
+    for date in DATES.values():
+        names = [feature, *(name for name in CONTROLS if name != own)]
+        x = np.nan_to_num([(ranks(date[n]) - 0.5) / date[n].count() - 0.5 for n in names]).T
+        if date.drop_nulls([feature, "label"]).height < 30 or not x[:, 0].any():
+            expected.append(None)
+        else:
+            fit = sm.OLS(date["label"].to_numpy(), sm.add_constant(x), missing="drop").fit()
+            expected.append(fit.params[1])
+    close(found("fama_macbeth", feature, statistics), expected, 1e-10)
+
+
+def test_a_constant_control_controls_for_nothing():
+    flat = statistics_of(PANEL.with_columns(negative=1.0))
+    absent = statistics_of(PANEL.with_columns(negative=pl.lit(None, pl.Float64)))
+    close(found("fama_macbeth", "tied", flat), found("fama_macbeth", "tied", absent))
+    assert found("fama_macbeth", "tied", flat).count() > 20
+
+
+def test_where_blocks_are_cut_changes_nothing():
+    parts = [
+        statistics_of(
+            PANEL.filter(pl.col("period").is_between(first, last)),
+            previous=PANEL.filter(pl.col("period").is_between(first - 3, first - 1)),
+            horizon=3,
+        )
+        for first, last in [(0, 0), (1, 10), (11, 12), (13, 20), (21, 25)]
+    ]
+    assert_frame_equal(pl.concat(parts), statistics_of(horizon=3), check_exact=True)
+
+
+def test_the_summary_reduces_and_annualises_the_series():
+    statistics = statistics_of(horizon=3)
+    tables = tradability(statistics, make_study(panel=ROLES, label={"horizon": 3}))
+    row, own = by_feature(tables["tradability"])["negative"], statistics.filter(feature="negative")
+    for kind in ("", "_vw"):
+        spread = own[f"top{kind}"] - own[f"bottom{kind}"]
+        test = mean_test(spread, horizon=3)
+        traded = 2 * (own[f"turnover_top{kind}"].mean() + own[f"turnover_bottom{kind}"].mean())
+        expected = {
+            f"spread{kind}": spread.mean(),
+            f"spread{kind}_t": test.t,
+            f"spread{kind}_p": test.p_value,
+            f"annual_spread{kind}": 4 * spread.mean(),
+            f"sharpe{kind}": 2 * spread.mean() / spread.std(),
+            f"break_even_cost{kind}": -spread.mean() / traded,
+            f"top{kind}": own[f"top{kind}"].mean(),
+            "fama_macbeth": own["fama_macbeth"].mean(),
+        }
+        assert {name: row[name] for name in expected} == pytest.approx(expected)
+        close(tables["spread_timeseries"].filter(feature="negative")[f"spread{kind}"], spread)
+    assert row["unavailable"] is None
+    decay = tables["ic_decay"].filter(feature="negative", lag=2)
+    close(decay["p_value"], [mean_test(own["ic_lag_2"]).p_value])
+
+
+def test_a_size_bet_has_no_neutral_ic_and_a_fixed_ranking_has_no_turnover():
+    rng = np.random.default_rng(0)
+    size, (blur, noise) = rng.normal(size=200), rng.normal(size=(2, 30, 200))
+    panel = grid(30, 200, size=np.exp(size), proxy=size + 0.5 * blur, label=0.2 * size + noise)
+    result = evaluate(panel, ["proxy", "size"], size="size")
+    rows = by_feature(result.tradability)
+    assert by_feature(result.ledger)["proxy"]["ic_mean"] > 0.14
+    assert abs(rows["proxy"]["ic_neutral"]) < 0.03
+    assert rows["size"]["ic_neutral"] is None
+    assert (rows["size"]["turnover_top"], rows["size"]["break_even_cost"]) == (0, None)
+
+
+def test_without_firm_ids_nothing_follows_firms_and_the_table_says_why():
+    result = evaluate(PANEL, entity=None)
+    row = by_feature(result.tradability)["signal"]
+    assert row["turnover_top"] is row["rank_autocorrelation"] is row["break_even_cost"] is None
+    assert "panel.entity" in row["unavailable"]
+    assert result.ic_decay.is_empty()
+    close(row["spread"], by_feature(evaluate(PANEL).tradability)["signal"]["spread"])
+
+
+def test_an_overlapping_forward_label_has_no_decay():
+    result = evaluate(PANEL, horizon=3)
+    assert result.ic_decay.is_empty()
+    assert "single-period returns" in result.tradability["unavailable"][0]
