@@ -64,6 +64,11 @@ class TableSource:
             return {}
         return rows.row(0, named=True)
 
+    def only_fold(self, name: str) -> int | None:
+        """The fold of a table that holds just one."""
+        folds = self[name]["fold"].unique()
+        return folds[0] if len(folds) == 1 else None
+
     def of_fold(self, name: str, fold: int | None) -> tuple[int, pl.DataFrame]:
         """A fold's number and rows. None means the latest fold present."""
         present = self[name]["fold"].unique().sort().to_list()

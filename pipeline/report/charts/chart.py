@@ -1,9 +1,11 @@
 """A finished chart, in the forms that the page, a notebook and Dagster take."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import distribution
 from io import BytesIO
 
+from panelgrove.errors import InputError
 from panelgrove.report import svg
 from panelgrove.report.svg.plot import HALF, Drawing, tiled
 
@@ -11,6 +13,8 @@ from panelgrove.report.svg.plot import HALF, Drawing, tiled
 _PNG_FONTS = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")
 _PNG_ZOOM = 1.25
 _PNG_COLOURS = 96
+_LEAST_PNG_WIDTH = 100
+_MARGIN = 8
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,11 @@ class Chart:
     drawing: Drawing = field(repr=False)
 
     def svg(self, titled: bool = True) -> str:
-        """The chart as an SVG document, which can also stand inside HTML."""
+        """The chart as an SVG document, which can also stand inside HTML.
+
+        Args:
+            titled: Whether to draw the title above it, on a white ground.
+        """
         drawing = self.drawing
         if titled:
             title = svg.text(
@@ -31,8 +39,8 @@ class Chart:
             )
             body = tiled([Drawing(title, drawing.width, 16), drawing])
             paper = svg.element("rect", width="100%", height="100%", fill=svg.WHITE)
-            markup = paper + svg.shifted(body.markup, 8, 8)
-            drawing = Drawing(markup, body.width + 16, body.height + 16)
+            markup = paper + svg.shifted(body.markup, _MARGIN, _MARGIN)
+            drawing = Drawing(markup, body.width + 2 * _MARGIN, body.height + 2 * _MARGIN)
         return svg.element(
             "svg",
             drawing.markup,
@@ -48,17 +56,25 @@ class Chart:
             stroke_linejoin="round",
         )
 
-    def png(self) -> bytes:
-        """The chart as a small PNG with a palette."""
+    def png(self, max_width: int | None = None) -> bytes:
+        """The chart as a small PNG with a palette.
+
+        Args:
+            max_width: The most pixels across. A wider chart is drawn smaller, and never cut.
+        """
         from PIL import Image
         from resvg_py import svg_to_bytes
 
-        fonts = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf")
+        zoom = _PNG_ZOOM
+        if max_width is not None:
+            if not max_width >= _LEAST_PNG_WIDTH:
+                raise InputError(f"max_width is {max_width}. Make it at least {_LEAST_PNG_WIDTH}.")
+            zoom = min(zoom, int(max_width) / round(self.drawing.width + 2 * _MARGIN))
         pixels = svg_to_bytes(
             self.svg(),
-            zoom=_PNG_ZOOM,
+            zoom=zoom,
             skip_system_fonts=True,
-            font_files=[str(fonts / name) for name in _PNG_FONTS],
+            font_files=_font_files(),
             sans_serif_family="DejaVu Sans",
             # DejaVu is wider than the Arial that the layout allows for.
             style_sheet="text { font-size: 10.5px }",
@@ -69,6 +85,12 @@ class Chart:
 
     def _repr_svg_(self) -> str:
         return self.svg()
+
+
+@cache
+def _font_files() -> list[str]:
+    fonts = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf")
+    return [str(fonts / name) for name in _PNG_FONTS]
 
 
 def blank(title: str, reason: str, width: float = HALF) -> Chart:

@@ -8,8 +8,8 @@ from panelgrove.notes import (
 )
 from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
-from panelgrove.report.charts.ledger import status_colour
-from panelgrove.report.svg.axes import Categories, Dates, position
+from panelgrove.report.charts.ledger import NOT_SCORED, ic_bars, leading, status_colour
+from panelgrove.report.svg.axes import Categories, Dates, Numbers, position
 from panelgrove.report.svg.plot import HALF, Plot
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count, listed, number, some_of
@@ -48,6 +48,8 @@ def fold_timeline(tables: TableSource, width: int = HALF) -> Chart:
 
 def fold_selection(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
     title, triage = "What each fold's training window selected", tables["fold_triage"]
+    if (only := tables.only_fold("fold_triage")) is not None:
+        return _one_folds_selection(triage, only, top, width)
     chosen = triage.filter(decision="PROCEED")
     if chosen.is_empty():
         return blank(title, "No feature proceeds in any fold.")
@@ -69,4 +71,26 @@ def fold_selection(tables: TableSource, top: int = 20, width: int = HALF) -> Cha
     )
     counts = (f"{name} in {n}" for name, n in every["feature", "folds"].rows())
     alt = f"A grid of features by {count(len(folds), 'fold')}. Selected: {listed(counts)}."
+    return Chart(title, caption, alt, plot.draw())
+
+
+def _one_folds_selection(triage: pl.DataFrame, fold: int, top: int, width: int) -> Chart:
+    """The selected features first, then the strongest of the others."""
+    selected = pl.col("decision") == "PROCEED"
+    chosen = triage.filter(selected)["feature"]
+    title = f"Fold {fold}'s training window selected {len(chosen)} of "
+    title += count(triage.height, "feature")
+    scored = leading(triage, triage.height).sort(~selected, maintain_order=True)
+    if scored.is_empty():
+        return blank(title, NOT_SCORED, width)
+    rows = scored.head(top)
+    x = Numbers.over(rows["ic_mean"], title="Mean IC in the training window")
+    plot = Plot(x, Categories.down(rows["feature"]), width)
+    ic_bars(plot, rows)
+    plot.rule(x=0)
+    caption = (
+        f"{some_of(rows.height, scored.height, 'scored feature')}, the selected ones first. "
+        "Noise often passes as unconfirmed."
+    )
+    alt = f"Bars of the mean IC in fold {fold}'s training window. Selected: {listed(chosen)}."
     return Chart(title, caption, alt, plot.draw())

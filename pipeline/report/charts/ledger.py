@@ -35,18 +35,24 @@ def leading(ledger: pl.DataFrame, top: int) -> pl.DataFrame:
     return ledger.drop_nulls("ic_mean").sort(-pl.col("ic_mean").abs(), "feature").head(top)
 
 
+def ic_bars(plot: Plot, ledger: pl.DataFrame) -> None:
+    """A bar of each row's mean IC, coloured by its note."""
+    for slot, (feature, ic, p, note) in enumerate(
+        ledger["feature", "ic_mean", "p_value", "note"].rows()
+    ):
+        tip = f"{feature}: IC {number(ic)}, {p_value(p)}"
+        plot.bar(slot, ic, status_colour(note), tip=tip, label=STATUS[note])
+
+
 def ranked_features(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
     title, rows = "Features by the size of their mean IC", leading(tables["triage_ledger"], top)
     if rows.is_empty():
         return blank(title, NOT_SCORED)
     x = Numbers.over(rows["ic_mean"], rows["ci_low"], rows["ci_high"], title="Mean IC")
     plot = Plot(x, Categories.down(rows["feature"]), width)
-    for slot, row in enumerate(rows.iter_rows(named=True)):
-        tip = f"{row['feature']}: IC {number(row['ic_mean'])}, {p_value(row['p_value'])}"
-        plot.bar(
-            slot, row["ic_mean"], status_colour(row["note"]), tip=tip, label=STATUS[row["note"]]
-        )
-        plot.whisker(slot, row["ci_low"], row["ci_high"])
+    ic_bars(plot, rows)
+    for slot, (low, high) in enumerate(rows["ci_low", "ci_high"].rows()):
+        plot.whisker(slot, low, high)
     plot.rule(x=0)
     values = (f"{name} {number(ic)}" for name, ic in rows.select("feature", "ic_mean").rows())
     caption = (

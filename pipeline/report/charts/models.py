@@ -22,7 +22,9 @@ _MODEL_LINES = {
 }
 """Ridge is drawn last and dashed, so that a tree with no splits shows through it."""
 _NO_TREE = "This study fits no single tree."
-_BOX_WIDTH, _BOX_HEIGHT, _ELBOW, _BOX_GAP = 256, 58, 30, 8
+_BOX_WIDTH, _BOX_HEIGHT, _ELBOW, _BOX_GAP = 230, 58, 20, 8
+"""Four columns of boxes, a tree of depth 3, fit in 1,000 pixels without shrinking."""
+_BOLD_WIDENING = 1.1
 _DIVERGING = ("#b35806", "#f1a340", "#fde0b6", "#e4e7eb", "#c3dff0", "#67a9cf", "#1b629f")
 _MOSAIC_COLUMNS = 200
 
@@ -89,8 +91,9 @@ def _box(node: dict[str, Any], parent: dict[str, Any] | None) -> str:
     if parent is not None:
         # Nodes are numbered in pre-order, so the child below the threshold follows its parent.
         side = "<" if node["node_id"] == parent["node_id"] + 1 else "≥"
-        name = svg.shorten(parent["split_feature"], 0.6 * room)
-        condition = f"{name} {side} {parent['split_threshold']:.3g}"
+        bound = f" {side} {parent['split_threshold']:.3g}"
+        name_room = room / _BOLD_WIDENING - svg.text_width(bound)
+        condition = svg.shorten(parent["split_feature"], name_room) + bound
     role = f"leaf {node['node_id']}" if node["is_leaf"] else f"split, {p_value(node['p_value'])}"
     details = (
         f"{node['rule']}\nR² {number(node['train_r2'], '+.2%')} in training, "
@@ -106,7 +109,7 @@ def _box(node: dict[str, Any], parent: dict[str, Any] | None) -> str:
         + svg.element("rect", width=_BOX_WIDTH, height=_BOX_HEIGHT, rx=5, fill=fill, stroke=stroke)
         + svg.text(8, 13, condition, fill=svg.INK, font_weight="bold")
         + svg.text(8, 29, f"{count(node['n_samples'], 'row')}; {role}", room)
-        + svg.text(8, 45, f"{score} {train} training, {validation} validation", room, fill=svg.INK)
+        + svg.text(8, 45, f"{score} {train} train, {validation} validation", room, fill=svg.INK)
     )
 
 

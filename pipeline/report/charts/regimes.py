@@ -13,6 +13,9 @@ from panelgrove.report.svg.plot import HALF, SMALL, Plot, panels
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count, listed, number, p_value, some_of, spaced
 
+_ERROR_AXIS = "Error against the baseline; left is better"
+_RELATIVE_ERROR = "Root mean squared error, relative to the same estimator without the regime."
+
 
 def state_name(state: int, states: int) -> str:
     return "calm" if state == 0 else "volatile" if state == states - 1 else f"state {state}"
@@ -44,14 +47,16 @@ def _one_model(table: pl.DataFrame, estimator: str | None, design: str) -> tuple
 def regime_probability(
     tables: TableSource, fold: int | None = None, width: int = 2 * SMALL
 ) -> Chart:
-    """Every fold's validation days end to end, or one fold's training and validation days."""
+    """Several folds' validation days end to end, or one fold's training and validation days."""
     title, days = "The market and its volatile state", tables["regime_probabilities"]
+    fold = tables.only_fold("regime_probabilities") if fold is None else fold
     if fold is None:
         days = days.filter(part="validation").sort("timestamp")
         scope = "Validation days only, each filtered by its own fold's model from the past alone."
     else:
-        days = tables.of_fold("regime_probabilities", fold)[1]
-        scope = f"Fold {fold}. Its model was fitted on the days before the dashed line."
+        days = tables.of_fold("regime_probabilities", fold)[1].sort("timestamp")
+        title = f"Fold {fold}: the market and its volatile state"
+        scope = "The fold's model was fitted on the days before the dashed line."
     if days.is_empty():
         return blank(title, "There are no validation days.")
     days = days.with_columns(volatile=pl.col("state") == _n_states(tables) - 1)
@@ -68,10 +73,17 @@ def regime_probability(
         plots.append(price)
     chance = Plot(x, Numbers(0, 1, "Probability"), width, 90, left=plots[0].left if plots else 0)
     chance.rule(y=0.5, colour=svg.GREY, dash="4 3")
-    chance.line(days["timestamp"], days["p_volatile"], svg.VERMILION, 1.1, label="its probability")
+    chance.line(
+        days["timestamp"],
+        days["p_volatile"],
+        svg.VERMILION,
+        1.1,
+        label="probability of the volatile state",
+    )
     plots.append(chance)
-    for plot in plots if fold is not None else ():
-        plot.rule(x=days.filter(part="train")["timestamp"][-1], colour=svg.INK, dash="5 3")
+    training = days.filter(part="train")["timestamp"]
+    for plot in plots if len(training) else ():
+        plot.rule(x=training[-1], colour=svg.INK, dash="5 3", label="training ends")
     alt = (
         f"From {days['timestamp'][0]} to {days['timestamp'][-1]} the market is in the volatile "
         f"state on {days['volatile'].sum():,} of {count(days.height, 'day')}, in "
@@ -104,10 +116,10 @@ def design_errors(tables: TableSource, width: int = HALF) -> Chart:
     )
     if changes.is_empty():
         return blank(title, "No validation day has a target.")
+    if (fold := tables.only_fold("regime_designs")) is not None:
+        return _one_folds_design_errors(changes, fold, width)
     groups = changes.partition_by("estimator", "design", as_dict=True)
-    x = Numbers.over(
-        changes["change"], title="Error against the baseline; left is better", percent=True
-    )
+    x = Numbers.over(changes["change"], title=_ERROR_AXIS, percent=True)
     labels = [f"{spaced(estimator)}, {spaced(design)}" for estimator, design in groups]
     plot, described = Plot(x, Categories.down(labels), width, 40 * len(groups)), []
     plot.rule(x=0)
@@ -116,12 +128,25 @@ def design_errors(tables: TableSource, width: int = HALF) -> Chart:
         plot.dots(rows["change"], [slot] * rows.height, svg.GREY, 3.5, tips=tips, label="fold")
         plot.line([rows["change"].mean()] * 2, [slot - 0.3, slot + 0.3], svg.BLUE, 3, label="mean")
         described.append(f"{labels[slot]} in {(rows['change'] < 0).sum()} of {rows.height}")
-    caption = (
-        "Root mean squared error, relative to the same estimator without the regime. The folds "
-        "share training days, so this carries no test."
-    )
+    caption = f"{_RELATIVE_ERROR} The folds share training days, so this carries no test."
     alt = f"Folds in which each design beats the baseline: {'; '.join(described)}."
     return Chart(title, caption, alt, plot.draw())
+
+
+def _one_folds_design_errors(changes: pl.DataFrame, fold: int, width: int) -> Chart:
+    labels = [", ".join(map(spaced, pair)) for pair in changes["estimator", "design"].rows()]
+    x = Numbers.over(changes["change"], title=_ERROR_AXIS, percent=True).with_room(0.22)
+    plot, described = Plot(x, Categories.down(labels), width, 34 * len(labels)), []
+    for slot, change in enumerate(changes["change"]):
+        colour, label = (svg.BLUE, "better") if change < 0 else (svg.ORANGE, "no better")
+        shown = number(change, "+.1%")
+        plot.bar(slot, change, colour, tip=shown, label=f"{label} than the baseline")
+        plot.note(max(change, 0), slot, shown, fill=svg.INK)
+        described.append(f"{labels[slot]} {shown}")
+    plot.rule(x=0)
+    title = f"Fold {fold}: does the regime improve the market forecast?"
+    alt = f"Bars of each design's error against the baseline's: {'; '.join(described)}."
+    return Chart(title, f"{_RELATIVE_ERROR} One fold is weak evidence.", alt, plot.draw())
 
 
 def forecast_errors(

@@ -123,6 +123,71 @@ def test_an_assets_chart_needs_only_its_own_table_for_one_fold(name, table, tabl
     assert chart(name, {table: own.clear()}).alt
 
 
+def one_fold(tables, fold=1):
+    return {n: t.filter(fold=fold) if "fold" in t.columns else t for n, t in tables.items()}
+
+
+@pytest.mark.parametrize("name", ["tree", "regime_probability", "fold_selection", "design_errors"])
+@pytest.mark.parametrize("fold", [0, 1])
+def test_one_folds_picture_names_its_fold(name, fold, tables):
+    assert chart(name, one_fold(tables, fold)).title.startswith(f"Fold {fold}")
+    assert name == "tree" or "Fold" not in chart(name, tables).title
+
+
+def test_one_folds_regimes_include_its_training_days(tables):
+    drawn, days = (
+        chart("regime_probability", one_fold(tables)),
+        one_fold(tables)["regime_probabilities"],
+    )
+    assert drawn == chart("regime_probability", tables, fold=1)
+    assert f"From {days['timestamp'][0]} to {days['timestamp'][-1]}" in drawn.alt
+    assert "training ends" in words(drawn)
+
+
+def test_one_folds_selection_leads_with_what_proceeds_however_weak(tables):
+    triage = one_fold(tables)["fold_triage"].drop_nulls("ic_mean").sort(pl.col("ic_mean").abs())
+    decisions = ["PROCEED", *["REVISE"] * (triage.height - 1)]
+    drawn = chart(
+        "fold_selection", {"fold_triage": triage.with_columns(decision=pl.Series(decisions))}, top=2
+    )
+    assert f"selected 1 of {triage.height} features" in drawn.title
+    assert [tip.split(":")[0] for tip in tipped(drawn, "rect")] == list(triage["feature"][[0, -1]])
+
+
+def test_one_folds_design_errors_are_written_beside_their_bars(tables):
+    rmse = one_fold(tables)["regime_designs"]["rmse"].to_numpy().reshape(2, 3)
+    expected = [f"{change:+z.1%}" for change in (rmse[:, 1:] / rmse[:, :1] - 1).ravel()]
+    assert words(chart("design_errors", one_fold(tables)))[-4:] == expected
+
+
+def test_a_full_tree_of_depth_3_fits_1000_pixels_with_its_text_whole_and_unshrunk(tables):
+    parents = [None, 0, 1, 2, 2, 1, 5, 5, 0, 8, 9, 9, 8, 12, 12]
+    nodes = pl.concat([tables["tree_nodes"].head(1)] * 15).with_columns(
+        node_id=pl.int_range(15),
+        parent_id=pl.Series(parents),
+        is_leaf=pl.Series([node not in parents for node in range(15)]),
+        split_feature=pl.lit("earnings_to_price"),
+        split_threshold=0.333,
+        n_samples=1_234_567,
+        p_value=0.002,
+    )
+    drawn = chart("tree", {"tree_nodes": nodes})
+    assert not any("…" in text for text in words(drawn))
+    assert drawn.drawing.width < Image.open(BytesIO(drawn.png(max_width=1000))).width <= 1000
+
+
+def test_max_width_shrinks_a_png_and_never_enlarges_it(tables):
+    drawn = chart("funnel", tables)
+    width, height = Image.open(BytesIO(drawn.png())).size
+    for most in (333, 500, 601):
+        small = Image.open(BytesIO(drawn.png(max_width=most)))
+        assert small.width == most
+        assert small.height == pytest.approx(height * most / width, abs=1.5)
+    assert drawn.png(max_width=5000) == drawn.png()
+    with pytest.raises(InputError, match="at least 100"):
+        drawn.png(max_width=0)
+
+
 def test_charts_take_the_librarys_results_as_polars_or_pandas():
     market = simulate_market(firms=80, months=60, noise=1)
     columns = {"label": "next_return", "date": "timestamp", "entity": "symbol"}
