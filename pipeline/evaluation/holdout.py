@@ -21,6 +21,11 @@ def score_features(ic_timeseries: pl.DataFrame, ledger: pl.DataFrame, study: Stu
 
     Every IC is multiplied by `direction`, the sign of the ledger's mean, so that a positive one
     means that the feature held up.
+
+    Args:
+        ic_timeseries: The ICs of dates that the ledger never saw.
+        ledger: The development period's `triage_ledger`.
+        study: The study whose `label` and `triage` sections apply.
     """
     series = FeatureGrid.of(ic_timeseries)
     ic = dict(zip(series.features, series["ic"].T, strict=True))

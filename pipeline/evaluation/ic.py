@@ -23,8 +23,15 @@ def rank_ic(
 ) -> Any:
     """Each date's rank correlation of each feature with the label, over the rows that have both.
 
-    Returns feature, timestamp, ic and n_obs, sorted by feature and date, as the kind of frame
-    that came in. `ic` is null with fewer than `min_obs` pairs, or where either side is constant.
+    Returns feature, timestamp, ic and n_obs, sorted by feature and date, as the kind of frame that
+    came in.
+
+    Args:
+        frame: A Polars or pandas panel with a row per firm and date, in any order.
+        features: The numeric column or columns to score.
+        label: The column of returns earned after the row's date.
+        date: The column of dates. Text must be year first.
+        min_obs: With fewer pairs, or a constant side, a date's `ic` is null.
     """
     data = to_polars(frame)
     names = feature_list(features)

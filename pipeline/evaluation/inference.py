@@ -58,7 +58,11 @@ class MeanTest:
         return _two_sided(self.t, self.degrees_of_freedom)
 
     def interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """The means that the test would not reject."""
+        """The means that the test would not reject.
+
+        Args:
+            confidence: One less the level of the test.
+        """
         half = self.se * float(stdtrit(self.degrees_of_freedom, (1 + confidence) / 2))
         return self.mean - half, self.mean + half
 
@@ -66,9 +70,12 @@ class MeanTest:
 def mean_test(values: ArrayLike, *, horizon: int = 1) -> MeanTest:
     """Test the mean of `values`, given in date order. Missing values are left out.
 
-    `horizon` is the number of periods that each value spans. Above one, neighbours overlap and
-    Newey-West rejects too often, so `p_value` comes from the equal-weighted cosine test of
-    Lazarus, Lewis, Stock and Watson (2018).
+    With a horizon above one, neighbours overlap and Newey-West rejects too often, so `p_value`
+    comes from the equal-weighted cosine test of Lazarus, Lewis, Stock and Watson (2018).
+
+    Args:
+        values: One series of numbers.
+        horizon: The number of periods that each value spans.
     """
     series = _present(values, horizon)
     n = len(series)
@@ -104,7 +111,15 @@ def bootstrap_interval(
     draws: int = 2000,
     seed: int = 0,
 ) -> tuple[float, float]:
-    """A percentile interval for the mean, by Politis and Romano's (1994) stationary bootstrap."""
+    """A percentile interval for the mean, by Politis and Romano's (1994) stationary bootstrap.
+
+    Args:
+        values: One series in date order. Missing values are left out.
+        horizon: The number of periods that each value spans. The mean block is at least as long.
+        confidence: The share of the draws' means that the interval holds.
+        draws: The number of resamples.
+        seed: The seed of the resamples.
+    """
     series = _present(values, horizon)
     n = len(series)
     if n < 3:
@@ -131,7 +146,9 @@ def _bootstrap_blocks(n: int, mean_length: int, draws: int, seed: int) -> tuple[
 def false_discovery(p_values: ArrayLike, method: Literal["bh", "by"] = "bh") -> np.ndarray:
     """Adjusted p-values, by Benjamini-Hochberg or Benjamini-Yekutieli.
 
-    A missing p-value stays NaN and does not count as a test.
+    Args:
+        p_values: One for each test. A missing one stays NaN and does not count as a test.
+        method: `bh` for independent or positively dependent tests, or `by` for any dependence.
     """
     from statsmodels.stats.multitest import fdrcorrection
 

@@ -75,11 +75,29 @@ def triage(
 ) -> Triage:
     """Measure, test and decide on each feature of a long panel, as a study's ledger does.
 
-    `label` is the return earned over the `horizon` periods after the row's date, when its features
-    are known. Rows whose label is not known before `holdout_start` are left unread. Stability is
-    judged in the last `windows` runs of `window_length` periods, a year unless it is given.
-    `settings` takes the keys of a study's `triage` section. Without `entity`, nothing follows a
-    firm through time, and `tradable=False` skips the three tables on trading.
+    Args:
+        frame: A Polars or pandas panel with a row per firm and period, in any order.
+        features: The numeric column or columns to evaluate. They are known at the row's date.
+        label: The column of returns earned over the `horizon` periods after the row's date.
+        date: The column of dates.
+        entity: The column that names the firm. Without it, nothing follows a firm through time.
+        size: The column of market values, for value weights and the ICs that allow for size.
+        group: The column of sectors, for the neutral IC.
+        frequency: The length of a period: `daily`, `weekly`, `monthly` or `quarterly`.
+        horizon: The number of periods that a label spans.
+        variant: What ICs and quantile returns use: the `raw` label, the `winsorized` one, or
+            `two_class`, which is 1 above the date's median.
+        winsorize: The share of each tail that the `winsorized` variant clips, within a date.
+        holdout_start: Rows whose label is not known before this day are left unread.
+        windows: Stability is judged in this many windows, back from the last period.
+        window_length: The periods in a window. By default, a year's.
+        families: Each family's features, by name or glob.
+        composites: New features, each the mean of its members' centred ranks. Give a list of
+            members, or a mapping from members to signs.
+        interactions: New features, each the product of two members' centred ranks.
+        sample_firms: Use only this many firms, chosen by a hash of `entity`.
+        settings: The keys of a study's `triage` section.
+        tradable: Whether to compute `tradability`, `ic_decay` and `spread_timeseries`.
     """
     panel = {"date": date, "entity": entity, "size": size, "group": group, "frequency": frequency}
     target = {"horizon": horizon, "variant": variant, "winsorize": winsorize}

@@ -15,7 +15,12 @@ PERIOD_TABLES = ("ic_timeseries", "period_shapes", "period_correlations")
 
 
 def period_statistics(panel: RankedPanel, study: Study) -> dict[str, pl.DataFrame]:
-    """Everything that a ledger needs from the rows, date by date: the `PERIOD_TABLES`."""
+    """Everything that a ledger needs from the rows, date by date: the `PERIOD_TABLES`.
+
+    Args:
+        panel: Whole dates, from `rank_block`.
+        study: The study whose `triage` section applies.
+    """
     settings, starts = study.triage, panel.starts
     dates = panel.rows["timestamp"].gather(starts[:-1])
     target = panel.rows["target"].to_numpy()

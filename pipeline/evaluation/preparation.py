@@ -16,7 +16,12 @@ from panelgrove.study.triage import ConstructedSettings
 
 
 def rank_block(block: pl.DataFrame, study: Study) -> RankedPanel:
-    """Add the target and the constructed features to sorted whole dates, and rank them all."""
+    """Add the target and the constructed features to sorted whole dates, and rank them all.
+
+    Args:
+        block: Rows as a study stores them, sorted by period and firm.
+        study: The study whose `label` and `constructed` sections apply.
+    """
     starts = date_starts(block["period"].to_numpy())
     columns: dict[str, Column] = {
         name: block[feature_column(name)] for name in feature_names(block.columns)

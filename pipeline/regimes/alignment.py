@@ -16,10 +16,15 @@ _REMEDY = "Supply the missing days, or raise regimes.max_stale_days if the marke
 def as_of(daily: Frame, decisions: Frame, study: Study | None = None, **settings: Any) -> Frame:
     """Give each panel date the latest values of `daily` at or before its decision time.
 
-    `decisions` has timestamp and decision_time. The result adds `observed`, the latest day that
-    any of its values comes from, and the other columns of `daily`. A blank is passed over for an
-    earlier value, within `max_stale_days`. A decision made before the series starts, or while it
-    warms up, gets nulls.
+    The result has `observed`, the latest day that any of its values comes from, and the other
+    columns of `daily`. A blank is passed over for an earlier value, within `max_stale_days`. A
+    decision made before the series starts, or while it warms up, gets nulls.
+
+    Args:
+        daily: timestamp, the day on which the values are known, and any other columns.
+        decisions: timestamp and decision_time, for each panel date.
+        study: The study whose `regimes` section applies. Without one, the defaults do.
+        settings: Any key of the study file's `regimes` section, which overrides the study's.
     """
     limit = checked_settings(settings, study).max_stale_days
     days = time_series(daily, "`daily`").fill_nan(None).rename({"timestamp": "observed"})

@@ -22,9 +22,13 @@ _INPUTS = ("close", "volatility_index", "high", "low", "volume")
 def market_features(market: Frame, study: Study | None = None, **settings: Any) -> Frame:
     """Add the market features, the target and the requested indicators to a daily series.
 
-    `market` has timestamp, close, and any of volatility_index, high, low and volume. Windows
-    count the days on which their inputs exist, so a blank costs only its own day. `target` and
-    `target_end`, the day it is known, are the only columns that look ahead.
+    Windows count the days on which their inputs exist, so a blank costs only its own day. `target`
+    and `target_end`, the day it is known, are the only columns that look ahead.
+
+    Args:
+        market: timestamp, close, and any of volatility_index, high, low and volume.
+        study: The study whose `regimes` section and `trees.indicators` apply.
+        settings: Any key of the study file's `regimes` section, which overrides the study's.
     """
     chosen = checked_settings(settings, study)
     names = sorted({*chosen.indicators, *(study.trees.indicators if study else ())})
@@ -50,7 +54,11 @@ def market_features(market: Frame, study: Study | None = None, **settings: Any) 
 
 
 def indicator_columns(names: Iterable[IndicatorName]) -> list[str]:
-    """The columns that these indicators add to the market features."""
+    """The columns that these indicators add to the market features.
+
+    Args:
+        names: Indicators, by the names of their functions.
+    """
     catalog = _catalog()
     return [column for name in sorted(set(names)) for column in catalog[name]]
 

@@ -17,7 +17,13 @@ FIT_TABLES = ("regime_probabilities", "regime_diagnostics", "regime_states", "re
 
 
 def fit_fold_regimes(features: pl.DataFrame, fold: Fold, study: Study) -> dict[str, pl.DataFrame]:
-    """Fit the model on the fold's training days, and filter to the end of its validation window."""
+    """Fit the model on the fold's training days, and filter to the end of its validation window.
+
+    Args:
+        features: The result of `market_features`.
+        fold: Its training days run from `fit_from` to `fit_to`.
+        study: The study whose `regimes` section applies.
+    """
     return fit_regimes(features, fold, study.regimes)
 
 

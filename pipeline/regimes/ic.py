@@ -23,10 +23,15 @@ def ic_by_regime(
 ) -> Frame:
     """Each feature's IC in each state, with Welch's test of volatile against calm.
 
-    `states` has timestamp and the state known at that period's decision time; only its periods
-    count. `horizon` is the label's, by default the study's or else 1. Overlapping labels make
-    neighbouring ICs alike, so beyond 1 the test compares the means of episodes: unbroken runs of
-    one state.
+    Args:
+        ic_timeseries: feature, timestamp and ic, as from `rank_ic`.
+        states: timestamp, and the state known at that period's decision time. Only its periods
+            count.
+        study: The study whose `regimes` section applies. Without one, the defaults do.
+        horizon: The label's; by default the study's, or else 1. Overlapping labels make
+            neighbouring ICs alike, so beyond 1 the test compares the means of episodes: unbroken
+            runs of one state.
+        settings: Any key of the study file's `regimes` section, which overrides the study's.
     """
     chosen = checked_settings(settings, study)
     if horizon is None:

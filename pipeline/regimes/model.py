@@ -110,7 +110,11 @@ class RegimeModel:
         return forward_filter(self.standardize(days), self.parameters_)[0]
 
     def standardize(self, days: ArrayLike) -> np.ndarray:
-        """`days` in the training window's standard units."""
+        """`days` in the training window's standard units.
+
+        Args:
+            days: The columns that were fitted, in the same order and units.
+        """
         if not hasattr(self, "center_"):
             raise InputError("This RegimeModel is not fitted. Call fit first.")
         values = _as_days(days)
@@ -166,7 +170,11 @@ class RegimeModel:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """Load the `text` that `to_json` wrote, or a `definition` of the table `regime_models`."""
+        """Load a fitted model.
+
+        Args:
+            text: What `to_json` wrote, such as a `definition` of the table `regime_models`.
+        """
         try:
             saved = json.loads(text)
             if saved["format_version"] != FORMAT_VERSION:

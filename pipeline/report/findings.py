@@ -38,7 +38,11 @@ class Finding:
 
 
 def findings(tables: Mapping[str, pl.DataFrame | pl.LazyFrame]) -> list[str]:
-    """The findings of whichever tables are present."""
+    """The findings of whichever tables are present.
+
+    Args:
+        tables: A study's tables, by name. A lazy one is read only if it is needed.
+    """
     return [sentence for found in by_topic(TableSource(tables)) for sentence in found.sentences]
 
 

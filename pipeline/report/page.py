@@ -27,7 +27,13 @@ from panelgrove.study import Study
 
 
 def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: Provenance) -> str:
-    """The page for a finished study. The same tables always give the same text."""
+    """The page for a finished study. The same tables always give the same text.
+
+    Args:
+        tables: The study's tables, by name.
+        study: Its settings are written out on the page.
+        provenance: The digests and checks of the run.
+    """
     source, script = TableSource(tables), _read("report.js")
     environment = Environment(
         loader=FunctionLoader(_read),

@@ -6,7 +6,12 @@ _COMPARED = ("decision", "note", "ic_mean", "n_periods")
 
 
 def ledger_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
-    """A row for each feature that was added or removed, or whose decision or evidence moved."""
+    """A row for each feature that was added or removed, or whose decision or evidence moved.
+
+    Args:
+        before: The earlier `triage_ledger`.
+        after: The later one.
+    """
 
     def side(ledger: pl.DataFrame, name: str) -> pl.DataFrame:
         return ledger.select("feature", pl.col(_COMPARED).name.suffix(f"_{name}"))

@@ -65,7 +65,13 @@ class LedgerResult:
 
 
 def fold_triage(statistics: Mapping[str, pl.DataFrame], fold: Fold, study: Study) -> pl.DataFrame:
-    """The ledger of one training window, cut into windows of the validation length."""
+    """The ledger of one training window, cut into windows of the validation length.
+
+    Args:
+        statistics: The `PERIOD_TABLES` of the development period, from `period_statistics`.
+        fold: Only the dates of its training window are read.
+        study: The study whose `label`, `triage` and `folds.validation` apply.
+    """
     training = pl.col("timestamp").is_between(fold.train_start, fold.train_end)
     statistics = {name: frame.filter(training) for name, frame in statistics.items()}
     dates = statistics["period_shapes"]["timestamp"].sort().to_list()

@@ -38,7 +38,13 @@ _UNCONFIRMED = pl.col("note") == UNCONFIRMED
 def development_triage(
     statistics: Mapping[str, pl.DataFrame], folds: Sequence[Fold], study: Study
 ) -> dict[str, pl.DataFrame]:
-    """The ledger and its tables. They see the validation windows, so no model may read them."""
+    """The ledger and its tables. They see the validation windows, so no model may read them.
+
+    Args:
+        statistics: The `PERIOD_TABLES` of the development period, from `period_statistics`.
+        folds: Stability is judged in their validation windows.
+        study: The study whose `label` and `triage` sections apply.
+    """
     windows = sorted((fold.val_start, fold.val_end) for fold in folds)
     return triage_tables(statistics, windows, study)
 

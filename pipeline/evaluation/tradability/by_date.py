@@ -39,8 +39,13 @@ def trading_statistics(
 ) -> pl.DataFrame:
     """A row per date and feature of one block, for `tradability` to reduce.
 
-    `previous` holds at least the last `horizon` dates before the block. `returns` (symbol, period,
-    value) holds single-period returns by the period in which they were earned.
+    Args:
+        panel: Whole dates, from `rank_block`.
+        previous: At least the last `horizon` dates before them, or None at the start.
+        returns: Single-period returns (symbol, period, value), by the period in which they were
+            earned. With None there is no decay.
+        ledger: Its confirmed cluster representatives are the Fama-MacBeth controls.
+        study: The study whose `panel`, `label` and `triage` sections apply.
     """
     firms = pl.Enum(panel.rows["symbol"].unique()) if study.panel.entity is not None else None
     holdings = _Holdings.of(panel, firms, study)

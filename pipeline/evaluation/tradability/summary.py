@@ -20,7 +20,12 @@ _DECAY_SCHEMA = {
 
 
 def tradability(statistics: pl.DataFrame, study: Study) -> dict[str, pl.DataFrame]:
-    """`tradability`, `ic_decay` and `spread_timeseries`, from all `trading_statistics`."""
+    """`tradability`, `ic_decay` and `spread_timeseries`, from all `trading_statistics`.
+
+    Args:
+        statistics: The `trading_statistics` of every block, stacked.
+        study: The study whose `panel`, `label` and `triage` sections apply.
+    """
     statistics = statistics.with_columns(
         (pl.col(f"top{weighting}") - pl.col(f"bottom{weighting}")).alias(f"spread{weighting}")
         for weighting in WEIGHTINGS

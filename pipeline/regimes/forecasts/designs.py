@@ -35,7 +35,14 @@ class _Sample:
 def compare_fold_designs(
     features: pl.DataFrame, probabilities: pl.DataFrame, fold: Fold, study: Study
 ) -> dict[str, pl.DataFrame]:
-    """Fit each design with each estimator on the fold's training days, and score it after them."""
+    """Fit each design with each estimator on the fold's training days, and score it after them.
+
+    Args:
+        features: The result of `market_features`.
+        probabilities: This fold's `regime_probabilities`.
+        fold: Training days whose target reaches its validation window are dropped.
+        study: The study whose `regimes` section applies.
+    """
     return score_designs(features, probabilities, fold, study.regimes)
 
 
@@ -87,6 +94,9 @@ def summarize_designs(regime_designs: Frame) -> Frame:
     """Each design's error over the folds, and its fold-by-fold difference from the baseline.
 
     The folds are few and share training days, so the differences carry no test.
+
+    Args:
+        regime_designs: That table, for all the folds.
     """
     folds = to_polars(regime_designs).select("fold", *_KEYS, "rmse", "r2").fill_nan(None)
     baseline = folds.filter(design="baseline").select("fold", "estimator", baseline="rmse")

@@ -54,6 +54,7 @@ def compare_designs(
             It divides the days that have every feature and a target. Training days whose target
             reaches the test block are dropped, whatever the splitter's gap.
         estimators: Regressors by name, cloned for every fit. Default: ridge and gradient boosting.
+        threads: How many folds run at once; by default, one a core. No result depends on it.
         settings: Any key of the study file's `regimes` section.
     """
     chosen = checked_settings(settings)

@@ -27,7 +27,13 @@ _BLOCK_LENGTHS = 6
 def realized_volatility(
     returns: Column, window: int = 20, periods_per_year: float = 252
 ) -> pl.Expr:
-    """The annualised standard deviation of the last `window` returns."""
+    """The annualised standard deviation of the last `window` returns.
+
+    Args:
+        returns: A column name or an expression of returns.
+        window: The rows in a window.
+        periods_per_year: The deviation is multiplied by its square root.
+    """
     _at_least(2, window=window)
     _require(periods_per_year > 0, "periods_per_year must be positive.")
     scale = math.sqrt(periods_per_year)
@@ -44,8 +50,16 @@ def garch_forecast(
 ) -> pl.Expr:
     """The GARCH(1, 1) deviation of the single return `horizon` rows ahead, in the returns' units.
 
-    By default omega makes the long-run variance the mean square of the returns so far. One that
-    you pass should come from a fit on training data. A missing return is passed by prediction.
+    A missing return is passed by prediction.
+
+    Args:
+        returns: A column name or an expression of returns.
+        horizon: 1 is the next row.
+        alpha: The weight of the latest squared return.
+        beta: The weight of the previous variance. With `alpha`, it must sum to less than 1.
+        omega: The constant, which should come from a fit on training data. By default it makes the
+            long-run variance the mean square of the returns so far.
+        warm_up: The number of returns behind the first forecast.
     """
     _at_least(1, horizon=horizon)
     _at_least(2, warm_up=warm_up)
@@ -56,7 +70,13 @@ def garch_forecast(
 
 
 def rolling_entropy(returns: Column, window: int = 50, bins: int = 10) -> pl.Expr:
-    """The entropy in bits of equal bins between the window's own extremes."""
+    """The entropy in bits of equal bins between the window's own extremes.
+
+    Args:
+        returns: A column name or an expression of returns.
+        window: The rows in a window.
+        bins: The number of bins.
+    """
     _at_least(2, window=window, bins=bins)
     return _over_arrays(lambda r: _run(kernels.entropy, r, window, bins), returns)
 
@@ -66,6 +86,10 @@ def hurst_exponent(prices: Column, window: int = 100) -> pl.Expr:
 
     It is 0.5 plus the slope of log R/S on log block length, less the slope that Anis and Lloyd
     (1976) expect of independent returns.
+
+    Args:
+        prices: A column name or an expression of positive prices.
+        window: The prices in a window, at least 20.
     """
     _at_least(20, window=window)
     span = window - 1
@@ -87,7 +111,12 @@ def hurst_exponent(prices: Column, window: int = 100) -> pl.Expr:
 
 
 def choppiness(high: Column, low: Column, close: Column, window: int = 14) -> pl.Expr:
-    """Near 0 when prices run one way, and near 100 when they go back and forth."""
+    """Near 0 when prices run one way, and near 100 when they go back and forth.
+
+    Args:
+        high, low, close: Each row's prices, as column names or expressions.
+        window: The rows in a window.
+    """
     _at_least(2, window=window)
     return _over_arrays(lambda h, lo, c: _choppiness(h, lo, c, window), high, low, close)
 
@@ -107,6 +136,16 @@ def market_regime(
 
     A trend has ADX over its threshold, low choppiness and rising volume. A range has ADX under
     the threshold and high choppiness.
+
+    Args:
+        high, low, close: Each row's prices, as column names or expressions.
+        volume: The amount traded in each row.
+        window: The rows behind ADX and choppiness.
+        adx_threshold: The ADX that divides a trend from a range.
+        trending_below: A trend's choppiness is under this.
+        range_bound_above: A range's choppiness is over this.
+        volume_windows: Volume is rising when its mean over the first number of rows exceeds that
+            over the second.
     """
     _at_least(2, window=window)
     _at_least(1, volume_windows=volume_windows[0])
@@ -125,7 +164,15 @@ def market_regime(
 def volatility_regime_shares(
     prices: Column, window: int = 20, lookback: int = 100, low: float = 0.01, high: float = 0.02
 ) -> dict[str, pl.Expr]:
-    """The shares of the last `lookback` rows whose return deviation was low, medium and high."""
+    """The shares of the last `lookback` rows whose return deviation was low, medium and high.
+
+    Args:
+        prices: A column name or an expression of positive prices.
+        window: The returns behind each deviation.
+        lookback: The deviations behind each share.
+        low: A deviation under this is low. It is not annualised.
+        high: A deviation over this is high.
+    """
     _at_least(2, window=window)
     _at_least(1, lookback=lookback)
     _require(0 < low < high, "The thresholds must satisfy 0 < low < high.")
@@ -150,8 +197,10 @@ def regime_conditional(
 ) -> dict[str, pl.Expr]:
     """The feature inside each regime and zero outside it, as columns `<feature>_<meaning>`.
 
-    `names` gives the meaning of each value of `regime`. Where the regime is missing, so is every
-    column.
+    Args:
+        feature: A column name or an expression.
+        regime: Each row's regime, as from `market_regime`. Where it is missing, so is every column.
+        names: The meaning of each value of `regime`.
     """
     prefix = feature if isinstance(feature, str) else feature.meta.output_name()
     values, codes = _column(feature), _column(regime)

@@ -42,8 +42,11 @@ CHARTS = {function.__name__: function for function in _FUNCTIONS}
 def chart(name: str, tables: Any, **options: Any) -> Chart:
     """Draw one of `CHARTS`. The result displays itself in a notebook.
 
-    `tables` maps the names of a study's tables to Polars or pandas frames. It may also be the
-    result of `triage` or of `compare_designs`.
+    Args:
+        name: A key of `CHARTS`.
+        tables: A mapping from the names of a study's tables to Polars or pandas frames, or the
+            result of `triage` or of `compare_designs`.
+        options: The chart's own, such as `width`, `top`, `fold` or `feature`.
     """
     if name not in CHARTS:
         raise InputError(f"There is no chart '{name}'. Choose one of {', '.join(CHARTS)}.")
