@@ -44,7 +44,10 @@ def monthly_folds(market: Market) -> list[Fold]:
 
 
 def plain_regime_stage(market: Market) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A serial loop over hmmlearn and scikit-learn: each fold's probabilities, and its errors."""
+    """A serial loop over hmmlearn and scikit-learn: each fold's probabilities, and its errors.
+
+    Its boosting is scikit-learn's exact one, where the stage uses histograms.
+    """
     returns, vix = pl.col("close").log().diff() * 100, pl.col("vix").forward_fill()
     frame = market.daily.select(
         "timestamp",
