@@ -1,1 +1,10 @@
-"""The study as Dagster assets. A stage reads its inputs, calls research code and publishes."""
+"""A study as Dagster assets, to serve alone or to merge with assets of your own."""
+
+from panelgrove.assets.audit import audit_study
+from panelgrove.assets.definitions import study_definitions
+from panelgrove.cache.build import Build, Check
+from panelgrove.cache.entry import Entry
+from panelgrove.cache.runner import StaleError
+from panelgrove.cache.stage import stage
+
+__all__ = ["Build", "Check", "Entry", "StaleError", "audit_study", "stage", "study_definitions"]

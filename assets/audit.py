@@ -1,23 +1,27 @@
 """The audit: replace everything that was not yet known at a cut, rerun, and see what moves."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+import dagster as dg
 import polars as pl
 
-from panelgrove.assets.graph import study_stages
+from panelgrove.assets.graph import study_graph
+from panelgrove.assets.names import Names
 from panelgrove.audit.comparison import first_difference
 from panelgrove.audit.scrambling import write_scrambled
 from panelgrove.cache.entry import Entry
+from panelgrove.cache.location import Location
+from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
+from panelgrove.cache.stage import Stage
 from panelgrove.errors import GuardError
-from panelgrove.records.holdout import HoldoutRecord
-from panelgrove.study import Study, load_study
+from panelgrove.resources.study import open_run
 
 BLIND_SPOT = (
     "It cannot see a leak that is already inside your features, such as a figure dated before it "
@@ -43,17 +47,54 @@ class Finding:
         return f"{self.cut}: {self.problem or f'all {self.tables} tables are the same'}."
 
 
-def audit_study(study_file: Path, folder: Path, fold: int = 0) -> list[Finding]:
-    """Run the study's own stages three times in scratch folders. No result is shown or kept."""
-    study = load_study(study_file)
-    study.fold_numbers(fold)
-    record = HoldoutRecord(study_file, folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with _scratch_run(study, folder, record) as real:
-        log.info("Running the study as it is.")
-        stages = [s.name for s in real.stages.values() if s.needs and s.group != "publishing"]
-        real.build_all(*stages)
-        return [_cut_at_seal(real, stages), _cut_in_fold(real, fold)]
+class Audit(dg.Config):
+    fold: int = 0
+    """The fold to cut. The oldest replaces the most data."""
+
+
+def audit_study(
+    study: str | Path, out: str | Path | None = None, fold: int = 0, extra: Iterable[Stage] = ()
+) -> list[Finding]:
+    """Audit a study, with any stages of your own. It passed if every finding did."""
+    location = Location.of(study, out)
+    graph_of = partial(study_graph, extra=tuple(extra))
+    with closing(Pool(location.load().compute)) as pool, open_run(location, graph_of, pool) as run:
+        return _audit(run.runner, fold)
+
+
+def audit_job(names: Names) -> dg.JobDefinition:
+    @dg.op(
+        name=names.of("run_audit"),
+        required_resource_keys={names.resource("study")},
+        out=dg.Out(dg.Nothing),
+    )
+    def run_audit(context: dg.OpExecutionContext, config: Audit) -> None:
+        findings = _audit(getattr(context.resources, names.resource("study")).runner, config.fold)
+        verdict = "\n".join([*map(str, findings), BLIND_SPOT])
+        if not all(finding.passed for finding in findings):
+            raise dg.Failure(f"The audit FAILED.\n{verdict}")
+        context.log.info(f"The audit passed.\n{verdict}")
+
+    @dg.job(
+        name=names.of("audit"),
+        description="Shows that no result depends on data from after its time.",
+        executor_def=dg.in_process_executor,
+    )
+    def audit() -> None:
+        run_audit()
+
+    return audit
+
+
+def _audit(runner: Runner, fold: int) -> list[Finding]:
+    """Run the stages three times in scratch stores. No result is shown or kept."""
+    runner.study.fold_numbers(fold)
+    graph, real = runner.graph, runner.aside(runner.study, runner.graph)
+    exempt = graph.downstream(*(name for name, stage in graph.items() if not stage.audited))
+    stages = [name for name, stage in graph.items() if not stage.sealed and name not in exempt]
+    log.info("Running the study as it is.")
+    real.build_all(*stages)
+    return [_cut_at_seal(real, stages), _cut_in_fold(real, fold)]
 
 
 def _cut_at_seal(real: Runner, stages: list[str]) -> Finding:
@@ -62,10 +103,10 @@ def _cut_at_seal(real: Runner, stages: list[str]) -> Finding:
         (stage, fold, table, _development if table == "row_accounting" else None)
         for stage in stages
         for fold in real.folds_of(stage)
-        for table in real.require(stage, fold).tables
+        for table in real.require(stage, [fold]).tables
     ]
-    with _scrambled_run(real, seal - timedelta(days=1)) as other:
-        problem = _rerun(other, stages, None) or _first_moved(real, other, tables)
+    other = _scrambled(real, seal - timedelta(days=1))
+    problem = _rerun(other, stages, None) or _first_moved(real, other, tables)
     return Finding(f"Cut at the seal, {seal}", len(tables), problem)
 
 
@@ -86,12 +127,12 @@ def _cut_in_fold(real: Runner, fold: int) -> Finding:
             lambda table: table.filter(pl.col("decision_time") <= cut).drop("label")
         ),
     }
-    tables = [(s, fold, table, view) for (s, table), view in views.items() if s in real.stages]
-    with _scrambled_run(real, cut) as other:
-        problem = _rerun(other, [stage for stage, *_ in tables], [fold])
-        problem = problem or _first_moved(real, other, tables)
-        if not (problem or _first_moved(real, other, [("panel_trees", fold, "predictions", None)])):
-            problem = "nothing after the cut changed either, so this audit shows nothing"
+    tables = [(s, fold, table, view) for (s, table), view in views.items() if s in real.graph]
+    other = _scrambled(real, cut)
+    problem = _rerun(other, [stage for stage, *_ in tables], [fold])
+    problem = problem or _first_moved(real, other, tables)
+    if not (problem or _first_moved(real, other, [("panel_trees", fold, "predictions", None)])):
+        problem = "nothing after the cut changed either, so this audit shows nothing"
     return Finding(f"Cut inside fold {fold}'s validation window, {cut}", len(tables), problem)
 
 
@@ -111,7 +152,8 @@ def _first_moved(
     real: Runner, other: Runner, tables: Sequence[tuple[str, int | None, str, View | None]]
 ) -> str | None:
     for stage, fold, table, view in tables:
-        difference = _difference(real.require(stage, fold), other.require(stage, fold), table, view)
+        entries = real.require(stage, [fold]), other.require(stage, [fold])
+        difference = _difference(*entries, table, view)
         if difference is not None:
             return f"table {table}{'' if fold is None else f' of fold {fold}'}, {difference}"
     return None
@@ -124,18 +166,6 @@ def _difference(real: Entry, other: Entry, table: str, view: View | None) -> str
     return first_difference(*(frames if view is None else map(view, frames)))
 
 
-@contextmanager
-def _scratch_run(study: Study, parent: Path, record: HoldoutRecord) -> Iterator[Runner]:
-    with (
-        TemporaryDirectory(prefix=".audit-", dir=parent) as scratch,
-        Runner(study, study_stages(study), Path(scratch), record) as runner,
-    ):
-        yield runner
-
-
-@contextmanager
-def _scrambled_run(real: Runner, cut: date) -> Iterator[Runner]:
+def _scrambled(real: Runner, cut: date) -> Runner:
     log.info("Running it again, with everything not known by %s replaced.", cut)
-    inputs = real.store.scratch()
-    with _scratch_run(write_scrambled(real.study, cut, inputs, 0), inputs, real.record) as runner:
-        yield runner
+    return real.aside(write_scrambled(real.study, cut, real.store.scratch(), 0), real.graph)

@@ -1,19 +1,18 @@
 """Reruns that nobody starts by hand: the study's schedule, and a sensor on its files."""
 
 import time
-from pathlib import Path
 
 import dagster as dg
 from pydantic import BaseModel
 
+from panelgrove.assets.names import Names
 from panelgrove.cache.digest import value_digest
-from panelgrove.cache.export import read_manifest
-from panelgrove.cache.runner import study_identity
-from panelgrove.cache.sources import Sources, all_files, stamp
+from panelgrove.cache.location import Location
+from panelgrove.cache.manifest import read_manifest
+from panelgrove.cache.sources import Sources, all_files, stamp, study_identity
 from panelgrove.errors import InputError
-from panelgrove.study import Study, load_study
-
-JOB = "study"
+from panelgrove.resources.study import last_attempt
+from panelgrove.study import Study
 
 
 def fold_range(first: int, last: int) -> dict[str, str]:
@@ -25,22 +24,25 @@ def fold_range(first: int, last: int) -> dict[str, str]:
 
 
 def shape(study: Study) -> object:
-    """The settings that Dagster's definitions are built from. A change needs them reloaded."""
+    """The settings that decide which assets and schedules there are."""
     return study.folds.count, study.market is None, study.schedule
 
 
-def study_schedule(study: Study) -> dg.ScheduleDefinition:
+def study_schedule(study: Study, names: Names) -> dg.ScheduleDefinition:
     try:
         return dg.ScheduleDefinition(
-            name="study_schedule",
+            name=names.of("study_schedule"),
             description="Runs the whole study. Work whose inputs have not changed is skipped.",
-            job_name=JOB,
+            job_name=names.of("study"),
             cron_schedule=study.schedule.cron,
             execution_timezone=study.schedule.timezone,
             default_status=dg.DefaultScheduleStatus.RUNNING,
         )
     except dg.DagsterInvalidDefinitionError as error:
-        raise InputError(f"The study's schedule is not valid: {error}") from error
+        raise InputError(
+            f"schedule.cron is '{study.schedule.cron}', which names no time. Give the minute, "
+            "hour, day, month and weekday, such as '0 6 * * 1-5'."
+        ) from error
 
 
 class Watch(BaseModel):
@@ -49,15 +51,17 @@ class Watch(BaseModel):
     stamps: str = ""
     since: float = 0
     settled: bool = False
-    content: str | None = None
+    content: dict[str, str] | str | None = None
+    """The identity of the study when its files last settled."""
 
 
-def file_sensor(loaded: Study, study_file: Path, folder: Path) -> dg.SensorDefinition:
+def file_sensor(loaded: Study, location: Location, names: Names) -> dg.SensorDefinition:
     settle = loaded.schedule.settle_seconds
     running = dg.DefaultSensorStatus.RUNNING if loaded.schedule.watch else None
 
     @dg.sensor(
-        job_name=JOB,
+        name=names.of("changed_inputs"),
+        job_name=names.of("study"),
         description="Reruns the study when its settings or the content of an input file change.",
         minimum_interval_seconds=min(settle, 15),
         default_status=running or dg.DefaultSensorStatus.STOPPED,
@@ -65,10 +69,10 @@ def file_sensor(loaded: Study, study_file: Path, folder: Path) -> dg.SensorDefin
     def changed_inputs(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         watch = Watch.model_validate_json(context.cursor or "{}")
         try:
-            study = load_study(study_file)
+            study = location.load()
             if shape(study) != shape(loaded):
                 return dg.SkipReason("The study's folds, market or schedule changed: reload it.")
-            reason = _reason_to_wait(watch, study, study_file, folder)
+            reason = _reason_to_wait(watch, study, location)
         except (InputError, OSError) as error:
             return dg.SkipReason(str(error))
         context.update_cursor(watch.model_dump_json())
@@ -77,24 +81,26 @@ def file_sensor(loaded: Study, study_file: Path, folder: Path) -> dg.SensorDefin
     return changed_inputs
 
 
-def _reason_to_wait(watch: Watch, study: Study, study_file: Path, folder: Path) -> str | None:
+def _reason_to_wait(watch: Watch, study: Study, location: Location) -> str | None:
     """Advance `watch` by one tick. Files are read only once they have stopped changing."""
-    stamps = value_digest([(path, stamp(path)) for path in (study_file, *all_files(study))])
-    manifest = read_manifest(folder)
-    identity = {key: manifest.get(key) for key in ("settings_digest", "data_digest")}
-    published = value_digest(identity) if manifest else None
-    if watch.content is None:
-        # Opening the UI on a study that has never run starts nothing.
-        watch.content = published or value_digest(study_identity(study, Sources()))
-    if stamps != watch.stamps:
+    manifest, tried = read_manifest(location.folder), last_attempt(location)
+    published = {key: manifest.get(key, "") for key in ("settings_digest", "data_digest")}
+    if tried is None and not manifest:
+        return "The study has never run. Start it once by hand."
+    tried = published if tried is None else tried
+    watch.content = watch.content or tried
+    files = [(path, stamp(path)) for path in (location.study_file, *all_files(study))]
+    if (stamps := value_digest([files, tried])) != watch.stamps:
         watch.stamps, watch.since, watch.settled = stamps, time.time(), False
     if watch.settled:
         return "No file has changed."
     if time.time() - watch.since < study.schedule.settle_seconds:
         return "Waiting until the files have stopped changing."
     sources = Sources()
-    content = value_digest(study_identity(study, sources))
+    content = study_identity(study, sources)
     sources.require_unchanged()
-    known = (watch.content, published if "report.html" in manifest.get("files", {}) else None)
+    complete = content == published and "report.html" in manifest["files"]
+    # The last run may have failed on other content, and left its checks red.
+    known = content == tried and (complete or content == watch.content)
     watch.content, watch.settled = content, True
-    return "The files' content is the same." if content in known else None
+    return "The files' content is the same." if known else None

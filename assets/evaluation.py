@@ -5,97 +5,36 @@ from functools import partial
 
 import polars as pl
 
-from panelgrove.assets.ranks import block_dates, load_ranked
-from panelgrove.cache.entry import Part
+from panelgrove.cache.build import Build
+from panelgrove.cache.entry import Entry, Part
 from panelgrove.cache.pool import Pool
-from panelgrove.cache.stage import Build, Stage, each_fold, once
-from panelgrove.notes import (
-    CONFIRMED,
-    UNCONFIRMED,
-)
+from panelgrove.cache.stage import stage
+from panelgrove.notes import CONFIRMED, UNCONFIRMED
+from panelgrove.panel.fold import Fold, read_folds
+from panelgrove.panel.stored import block_dates, load_ranked
+from panelgrove.study import Study
 
 SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.validation")
 
 
-def _ic_timeseries(build: Build, pool: Pool) -> None:
-    blocks = enumerate(block_dates(build.entry("labeled_panel")))
-    build.draft.add_blocks(pool.map(partial(_period_statistics, build), blocks))
+@stage(group="evaluation", settings=SETTINGS, exports="ic_timeseries", chart="ic_series")
+def ic_timeseries(labeled_panel: Entry, settings: Study, build: Build, pool: Pool) -> None:
+    """Every feature's rank correlation with the label, date by date and unscreened."""
+    measure = partial(_period_statistics, labeled_panel, settings, build.draft)
+    build.draft.add_blocks(pool.map(measure, enumerate(block_dates(labeled_panel)), unit="blocks"))
 
 
-def _period_statistics(build: Build, block: tuple[int, tuple[date, date]]) -> dict[str, Part]:
+def _period_statistics(
+    ranked: Entry, settings: Study, draft: Entry, block: tuple[int, tuple[date, date]]
+) -> dict[str, Part]:
     from panelgrove.evaluation import period_statistics
 
     number, dates = block
-    panel = load_ranked(build.entry("labeled_panel"), *dates)
-    return build.draft.write_block(number, period_statistics(panel, build.study))
+    return draft.write_block(number, period_statistics(load_ranked(ranked, *dates), settings))
 
 
-def _triage_ledger(build: Build, pool: Pool) -> None:
-    from panelgrove.evaluation import development_triage
-
-    statistics = {t: build.read("ic_timeseries", t) for t in build.entry("ic_timeseries").tables}
-    tables = development_triage(statistics, build.folds, build.study)
-    build.draft.write(**tables)
-    build.draft.figures = _counts(tables["triage_ledger"])
-
-
-def _fold_triage(build: Build) -> None:
-    from panelgrove.evaluation import fold_triage
-
-    fold, series = build.fold, build.entry("ic_timeseries")
-    window = {t: series.read_dates(t, fold.train_start, fold.train_end) for t in series.tables}
-    ledger = fold_triage(window, fold, build.study)
-    build.draft.write(fold_triage=ledger)
-    build.draft.figures = _counts(ledger)
-
-
-def _counts(ledger: pl.DataFrame) -> dict[str, int | float | str | None]:
-    return {
-        "features": ledger.height,
-        "confirmed": ledger.filter(note=CONFIRMED).height,
-        "unconfirmed": ledger.filter(note=UNCONFIRMED).height,
-        "stopped": ledger.filter(decision="STOP").height,
-    }
-
-
-def _tradability(build: Build, pool: Pool) -> None:
-    from panelgrove.evaluation import tradability
-
-    blocks = pool.map(partial(_trading, build), block_dates(build.entry("labeled_panel")))
-    build.draft.write(**tradability(pl.concat(blocks), build.study))
-
-
-def _trading(build: Build, dates: tuple[date, date]) -> pl.DataFrame:
-    from panelgrove.evaluation import trading_statistics
-
-    entry, study = build.entry("labeled_panel"), build.study
-    calendar = entry.read("calendar")
-    earlier = calendar.filter(pl.col("timestamp") < dates[0])["timestamp"].tail(study.label.horizon)
-    previous = load_ranked(entry, earlier[0], earlier[-1]) if len(earlier) else None
-    panel = load_ranked(entry, *dates)
-    later = calendar.filter(pl.col("timestamp") > dates[1])["timestamp"]
-    reach = later[study.triage.decay_lags] if len(later) > study.triage.decay_lags else date.max
-    returns = entry.read_dates("returns", dates[0], reach) if "returns" in entry.tables else None
-    return trading_statistics(panel, previous, returns, build.read("triage_ledger"), study)
-
-
-IC_TIMESERIES = Stage(
-    "ic_timeseries",
-    "evaluation",
-    "Every feature's rank correlation with the label, date by date and unscreened.",
-    once(_ic_timeseries),
-    needs=("labeled_panel",),
-    settings=SETTINGS,
-    exports=("ic_timeseries",),
-    chart="ic_series",
-)
-TRIAGE_LEDGER = Stage(
-    "triage_ledger",
-    "evaluation",
-    "One decision per feature, with its evidence. It covers the validation windows too, so it is "
-    "for people: no model reads it.",
-    once(_triage_ledger),
-    needs=("ic_timeseries", "folds"),
+@stage(
+    group="evaluation",
     settings=SETTINGS,
     exports=(
         "triage_ledger",
@@ -109,24 +48,68 @@ TRIAGE_LEDGER = Stage(
     ),
     chart="ranked_features",
 )
-FOLD_TRIAGE = Stage(
-    "fold_triage",
-    "evaluation",
-    "The ledger of one fold's training window, from which that fold's models take their features.",
-    each_fold(_fold_triage),
-    needs=("ic_timeseries", "folds"),
-    settings=SETTINGS,
-    per_fold=True,
-    exports=("fold_triage",),
-    chart="fold_selection",
-)
-TRADABILITY = Stage(
-    "tradability",
-    "evaluation",
-    "What each feature would earn and cost: spreads, turnover, neutral IC, decay and Fama-MacBeth.",
-    once(_tradability),
-    needs=("labeled_panel", "triage_ledger"),
+def triage_ledger(
+    ic_timeseries: Entry, folds: pl.DataFrame, settings: Study, build: Build
+) -> dict[str, pl.DataFrame]:
+    """One decision per feature, with its evidence. It covers the validation windows too, so it is
+    for people: no model reads it."""
+    from panelgrove.evaluation import development_triage
+
+    statistics = {table: ic_timeseries.read(table) for table in ic_timeseries.tables}
+    tables = development_triage(statistics, read_folds(folds), settings)
+    build.show(_counts(tables["triage_ledger"]))
+    return tables
+
+
+@stage(group="evaluation", settings=SETTINGS, exports="fold_triage", chart="fold_selection")
+def fold_triage(ic_timeseries: Entry, fold: Fold, settings: Study, build: Build) -> pl.DataFrame:
+    """The ledger of one fold's training window, from which that fold's models take their
+    features."""
+    from panelgrove import evaluation
+
+    dates = fold.train_start, fold.train_end
+    window = {table: ic_timeseries.read_dates(table, *dates) for table in ic_timeseries.tables}
+    ledger = evaluation.fold_triage(window, fold, settings)
+    build.show(_counts(ledger))
+    return ledger
+
+
+def _counts(ledger: pl.DataFrame) -> dict[str, int]:
+    return {
+        "features": ledger.height,
+        "confirmed": ledger.filter(note=CONFIRMED).height,
+        "unconfirmed": ledger.filter(note=UNCONFIRMED).height,
+        "stopped": ledger.filter(decision="STOP").height,
+    }
+
+
+@stage(
+    group="evaluation",
     settings=SETTINGS,
     exports=("tradability", "ic_decay", "spread_timeseries"),
     chart="spreads",
 )
+def tradability(
+    labeled_panel: Entry, triage_ledger: pl.DataFrame, settings: Study, pool: Pool
+) -> dict[str, pl.DataFrame]:
+    """What each feature would earn and cost: spreads, turnover, neutral IC, decay and
+    Fama-MacBeth."""
+    from panelgrove import evaluation
+
+    measure = partial(_trading_statistics, labeled_panel, triage_ledger, settings)
+    blocks = pool.map(measure, block_dates(labeled_panel), unit="blocks")
+    return evaluation.tradability(pl.concat(blocks), settings)
+
+
+def _trading_statistics(
+    ranked: Entry, ledger: pl.DataFrame, settings: Study, dates: tuple[date, date]
+) -> pl.DataFrame:
+    from panelgrove.evaluation import trading_statistics
+
+    calendar, lags = ranked.read("calendar")["timestamp"], settings.triage.decay_lags
+    earlier = calendar.filter(calendar < dates[0]).tail(settings.label.horizon)
+    previous = load_ranked(ranked, earlier[0], earlier[-1]) if len(earlier) else None
+    later = calendar.filter(calendar > dates[1])
+    reach = later[lags] if len(later) > lags else date.max
+    returns = ranked.read_dates("returns", dates[0], reach) if "returns" in ranked.tables else None
+    return trading_statistics(load_ranked(ranked, *dates), previous, returns, ledger, settings)

@@ -1,35 +1,34 @@
-"""The stages of a study, in an order in which they can be built."""
+"""The stages of a study."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 
-from panelgrove.assets import evaluation, models, publishing, regimes, sources, timeline
+from panelgrove.assets import development, evaluation, inputs, models, publishing, regimes
+from panelgrove.cache.graph import Graph
 from panelgrove.cache.stage import Stage
 from panelgrove.study import Study
 
 
-def study_stages(study: Study) -> list[Stage]:
+def study_graph(study: Study, extra: Iterable[Stage] = ()) -> Graph:
     market = [
-        sources.MARKET,
-        regimes.MARKET_FEATURES,
-        regimes.REGIME_PROBABILITIES,
-        regimes.REGIME_DESIGNS,
-        regimes.REGIME_EFFECTS,
+        inputs.market,
+        development.market_features,
+        regimes.regime_probabilities,
+        regimes.regime_designs,
+        regimes.regime_effects,
     ]
     stages = [
-        sources.PANEL,
-        sources.LABEL,
-        timeline.LABELED_PANEL,
-        timeline.FOLDS,
-        evaluation.IC_TIMESERIES,
-        evaluation.TRIAGE_LEDGER,
-        evaluation.FOLD_TRIAGE,
-        evaluation.TRADABILITY,
+        inputs.panel,
+        inputs.label,
+        development.labeled_panel,
+        development.folds,
+        evaluation.ic_timeseries,
+        evaluation.triage_ledger,
+        evaluation.fold_triage,
+        evaluation.tradability,
         *(market if study.market else []),
-        models.PANEL_TREES,
-        models.MODEL_SCORES,
-        publishing.LEDGER_CHANGES,
-        publishing.HOLDOUT_STATUS,
+        models.panel_trees,
+        models.model_scores,
+        publishing.ledger_changes,
+        publishing.holdout_status,
     ]
-    present = {stage.name for stage in stages}
-    stages = [replace(s, needs=tuple(n for n in s.needs if n in present)) for s in stages]
-    return [*stages, publishing.report_stage(stages)]
+    return Graph([*stages, publishing.report_of(stages), *extra], fold_source="folds")

@@ -1,4 +1,4 @@
-"""The holdout job. It is made of ops, not assets, so no schedule or "materialize all" reaches it.
+"""The holdout job. It is made of an op, not assets, so no schedule or "materialize all" reaches it.
 
 It runs the study's own stages once more in a scratch store, on a single fold whose validation
 window is the holdout.
@@ -10,19 +10,16 @@ from datetime import date, timedelta
 import dagster as dg
 import polars as pl
 
-from panelgrove.assets.run import StudyRun
-from panelgrove.assets.timeline import (
-    GAP,
-    ONE_TO_ONE,
-    checked_timeline,
-    write_ranked_blocks,
-    write_returns,
-)
+from panelgrove.assets import development
+from panelgrove.assets.metadata import data_version, describe, publication_events, versioned
+from panelgrove.assets.names import Names
+from panelgrove.cache.build import Build
+from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
-from panelgrove.cache.stage import Build, once
 from panelgrove.errors import InputError
-from panelgrove.resources.results import publish, record_event
+from panelgrove.resources.study import StudyRun
+from panelgrove.study import Study
 
 
 class Opening(dg.Config):
@@ -30,31 +27,52 @@ class Opening(dg.Config):
     """Why the holdout is being opened. It goes into the record for good."""
 
 
-@dg.op(required_resource_keys={"study"}, description="Record an opening, then score the holdout.")
-def open_holdout(context: dg.OpExecutionContext, config: Opening) -> None:
-    run: StudyRun = context.resources.study
+def holdout_job(names: Names) -> dg.JobDefinition:
+    @dg.op(
+        name=names.of("open_holdout"),
+        description="Record an opening, then score the holdout.",
+        required_resource_keys={names.resource("study")},
+        out=dg.Out(dg.Nothing),
+    )
+    def open_holdout(context: dg.OpExecutionContext, config: Opening) -> None:
+        run: StudyRun = getattr(context.resources, names.resource("study"))
+        _open(run, config.reason)
+        runner = run.runner
+        runner.build_all("report")
+        for event in publication_events(run, names, context.log):
+            context.log_event(event)
+        for name in ("holdout_status", "report"):
+            metadata = describe(runner, name, runner.require(name)) | {"computed": True}
+            context.log_event(versioned(names.key(name), metadata, data_version(runner, name)))
+
+    @dg.job(
+        name=names.of("holdout"),
+        description="Opens the holdout. Each run of this job is recorded beside the study file.",
+        executor_def=dg.in_process_executor,
+    )
+    def holdout() -> None:
+        open_holdout()
+
+    return holdout
+
+
+def _open(run: StudyRun, reason: str) -> None:
     runner = run.runner
-    if not config.reason.strip():
+    if not reason.strip():
         raise InputError("Give the reason for opening the holdout. It goes into the record.")
     runner.require("model_scores")
     runner.require("triage_ledger")
     _require_scorable(runner)
-    run.note_settings()
-    number = runner.record.open(record_event(runner, "opened", config.reason))
+    run.before_reading("labeled_panel")
+    number = run.record.open(run.event("opened", reason))
 
     stamp = {"opening": number, **runner.identity()}
     tables = {
         name: table.with_columns(**{key: pl.lit(value) for key, value in stamp.items()})
         for name, table in _score(runner).items()
     }
-    runner.history.add_opening(number, tables, runner.store.scratch())
-    runner.build_all("report")
-    publish(runner)
-
-
-@dg.job(description="Opens the holdout. Each run of this job is recorded beside the study file.")
-def holdout() -> None:
-    open_holdout()
+    run.history.add_opening(number, tables, runner.store.scratch())
+    runner.forget()
 
 
 def _require_scorable(runner: Runner) -> None:
@@ -72,17 +90,17 @@ def _require_scorable(runner: Runner) -> None:
 def _score(runner: Runner) -> dict[str, pl.DataFrame]:
     from panelgrove.evaluation import score_features
 
-    unsealed = {"labeled_panel": (_rows, ONE_TO_ONE), "folds": (_fold, GAP)}
-    stages = dict(runner.stages)
-    for name, (function, check) in unsealed.items():
-        stages[name] = replace(stages[name], compute=once(function), checks=(check,))
-    with Runner(runner.study, stages.values(), runner.store.scratch(), runner.record) as sealed:
-        sealed.folds, sealed.sources = [0], runner.sources
-        sealed.entries = {n: runner.require(n) for n, stage in stages.items() if not stage.needs}
-        sealed.build_all("model_scores")
-        first, last = sealed.require("folds").read("folds", ["val_start", "val_end"]).row(0)
-        series = sealed.require("ic_timeseries").read_dates("ic_timeseries", first, last)
-        scores = sealed.require("model_scores").read("model_scores")
+    graph = runner.graph.replacing(
+        replace(development.labeled_panel, function=_all_rows, checks=(development.ONE_TO_ONE,)),
+        replace(development.folds, function=_holdout_fold),
+    )
+    opened = runner.aside(runner.study, graph)
+    opened.folds = [0]
+    opened.entries = {name: runner.require(name) for name in graph if graph[name].sealed}
+    opened.build_all("model_scores")
+    first, last = opened.require("folds").read("folds", ["val_start", "val_end"]).row(0)
+    series = opened.require("ic_timeseries").read_dates("ic_timeseries", first, last)
+    scores = opened.require("model_scores").read("model_scores")
     validation = runner.require("model_scores").read("model_scores", ["model", "ic_mean", "hac_t"])
     validation = validation.select("model", pl.exclude("model").name.prefix("validation_"))
     ledger = runner.require("triage_ledger").read("triage_ledger")
@@ -92,21 +110,18 @@ def _score(runner: Runner) -> dict[str, pl.DataFrame]:
     }
 
 
-def _rows(build: Build, pool: Pool) -> None:
-    timeline = checked_timeline(build)
-    write_ranked_blocks(build, pool, timeline.rows)
+def _all_rows(build: Build, pool: Pool) -> None:
+    timeline = development.checked_timeline(build)
+    development.write_ranked_blocks(build, pool, timeline.rows)
     build.draft.write(calendar=timeline.calendar)
-    write_returns(build.draft, timeline, before=date.max)
+    development.write_returns(build.draft, timeline, before=date.max)
 
 
-def _fold(build: Build, pool: Pool) -> None:
+def _holdout_fold(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.DataFrame]:
     from panelgrove.panel import checks, holdout_fold
 
-    calendar = build.read("labeled_panel", "calendar")
-    fold = replace(holdout_fold(calendar, build.study), fold=0)
-    build.check(GAP, checks.fold_gap([fold], calendar, build.study))
-    build.draft.write(
-        folds=pl.DataFrame([asdict(fold)]),
-        calendar=calendar,
-        seal=pl.DataFrame({"seal": [fold.score_to + timedelta(days=1)]}),
-    )
+    calendar = labeled_panel.read("calendar")
+    fold = replace(holdout_fold(calendar, settings), fold=0)
+    build.check(development.GAP, checks.fold_gap([fold], calendar, settings))
+    seal = pl.DataFrame({"seal": [fold.score_to + timedelta(days=1)]})
+    return {"folds": pl.DataFrame([asdict(fold)]), "calendar": calendar, "seal": seal}

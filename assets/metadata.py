@@ -1,61 +1,123 @@
-"""What the Dagster UI shows of a materialization."""
+"""What the Dagster UI shows of a study: each asset's metadata, and the fate of published files."""
 
+import logging
 from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
-from panelgrove.cache.digest import code_digest, value_digest
-from panelgrove.cache.entry import Entry
-from panelgrove.cache.runner import Outcome, Runner, slot
-from panelgrove.cache.stage import Stage
+from panelgrove.assets.names import Names
+from panelgrove.cache.code import module_digest
+from panelgrove.cache.digest import value_digest
+from panelgrove.cache.entry import Entry, StoredTables
+from panelgrove.cache.runner import Runner
+from panelgrove.cache.settings import settings_digest
+from panelgrove.cache.store import slot
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.resources.study import StudyRun
 
 PREVIEW_ROWS = 10
 PREVIEW_COLUMNS = 12
+CHART_PIXELS = 1000
+"""Dagster's dialog does not scale a picture, and cuts off a wider one."""
+
+log = logging.getLogger(__name__)
 
 
-def describe(stage: Stage, outcome: Outcome) -> dict[str, Any]:
+def describe(runner: Runner, name: str, entry: Entry) -> dict[str, Any]:
     """Only exported tables are previewed: the inputs hold sealed rows."""
-    entry = outcome.entry
-    assert entry is not None
-    metadata: dict[str, Any] = {"computed": outcome.computed, **entry.figures}
-    main = next((name for name in (stage.name, *stage.exports) if name in entry.tables), None)
+    stage = runner.graph[name]
+    metadata: dict[str, Any] = {**entry.metrics}
+    exported = stage.exported(entry.tables)
+    main = next((table for table in (name, *exported) if table in entry.tables), None)
     if main is not None:
         table = entry.tables[main]
         metadata["dagster/row_count"] = table.rows
         metadata["dagster/column_schema"] = dg.TableSchema.from_name_type_dict(table.columns)
-    if stage.exports:
-        first = entry.tables[stage.exports[0]].parts[0]
+    for shown in [table for table in stage.previews if table in exported] or exported[:1]:
+        first = entry.tables[shown].parts[0]
         head = entry.read_part(first, list(first.columns)[:PREVIEW_COLUMNS]).head(PREVIEW_ROWS)
-        metadata[f"{stage.exports[0]} preview"] = _preview(head)
-    for name in entry.files:
-        metadata[name] = dg.MetadataValue.path(entry.folder.parents[2] / name)
+        metadata[f"{shown} preview"] = _preview(head)
+    for page in stage.pages:
+        metadata[page] = dg.MetadataValue.path(runner.location.folder / page)
     return metadata | {"digest": entry.digest}
 
 
-def main_chart(runner: Runner, stage: Stage, folds: list[int] | None) -> dict[str, Any]:
-    """One picture of the run's folds. It is stored, so that a rerun does not draw it again."""
-    if stage.chart is None:
-        return {}
-    tables = runner.tables(runner.upstream(stage.name), folds)
-    fingerprint = value_digest([code_digest(), [tables.stored(table).digest for table in tables]])
-    entry = runner.store.open(slot(stage.name, "chart"), fingerprint)
-    if entry is None:
-        from panelgrove.report import chart
+def data_version(runner: Runner, name: str) -> str:
+    """The digest of a stage's result.
 
-        draft = Entry(folder=runner.store.scratch())
-        draft.write_file("chart.png", chart(stage.chart, tables).png())
-        entry = runner.store.publish(slot(stage.name, "chart"), fingerprint, draft)
-    picture = b64encode((entry.folder / "chart.png").read_bytes()).decode()
-    markdown = f"![{stage.chart.replace('_', ' ')}](data:image/png;base64,{picture})"
-    return {"chart": dg.MetadataValue.md(markdown)}
+    Dagster gives one version to all the folds of a run. Theirs is therefore a digest of what they
+    are computed from, which is the same whichever folds a run covers.
+    """
+    stage = runner.graph[name]
+    if not stage.per_fold:
+        return runner.require(name).digest
+    inputs = [data_version(runner, need) for need in runner.graph.needs[name]]
+    files = runner.sources.digest(stage.files(runner.study))
+    own = runner.code[name], settings_digest(runner.study, stage.settings), files
+    return value_digest([own, inputs])
+
+
+def draw_charts(runner: Runner, name: str, folds: Sequence[int | None]) -> list[dict[str, Any]]:
+    """Each fold's own picture. It is stored, so that a rerun does not draw it again."""
+    chart = runner.graph[name].chart
+    if chart is None:
+        return [{} for _ in folds]
+
+    def picture(work: tuple[int | None, StoredTables]) -> dict[str, Any]:
+        fold, tables = work
+        place = slot(name, fold, "chart")
+        fingerprint = value_digest([module_digest("panelgrove.report"), chart, tables.digests()])
+        entry = runner.store.open(place, fingerprint)
+        if entry is None:
+            from panelgrove import report
+
+            draft = Entry(folder=runner.store.scratch())
+            draft.write_file("chart.png", report.chart(chart, tables).png(max_width=CHART_PIXELS))
+            entry = runner.store.publish(place, fingerprint, draft)
+        png = b64encode((entry.folder / "chart.png").read_bytes()).decode()
+        markdown = f"![{chart.replace('_', ' ')}](data:image/png;base64,{png})"
+        return {"chart": dg.MetadataValue.md(markdown)}
+
+    above = runner.graph.upstream(name)
+    work = [(fold, runner.tables(above, None if fold is None else [fold])) for fold in folds]
+    return thread_map(picture, work, runner.pool.threads)
+
+
+def publication_events(
+    run: StudyRun, names: Names, run_log: logging.Logger
+) -> Iterator[dg.AssetMaterialization | dg.AssetObservation]:
+    """Publish, and tell Dagster of each table that was written and each file that was withdrawn."""
+    changes, graph = run.publish(), run.runner.graph
+    for file, about in changes.written.items():
+        table = Path(file).stem
+        whole = run.runner.is_current(about["asset"])
+        if whole and table in graph.makers and table not in graph:
+            path = dg.MetadataValue.path(run.location.folder / file)
+            metadata = {"dagster/row_count": about["rows"], Path(file).name: path}
+            yield versioned(names.key(table), metadata, about["digest"])
+    if changes.withdrawn:
+        files = ", ".join(Path(file).name for file in changes.withdrawn)
+        message = f"These no longer match the study, and were withdrawn until a full run: {files}"
+        log.warning(message)
+        run_log.warning(message)
+    for file in changes.withdrawn:
+        if (asset := Path(file).stem) in graph.makers:
+            note = "Withdrawn, since it no longer matches the study. Run the whole study."
+            yield dg.AssetObservation(names.key(asset), note, metadata={Path(file).name: note})
+
+
+def versioned(key: dg.AssetKey, metadata: dict[str, Any], version: str) -> dg.AssetMaterialization:
+    """The event for an asset that changed in a step that is not its own."""
+    return dg.AssetMaterialization(key, metadata=metadata, tags={"dagster/data_version": version})
 
 
 def _preview(frame: pl.DataFrame) -> dg.TableMetadataValue:
     """A table value, not Markdown, so that users' names stay text."""
-    cells = frame.with_columns(pl.selectors.float().round_sig_figs(4)).cast(pl.String).fill_null("")
-    return dg.MetadataValue.table(
-        [dg.TableRecord(row) for row in cells.iter_rows(named=True)],
-        dg.TableSchema([dg.TableColumn(name) for name in cells.columns]),
-    )
+    rows = frame.with_columns(pl.selectors.float().round_sig_figs(4)).iter_rows(named=True)
+    cells = [{name: "" if v is None else f"{v!s:.200}" for name, v in row.items()} for row in rows]
+    schema = dg.TableSchema([dg.TableColumn(name) for name in frame.columns])
+    return dg.MetadataValue.table([dg.TableRecord(row) for row in cells], schema)

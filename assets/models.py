@@ -1,21 +1,23 @@
 """Panel trees and their baseline, fitted in each fold and scored across folds."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from panelgrove.assets.ranks import load_ranked
-from panelgrove.assets.regimes import decision_times
+from panelgrove.cache.build import Build, Check
 from panelgrove.cache.capacity import folds_at_once
+from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
-from panelgrove.cache.stage import Build, Check, Stage, once
+from panelgrove.cache.stage import stage
 from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_names
+from panelgrove.panel.fold import Fold
+from panelgrove.panel.stored import load_ranked
+from panelgrove.study import Study
 
 if TYPE_CHECKING:
     from panelgrove.models import Job
-
-SETTINGS = ("trees", "models", "label", "panel.frequency", "triage.min_obs")
 
 AS_OF = Check(
     "one_to_one_regime_join",
@@ -24,106 +26,115 @@ AS_OF = Check(
 )
 
 
-def _panel_trees(builds: list[Build], pool: Pool) -> None:
-    from panelgrove.models import fold_tables, plan_jobs
-
-    study, jobs = builds[0].study, plan_jobs(builds[0].study)
-    states = [_states(build) for build in builds]
-    work = [(build, s, job) for build, s in zip(builds, states, strict=True) for job in jobs]
-    results = pool.map(_run, work, at_once=min(map(_at_once, builds)))
-    for position, build in enumerate(builds):
-        own = results[position * len(jobs) : (position + 1) * len(jobs)]
-        tables = fold_tables(own, build.fold, study)
-        build.draft.write(**tables)
-        splits = tables["tree_nodes"]["split_feature"].drop_nulls()
-        build.draft.figures = {"splits": len(splits), "split on": ", ".join(splits)}
-
-
 def _at_once(build: Build) -> int:
-    table, fold = build.entry("labeled_panel").tables["labeled_panel"], build.fold
+    table, fold = build.inputs["labeled_panel"].tables["labeled_panel"], build.fold
+    assert fold is not None
     rows = sum(part.rows for part in table.parts if part.overlaps(fold.train_start, fold.val_end))
     return folds_at_once(rows, len(feature_names(table.columns)))
 
 
-def _states(build: Build) -> pl.DataFrame | None:
-    """The market's split variables, as each of the fold's dates knew them."""
-    from panelgrove.regimes import as_of, indicator_columns
-
-    if build.study.market is None:
-        build.check(AS_OF, None)
-        return None
-    columns = indicator_columns(build.study.trees.indicators)
-    daily = build.read("regime_probabilities").select("timestamp", "p_volatile")
-    daily = daily.join(
-        build.read("market_features").select("timestamp", *columns),
-        on="timestamp",
-        maintain_order="left",
-    )
-    decisions = decision_times(build.read("folds", "calendar"), build.fold)
-    states = as_of(daily, decisions, build.study)
-    late = states.filter(pl.col("observed") > pl.col("decision_time"))
-    sound = late.is_empty() and states["timestamp"].equals(decisions["timestamp"])
-    problem = (
-        f"Fold {build.fold.fold} has {states.height} regime values for {decisions.height} dates, "
-        f"and {late.height} come from after the decision time. {GuardError.REMEDY}"
-    )
-    build.check(AS_OF, None if sound else problem)
-    return states.drop("decision_time", "observed")
-
-
-def _run(work: tuple[Build, pl.DataFrame | None, "Job"]) -> Any:
-    from panelgrove.models import FoldData, run_job
-
-    build, states, job = work
-    fold, entry = build.fold, build.entry("labeled_panel")
-    data = FoldData(
-        panel=load_ranked(entry, fold.train_start, fold.val_end),
-        fold=fold,
-        triage=build.read("fold_triage"),
-        states=states,
-        returns=_past_returns(build) if build.study.trees.needs_returns else None,
-    )
-    return run_job(data, job, build.study)
-
-
-def _past_returns(build: Build) -> pl.DataFrame:
-    """Single-period returns where the file has them, or else labels from when they are known."""
-    entry = build.entry("labeled_panel")
-    if "returns" in entry.tables:
-        return entry.read("returns", ["symbol", "period", "value"])
-    labels = entry.read("labeled_panel", ["symbol", "period", "label"]).drop_nulls()
-    return labels.select("symbol", pl.col("period") + build.study.label.horizon, value="label")
-
-
-def _model_scores(build: Build, pool: Pool) -> None:
-    from panelgrove.models import recurring_splits, score_models
-
-    tables = score_models(build.read("panel_trees", "predictions"), build.study)
-    splits = recurring_splits(build.read("panel_trees", "tree_nodes"))
-    build.draft.write(**tables, recurring_splits=splits)
-    scores = tables["model_scores"].select("model", "ic_mean").iter_rows()
-    build.draft.figures = {f"{model} IC": ic for model, ic in scores}
-
-
-PANEL_TREES = Stage(
-    "panel_trees",
-    "models",
-    "The fold's panel tree and pooled ridge, and any ensembles, with their validation predictions.",
-    _panel_trees,
-    needs=("labeled_panel", "folds", "fold_triage", "market_features", "regime_probabilities"),
-    settings=SETTINGS,
-    per_fold=True,
+@stage(
+    group="models",
+    settings=(
+        "trees",
+        "models",
+        "label",
+        "panel.frequency",
+        "triage.min_obs",
+        "regimes.max_stale_days",
+    ),
     checks=(AS_OF,),
     exports=("tree_nodes", "predictions", "tree_mosaic", "tree_pruning", "fitted_models"),
     chart="tree",
+    at_once=_at_once,
 )
-MODEL_SCORES = Stage(
-    "model_scores",
-    "models",
-    "Each model's validation IC over all folds, tested against pooled ridge's.",
-    once(_model_scores),
-    needs=("panel_trees",),
-    settings=SETTINGS,
+def panel_trees(
+    labeled_panel: Entry,
+    fold_triage: pl.DataFrame,
+    fold: Fold,
+    settings: Study,
+    build: Build,
+    pool: Pool,
+    market_features: pl.DataFrame | None = None,
+    regime_probabilities: pl.DataFrame | None = None,
+) -> dict[str, pl.DataFrame]:
+    """The fold's panel tree and pooled ridge, and any ensembles, with their validation
+    predictions."""
+    from panelgrove.models import fold_tables, plan_jobs
+
+    states, problem = None, None
+    if market_features is not None and regime_probabilities is not None:
+        decisions = fold.decision_times(labeled_panel.read("calendar"))
+        states, problem = _states(market_features, regime_probabilities, decisions, settings)
+    build.check(AS_OF, problem and f"Fold {fold.fold} {problem} {GuardError.REMEDY}")
+    fit = partial(_run, labeled_panel, fold, fold_triage, states, settings)
+    tables = fold_tables(pool.map(fit, plan_jobs(settings), _at_once(build)), fold, settings)
+    splits = tables["tree_nodes"]["split_feature"].drop_nulls()
+    build.show({"splits": len(splits), "split on": ", ".join(splits)})
+    return tables
+
+
+def _states(
+    features: pl.DataFrame, probabilities: pl.DataFrame, decisions: pl.DataFrame, settings: Study
+) -> tuple[pl.DataFrame, str | None]:
+    """The market's split variables as each date knew them, and any fault of that join."""
+    from panelgrove.regimes import as_of, indicator_columns
+
+    indicators = features.select("timestamp", *indicator_columns(settings.trees.indicators))
+    daily = probabilities.select("timestamp", "p_volatile")
+    states = as_of(
+        daily.join(indicators, on="timestamp", maintain_order="left"), decisions, settings
+    )
+    late = states.filter(pl.col("observed") > pl.col("decision_time"))
+    sound = late.is_empty() and states["timestamp"].equals(decisions["timestamp"])
+    problem = (
+        f"has {states.height} regime values for {decisions.height} dates, and {late.height} come "
+        "from after the decision time."
+    )
+    return states.drop("decision_time", "observed"), None if sound else problem
+
+
+def _run(
+    ranked: Entry,
+    fold: Fold,
+    triage: pl.DataFrame,
+    states: pl.DataFrame | None,
+    settings: Study,
+    job: "Job",
+) -> Any:
+    from panelgrove.models import FoldData, run_job
+
+    data = FoldData(
+        panel=load_ranked(ranked, fold.train_start, fold.val_end),
+        fold=fold,
+        triage=triage,
+        states=states,
+        returns=_past_returns(ranked, settings) if settings.trees.needs_returns else None,
+    )
+    return run_job(data, job, settings)
+
+
+def _past_returns(ranked: Entry, settings: Study) -> pl.DataFrame:
+    """Single-period returns where the file has them, or else labels from when they are known."""
+    if "returns" in ranked.tables:
+        return ranked.read("returns", ["symbol", "period", "value"])
+    labels = ranked.read("labeled_panel", ["symbol", "period", "label"]).drop_nulls()
+    return labels.select("symbol", pl.col("period") + settings.label.horizon, value="label")
+
+
+@stage(
+    group="models",
+    settings=("label.horizon", "triage.min_obs"),
     exports=("model_scores", "model_ic", "recurring_splits"),
     chart="cumulative_ic",
 )
+def model_scores(
+    predictions: pl.DataFrame, tree_nodes: pl.DataFrame, settings: Study, build: Build
+) -> dict[str, pl.DataFrame]:
+    """Each model's validation IC over all folds, tested against pooled ridge's."""
+    from panelgrove.models import recurring_splits, score_models
+
+    tables = score_models(predictions, settings)
+    scores = tables["model_scores"].select("model", "ic_mean").iter_rows()
+    build.show({f"{model} IC": ic for model, ic in scores})
+    return {**tables, "recurring_splits": recurring_splits(tree_nodes)}

@@ -5,91 +5,49 @@ from typing import Any
 
 import polars as pl
 
-from panelgrove.cache.digest import code_digest
+from panelgrove.cache.build import Build
+from panelgrove.cache.code import package_digest
 from panelgrove.cache.entry import StoredTables
-from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
-from panelgrove.cache.sources import all_files
-from panelgrove.cache.stage import Build, Stage, once
-from panelgrove.evaluation.ledger.changes import ledger_changes
-from panelgrove.records.history import read_kept
+from panelgrove.cache.stage import Stage, stage
+from panelgrove.records.history import History, read_kept
+from panelgrove.records.holdout import HoldoutRecord
+from panelgrove.study import Study
+
+
+def _history(runner: Runner) -> History:
+    return History(runner.location.folder, runner.location.study_file.stem)
 
 
 def _previous_ledger(runner: Runner) -> Path | None:
     digest = runner.require("triage_ledger").tables["triage_ledger"].digest
-    return runner.history.ledger_before(digest)
+    return _history(runner).ledger_before(digest)
 
 
-def _ledger_changes(build: Build, pool: Pool) -> None:
-    ledger = build.read("triage_ledger")
-    before = ledger if build.state is None else read_kept(build.state)
-    changes = ledger_changes(before, ledger)
-    build.draft.write(ledger_changes=changes)
-    build.draft.figures = {"decisions changed": changes.filter(change="decision").height}
+@stage(group="publishing", state=_previous_ledger, exports="ledger_changes", audited=False)
+def ledger_changes(triage_ledger: pl.DataFrame, build: Build) -> pl.DataFrame:
+    """How the ledger differs from the last different one that this folder published."""
+    from panelgrove import evaluation
+
+    before = triage_ledger if build.state is None else read_kept(build.state)
+    changes = evaluation.ledger_changes(before, triage_ledger)
+    build.show({"decisions changed": changes.filter(change="decision").height})
+    return changes
 
 
 def _holdout_state(runner: Runner) -> dict[str, Any]:
-    scores = runner.history.last_opening()
+    scores, location = _history(runner).last_opening(), runner.location
     seal = runner.require("folds").read("seal").item()
     return {
-        "tables": runner.record.summary(seal),
+        "tables": HoldoutRecord(location.study_file, location.folder).summary(seal),
         "scores": scores,
         "study": runner.identity() if scores else None,
     }
 
 
-def _holdout_status(build: Build, pool: Pool) -> None:
-    tables = {name: pl.DataFrame(rows) for name, rows in build.state["tables"].items() if rows}
-    for name, path in build.state["scores"].items():
-        scores = read_kept(path)
-        same = pl.all_horizontal(pl.col(k) == v for k, v in build.state["study"].items())
-        tables[name] = scores.with_columns(matches_study=same)
-    build.draft.write(**tables)
-    build.draft.figures = tables["holdout_status"].select("openings").row(0, named=True)
-
-
-def _report_state(runner: Runner) -> dict[str, Any]:
-    """What the page shows beside the tables: its files, its digests and the checks that passed."""
-    stages = runner.stages.values()
-    checks = [
-        (stage.name, check.name, check.description, len(runner.folds_of(stage.name)))
-        for stage in stages
-        for check in stage.checks
-    ]
-    return {
-        "provenance": {**runner.identity(), "code_digest": code_digest(), "checks": checks},
-        "files": [path.name for path in all_files(runner.study)],
-        "exports": {stage.name: stage.exports for stage in stages if stage.exports},
-    }
-
-
-def _report(build: Build, pool: Pool) -> None:
-    from panelgrove.report import Provenance, render_report
-
-    exports = build.state["exports"]
-    tables = StoredTables({t: build.inputs[stage] for stage in exports for t in exports[stage]})
-    digests = {table: tables.stored(table).digest for table in tables}
-    provenance = Provenance(**build.state["provenance"], table_digests=digests)
-    page = render_report(tables, build.study, provenance)
-    build.draft.write_file("report.html", page.encode())
-    build.draft.figures = {"megabytes": round(len(page) / 1e6, 1)}
-
-
-LEDGER_CHANGES = Stage(
-    "ledger_changes",
-    "publishing",
-    "How the ledger differs from the last different one that this folder published.",
-    once(_ledger_changes),
-    needs=("triage_ledger",),
-    state=_previous_ledger,
-    exports=("ledger_changes",),
-)
-HOLDOUT_STATUS = Stage(
-    "holdout_status",
-    "publishing",
-    "Whether the holdout has been opened, and any scores from then. It reads no sealed row.",
-    once(_holdout_status),
-    needs=("folds",),
+@stage(
+    group="publishing",
+    needs="folds",
     state=_holdout_state,
     exports=(
         "holdout_status",
@@ -98,16 +56,56 @@ HOLDOUT_STATUS = Stage(
         "holdout_scores",
         "holdout_features",
     ),
+    previews=("holdout_status", "holdout_openings", "holdout_scores"),
+    audited=False,
 )
+def holdout_status(build: Build) -> dict[str, pl.DataFrame]:
+    """Whether the holdout has been opened, and any scores from then. It reads no sealed row."""
+    tables = {name: pl.DataFrame(rows) for name, rows in build.state["tables"].items() if rows}
+    for name, path in build.state["scores"].items():
+        same = pl.all_horizontal(pl.col(k) == v for k, v in build.state["study"].items())
+        tables[name] = read_kept(path).with_columns(matches_study=same)
+    build.show(tables["holdout_status"].select("openings").row(0, named=True))
+    if "holdout_scores" in tables:
+        scores = tables["holdout_scores"].select("model", "ic_mean").iter_rows()
+        build.show({f"{model} holdout IC": ic for model, ic in scores})
+    return tables
 
 
-def report_stage(stages: list[Stage]) -> Stage:
-    return Stage(
-        "report",
-        "publishing",
-        "report.html: the findings and every chart, in one page that opens offline.",
-        once(_report),
-        needs=tuple(stage.name for stage in stages if stage.exports),
-        settings=("name",),
+def _report_state(runner: Runner) -> dict[str, Any]:
+    """What the page shows beside the tables: its files, its digests and the checks that passed."""
+    stages = [runner.graph[name] for name in runner.graph.upstream("report")]
+    checks = [
+        (each.name, check.name, check.description, len(runner.folds_of(each.name)))
+        for each in stages
+        for check in each.checks
+    ]
+    return {
+        "provenance": {**runner.identity(), "code_digest": package_digest(), "checks": checks},
+        "files": [path.name for path in runner.study.paths()],
+        "exports": {each.name: each.exports for each in stages if each.exports},
+    }
+
+
+def report(settings: Study, build: Build) -> None:
+    """report.html: the findings and every chart, in one page that opens offline."""
+    from panelgrove.report import Provenance, render_report
+
+    exports = build.state["exports"]
+    tables = StoredTables({t: build.inputs[name] for name in exports for t in exports[name]})
+    provenance = Provenance(**build.state["provenance"], table_digests=tables.digests())
+    page = render_report(tables, settings, provenance)
+    build.draft.write_file("report.html", page.encode())
+    build.show({"megabytes": round(len(page) / 1e6, 1)})
+
+
+def report_of(stages: list[Stage]) -> Stage:
+    return stage(
+        group="publishing",
+        needs=[each.name for each in stages if each.exports],
+        settings=[key for key in Study.model_fields if key not in ("schedule", "compute")],
         state=_report_state,
-    )
+        exports=(),
+        pages="report.html",
+        audited=False,
+    )(report)

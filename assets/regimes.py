@@ -2,33 +2,33 @@
 
 import polars as pl
 
-from panelgrove.assets.timeline import SEAL
-from panelgrove.cache.pool import Pool
-from panelgrove.cache.stage import Build, Check, Stage, each_fold, once
+from panelgrove.cache.build import Build, Check
+from panelgrove.cache.entry import Entry
+from panelgrove.cache.stage import stage
 from panelgrove.errors import GuardError
-from panelgrove.panel.fold import Fold
+from panelgrove.panel.fold import Fold, read_folds
+from panelgrove.study import Study
 
 TRAINING_ONLY = Check(
     "fitted_on_training_dates", "The regime model saw only its fold's training days.", GuardError
 )
 
 
-def _market_features(build: Build, pool: Pool) -> None:
-    from panelgrove.regimes import market_features
-
-    seal = build.read("folds", "seal").item()
-    features = market_features(build.read("market").filter(pl.col("timestamp") < seal), build.study)
-    sealed = features.filter(pl.col("timestamp") >= seal)["timestamp"]
-    problem = f"{len(sealed)} market days are on or after the seal of {seal}. {GuardError.REMEDY}"
-    build.check(SEAL, problem if len(sealed) else None)
-    build.draft.write(market_features=features)
-
-
-def _regime_probabilities(build: Build) -> None:
+@stage(
+    group="regimes",
+    settings="regimes",
+    checks=(TRAINING_ONLY,),
+    exports=("regime_probabilities", "regime_diagnostics", "regime_states", "regime_models"),
+    chart="regime_probability",
+)
+def regime_probabilities(
+    market_features: pl.DataFrame, fold: Fold, settings: Study, build: Build
+) -> dict[str, pl.DataFrame]:
+    """A hidden Markov model fitted on the fold's training days, and each day's filtered
+    probability of the volatile state."""
     from panelgrove.regimes import fit_fold_regimes
 
-    fold = build.fold
-    tables = fit_fold_regimes(build.read("market_features"), fold, build.study)
+    tables = fit_fold_regimes(market_features, fold, settings)
     fit = tables["regime_diagnostics"].row(0, named=True)
     first, last = fit["fit_first_day"], fit["fit_last_day"]
     problem = (
@@ -36,82 +36,53 @@ def _regime_probabilities(build: Build) -> None:
         f"days of {fold.fit_from} to {fold.fit_to}. {GuardError.REMEDY}"
     )
     build.check(TRAINING_ONLY, None if fold.fit_from <= first and last <= fold.fit_to else problem)
-    build.draft.write(**tables)
-    build.draft.figures = {"training days": fit["fit_days"], "regimes found": fit["regimes_found"]}
+    build.show({"training days": fit["fit_days"], "regimes found": fit["regimes_found"]})
+    return tables
 
 
-def _regime_designs(build: Build) -> None:
-    from panelgrove.regimes import compare_fold_designs
-
-    inputs = build.read("market_features"), build.read("regime_probabilities")
-    build.draft.write(**compare_fold_designs(*inputs, build.fold, build.study))
-
-
-def _regime_effects(build: Build, pool: Pool) -> None:
-    from panelgrove.regimes import as_of, ic_by_regime, summarize_designs
-
-    probabilities, calendar = build.read("regime_probabilities"), build.read("folds", "calendar")
-    states = pl.concat(
-        as_of(
-            probabilities.filter(fold=fold.fold).select("timestamp", "state"),
-            decision_times(calendar, fold).filter(pl.col("timestamp") >= fold.val_start),
-            build.study,
-        )
-        for fold in build.folds
-    )
-    build.draft.write(
-        ic_by_regime=ic_by_regime(build.read("ic_timeseries"), states, build.study),
-        regime_design_summary=summarize_designs(build.read("regime_designs")),
-    )
-
-
-def decision_times(calendar: pl.DataFrame, fold: Fold) -> pl.DataFrame:
-    """When each of a fold's periods is decided."""
-    inside = pl.col("timestamp").is_between(fold.train_start, fold.val_end)
-    return calendar.filter(inside).select("timestamp", "decision_time")
-
-
-MARKET_FEATURES = Stage(
-    "market_features",
-    "development",
-    "The market's daily returns, volatility, momentum and indicators, up to the seal.",
-    once(_market_features),
-    needs=("market", "folds"),
-    settings=("regimes", "trees.indicators"),
-    checks=(SEAL,),
-    exports=("market_features",),
-)
-REGIME_PROBABILITIES = Stage(
-    "regime_probabilities",
-    "regimes",
-    "A hidden Markov model fitted on the fold's training days, and each day's filtered probability "
-    "of the volatile state.",
-    each_fold(_regime_probabilities),
-    needs=("market_features", "folds"),
-    settings=("regimes",),
-    per_fold=True,
-    checks=(TRAINING_ONLY,),
-    exports=("regime_probabilities", "regime_diagnostics", "regime_states", "regime_models"),
-    chart="regime_probability",
-)
-REGIME_DESIGNS = Stage(
-    "regime_designs",
-    "regimes",
-    "Forecasts of the market without the regime, with it as a feature, and with a model per state.",
-    each_fold(_regime_designs),
-    needs=("market_features", "regime_probabilities", "folds"),
-    settings=("regimes",),
-    per_fold=True,
+@stage(
+    group="regimes",
+    settings="regimes",
     exports=("regime_designs", "regime_errors", "regime_importances", "regime_forecasts"),
     chart="design_errors",
 )
-REGIME_EFFECTS = Stage(
-    "regime_effects",
-    "regimes",
-    "Whether regimes matter: each feature's validation IC by state, and the designs across folds.",
-    once(_regime_effects),
-    needs=("ic_timeseries", "regime_probabilities", "regime_designs", "folds"),
+def regime_designs(
+    market_features: pl.DataFrame, regime_probabilities: pl.DataFrame, fold: Fold, settings: Study
+) -> dict[str, pl.DataFrame]:
+    """Forecasts of the market without the regime, with it as a feature, and with a model per
+    state."""
+    from panelgrove.regimes import compare_fold_designs
+
+    return compare_fold_designs(market_features, regime_probabilities, fold, settings)
+
+
+@stage(
+    group="regimes",
     settings=("regimes", "label.horizon"),
     exports=("ic_by_regime", "regime_design_summary"),
     chart="ic_by_regime",
 )
+def regime_effects(
+    ic_timeseries: pl.DataFrame,
+    regime_probabilities: pl.DataFrame,
+    regime_designs: pl.DataFrame,
+    folds: Entry,
+    settings: Study,
+) -> dict[str, pl.DataFrame]:
+    """Whether regimes matter: each feature's validation IC by state, and the designs across
+    folds."""
+    from panelgrove.regimes import as_of, ic_by_regime, summarize_designs
+
+    calendar = folds.read("calendar")
+    states = pl.concat(
+        as_of(
+            regime_probabilities.filter(fold=fold.fold).select("timestamp", "state"),
+            fold.decision_times(calendar).filter(pl.col("timestamp") >= fold.val_start),
+            settings,
+        )
+        for fold in read_folds(folds.read("folds"))
+    )
+    return {
+        "ic_by_regime": ic_by_regime(ic_timeseries, states, settings),
+        "regime_design_summary": summarize_designs(regime_designs),
+    }

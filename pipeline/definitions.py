@@ -3,16 +3,17 @@
 import os
 from pathlib import Path
 
-from panelgrove.assets.jobs import study_definitions
-from panelgrove.resources.results import results_folder
+import dagster as dg
+
+from panelgrove.assets import study_definitions
 from panelgrove.simulation.demo import DEMO_FOLDER, write_demo
 
-_study, _out = os.environ.get("PANELGROVE_STUDY"), os.environ.get("PANELGROVE_OUT")
-if _study:
-    _file = Path(_study).resolve()
-    _folder = results_folder(_file, Path(_out) if _out else None)
-else:
-    _folder = Path(_out or DEMO_FOLDER).resolve()
-    _file = write_demo(_folder)
+_study, _out = os.environ.get("PANELGROVE_STUDY"), os.environ.get("PANELGROVE_OUT") or None
+if not _study:
+    _out = _out or str(DEMO_FOLDER)
+    _study = str(write_demo(Path(_out).resolve()))
 
-defs = study_definitions(_file, _folder)
+# "Materialize all" takes the project's executor, and a process per step costs seconds.
+defs = dg.Definitions.merge(
+    study_definitions(_study, _out), dg.Definitions(executor=dg.in_process_executor)
+)

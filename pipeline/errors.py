@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A bad study, file or argument. The message gives the cause and the remedy."""
 
 
+class UndeclaredSetting(InputError):
+    """A stage read a setting that its fingerprint does not cover."""
+
+
 class GuardError(RuntimeError):
     """A check found something that no input should be able to cause."""
 

@@ -1,1 +1,1 @@
-"""What the assets work with: the store, the compute pool, the results folder and the record."""
+"""The Dagster resources of a study: the study itself, its IO manager and its compute pool."""

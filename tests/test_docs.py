@@ -12,7 +12,7 @@ import pytest
 import yaml
 from pydantic import BaseModel
 
-from panelgrove.assets.graph import study_stages
+from panelgrove.assets.graph import study_graph
 from panelgrove.study import Study
 
 ROOT = Path(__file__).parents[1]
@@ -90,6 +90,6 @@ def test_every_setting_is_in_the_manual():
 
 def test_every_asset_check_and_table_is_in_the_manual(finished):
     running, tables = ((ROOT / "docs" / name).read_text() for name in ("dagster.md", "tables.md"))
-    for stage in study_stages(finished.study):
+    for stage in study_graph(finished.study).values():
         assert all(f"`{name}`" in running for name in (stage.name, *(c.name for c in stage.checks)))
         assert all(f"`{name}`" in tables for name in stage.exports), stage.name

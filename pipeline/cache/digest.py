@@ -1,4 +1,4 @@
-"""Digests of tables, files, settings and code.
+"""Digests of tables, files and values.
 
 A table's digest is a sum of row hashes. It therefore ignores the order of rows and the way a table
 is cut into parts, and it owes nothing to Polars' own hash, which changes between versions.
@@ -6,9 +6,6 @@ is cut into parts, and it owes nothing to Polars' own hash, which changes betwee
 
 import json
 from collections.abc import Iterable, Mapping
-from functools import cache
-from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +14,6 @@ import xxhash
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _MISSING = np.uint64(0xFFF8DEADBEEF0001)
-_NUMERICAL_LIBRARIES = ("numpy", "polars", "scipy", "scikit-learn", "hmmlearn", "numba")
 
 
 def value_digest(value: object) -> str:
@@ -37,27 +33,14 @@ def file_digest(path: Path) -> str:
     return hasher.hexdigest()
 
 
-@cache
-def code_digest() -> str:
-    """Changes whenever this package or a library that does its arithmetic changes."""
-    sources = {}
-    for package in ("panelgrove", "panelgrove.assets", "panelgrove.resources"):
-        root = Path(import_module(package).__path__[0])
-        for path in root.rglob("*.*"):
-            if "__pycache__" not in path.parts:
-                name = "/".join((*package.split("."), *path.relative_to(root).parts))
-                sources[name] = bytes_digest(path.read_bytes())
-    return value_digest([sources, [version(name) for name in _NUMERICAL_LIBRARIES]])
-
-
-def row_sum(frame: pl.DataFrame) -> int:
-    """The sum of the rows' 64-bit hashes. Sums of parts add up to the sum of the whole."""
+def row_hashes(frame: pl.DataFrame) -> np.ndarray:
+    """A 64-bit hash of each row. Their sums over parts add up to the sum over the whole."""
     hashes = np.zeros(frame.height, dtype=np.uint64)
     for name in sorted(frame.columns):
         hashes ^= _words(frame.get_column(name))
         _mix(hashes)
     _mix(hashes)
-    return int(hashes.sum())
+    return hashes
 
 
 def table_digest(schema: Mapping[str, object], rows: int, row_sums: Iterable[int]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel, Field
 
-from panelgrove.cache.digest import bytes_digest, row_sum, table_digest, value_digest
+from panelgrove.cache.digest import bytes_digest, row_hashes, table_digest, value_digest
 
 
 class Part(BaseModel, frozen=True):
@@ -19,6 +19,8 @@ class Part(BaseModel, frozen=True):
     columns: dict[str, str]
     rows: int
     row_sum: int
+    order: str
+    """A digest that also covers the order of rows and columns."""
     first: date | None
     last: date | None
 
@@ -30,12 +32,15 @@ class Table(BaseModel, frozen=True):
     parts: list[Part]
     rows: int
     digest: str
+    order: str | None
+    """Set for a table that was written whole, whose order a reader may rely on."""
 
     @classmethod
-    def of(cls, parts: Sequence[Part]) -> "Table":
+    def of(cls, parts: Sequence[Part], ordered: bool = False) -> "Table":
         rows = sum(part.rows for part in parts)
         digest = table_digest(parts[0].columns, rows, (part.row_sum for part in parts))
-        return cls(parts=list(parts), rows=rows, digest=digest)
+        order = value_digest([part.order for part in parts]) if ordered else None
+        return cls(parts=list(parts), rows=rows, digest=digest, order=order)
 
     @property
     def columns(self) -> dict[str, str]:
@@ -51,11 +56,28 @@ class Entry(BaseModel):
     tables: dict[str, Table] = {}
     files: dict[str, str] = {}
     checks: list[str] = []
-    figures: dict[str, int | float | str | None] = {}
+    metrics: dict[str, int | float | str | None] = {}
+
+    @classmethod
+    def joined(cls, entries: Sequence["Entry"]) -> "Entry":
+        """The tables of several folds, to be read as one."""
+        if len(entries) == 1:
+            return entries[0]
+        tables = {}
+        for name in dict.fromkeys(name for entry in entries for name in entry.tables):
+            holders = [entry for entry in entries if name in entry.tables]
+            parts = [
+                part.model_copy(update={"file": str(entry.folder / part.file)})
+                for entry in holders
+                for part in entry.tables[name].parts
+            ]
+            tables[name] = Table.of(parts, ordered=bool(holders[0].tables[name].order))
+        return cls(folder=entries[0].folder, tables=tables)
 
     @property
     def digest(self) -> str:
-        return value_digest([{name: t.digest for name, t in self.tables.items()}, self.files])
+        tables = {name: (table.digest, table.order) for name, table in self.tables.items()}
+        return value_digest([tables, self.files])
 
     @property
     def checksums(self) -> dict[str, str]:
@@ -63,7 +85,9 @@ class Entry(BaseModel):
         return {part.file: part.checksum for part in parts} | self.files
 
     def read(self, table: str, columns: list[str] | None = None) -> pl.DataFrame:
-        return pl.concat(self.read_part(part, columns) for part in self.tables[table].parts)
+        """The whole table. A column may lack a type in a fold where it has no value."""
+        parts = [self.read_part(part, columns) for part in self.tables[table].parts]
+        return pl.concat(parts, how="vertical_relaxed")
 
     def read_dates(self, table: str, first: date, last: date) -> pl.DataFrame:
         """The rows dated from `first` to `last`, opening only the parts that hold them."""
@@ -75,8 +99,9 @@ class Entry(BaseModel):
     def read_part(self, part: Part, columns: list[str] | None = None) -> pl.DataFrame:
         return pl.read_parquet(self.folder / part.file, columns=columns, glob=False)
 
-    def write(self, **frames: pl.DataFrame) -> None:
-        self.add_blocks([self.write_block(0, frames)])
+    def write(self, /, **frames: pl.DataFrame) -> None:
+        for table, part in self.write_block(0, frames).items():
+            self.tables[table] = Table.of([part], ordered=True)
 
     def write_block(self, number: int, frames: Mapping[str, pl.DataFrame]) -> dict[str, Part]:
         """Write one part of each table. Workers do this, and `add_blocks` then records them."""
@@ -94,13 +119,15 @@ class Entry(BaseModel):
         data = parquet_bytes(frame, compressed=False)
         file = f"{table}.{number:04d}.parquet"
         (self.folder / file).write_bytes(data)
-        dates = frame.get_column("timestamp", default=pl.Series(dtype=pl.Date))
+        dated, hashes = frame.schema.get("timestamp") == pl.Date, row_hashes(frame)
+        dates = frame["timestamp"] if dated else pl.Series(dtype=pl.Date)
         return Part(
             file=file,
             checksum=bytes_digest(data),
             columns={name: str(dtype) for name, dtype in frame.schema.items()},
             rows=frame.height,
-            row_sum=row_sum(frame),
+            row_sum=int(hashes.sum()),
+            order=value_digest([frame.columns, bytes_digest(hashes.data)]),
             first=dates.min(),
             last=dates.max(),
         )
@@ -116,15 +143,15 @@ def parquet_bytes(frame: pl.DataFrame, *, compressed: bool = True) -> memoryview
 
 
 class StoredTables(Mapping[str, pl.DataFrame]):
-    """The named tables of some stages' entries, with their folds joined, read when first used."""
+    """Tables by name, each read from its entry when it is first used."""
 
-    def __init__(self, holders: Mapping[str, Sequence[Entry]]) -> None:
-        self._holders = {t: entries for t, entries in holders.items() if t in entries[0].tables}
+    def __init__(self, holders: Mapping[str, Entry]) -> None:
+        self._holders = {table: entry for table, entry in holders.items() if table in entry.tables}
         self._frames: dict[str, pl.DataFrame] = {}
 
     def __getitem__(self, table: str) -> pl.DataFrame:
         if table not in self._frames:
-            self._frames[table] = pl.concat(entry.read(table) for entry in self._holders[table])
+            self._frames[table] = self._holders[table].read(table)
         return self._frames[table]
 
     def __contains__(self, table: object) -> bool:
@@ -136,6 +163,5 @@ class StoredTables(Mapping[str, pl.DataFrame]):
     def __len__(self) -> int:
         return len(self._holders)
 
-    def stored(self, table: str) -> Table:
-        """The rows and the digest of a table, without reading it."""
-        return Table.of([p for entry in self._holders[table] for p in entry.tables[table].parts])
+    def digests(self) -> dict[str, str]:
+        return {table: entry.tables[table].digest for table, entry in self._holders.items()}

@@ -1,10 +1,11 @@
-"""Brings `tables/` and `report.html` into line with what is current in the store.
+"""Brings `tables/` and the pages into line with what is current in the store.
 
 Every new file is written elsewhere first. While files are being swapped in, a notice stands in
 `tables/`, so even a kill at that instant leaves the folder saying that it is mixed.
 """
 
 import json
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,15 +14,30 @@ from typing import Any
 
 from panelgrove.cache.digest import bytes_digest, file_digest
 from panelgrove.cache.durable import write_durably, write_synced
-from panelgrove.cache.entry import StoredTables, parquet_bytes
-from panelgrove.cache.runner import Runner
-
-MANIFEST = "tables/manifest.json"
-NOTICE = "tables/INCOMPLETE.txt"
-NOTICE_TEXT = (
-    "A run stopped while it was replacing these tables, so they may come from two runs.\n"
-    "Run the study again. Nothing needs to be recomputed.\n"
+from panelgrove.cache.entry import Entry, parquet_bytes
+from panelgrove.cache.manifest import (
+    FORMAT,
+    MANIFEST,
+    NOTICE,
+    NOTICE_TEXT,
+    note_checksums,
+    published_files,
+    read_manifest,
+    require_ours,
+    table_file,
 )
+from panelgrove.cache.runner import Runner
+from panelgrove.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Files by their path in the results folder, each with its entry in the manifest."""
+
+    written: dict[str, dict[str, Any]]
+    withdrawn: dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -30,66 +46,64 @@ class _Output:
     content: Callable[[], bytes | memoryview]
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """A missing or damaged manifest vouches for nothing, so every file is written again."""
-    try:
-        return dict(json.loads((folder / MANIFEST).read_bytes()))
-    except (OSError, ValueError):
-        return {}
-
-
-def export(runner: Runner) -> list[str]:
-    """Publish what is current, and return the stale files that were withdrawn."""
-    folder, scratch = runner.folder, runner.store.scratch()
-    before = read_manifest(folder)
-    listed = before.get("files", {})
-    files, drafts = {}, {}
-    for name, output in _outputs(runner).items():
-        if _intact(folder / name, listed.get(name, {}), output):
-            checksum = listed[name]["checksum"]
-        else:
-            data, drafts[name] = output.content(), scratch / Path(name).name
+def export(runner: Runner) -> Changes:
+    """Publish what is current, and withdraw what is not."""
+    folder, scratch = runner.location.folder, runner.store.scratch()
+    before, published, outputs = read_manifest(folder), published_files(folder), _outputs(runner)
+    require_ours(folder, outputs, published)
+    listed, on_disk = before.get("files", {}), {n: file_digest(folder / n) for n in published}
+    files, drafts = {}, dict[str, Path]()
+    for name, output in outputs.items():
+        files[name] = {**output.description, "checksum": on_disk.get(name)}
+        if name not in on_disk or files[name] != listed.get(name):
+            data, drafts[name] = output.content(), scratch / str(len(drafts))
             write_synced(drafts[name], data)
-            checksum = bytes_digest(data)
-        files[name] = {**output.description, "checksum": checksum}
-    ours = {f"tables/{table}.parquet" for s in runner.stages.values() for table in s.exports}
-    ours |= {"report.html", *(f"tables/{Path(name).name}" for name in listed)}
-    stale = sorted(name for name in ours - set(files) if (folder / name).exists())
+            files[name]["checksum"] = bytes_digest(data)
+    stale = sorted(published.keys() - files.keys())
 
-    manifest = {"format": 1, **runner.identity(), "files": files}
+    manifest = {"format": FORMAT, **runner.identity(), "files": files}
     if drafts or stale or manifest != before:
         write_synced(scratch / "manifest", json.dumps(manifest, indent=1).encode())
-        write_durably(folder / NOTICE, NOTICE_TEXT.encode())
+        checksums = {name: about["checksum"] for name, about in files.items()}
+        note_checksums(folder, {n: c for n, c in on_disk.items() if published[n]}, checksums)
+        write_durably(folder / NOTICE, NOTICE_TEXT)
+        for name in (name for name, intact in published.items() if not intact):
+            _set_aside(folder, name, on_disk[name])
         for name in stale:
-            (folder / name).unlink()
+            (folder / name).unlink(missing_ok=True)
         for name, draft in {**drafts, MANIFEST: scratch / "manifest"}.items():
             draft.replace(folder / name)
+        note_checksums(folder, checksums)
     (folder / NOTICE).unlink(missing_ok=True)
-    return stale
+    return Changes({n: files[n] for n in drafts}, {n: listed.get(n, {}) for n in stale})
 
 
-def _intact(path: Path, listed: dict[str, Any], output: _Output) -> bool:
-    same = listed.get("digest") == output.description["digest"]
-    return same and path.exists() and file_digest(path) == listed.get("checksum")
+def _set_aside(folder: Path, name: str, checksum: str) -> None:
+    """A published file that has changed may be damaged, or may hold someone's edits."""
+    kept = folder / "history" / "changed" / f"{checksum[:8]}-{Path(name).name}"
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).replace(kept)
+    log.warning("%s was changed after it was published. It is now %s.", name, kept)
 
 
 def _outputs(runner: Runner) -> dict[str, _Output]:
-    outputs = {}
-    for name, stage in runner.stages.items():
-        folds = [fold for fold in runner.folds_of(name) if runner.current(name, fold)]
+    outputs: dict[str, _Output] = {}
+    for name, stage in runner.graph.items():
+        if not (folds := runner.current_folds(name)):
+            continue
+        entry = runner.require(name, folds)
         about = {"asset": name, **({"folds": folds} if stage.per_fold else {})}
-        tables = runner.tables([name])
-        for table in tables:
-            description = about | tables.stored(table).model_dump(include={"digest", "rows"})
-            content = partial(_parquet, tables, table)
-            outputs[f"tables/{table}.parquet"] = _Output(description, content)
-        for entry in (runner.require(name, fold) for fold in folds):
-            for file, digest in entry.files.items():
-                outputs[file] = _Output(
-                    about | {"digest": digest}, (entry.folder / file).read_bytes
-                )
+        for table in stage.exported(entry.tables):
+            if table_file(table) in outputs:
+                other = outputs[table_file(table)].description["asset"]
+                raise InputError(f"{name} gave a table '{table}', as {other} does. Rename it.")
+            stored = entry.tables[table].model_dump(include={"digest", "rows", "order"})
+            outputs[table_file(table)] = _Output(about | stored, partial(_parquet, entry, table))
+        for page in stage.pages:
+            content = (entry.folder / page).read_bytes
+            outputs[page] = _Output(about | {"digest": entry.files[page]}, content)
     return outputs
 
 
-def _parquet(tables: StoredTables, table: str) -> memoryview:
-    return parquet_bytes(tables[table])
+def _parquet(entry: Entry, table: str) -> memoryview:
+    return parquet_bytes(entry.read(table))

@@ -1,10 +1,13 @@
 """The compute pool: local threads, or a `dask.distributed` cluster."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import methodcaller
 from typing import Any, TypeVar
 
-from panelgrove.cache.digest import code_digest
+from panelgrove.cache.code import package_digest
+from panelgrove.cache.progress import PROGRESS
 from panelgrove.errors import InputError
 from panelgrove.numerics.parallel import call_as_worker, cores, thread_map
 from panelgrove.study.operations import ComputeSettings
@@ -14,6 +17,7 @@ Result = TypeVar("Result")
 
 CONNECT_SECONDS = 3
 WORKER_SECONDS = 10
+WAITING_THREADS = 64
 
 
 class Pool:
@@ -32,17 +36,53 @@ class Pool:
             self._client.close()
 
     def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], at_once: int | None = None
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        at_once: int | None = None,
+        unit: str | None = None,
     ) -> list[Result]:
         """Apply `function` to each item, in order. `at_once` caps the items in local memory.
 
-        A cluster may run an item twice, when a worker dies, so `function` must be repeatable.
+        With a `unit`, such as "blocks", the terminal counts the items. A cluster may run an item
+        twice, when a worker dies, so `function` must be repeatable.
         """
+        items = list(items)
         if self._client is None:
-            return thread_map(function, items, self.threads, at_once)
+            return thread_map(_counted(function, items, unit), items, self.threads, at_once)
         # Each call is wrapped, or Dask would take the items apart in search of its own objects.
         calls = [partial(call_as_worker, function, item) for item in items]
-        return self._client.gather([self._client.submit(call, pure=False) for call in calls])
+        futures = [self._client.submit(call, pure=False) for call in calls]
+        return list(map(_counted(methodcaller("result"), items, unit), futures))
+
+    def map_here(
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        at_once: int | None = None,
+        unit: str | None = None,
+    ) -> list[Result]:
+        """As `map`, but in this process, for a function that itself hands work to the pool."""
+        if self._client is None:
+            return self.map(function, items, at_once, unit)
+        items = list(items)
+        with ThreadPoolExecutor(WAITING_THREADS) as waiting:
+            return list(waiting.map(_counted(function, items, unit), items))
+
+
+def _counted(
+    function: Callable[[Item], Result], items: Sized, unit: str | None
+) -> Callable[[Item], Result]:
+    if unit is None:
+        return function
+    PROGRESS.expect(len(items), unit)
+
+    def counting(item: Item) -> Result:
+        result = function(item)
+        PROGRESS.advance()
+        return result
+
+    return counting
 
 
 def _client(address: str) -> Any:
@@ -75,8 +115,8 @@ def _require_workers(client: Any, address: str) -> None:
             f"The Dask scheduler at {address} has no workers. "
             f"Start one with `dask worker {address}`."
         ) from error
-    digests = client.run(code_digest, on_error="return")
-    if others := [worker for worker, digest in digests.items() if digest != code_digest()]:
+    digests = client.run(package_digest, on_error="return")
+    if others := [worker for worker, digest in digests.items() if digest != package_digest()]:
         raise InputError(
             f"The Dask workers at {', '.join(others)} do not run this version of panelgrove and "
             "its numerical libraries. Install the same versions there, and restart them."

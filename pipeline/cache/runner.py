@@ -1,29 +1,33 @@
 """Decides what is current and computes what is not.
 
-A stage's fingerprint covers the code, its settings and the content of its inputs. Results are
+A stage's fingerprint covers its code, its settings and the content of its inputs. Results are
 looked up by fingerprint alone, so a stale table cannot be read and unchanged work is not repeated.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from pathlib import Path
+from functools import partial
 
-from panelgrove.cache.digest import code_digest, value_digest
+from panelgrove.cache.build import Build
+from panelgrove.cache.calling import Attempt, call
+from panelgrove.cache.digest import value_digest
 from panelgrove.cache.entry import Entry, StoredTables
+from panelgrove.cache.graph import Graph
+from panelgrove.cache.location import Location
 from panelgrove.cache.pool import Pool
-from panelgrove.cache.sources import Sources, all_files
-from panelgrove.cache.stage import Build, Stage, upstream
-from panelgrove.cache.store import Store
+from panelgrove.cache.progress import PROGRESS
+from panelgrove.cache.settings import restrict, settings_digest
+from panelgrove.cache.sources import Sources, study_identity
+from panelgrove.cache.stage import Stage
+from panelgrove.cache.store import Store, slot
 from panelgrove.errors import InputError
 from panelgrove.numerics.parallel import as_worker
-from panelgrove.records.history import History
-from panelgrove.records.holdout import HoldoutRecord
+from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 
 
 class StaleError(InputError):
-    """A stage was asked to read a table that has not been computed for the study as it is now."""
+    """A table was asked for that has not been computed for the study as it is now."""
 
 
 @dataclass(frozen=True)
@@ -47,49 +51,53 @@ class StageResult:
 
 
 class Runner:
-    def __init__(
-        self, study: Study, stages: Iterable[Stage], folder: Path, record: HoldoutRecord
-    ) -> None:
+    """Works on one folder's store. Whoever makes one holds that folder's lock."""
+
+    def __init__(self, study: Study, graph: Graph, location: Location, pool: Pool) -> None:
         self.study = study
-        self.stages = {stage.name: stage for stage in stages}
-        self.folder = folder
-        self.record = record
-        self.history = History(folder, record.study_name)
-        self.store = Store(folder / "store")
-        self.pool = Pool(study.compute)
+        self.graph = graph
+        self.location = location
+        self.pool = pool
+        self.store = Store(location.store)
         self.sources = Sources()
         self.folds: Sequence[int] = study.fold_numbers()
         self.entries: dict[str, Entry] = {}
+        self.code = {name: stage.code_digest() for name, stage in graph.items()}
 
     def __enter__(self) -> "Runner":
         self.store.clear_drafts()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.pool.close()
         self.store.clear_drafts()
+        for name, stage in self.graph.items():
+            stage.keep_digest(self.code[name])
+
+    def aside(self, study: Study, graph: Graph) -> "Runner":
+        """A runner with an empty store of its own, which is cleared with this one's drafts."""
+        location = Location(self.location.study_file, self.store.scratch())
+        other = Runner(study, graph, location, self.pool)
+        other.sources = self.sources
+        return other
 
     def identity(self) -> dict[str, str]:
         return study_identity(self.study, self.sources)
 
+    def forget(self) -> None:
+        """Judge afresh what is current, since a file or some stage's state was changed."""
+        self.entries.clear()
+
     def folds_of(self, name: str, folds: Sequence[int] | None = None) -> Sequence[int | None]:
-        if not self.stages[name].per_fold:
+        if not self.graph[name].per_fold:
             return [None]
         return self.folds if folds is None else folds
-
-    def upstream(self, *names: str) -> list[str]:
-        return upstream(self.stages, names)
-
-    def downstream(self, name: str) -> list[str]:
-        """The named stage and all that need it."""
-        return [other for other in self.stages if name in self.upstream(other)]
 
     def current(self, name: str, fold: int | None = None) -> Entry | None:
         """The stored result for the study and the data as they are now, if there is one."""
         key = slot(name, fold)
         if key not in self.entries:
             try:
-                inputs = self._digests(self.stages[name], self._inputs(name, fold))
+                inputs = self._digests(self.graph[name], self._inputs(name, fold))
             except StaleError:
                 return None
             entry = self.store.open(key, value_digest(inputs))
@@ -98,35 +106,45 @@ class Runner:
             self.entries[key] = entry
         return self.entries[key]
 
+    def current_folds(self, name: str, folds: Sequence[int] | None = None) -> list[int | None]:
+        return [fold for fold in self.folds_of(name, folds) if self.current(name, fold)]
+
+    def is_current(self, name: str, folds: Sequence[int] | None = None) -> bool:
+        return all(self.current(name, fold) for fold in self.folds_of(name, folds))
+
+    def require(self, name: str, folds: Sequence[int | None] | None = None) -> Entry:
+        """A stage's current result. For a per-fold stage: these folds, or else all, joined."""
+        wanted = folds if folds is not None and self.graph[name].per_fold else self.folds_of(name)
+        entries = []
+        for fold in wanted:
+            if (entry := self.current(name, fold)) is None:
+                which = name if fold is None else f"{name} (fold {fold})"
+                raise StaleError(
+                    f"{which} has not been computed for the current data and settings, so nothing "
+                    "may read it. Materialize it as well; `panelgrove run` brings in what an "
+                    "asset needs."
+                )
+            entries.append(entry)
+        return Entry.joined(entries)
+
     def tables(self, names: Iterable[str], folds: Sequence[int] | None = None) -> StoredTables:
         """The exported tables of the named stages, from the folds that are current."""
-        holders: dict[str, list[Entry]] = {}
+        holders: dict[str, Entry] = {}
         for name in names:
-            found = (self.current(name, fold) for fold in self.folds_of(name, folds))
-            if entries := [entry for entry in found if entry is not None]:
-                holders |= dict.fromkeys(self.stages[name].exports, entries)
+            if found := self.current_folds(name, folds):
+                entry = self.require(name, found)
+                holders |= dict.fromkeys(self.graph[name].exported(entry.tables), entry)
         return StoredTables(holders)
-
-    def require(self, name: str, fold: int | None = None) -> Entry:
-        entry = self.current(name, fold)
-        if entry is None:
-            which = name if fold is None else f"{name} (fold {fold})"
-            raise StaleError(
-                f"{which} has not been computed for the current data and settings, so nothing may "
-                "read it. Materialize it as well; `panelgrove run` brings in what an asset needs."
-            )
-        return entry
 
     def build(self, name: str, folds: Sequence[int] | None = None) -> StageResult:
         """Bring a stage up to date. A failure is returned, beside the checks that had run."""
-        stage, wanted = self.stages[name], self.folds_of(name, folds)
+        stage, wanted = self.graph[name], self.folds_of(name, folds)
         builds = {f: self._start(stage, f) for f in wanted if self.current(name, f) is None}
         error = None
         if builds:
             try:
-                self.pool.connect()
-                with as_worker(self.pool.threads):
-                    stage.compute(list(builds.values()), self.pool)
+                with PROGRESS.working_on(name):
+                    self._compute(stage, list(builds.values()))
                 self.sources.require_unchanged()
                 for fold, build in builds.items():
                     self._publish(stage, fold, build)
@@ -141,61 +159,73 @@ class Runner:
 
     def build_all(self, *names: str, folds: Sequence[int] | None = None) -> None:
         """Build the named stages and all that they need, raising the first failure."""
-        for name in self.upstream(*names):
+        for name in self.graph.upstream(*names):
             if error := self.build(name, folds).error:
                 raise error
 
-    def _start(self, stage: Stage, fold: int | None) -> Build:
-        inputs = self._inputs(stage.name, fold)
-        draft = Entry(folder=self.store.scratch(), inputs=self._digests(stage, inputs))
-        return Build(self.study, inputs, draft, self.store.scratch(), fold, stage.state(self))
+    def _start(self, stage: Stage, number: int | None) -> Build:
+        inputs, source = self._inputs(stage.name, number), self.graph.fold_source
+        fold = None
+        if number is not None:
+            fold = Fold(**inputs[source].read(source).row(number, named=True))
+        return Build(
+            settings=restrict(self.study, stage.settings),
+            inputs=inputs,
+            draft=Entry(folder=self.store.scratch(), inputs=self._digests(stage, inputs)),
+            scratch=self.store.scratch(),
+            fold=fold,
+            files=stage.files(self.study),
+            state=stage.state and stage.state(self),
+            _whole_study=self.study,
+        )
+
+    def _compute(self, stage: Stage, builds: list[Build]) -> None:
+        """Folds go to the pool's workers, unless the stage hands them work itself."""
+        self.pool.connect()
+        arguments = [(a, self.graph[a.stage]) for a in self.graph.arguments[stage.name]]
+        spreads = "pool" in stage.parameters
+        work = partial(call, stage, arguments, self.pool if spreads else None)
+        attempts: list[Attempt]
+        with as_worker(self.pool.threads):
+            if not stage.per_fold:
+                attempts = [work(builds[0])]
+            else:
+                at_once = min(map(stage.at_once, builds)) if stage.at_once else None
+                spread = self.pool.map_here if spreads else self.pool.map
+                attempts = spread(work, builds, at_once=at_once, unit="folds")
+        for build, (draft, outcomes, _) in zip(builds, attempts, strict=True):
+            build.draft, build.outcomes = draft, outcomes
+        for *_, error in attempts:
+            if error is not None:
+                raise error
 
     def _publish(self, stage: Stage, fold: int | None, build: Build) -> None:
         build.draft.checks = [check.name for check in stage.checks]
         if build.outcomes != dict.fromkeys(build.draft.checks):
             raise RuntimeError(f"{stage.name} did not pass all of its checks: {build.outcomes}")
+        for table in stage.exported(build.draft.tables):
+            if (maker := self.graph.makers.get(table, stage.name)) != stage.name:
+                raise InputError(
+                    f"{stage.name} gave a table '{table}', as {maker} does. Rename it."
+                )
         key = slot(stage.name, fold)
         self.entries[key] = self.store.publish(key, value_digest(build.draft.inputs), build.draft)
 
-    def _inputs(self, name: str, fold: int | None) -> dict[str, list[Entry]]:
+    def _inputs(self, name: str, fold: int | None) -> dict[str, Entry]:
         folds = None if fold is None else [fold]
+        return {need: self.require(need, folds) for need in self.graph.needs[name]}
+
+    def _digests(self, stage: Stage, inputs: Mapping[str, Entry]) -> dict[str, str]:
+        if self.location.awaits(restrict(self.study, stage.settings).paths()):
+            raise StaleError(
+                f"{stage.name} reads an upstream asset's table, which the study has not received. "
+                f"Materialize {' and '.join(self.location.supplied)} first."
+            )
         return {
-            need: [self.require(need, f) for f in self.folds_of(need, folds)]
-            for need in self.stages[name].needs
+            **{name: entry.digest for name, entry in inputs.items()},
+            "its code": self.code[stage.name],
+            "its declaration": value_digest([stage.exports, [c.name for c in stage.checks]]),
+            "its settings": settings_digest(self.study, stage.settings),
+            "its files": self.sources.digest(stage.files(self.study)),
+            "its state": value_digest(stage.state and stage.state(self)),
         }
-
-    def _digests(self, stage: Stage, inputs: Mapping[str, list[Entry]]) -> dict[str, str]:
-        return {
-            "code": code_digest(),
-            "settings": settings_digest(self.study, stage.settings),
-            "files": self.sources.digest(stage.files(self.study)),
-            "state": value_digest(stage.state(self)),
-            **{name: value_digest([e.digest for e in entries]) for name, entries in inputs.items()},
-        }
-
-
-def slot(name: str, piece: int | str | None) -> str:
-    """Where the store keeps a stage, one of its folds, or its chart."""
-    return name if piece is None else f"{name}.{piece}"
-
-
-def study_identity(study: Study, sources: Sources) -> dict[str, str]:
-    """Digests of the settings that can change a result, and of the input files."""
-    keys = [key for key in Study.model_fields if key not in ("name", "schedule", "compute")]
-    return {
-        "settings_digest": settings_digest(study, keys),
-        "data_digest": sources.digest(all_files(study)),
-    }
-
-
-def settings_digest(study: Study, keys: Iterable[str]) -> str:
-    """Paths count only as set or unset, since files are known by their content."""
-
-    def canonical(value: object) -> object:
-        if isinstance(value, dict):
-            return [(key, canonical(item)) for key, item in value.items()]
-        return "a file" if isinstance(value, Path) else value
-
-    dump = study.model_dump()
-    values = [reduce(lambda at, part: at and at[part], key.split("."), dump) for key in keys]
-    return value_digest([canonical(value) for value in values])

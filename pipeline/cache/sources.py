@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from panelgrove.cache.digest import file_digest, value_digest
+from panelgrove.cache.settings import settings_digest
 from panelgrove.errors import InputError
 from panelgrove.inputs.files import input_files
 from panelgrove.study import Study
@@ -31,6 +32,10 @@ class Sources:
             [(self._digest(p), p.suffixes, [f for f in p.parent.parts if "=" in f]) for p in paths]
         )
 
+    def forget(self, path: Path) -> None:
+        """For a file that the run itself has just written."""
+        self._seen.pop(path, None)
+
     def require_unchanged(self) -> None:
         for path, (before, _) in self._seen.items():
             if not path.exists() or stamp(path) != before:
@@ -43,3 +48,12 @@ class Sources:
             except OSError as error:
                 raise InputError(f"Cannot read {path}: {error.strerror}.") from error
         return self._seen[path][1]
+
+
+def study_identity(study: Study, sources: Sources) -> dict[str, str]:
+    """Digests of the settings that can change a result, and of the input files."""
+    keys = [key for key in Study.model_fields if key not in ("name", "schedule", "compute")]
+    return {
+        "settings_digest": settings_digest(study, keys),
+        "data_digest": sources.digest(all_files(study)),
+    }

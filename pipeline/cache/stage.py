@@ -1,123 +1,165 @@
-"""A stage of the study, and what its function is handed. Each stage is one Dagster asset."""
+"""A stage: a function of tables and settings, whose result is cached, exported and audited."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
-import polars as pl
-
-from panelgrove.cache.entry import Entry
-from panelgrove.cache.pool import Pool
-from panelgrove.errors import GuardError, InputError
-from panelgrove.panel.fold import Fold
+from panelgrove.cache.build import Build, Check
+from panelgrove.cache.code import function_digest
+from panelgrove.cache.settings import require_known
+from panelgrove.errors import InputError
 from panelgrove.study import Study
 
 if TYPE_CHECKING:
     from panelgrove.cache.runner import Runner
 
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    description: str
-    error: type[Exception] = InputError
-    """What a failure raises, which says whether the input or the program is at fault."""
+PROVIDED = ("settings", "fold", "build", "pool")
+"""The arguments that are not tables."""
 
 
-@dataclass
-class Build:
-    """One stage's work on one fold, or on the whole study. It can be sent to a worker."""
-
-    study: Study
-    inputs: Mapping[str, list[Entry]]
-    """Only the stages that this one declared, so it cannot read what its fingerprint omits."""
-    draft: Entry
-    scratch: Path
-    fold_number: int | None
-    state: Any
-    """What the stage's `state` function returned."""
-    outcomes: dict[str, str | None] = field(default_factory=dict)
-
-    def entry(self, stage: str) -> Entry:
-        (entry,) = self.inputs[stage]
-        return entry
-
-    def read(self, stage: str, table: str | None = None) -> pl.DataFrame:
-        """A table of an input. For a per-fold input: this build's fold, or else every fold."""
-        return pl.concat(entry.read(table or stage) for entry in self.inputs[stage])
-
-    @cached_property
-    def fold(self) -> Fold:
-        return self.folds[self.fold_number or 0]
-
-    @cached_property
-    def folds(self) -> list[Fold]:
-        return [Fold(**row) for row in self.read("folds").iter_rows(named=True)]
-
-    def check(self, check: Check, problem: str | None) -> None:
-        """Record a check's outcome. A problem ends the build, and its draft is never published."""
-        self.outcomes[check.name] = problem
-        if problem is not None:
-            raise check.error(problem)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
+    """What `stage` returns. Calling it calls the plain function, as a test of it would."""
+
+    function: Callable[..., Any]
     name: str
     group: str
     description: str
-    compute: Callable[[list[Build], Pool], None]
-    """Fills each build's draft. It gets one build, or one per fold that is not current."""
-    needs: tuple[str, ...] = ()
-    settings: tuple[str, ...] = ()
-    """The study's keys that the result depends on, such as `trees` or `label.horizon`."""
-    files: Callable[[Study], list[Path]] = lambda study: []
-    state: Callable[["Runner"], object] = lambda runner: None
-    """Anything else that the result depends on. It is hashed into the fingerprint."""
-    per_fold: bool = False
-    checks: tuple[Check, ...] = ()
-    exports: tuple[str, ...] = ()
-    """The tables that go to `tables/`. The first is previewed in the UI."""
-    chart: str | None = None
-    """The name of the report's chart that the UI shows with this asset."""
+    settings: tuple[str, ...]
+    exports: tuple[str, ...] | None
+    pages: tuple[str, ...]
+    previews: tuple[str, ...]
+    needs: tuple[str, ...]
+    checks: tuple[Check, ...]
+    chart: str | None
+    files: Callable[[Study], list[Path]]
+    state: Callable[["Runner"], object] | None
+    at_once: Callable[[Build], int] | None
+    sealed: bool
+    audited: bool
+    _own_changes: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.function(*arguments, **named)
+
+    @cached_property
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        return dict(inspect.signature(self.function).parameters)
+
+    @property
+    def per_fold(self) -> bool:
+        return "fold" in self.parameters
+
+    def exported(self, tables: Iterable[str]) -> list[str]:
+        """Those of a result's tables that go to `tables/`."""
+        held = list(tables)
+        return held if self.exports is None else [name for name in self.exports if name in held]
+
+    def code_digest(self) -> str:
+        digest = function_digest(self.function)
+        return self._own_changes.get(digest, digest)
+
+    def keep_digest(self, digest: str) -> None:
+        """What a run did to the function's globals, such as filling a memo, is no new code."""
+        self._own_changes[function_digest(self.function)] = digest
 
 
-def upstream(stages: Mapping[str, Stage], names: Iterable[str]) -> list[str]:
-    """The named stages and all that they need, in an order in which they can be built."""
-    needed = set(names)
-    for stage in reversed(list(stages.values())):
-        if stage.name in needed:
-            needed.update(stage.needs)
-    return [name for name in stages if name in needed]
+@overload
+def stage(function: Callable[..., Any], /) -> Stage: ...
+@overload
+def stage(**options: Any) -> Callable[[Callable[..., Any]], Stage]: ...
+def stage(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Make a function into an asset of a study. Its docstring is the asset's description.
+
+    The function returns a frame, which takes the stage's name, or a dict of named frames. Each
+    argument names a table or a stage of the study, and receives its current frame. One that is
+    annotated `Entry` receives the stored result instead, to read as little of it as it likes, and
+    one with a default is left out in a study that lacks it. Four names mean something else:
+
+    - `settings`: the study, cut down to the keys in `settings=`. Reading another raises.
+    - `fold`: the stage runs once per fold, and gets that fold's rows of the fold tables.
+    - `build`: records checks and metadata, and writes a large table in blocks.
+    - `pool`: spreads work over the study's threads or cluster.
+
+    Options:
+        name: The asset's name. Default: the function's.
+        group: The asset's group in Dagster.
+        settings: The study's keys that the function reads, such as `trees` or `label.horizon`.
+        exports: The tables that go to `tables/`, and that other assets can name as inputs. Unset,
+            every table goes there, and other assets name the stage.
+        pages: The files of `build.draft.write_file` that go into the results folder.
+        previews: The tables whose first rows the UI shows. Default: the first that is exported.
+        needs: Stages that are read through `build.inputs`, and not as arguments.
+        checks: The checks that the function records with `build.check`. Each must pass.
+        chart: The report's chart that the UI shows with the asset.
+        files: Paths of files that the function reads, or a function of the study that gives them.
+            A change of their content computes the stage again.
+        state: A function of the runner that gives anything else that the result depends on. The
+            value is in `build.state`.
+        at_once: A function of a fold's build that says how many such folds fit in memory.
+        sealed: The result holds sealed rows, so it is neither shown nor handed to an argument.
+        audited: Whether the audit reruns it. Turn it off only for what describes the run itself.
+    """
+    if function is None:
+        return lambda function: _declare(function, **options)
+    return _declare(function, **options)
 
 
-def once(function: Callable[[Build, Pool], None]) -> Callable[[list[Build], Pool], None]:
-    """Adapt the function of a stage that has no folds."""
-    return lambda builds, pool: function(builds[0], pool)
+def _declare(
+    function: Callable[..., Any],
+    *,
+    name: str | None = None,
+    group: str = "custom",
+    settings: Iterable[str] = (),
+    exports: Iterable[str] | None = None,
+    pages: Iterable[str] = (),
+    previews: Iterable[str] = (),
+    needs: Iterable[str] = (),
+    checks: Iterable[Check] = (),
+    chart: str | None = None,
+    files: Callable[[Study], list[Path]] | Iterable[str | Path] = (),
+    state: Callable[["Runner"], object] | None = None,
+    at_once: Callable[[Build], int] | None = None,
+    sealed: bool = False,
+    audited: bool = True,
+) -> Stage:
+    name, keys = name or function.__name__, _names(settings)
+    tables = () if sealed else None if exports is None else _names(exports)
+    for each in (name, *(tables or ())):
+        require_name(each)
+    require_known(keys, name)
+    paths = [] if callable(files) else [Path(path).resolve() for path in _names(files)]
+    return Stage(
+        function=function,
+        name=name,
+        group=group,
+        description=" ".join((inspect.getdoc(function) or "").split("\n\n")[0].split()),
+        settings=keys,
+        exports=tables,
+        pages=_names(pages),
+        previews=_names(previews),
+        needs=_names(needs),
+        checks=tuple(checks),
+        chart=chart,
+        files=files if callable(files) else lambda study: paths,
+        state=state,
+        at_once=at_once,
+        sealed=sealed,
+        audited=audited,
+    )
 
 
-def each_fold(function: Callable[[Build], None]) -> Callable[[list[Build], Pool], None]:
-    """Adapt a function of one fold, so that the pool works on the folds side by side."""
-
-    def compute(builds: list[Build], pool: Pool) -> None:
-        results = pool.map(partial(_attempt, function), builds)
-        for build, (draft, outcomes, _) in zip(builds, results, strict=True):
-            build.draft, build.outcomes = draft, outcomes
-        for *_, error in results:
-            if error is not None:
-                raise error
-
-    return compute
+def _names(given: Any) -> tuple[Any, ...]:
+    return (given,) if isinstance(given, str | Path) else tuple(given)
 
 
-def _attempt(
-    function: Callable[[Build], None], build: Build
-) -> tuple[Entry, dict[str, str | None], Exception | None]:
-    """A worker fills a copy of the build, so what it recorded has to be sent back."""
-    try:
-        function(build)
-    except (InputError, GuardError) as error:
-        return build.draft, build.outcomes, error
-    return build.draft, build.outcomes, None
+def require_name(name: object) -> None:
+    """A name becomes a file, an asset key and an argument."""
+    if not (isinstance(name, str) and name.isascii() and name.isidentifier()) or name in PROVIDED:
+        raise InputError(
+            f"{name!r} cannot name a stage or a table. Use letters, digits and underscores, and "
+            f"none of {', '.join(PROVIDED)}."
+        )

@@ -7,6 +7,7 @@ when it is opened, so one that was damaged later counts as absent and is compute
 import json
 import logging
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Collection
@@ -18,14 +19,21 @@ from panelgrove.numerics.parallel import thread_map
 
 RECORD = "record.json"
 VERSIONS_KEPT = 2
+_FINGERPRINT = re.compile(r"[0-9a-f]{32}")
 
 log = logging.getLogger(__name__)
+
+
+def slot(name: str, *pieces: int | str | None) -> str:
+    """Where the store keeps a stage, one of its folds, or a chart of either."""
+    return ".".join([name, *(str(piece) for piece in pieces if piece is not None)])
 
 
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.drafts = root / ".drafts"
+        self._verified: dict[Path, Entry] = {}
 
     def scratch(self) -> Path:
         """A new folder on the store's own disk. It lasts until `clear_drafts`."""
@@ -44,26 +52,35 @@ class Store:
         folder.parent.mkdir(exist_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
         draft.folder.rename(folder)
-        return draft.model_copy(update={"folder": folder})
+        self._verified[folder] = draft.model_copy(update={"folder": folder})
+        return self._verified[folder]
 
     def open(self, slot: str, fingerprint: str) -> Entry | None:
         folder = self.root / slot / fingerprint
         if not folder.is_dir():
             return None
         try:
-            entry = _verified(folder)
+            if folder not in self._verified:
+                self._verified[folder] = _verified(folder)
         except (OSError, ValueError, KeyError) as damage:
             log.warning("The stored %s is damaged, and counts as not computed: %s", slot, damage)
             return None
         os.utime(folder)
-        return entry
+        return self._verified[folder]
 
-    def prune(self, slots: Collection[str]) -> None:
-        """Keep the versions of `slots` that were used last, so that undoing a change is free."""
-        for slot in {record.parents[1] for record in self.root.glob(f"[!.]*/*/{RECORD}")}:
-            versions = sorted(slot.iterdir(), key=lambda path: -path.stat().st_mtime_ns)
-            for old in versions[VERSIONS_KEPT:] if slot.name in slots else [slot]:
+    def prune(self, folds: Collection[int]) -> None:
+        """Keep each slot's versions that were used last, so that undoing a change is free."""
+        slots: dict[Path, list[Path]] = {}
+        for record in self.root.glob(f"[!.]*/*/{RECORD}"):
+            if _FINGERPRINT.fullmatch(record.parent.name):
+                slots.setdefault(record.parents[1], []).append(record.parent)
+        for place, versions in slots.items():
+            fold = next((int(piece) for piece in place.name.split(".") if piece.isdigit()), None)
+            kept = VERSIONS_KEPT if fold is None or fold in folds else 0
+            for old in sorted(versions, key=lambda path: -path.stat().st_mtime_ns)[kept:]:
                 shutil.rmtree(old, ignore_errors=True)
+            if not any(place.iterdir()):
+                place.rmdir()
 
 
 def _verified(folder: Path) -> Entry:

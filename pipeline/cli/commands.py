@@ -1,15 +1,22 @@
 """The commands and their options. Each imports what it needs, so that `--help` is instant."""
 
 import logging
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, ParamSpec
 
 import typer
 
+from panelgrove.cli.interrupt import interruptible, on_interrupt
+from panelgrove.cli.status import Status
 from panelgrove.errors import GuardError, InputError
+
+if TYPE_CHECKING:
+    from panelgrove.cache.location import Location
+
+Options = ParamSpec("Options")
 
 app = typer.Typer(
     help="Which firm characteristics predict returns, in which regimes and for which firms.",
@@ -27,32 +34,43 @@ Out = Annotated[
 
 
 @contextmanager
-def _command() -> Iterator[None]:
+def _reporting() -> Iterator[Status]:
     """Show progress, and turn what a user can act on into a message and an exit status."""
-    log, handler = logging.getLogger("panelgrove"), logging.StreamHandler(sys.stderr)
-    handler.addFilter(lambda record: not record.name.startswith("panelgrove.trees"))
-    log.addHandler(handler)
+    log, status = logging.getLogger("panelgrove"), Status()
+    log.addHandler(status)
     log.setLevel(logging.INFO)
     try:
-        yield
+        yield status
     except (InputError, GuardError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        log.error("Error: %s", error)
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
     finally:
-        log.removeHandler(handler)
+        log.removeHandler(status)
 
 
-def _locate(study: Path, out: Path | None) -> tuple[Path, Path]:
+def _command(work: Callable[Options, None]) -> Callable[Options, None]:
+    """A command that works until it is done, or until one Ctrl-C."""
+
+    @app.command()
+    @wraps(work)
+    def command(*arguments: Options.args, **options: Options.kwargs) -> None:
+        with _reporting() as status:
+            interruptible(lambda: work(*arguments, **options), status.tick, status.stop)
+
+    return command
+
+
+def _locate(study: Path, out: Path | None) -> "Location":
     """A bad study is refused here, before Dagster is loaded or a folder is made."""
+    from panelgrove.cache.location import Location
     from panelgrove.cache.sources import all_files
-    from panelgrove.resources.results import results_folder
     from panelgrove.study import load_study
 
     all_files(load_study(study))
-    return study.resolve(), results_folder(study.resolve(), out)
+    return Location.of(study, out)
 
 
-@app.command()
+@_command
 def demo(
     out: Annotated[
         Path | None,
@@ -60,21 +78,20 @@ def demo(
     ] = None,
 ) -> None:
     """Simulate a market with planted signals, and run a study on it."""
-    with _command():
-        from panelgrove.cli.launch import run_study
-        from panelgrove.cli.terminal import show_next_steps, show_planted, show_results
-        from panelgrove.simulation.demo import DEMO_FOLDER, write_demo
+    from panelgrove.cli.launch import run_study
+    from panelgrove.cli.terminal import show_next_steps, show_planted, show_results
+    from panelgrove.simulation.demo import DEMO_FOLDER, write_demo
 
-        out = out or DEMO_FOLDER
-        study = write_demo(out)
-        show_planted()
-        study_file, folder = _locate(study, out)
-        run_study(study_file, folder)
-        show_results(folder)
-        show_next_steps(study, out)
+    out = out or DEMO_FOLDER
+    study = write_demo(out)
+    show_planted()
+    location = _locate(study, out)
+    run_study(location)
+    show_results(location.folder)
+    show_next_steps(study, out)
 
 
-@app.command()
+@_command
 def init(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The panel's data file.")],
     out: Annotated[
@@ -83,20 +100,19 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented study file from a data file's columns."""
-    with _command():
-        from panelgrove.inputs import propose_study
+    from panelgrove.inputs import propose_study
 
-        out = out or file.parent / "study.yaml"
-        out = out / "study.yaml" if out.is_dir() else out
-        if out.exists():
-            raise InputError(f"{out} exists already. Name another study file with --out.")
-        text = propose_study(file.resolve(), out.resolve().parent)
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(text, encoding="utf-8")
-        typer.echo(f"Wrote {out}. Check its guesses and set label.timing; then run it.")
+    out = out or file.parent / "study.yaml"
+    out = out / "study.yaml" if out.is_dir() else out
+    if out.exists():
+        raise InputError(f"{out} exists already. Name another study file with --out.")
+    text = propose_study(file.resolve(), out.resolve().parent)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_text(text, encoding="utf-8")
+    typer.echo(f"Wrote {out}. Check its guesses and set label.timing; then run it.")
 
 
-@app.command()
+@_command
 def run(
     study: StudyFile,
     out: Out = None,
@@ -109,13 +125,12 @@ def run(
     ] = None,
 ) -> None:
     """Run a study through Dagster. Work whose inputs have not changed is skipped."""
-    with _command():
-        study_file, folder = _locate(study, out)
-        from panelgrove.cli.launch import run_study
-        from panelgrove.cli.terminal import show_results
+    location = _locate(study, out)
+    from panelgrove.cli.launch import run_study
+    from panelgrove.cli.terminal import show_results
 
-        run_study(study_file, folder, select or [], fold)
-        show_results(folder)
+    run_study(location, select or [], fold)
+    show_results(location.folder)
 
 
 @app.command()
@@ -125,14 +140,14 @@ def ui(
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="On 127.0.0.1.")] = 3000,
 ) -> None:
     """Serve Dagster's web UI, with the daemon that runs the schedule and the sensor."""
-    with _command():
-        study_file, folder = _locate(study, out)
+    with _reporting():
+        location = _locate(study, out)
         from panelgrove.cli.serve import serve
 
-        serve(study_file, folder, port)
+        serve(location, port)
 
 
-@app.command()
+@_command
 def audit(
     study: StudyFile,
     out: Out = None,
@@ -141,11 +156,12 @@ def audit(
     ] = 0,
 ) -> None:
     """Show that no result depends on data from after its time."""
-    with _command():
-        study_file, folder = _locate(study, out)
-        from panelgrove.assets.audit import BLIND_SPOT, audit_study
+    location = _locate(study, out)
+    from panelgrove.assets.audit import BLIND_SPOT, audit_study
+    from panelgrove.cache.store import Store
 
-        findings = audit_study(study_file, folder, fold)
+    with location.locked(), on_interrupt(Store(location.store).clear_drafts):
+        findings = audit_study(location.study_file, location.folder, fold)
     for finding in findings:
         typer.echo(finding)
     passed = all(finding.passed for finding in findings)
@@ -153,17 +169,16 @@ def audit(
     raise typer.Exit(0 if passed else 1)
 
 
-@app.command()
+@_command
 def holdout(
     study: StudyFile,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is recorded for good.")],
     out: Out = None,
 ) -> None:
     """Score the holdout, and record beside the study file that it was opened."""
-    with _command():
-        study_file, folder = _locate(study, out)
-        from panelgrove.cli.launch import run_holdout
-        from panelgrove.cli.terminal import show_results
+    location = _locate(study, out)
+    from panelgrove.cli.launch import run_holdout
+    from panelgrove.cli.terminal import show_results
 
-        run_holdout(study_file, folder, reason)
-        show_results(folder)
+    run_holdout(location, reason)
+    show_results(location.folder)

@@ -1,81 +1,78 @@
 """Runs Dagster jobs in this process, on the results folder's own instance."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+import uuid
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import dagster as dg
-from sqlalchemy.exc import DatabaseError
 
-from panelgrove.assets.automation import JOB, fold_range
-from panelgrove.assets.graph import study_stages
-from panelgrove.assets.jobs import study_definitions
-from panelgrove.cache.stage import upstream
+from panelgrove.assets import study_definitions
+from panelgrove.assets.automation import fold_range
+from panelgrove.assets.check_events import skip_checks
+from panelgrove.assets.graph import study_graph
+from panelgrove.cache.location import Location
+from panelgrove.cache.manifest import require_room
+from panelgrove.cli.instance import end_unfinished_runs, open_instance
+from panelgrove.cli.interrupt import on_interrupt
 from panelgrove.errors import InputError, suggestion
-from panelgrove.resources.instance import open_instance
-from panelgrove.resources.results import locked
-from panelgrove.study import load_study
 
 FROM_COMMAND_LINE = {"panelgrove/started_by": "command line"}
 # The UI lists a run under its job only if the run names the code location.
-LOCATION = {".dagster/repository": "__repository__@panelgrove.definitions"}
+CODE_LOCATION = {".dagster/repository": "__repository__@panelgrove.definitions"}
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def run_study(
-    study_file: Path, folder: Path, select: Sequence[str] = (), fold: int | None = None
-) -> None:
-    study = load_study(study_file)
-    stages = {stage.name: stage for stage in study_stages(study)}
+def run_study(location: Location, select: Sequence[str] = (), fold: int | None = None) -> None:
+    study = location.load()
+    graph = study_graph(study)
     for name in select:
-        if name not in stages:
-            makers = [stage.name for stage in stages.values() if name in stage.exports]
-            hint = suggestion(makers[0] if makers else name, stages, f"Use: {', '.join(stages)}.")
+        if name not in graph.makers:
+            hint = suggestion(name, graph.makers, f"Use: {', '.join(graph)}.")
             raise InputError(f"This study has no asset called '{name}'. {hint}")
     folds = study.fold_numbers(fold)
-    selection = [dg.AssetKey(name) for name in upstream(stages, select)] or None
-    tags = fold_range(folds[0], folds[-1])
-    _execute(study_file, folder, JOB, {}, tags, asset_selection=selection)
+    needed = graph.upstream(*(graph.makers[name] for name in select))
+    selection = [dg.AssetKey(name) for name in needed] or None
+    _execute(location, "study", {}, fold_range(folds[0], folds[-1]), selection)
 
 
-def run_holdout(study_file: Path, folder: Path, reason: str) -> None:
+def run_holdout(location: Location, reason: str) -> None:
     """The study is brought up to date first, since its figures stand beside the holdout's."""
-    with locked(folder):
-        run_study(study_file, folder)
-        config = {"ops": {"open_holdout": {"config": {"reason": reason}}}}
-        _execute(study_file, folder, "holdout", config, {})
+    with location.locked():
+        run_study(location)
+        _execute(location, "holdout", {"ops": {"open_holdout": {"config": {"reason": reason}}}}, {})
+
+
+def checked_definitions(location: Location) -> dg.Definitions:
+    """Refuse here what would otherwise fail inside Dagster."""
+    study = location.load()
+    require_room(location, study, study_graph(study))
+    return study_definitions(location.study_file, location.folder)
 
 
 def _execute(
-    study_file: Path,
-    folder: Path,
+    location: Location,
     job: str,
     config: dict[str, Any],
     tags: dict[str, str],
-    asset_selection: list[dg.AssetKey] | None = None,
+    selection: list[dg.AssetKey] | None = None,
 ) -> None:
-    definition = study_definitions(study_file, folder).resolve_job_def(job)
-    try:
-        with _instance(folder) as instance:
-            definition.execute_in_process(
-                run_config=config | QUIET,
-                instance=instance,
-                tags=tags | FROM_COMMAND_LINE | LOCATION,
-                asset_selection=asset_selection,
-            )
-    except DatabaseError as error:
-        raise OSError(
-            f"Dagster cannot keep its log in {folder / 'dagster'}: {error.orig}. Make room on that "
-            "disk and run again. If there is room, delete that folder; no result is in it."
-        ) from error
-
-
-@contextmanager
-def _instance(folder: Path) -> Iterator[dg.DagsterInstance]:
-    with locked(folder), open_instance(folder) as instance:
-        # With the lock held, any such run was killed. Left open, it would clog the UI's queue.
-        open_statuses = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
-        for run in instance.get_runs(dg.RunsFilter(statuses=open_statuses, tags=FROM_COMMAND_LINE)):
-            instance.report_run_failed(run, "The process ended before the run did.")
-        yield instance
+    definition = checked_definitions(location).resolve_job_def(job)
+    with open_instance(location) as instance:
+        # With the folder held, any other run of the command line was killed.
+        end_runs = partial(end_unfinished_runs, instance, FROM_COMMAND_LINE)
+        end_runs()
+        run_id = str(uuid.uuid4())
+        try:
+            with on_interrupt(end_runs):
+                definition.execute_in_process(
+                    run_config=config | QUIET,
+                    instance=instance,
+                    tags=tags | FROM_COMMAND_LINE | CODE_LOCATION,
+                    asset_selection=selection,
+                    run_id=run_id,
+                )
+        except Exception:
+            # The first failure ends a run in this process, so other branches never start either.
+            skip_checks(instance, run_id)
+            raise

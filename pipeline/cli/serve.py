@@ -1,4 +1,4 @@
-"""Serves Dagster's web UI and daemon on loopback, and leaves no process behind."""
+"""Serves Dagster's web UI and daemon on loopback, and leaves no process or open run behind."""
 
 import json
 import logging
@@ -10,37 +10,65 @@ import sys
 import time
 from contextlib import suppress
 from http.client import HTTPConnection
-from pathlib import Path
 
 import psutil
+from filelock import Timeout
 
-from panelgrove.assets.automation import shape
+from panelgrove.cache.location import Location
+from panelgrove.cli import keeper
+from panelgrove.cli.instance import end_unfinished_runs, instance_home, open_instance
+from panelgrove.cli.launch import checked_definitions
 from panelgrove.errors import InputError
-from panelgrove.resources.instance import instance_home
-from panelgrove.resources.results import locked
-from panelgrove.study import load_study
 
 HOST = "127.0.0.1"
-GRACE_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
 
-def serve(study_file: Path, folder: Path, port: int) -> None:
+def serve(location: Location, port: int) -> None:
+    checked_definitions(location)
+    lock, address = location.lock("ui"), location.store / ".ui-address"
     try:
-        socket.create_server((HOST, port)).close()
-    except OSError as error:
-        raise InputError(f"Port {port} is not free. Choose another with --port.") from error
-    with locked(folder):
-        home = instance_home(folder)
-    study = {"PANELGROVE_STUDY": str(study_file), "PANELGROVE_OUT": str(folder)}
-    command = [sys.executable, "-m", "dagster", "dev", "-m", "panelgrove.definitions"]
+        lock.acquire(blocking=False)
+    except Timeout:
+        where = address.read_text() if address.exists() else "another port"
+        raise InputError(
+            f"A UI already serves {location.folder}, at {where}. Use that one, or stop it first: "
+            "two would each run the schedule."
+        ) from None
+    try:
+        try:
+            socket.create_server((HOST, port)).close()
+        except OSError as error:
+            raise InputError(f"Port {port} is not free. Choose another with --port.") from error
+        address.write_text(f"http://{HOST}:{port}")
+        _end_orphaned_runs(location)
+        _serve(location, port)
+    finally:
+        lock.release()
+
+
+def _end_orphaned_runs(location: Location) -> None:
+    """With the folder held and no UI serving it, no unfinished run still has a process."""
+    with open_instance(location) as instance:
+        end_unfinished_runs(instance, tags=None)
+
+
+def _serve(location: Location, port: int) -> None:
+    home = instance_home(location)
+    variables = {
+        "PANELGROVE_STUDY": str(location.study_file),
+        "PANELGROVE_OUT": str(location.folder),
+        "DAGSTER_HOME": str(home),
+        "DAGSTER_DISABLE_TELEMETRY": "1",
+    }
+    dagster = [sys.executable, "-m", "dagster", "dev", "-m", "panelgrove.definitions"]
     with (home / "server.log").open("wb") as output:
         server = psutil.Popen(
-            [*command, "--host", HOST, "--port", str(port)],
+            [sys.executable, "-m", keeper.__name__, *dagster, "--host", HOST, "--port", str(port)],
             cwd=home,
-            env={**os.environ, **study, "DAGSTER_HOME": str(home)},
-            stdin=subprocess.DEVNULL,
+            env=os.environ | variables,
+            stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             start_new_session=True,
@@ -51,27 +79,41 @@ def serve(study_file: Path, folder: Path, port: int) -> None:
         for stop in stops:
             signal.signal(stop, signal.default_int_handler)
         log.info("Starting Dagster. Its log is %s.", output.name)
-        _supervise(server, family, study_file, port)
+        _supervise(server, family, location, port)
         raise OSError(f"Dagster stopped by itself. See {output.name}.")
     except KeyboardInterrupt:
         log.info("Stopping Dagster.")
     finally:
         for stop in stops:
             signal.signal(stop, signal.SIG_IGN)
-        _end(server, family)
+        server.stdin.close()
+        with suppress(psutil.TimeoutExpired):
+            server.wait(keeper.GRACE_SECONDS + 5)
+        keeper.kill(family)
+        # A run of the command line may hold the folder. The next start then does this.
+        with suppress(Timeout), location.lock("run").acquire(blocking=False):
+            _end_orphaned_runs(location)
 
 
-def _supervise(server: psutil.Popen, family: set[psutil.Process], file: Path, port: int) -> None:
-    """While the server runs, note its descendants and reload it if the study's shape changes."""
-    loaded, announced = shape(load_study(file)), False
+def _supervise(
+    server: psutil.Popen, family: set[psutil.Process], location: Location, port: int
+) -> None:
+    """While the server runs, reload it after each edit of the study, so that it shows as stale."""
+    loaded, announced, problem = location.load(), False, ""
     while server.poll() is None:
-        _note_descendants(family)
+        keeper.note_descendants(family)
         if not announced and (announced := _ask(port, "{ version }")):
             log.info("The UI is at http://%s:%d. Ctrl-C stops it.", HOST, port)
-        with suppress(InputError):
-            current = shape(load_study(file))
-            if current != loaded and _ask(port, "mutation { reloadWorkspace { __typename } }"):
-                loaded = current
+        try:
+            if (current := location.load()) != loaded:
+                checked_definitions(location)
+                if _ask(port, "mutation { reloadWorkspace { __typename } }"):
+                    log.info("The study changed, and the UI has reloaded it.")
+                    loaded = current
+            problem = ""
+        except InputError as error:
+            if str(error) != problem:
+                log.warning("The UI keeps the study as it was. %s", problem := str(error))
         time.sleep(1)
 
 
@@ -86,23 +128,3 @@ def _ask(port: int, query: str) -> bool:
         return False
     finally:
         connection.close()
-
-
-def _note_descendants(family: set[psutil.Process]) -> None:
-    """A process whose parent has died can no longer be found from it, so they are remembered."""
-    family -= {process for process in family if not process.is_running()}
-    for process in list(family):
-        with suppress(psutil.NoSuchProcess):
-            family.update(process.children(recursive=True))
-
-
-def _end(server: psutil.Popen, family: set[psutil.Process]) -> None:
-    _note_descendants(family)
-    with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
-        server.terminate()
-        server.wait(GRACE_SECONDS)
-    _note_descendants(family)
-    for process in family:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    psutil.wait_procs(family, timeout=2)

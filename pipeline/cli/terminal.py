@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from panelgrove.cache.export import read_manifest
+from panelgrove.cache.manifest import read_manifest
 from panelgrove.report.findings import findings
 from panelgrove.report.wording import number, probability
 

@@ -28,13 +28,23 @@ def expand(path: Path, section: str) -> list[Path]:
     return files
 
 
+def panel_files(study: Study) -> list[Path]:
+    return expand(study.panel.path, "panel")
+
+
+def label_files(study: Study) -> list[Path]:
+    return panel_files(study) if study.label.path is None else expand(study.label.path, "label")
+
+
+def market_files(study: Study) -> list[Path]:
+    if study.market is None:
+        return []
+    files = expand(study.market.path, "market")
+    if study.market.volatility_file is not None:
+        files += expand(study.market.volatility_file.path, "market.volatility_file")
+    return files
+
+
 def input_files(study: Study) -> dict[str, list[Path]]:
     """The files behind "panel", "label" and "market" (none, if the study has no market)."""
-    panel = expand(study.panel.path, "panel")
-    label = panel if study.label.path is None else expand(study.label.path, "label")
-    market = []
-    if study.market is not None:
-        market = expand(study.market.path, "market")
-        if study.market.volatility_file is not None:
-            market += expand(study.market.volatility_file.path, "market.volatility_file")
-    return {"panel": panel, "label": label, "market": market}
+    return {"panel": panel_files(study), "label": label_files(study), "market": market_files(study)}

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import date
 
+import polars as pl
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -23,3 +25,12 @@ class Fold:
     fit_to: date
     score_from: date
     score_to: date
+
+    def decision_times(self, calendar: pl.DataFrame) -> pl.DataFrame:
+        """When each of the fold's periods is decided."""
+        inside = pl.col("timestamp").is_between(self.train_start, self.val_end)
+        return calendar.filter(inside).select("timestamp", "decision_time")
+
+
+def read_folds(table: pl.DataFrame) -> list[Fold]:
+    return [Fold(**row) for row in table.iter_rows(named=True)]

@@ -10,13 +10,14 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock
+from filelock import SoftFileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from panelgrove.cache.durable import write_durably
 from panelgrove.errors import InputError
 
 OPENINGS = ("opened", "seal_moved")
+LOCK_SECONDS = 30
 
 
 class Event(BaseModel, frozen=True):
@@ -89,8 +90,9 @@ class HoldoutRecord:
         return earlier + 1
 
 
-def _lock(path: Path) -> FileLock:
-    return FileLock(path.with_name(f".{path.name}.lock"))
+def _lock(path: Path) -> SoftFileLock:
+    """Its file is there only while a line is written. One that a killed run left is reclaimed."""
+    return SoftFileLock(path.with_name(f".{path.name}.writing"), timeout=LOCK_SECONDS)
 
 
 def _writable(folder: Path) -> bool:

@@ -1,5 +1,6 @@
 """Reading a study file."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,11 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def load_study(path: str | Path) -> Study:
-    """Read and validate a study file. Paths in it are relative to the file."""
+def load_study(path: str | Path, data: Mapping[str, Path] | None = None) -> Study:
+    """Read and validate a study file. Paths in it are relative to the file.
+
+    `data` gives sections, such as `panel`, a path in place of the one in the file, if any.
+    """
     path = Path(path)
     try:
         with path.open("rb") as stream:
@@ -33,6 +37,10 @@ def load_study(path: str | Path) -> Study:
         raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from error
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
+    for name, file in (data or {}).items():
+        if not (isinstance(settings, dict) and isinstance(settings.get(name), dict)):
+            raise InputError(f"{path} needs a `{name}` section, to name that table's columns.")
+        settings[name]["path"] = file
     try:
         return Study.model_validate(settings, context={"folder": path.resolve().parent})
     except ValidationError as error:

@@ -1,18 +1,19 @@
 """What every section of the study file has in common."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    PrivateAttr,
     ValidationError,
     ValidationInfo,
     model_validator,
 )
 
-from panelgrove.errors import InputError, suggestion
+from panelgrove.errors import InputError, UndeclaredSetting, suggestion
 
 
 def _beside_the_study(path: Path, info: ValidationInfo) -> Path:
@@ -30,6 +31,27 @@ class Section(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
     )
+
+    _key: str = PrivateAttr("")
+    """Where the section stands in the study, in a copy from which a stage's settings were cut."""
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in type(self).model_fields:
+                raise UndeclaredSetting(
+                    f"A stage read the setting {self._key}{name} without declaring it, so a change "
+                    "to it would go unnoticed. Add it to the stage's `settings`."
+                )
+            return super().__getattr__(name)
+
+    def paths(self) -> list[Path]:
+        """The files and folders that this section and those inside it name."""
+        values = [
+            v for held in vars(self).values() for v in (held if type(held) is list else [held])
+        ]
+        inner = [path for value in values if isinstance(value, Section) for path in value.paths()]
+        return [*(value for value in values if isinstance(value, Path)), *inner]
 
     @model_validator(mode="before")
     @classmethod

@@ -1,6 +1,7 @@
 """The audit passes the real pipeline, and catches leaks that get past every check."""
 
 from dataclasses import replace
+from functools import wraps
 
 import polars as pl
 import pytest
@@ -8,7 +9,6 @@ import pytest
 from panelgrove import panel
 from panelgrove.assets import audit, models
 from panelgrove.audit.comparison import first_difference
-from panelgrove.cache.stage import Build
 from panelgrove.regimes import RegimeModel, fitting
 
 
@@ -25,7 +25,7 @@ def test_the_real_pipeline_passes_and_nothing_is_opened_or_kept(unrun):
     assert result.output.count("tables are the same") == 2
     assert "cannot see a leak that is already inside your features" in result.output
     assert not list(unrun.study_file.parent.rglob("*.jsonl"))
-    assert not list(unrun.folder.iterdir())
+    assert [p.name for p in unrun.folder.rglob("*") if p.is_file()] == [".run.lock"]
 
 
 def test_overlapping_labels_ensembles_and_indicators_pass(unrun):
@@ -63,14 +63,15 @@ def test_features_chosen_from_the_whole_period_ledger(unrun, monkeypatch):
     # This feature predicts only after the cut, so only a look ahead would choose it.
     late = (pl.col("timestamp").dt.year() >= 2021) * 6 * pl.col("next_return")
     unrun.edit_panel(lambda rows: rows.with_columns(pl.col("noise_01") + late))
-    trees, read = models.PANEL_TREES, Build.read
+    trees = models.panel_trees
+
+    @wraps(trees.function)
+    def leaky(**inputs):
+        ledger = inputs["build"].inputs["triage_ledger"].read("triage_ledger")
+        return trees(**inputs | {"fold_triage": ledger})
+
     monkeypatch.setattr(
-        models, "PANEL_TREES", replace(trees, needs=(*trees.needs, "triage_ledger"))
-    )
-    monkeypatch.setattr(
-        Build,
-        "read",
-        lambda b, stage, *t: read(b, stage.replace("fold_triage", "triage_ledger"), *t),
+        models, "panel_trees", replace(trees, function=leaky, needs=("triage_ledger",))
     )
     assert_caught(unrun, "table fitted_models of fold 0, column definition")
 

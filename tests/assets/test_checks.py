@@ -8,16 +8,15 @@ import polars as pl
 import pytest
 
 from panelgrove import panel, regimes
-from panelgrove.assets import timeline
-from panelgrove.assets.jobs import study_definitions
-from panelgrove.cache import runner
+from panelgrove.assets import development, study_definitions
+from panelgrove.cache import code
 from panelgrove.cache.runner import StaleError
 
 
 @pytest.fixture
 def faulty_code(monkeypatch):
     """A fault in the code changes the code's digest, so earlier results are not reused."""
-    monkeypatch.setattr(runner, "code_digest", lambda: "faulty")
+    monkeypatch.setattr(code, "_environment", lambda: "faulty")
     return monkeypatch
 
 
@@ -77,9 +76,9 @@ def test_returns_in_percent(project):
 
 
 def test_a_sealed_row(project, faulty_code):
-    development = timeline.development_rows
+    honest = development.development_rows
     faulty_code.setattr(
-        timeline, "development_rows", lambda t: pl.concat([development(t), t.rows.tail(1)])
+        development, "development_rows", lambda t: pl.concat([honest(t), t.rows.tail(1)])
     )
     assert_stopped_by(project, ("labeled_panel", "holdout_seal", None), 1, "2023-12-31")
     assert_downstream_cannot_read(project)
@@ -114,6 +113,7 @@ def test_a_regime_model_that_saw_validation_days_fails_in_its_own_fold(project, 
 
 def test_a_regime_value_from_after_the_decision(project, faulty_code):
     as_of = regimes.as_of
-    later = pl.col("observed") + timedelta(days=1)
+    first = project.table("folds")["train_start"][0]
+    later = pl.col("observed") + pl.duration(days=9 * (pl.col("timestamp") == first))
     faulty_code.setattr(regimes, "as_of", lambda *a: as_of(*a).with_columns(later))
     assert_stopped_by(project, ("panel_trees", "one_to_one_regime_join", "0"), 1, "decision time")

@@ -3,13 +3,14 @@ import polars as pl
 import pytest
 
 from panelgrove.assets import automation
+from panelgrove.assets.names import Names
 
 
 class Ticker:
     """The sensor, under a clock that the test winds."""
 
     def __init__(self, project, monkeypatch):
-        self.sensor = automation.file_sensor(project.study, project.study_file, project.folder)
+        self.sensor = automation.file_sensor(project.study, project.location, Names())
         self.now, self.cursor = 0, None
         monkeypatch.setattr(automation, "time", self)
 
@@ -72,7 +73,26 @@ def test_a_change_made_while_the_daemon_was_down_triggers_a_run(project, monkeyp
 
 
 def test_a_study_that_never_ran_is_not_started(unrun, monkeypatch):
-    assert Ticker(unrun, monkeypatch).runs() == 0
+    ticker = Ticker(unrun, monkeypatch)
+    assert ticker.runs() == 0
+    flip(unrun)
+    unrun.configure(trees={"max_depth": 1})
+    assert ticker.runs() == 0
+
+
+@pytest.mark.parametrize("noticed", [True, False])
+def test_restoring_a_broken_file_reruns_once(project, ticker, noticed):
+    sound = project.panel_file.read_bytes()
+    project.edit_panel(lambda panel: pl.concat([panel, panel[:1]]))
+    if noticed:
+        assert ticker.runs() == 1
+    assert project.invoke("run").exit_code == 2
+    if noticed:
+        assert ticker.runs() == 0
+    project.panel_file.write_bytes(sound)
+    assert ticker.runs() == 1
+    project.run()
+    assert ticker.runs() == 0
 
 
 def test_a_broken_study_is_reported_and_not_run(project, ticker):

@@ -1,3 +1,4 @@
+from base64 import b64encode
 from datetime import date
 from pathlib import Path
 
@@ -6,8 +7,10 @@ import polars as pl
 import pytest
 from support.studies import FOLDS, assert_same_tables
 
-from panelgrove.assets.graph import study_stages
-from panelgrove.assets.jobs import study_definitions
+from panelgrove.assets import study_definitions
+from panelgrove.assets.graph import study_graph
+from panelgrove.assets.metadata import CHART_PIXELS
+from panelgrove.report import chart
 
 WORKSPACE = Path(__file__).parents[2] / "workspace.yaml"
 SEAL = date(2023, 1, 1)
@@ -37,7 +40,7 @@ def partitions(stage):
 
 
 def test_one_run_materializes_every_asset_and_fold(finished):
-    stages, found = study_stages(finished.study), finished.materializations()
+    stages, found = study_graph(finished.study).values(), finished.materializations()
     assert found.keys() == {(s.name, key) for s in stages for key in partitions(s)}
     trees = found["panel_trees", "1"]
     assert trees["dagster/row_count"].value == finished.table("tree_nodes").filter(fold=1).height
@@ -49,8 +52,21 @@ def test_one_run_materializes_every_asset_and_fold(finished):
             )
 
 
+@pytest.mark.parametrize("asset", ["panel_trees", "regime_probabilities", "regime_designs"])
+def test_each_fold_shows_its_own_chart(finished, asset):
+    found, name = finished.materializations(), study_graph(finished.study)[asset].chart
+    for fold in range(FOLDS):
+        tables = {
+            table: rows.filter(fold=fold) if "fold" in rows.columns and table != "folds" else rows
+            for table, rows in finished.tables().items()
+        }
+        png = b64encode(chart(name, tables).png(max_width=CHART_PIXELS)).decode()
+        assert png in found[asset, str(fold)]["chart"].value
+    assert len({found[asset, str(fold)]["chart"].value for fold in range(FOLDS)}) == FOLDS
+
+
 def test_every_check_passes_and_a_folds_checks_show_per_fold(finished):
-    stages, checks = study_stages(finished.study), finished.checks()
+    stages, checks = study_graph(finished.study).values(), finished.checks()
     expected = {(s.name, c.name, key) for s in stages for c in s.checks for key in partitions(s)}
     assert checks.keys() == expected
     assert all(check.passed and check.target_materialization_data for check in checks.values())

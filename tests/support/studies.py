@@ -6,8 +6,9 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import dagster as dg
@@ -16,9 +17,11 @@ import yaml
 from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
-from panelgrove.assets.graph import study_stages
+from panelgrove.assets.graph import study_graph
+from panelgrove.cache.location import Location
+from panelgrove.cache.pool import Pool
 from panelgrove.cli import app
-from panelgrove.resources.results import open_results, publish
+from panelgrove.resources.study import open_run
 from panelgrove.simulation import simulate_market
 from panelgrove.study import load_study
 
@@ -91,22 +94,34 @@ class Project:
             text=True,
         )
 
+    @property
+    def location(self):
+        return Location(self.study_file, self.folder)
+
+    @contextmanager
+    def opened(self, extra=()):
+        graph_of = partial(study_graph, extra=extra)
+        with (
+            closing(Pool(self.study.compute)) as pool,
+            open_run(self.location, graph_of, pool) as run,
+        ):
+            yield run
+
     @contextmanager
     def runner(self):
-        study = self.study
-        with open_results(study, study_stages(study), self.study_file, self.folder) as runner:
-            yield runner
+        with self.opened() as run:
+            yield run.runner
 
-    def build(self, *stages):
+    def build(self, *stages, extra=()):
         """Build and publish without Dagster, and return the stages that had to be computed."""
-        with self.runner() as runner:
+        with self.opened(extra) as run:
             computed = set()
-            for name in runner.upstream(*stages or ["report"]):
-                result = runner.build(name)
+            for name in run.runner.graph.upstream(*stages or run.runner.graph):
+                result = run.runner.build(name)
                 if result.error:
                     raise result.error
                 computed |= {name for outcome in result.outcomes if outcome.computed}
-            publish(runner)
+            run.publish()
         return computed
 
     def table(self, name):
@@ -129,8 +144,10 @@ class Project:
             return instance.all_logs(run_id, of_type=kind)
 
     def materializations(self, run_id=None):
+        """Those of the stages, and not of the views of their tables."""
         events = self.events(dg.DagsterEventType.ASSET_MATERIALIZATION, run_id)
         found = (event.asset_materialization for event in events)
+        found = [m for m in found if "computed" in m.metadata]
         return {(m.asset_key.to_user_string(), m.partition): m.metadata for m in found}
 
     def computed(self, run_id=None):

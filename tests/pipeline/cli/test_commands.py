@@ -53,7 +53,7 @@ def test_the_demo_overwrites_nothing(tmp_path):
     ("options", "message"),
     [
         (["--select", "triage_leger"], "Did you mean 'triage_ledger'"),
-        (["--select", "predictions"], "Did you mean 'panel_trees'"),
+        (["--select", "prediction"], "Did you mean 'predictions'"),
         (["--fold", "3"], "folds 0 to 2"),
     ],
 )

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from support.studies import assert_same_tables
 
-from panelgrove.cache.export import NOTICE
+from panelgrove.cache.manifest import NOTICE
 
 
 def flip_momentum(panel):

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from support.studies import assert_same_tables
 
-from panelgrove.cache import runner as runner_module
+from panelgrove.cache import code
 from panelgrove.cache.runner import StaleError
 from panelgrove.errors import InputError
 
@@ -50,7 +50,7 @@ def test_a_renamed_partition_folder_is_new_data(unrun):
 
 
 def test_new_code_recomputes(project, monkeypatch):
-    monkeypatch.setattr(runner_module, "code_digest", lambda: "another release")
+    monkeypatch.setattr(code, "_environment", lambda: "another release")
     assert project.build("folds") == {"panel", "label", "labeled_panel", "folds"}
 
 
@@ -61,7 +61,7 @@ def test_one_thread_gives_the_same_tables(unrun, finished):
 
 
 def test_the_size_of_blocks_changes_no_table(unrun, finished, monkeypatch):
-    monkeypatch.setattr("panelgrove.assets.sources.BLOCK_CELLS", 30_000)
+    monkeypatch.setattr("panelgrove.assets.inputs.BLOCK_CELLS", 30_000)
     unrun.build()
     with unrun.runner() as runner:
         assert len(runner.require("labeled_panel").tables["labeled_panel"].parts) > 5
@@ -106,7 +106,7 @@ def test_the_record_gives_digest_rows_and_inputs(finished):
     table = record["tables"]["triage_ledger"]
     assert table["rows"] == finished.table("triage_ledger").height
     assert table["digest"] == manifest["files"]["tables/triage_ledger.parquet"]["digest"]
-    assert {"code", "settings", "ic_timeseries", "folds"} <= record["inputs"].keys()
+    assert {"its code", "its settings", "ic_timeseries", "folds"} <= record["inputs"].keys()
 
 
 def test_old_results_are_cleared_and_nothing_else_is(project):

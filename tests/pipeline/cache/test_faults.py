@@ -13,7 +13,7 @@ import pytest
 from support.studies import assert_same_tables
 
 from panelgrove.cache import durable, export
-from panelgrove.cache.export import NOTICE
+from panelgrove.cache.manifest import NOTICE
 
 KILLS = 4
 

@@ -1,0 +1,75 @@
+"""Calls a stage's function: fills its arguments, and stores what it returns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from panelgrove.cache.build import Build
+from panelgrove.cache.entry import Entry
+from panelgrove.cache.graph import Argument
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.stage import Stage, require_name
+from panelgrove.errors import InputError
+from panelgrove.inputs.frames import to_polars
+
+Attempt = tuple[Entry, dict[str, str | None], Exception | None]
+
+
+def call(
+    stage: Stage, arguments: Sequence[tuple[Argument, Stage]], pool: Pool | None, build: Build
+) -> Attempt:
+    """A worker fills a copy of the build, so what it recorded is sent back, with any failure."""
+    try:
+        provided = {"settings": build.settings, "fold": build.fold, "build": build, "pool": pool}
+        given: dict[str, Any] = {k: v for k, v in provided.items() if k in stage.parameters}
+        for argument, maker in arguments:
+            entry = build.inputs[maker.name]
+            given[argument.name] = load(entry, maker, argument.name, argument.annotation)
+        _keep(stage(**given), stage, build)
+    except Exception as error:
+        return build.draft, build.outcomes, error
+    return build.draft, build.outcomes, None
+
+
+def load(entry: Entry, maker: Stage, name: str, annotation: object) -> Any:
+    """What an argument called `name` receives, in the form that its annotation asks for.
+
+    A stage's name stands for the table of that name, or else for the first that it exports.
+    """
+    kind = annotation if isinstance(annotation, str) else repr(annotation)
+    if "Entry" in kind:
+        return entry
+
+    def frame(table: str) -> Any:
+        rows = entry.read(table)
+        if "pandas" in kind or "pd." in kind:
+            return rows.to_pandas()
+        return rows.lazy() if "LazyFrame" in kind else rows
+
+    exported = maker.exported(entry.tables)
+    if name == maker.name and ("dict" in kind.lower() or "Mapping" in kind):
+        return {table: frame(table) for table in exported}
+    if name in entry.tables:
+        return frame(name)
+    if name != maker.name or not exported:
+        raise InputError(f"{maker.name} is current, but gave no table '{name}' for this study.")
+    return frame(exported[0])
+
+
+def _keep(result: object, stage: Stage, build: Build) -> None:
+    if result is None:
+        return
+    tables = result if isinstance(result, Mapping) else {stage.name: result}
+    for name, table in tables.items():
+        require_name(name)
+        table = table.collect() if isinstance(table, pl.LazyFrame) else table
+        if type(table).__name__ != "DataFrame":
+            raise InputError(
+                f"The stage {stage.name} gave {type(table).__name__} as '{name}'. Return a Polars "
+                "or pandas frame, or a dict of them."
+            )
+        rows = to_polars(table)
+        if build.fold is not None and "fold" not in rows.columns:
+            rows = rows.select(pl.repeat(build.fold.fold, pl.len()).alias("fold"), pl.all())
+        build.draft.write(**{name: rows})

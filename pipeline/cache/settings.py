@@ -1,0 +1,67 @@
+"""The part of a study that a stage declared: all that it can read, and all that is hashed."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from panelgrove.cache.digest import value_digest
+from panelgrove.errors import InputError, suggestion
+from panelgrove.study import Study
+from panelgrove.study.section import Section
+
+Settings = TypeVar("Settings", bound=Section)
+
+
+def study_keys(model: type[Section] = Study, prefix: str = "") -> list[str]:
+    """Every section and setting, such as `trees`, `trees.forest` and `trees.forest.block_size`."""
+    keys = []
+    for name, field in model.model_fields.items():
+        keys.append(prefix + name)
+        kinds = [kind for kind in get_args(field.annotation) if kind is not type(None)]
+        kind = kinds[0] if type(None) in get_args(field.annotation) else field.annotation
+        if isinstance(kind, type) and issubclass(kind, Section):
+            keys += study_keys(kind, f"{prefix}{name}.")
+    return keys
+
+
+def require_known(keys: Iterable[str], stage: str) -> None:
+    known = study_keys()
+    for key in keys:
+        if key not in known:
+            hint = suggestion(key, known, "Use keys of the study file, such as label.horizon.")
+            raise InputError(f"The stage {stage} declares an unknown setting, '{key}'. {hint}")
+
+
+def restrict(section: Settings, keys: Iterable[str], prefix: str = "") -> Settings:
+    """A copy that holds only these keys. Reading any other raises."""
+    keys, view = list(keys), section.model_copy()
+    view._key = prefix
+    for name in type(section).model_fields:
+        inner = [key.partition(".")[2] for key in keys if key.partition(".")[0] == name]
+        if not inner:
+            del view.__dict__[name]
+        elif "" not in inner and getattr(section, name) is not None:
+            view.__dict__[name] = restrict(getattr(section, name), inner, f"{prefix}{name}.")
+    return view
+
+
+def settings_digest(study: Study, keys: Iterable[str]) -> str:
+    """Paths count only as set or unset, since files are known by their content."""
+    dump = study.model_dump()
+    return value_digest([_canonical(_find(dump, key)) for key in keys])
+
+
+def _find(settings: Any, key: str) -> Any:
+    for depth, name in enumerate(key.split(".")):
+        if settings is None:
+            return f"no section at depth {depth}"
+        settings = settings[name]
+    return settings
+
+
+def _canonical(value: object) -> object:
+    if isinstance(value, dict):
+        return [(key, _canonical(item)) for key, item in value.items()]
+    if isinstance(value, list):
+        return [_canonical(item) for item in value]
+    return "a file" if isinstance(value, Path) else value

@@ -1,0 +1,70 @@
+"""One Ctrl-C ends a command at once, whatever it is computing.
+
+A thread inside compiled code cannot be stopped, so the work runs beside the main thread, which only
+waits. Leaving without unwinding is safe, since every stored and published file survives a kill.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from typing import NoReturn, TypeVar
+
+Result = TypeVar("Result")
+
+INTERRUPTED = 130
+TICK_SECONDS = 0.1
+TIDY_SECONDS = 1.0
+
+_tidying: list[Callable[[], object]] = []
+
+
+@contextmanager
+def on_interrupt(tidy: Callable[[], object]) -> Iterator[None]:
+    """Have `tidy` called if the user interrupts this block."""
+    _tidying.append(tidy)
+    try:
+        yield
+    finally:
+        _tidying.remove(tidy)
+
+
+def interruptible(
+    work: Callable[[], Result], tick: Callable[[], None], stopping: Callable[[], None]
+) -> Result:
+    """Call `work`, and `tick` while it lasts. On Ctrl-C, call `stopping` and end the process."""
+    outcome: Future[Result] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    try:
+        threading.Thread(target=attempt, daemon=True).start()
+        while not wait([outcome], TICK_SECONDS).done:
+            tick()
+        return outcome.result()
+    except KeyboardInterrupt:
+        _leave(stopping)
+
+
+def _leave(stopping: Callable[[], None]) -> NoReturn:
+    try:
+        stopping()
+        tidier = threading.Thread(target=_tidy, daemon=True)
+        tidier.start()
+        tidier.join(TIDY_SECONDS)
+        sys.stdout.flush()
+    finally:
+        os._exit(INTERRUPTED)
+
+
+def _tidy() -> None:
+    for tidy in reversed(_tidying.copy()):
+        # The next run does whatever is left undone here.
+        with suppress(Exception):
+            tidy()

@@ -1,0 +1,123 @@
+"""The study as a Dagster resource: its results folder, held for the length of a run."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+import dagster as dg
+import polars as pl
+
+from panelgrove.cache.durable import write_durably
+from panelgrove.cache.entry import Entry, parquet_bytes
+from panelgrove.cache.export import Changes, export
+from panelgrove.cache.graph import Graph
+from panelgrove.cache.location import Location
+from panelgrove.cache.manifest import require_room
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.runner import Runner
+from panelgrove.errors import InputError
+from panelgrove.inputs.frames import to_polars
+from panelgrove.records.history import History
+from panelgrove.records.holdout import Event, HoldoutRecord
+from panelgrove.study import Study
+
+
+class StudyRun:
+    """What the steps of one run share. The study file is read when the run starts."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self.location = runner, runner.location
+        self.record = HoldoutRecord(self.location.study_file, self.location.folder)
+        self.history = History(self.location.folder, self.record.study_name)
+        self.attempted = self._noted = False
+
+    @cached_property
+    def runner(self) -> Runner:
+        """The first use refuses a folder in which the run would touch the user's files."""
+        require_room(self.location, self._runner.study, self._runner.graph)
+        return self._runner
+
+    def supply(self, section: str, table: object) -> None:
+        """Keep an upstream asset's table where the study reads it."""
+        table = table.collect() if isinstance(table, pl.LazyFrame) else table
+        if type(table).__name__ != "DataFrame":
+            raise InputError(
+                f"The asset behind `{section}` gave {type(table).__name__}. Have it return a "
+                "Polars or pandas frame."
+            )
+        path, runner = self.location.snapshot(section), self.runner
+        write_durably(path, parquet_bytes(to_polars(table).rechunk(), compressed=False))
+        runner.sources.forget(path)
+        runner.forget()
+
+    def event(self, kind: str, reason: str | None = None) -> Event:
+        runner = self.runner
+        seal = runner.require("labeled_panel").read("seal").item()
+        fields = {"kind": kind, "reason": reason, "seal": seal, "last": runner.study.holdout.last}
+        return Event.model_validate(fields | runner.identity())
+
+    def before_reading(self, *stages: str) -> None:
+        """Tell the holdout record of this run, before anything is made of development rows."""
+        if not self._noted and "labeled_panel" in self.runner.graph.upstream(*stages):
+            self.record.note_run(self.event("run"))
+            self.runner.forget()
+            self._noted = True
+
+    def read(self, stage: str, folds: list[int] | None) -> Entry:
+        entry = self.runner.require(stage, folds)
+        self.before_reading(stage)
+        return entry
+
+    def publish(self) -> Changes:
+        """Update `tables/` and the report, keep the ledger, and clear old cached results."""
+        runner = self.runner
+        changes = export(runner)
+        if ledger := runner.current("triage_ledger"):
+            digest = ledger.tables["triage_ledger"].digest
+            self.history.add_ledger(ledger.read("triage_ledger"), digest)
+        runner.store.prune(runner.folds)
+        return changes
+
+
+def last_attempt(location: Location) -> dict[str, str] | None:
+    """The identity of the study at its last run, failed or not. None if there was no run."""
+    with suppress(OSError, ValueError):
+        return dict(json.loads(_attempt_file(location).read_bytes()))
+    return None
+
+
+def _attempt_file(location: Location) -> Path:
+    return location.store / ".last-run.json"
+
+
+@contextmanager
+def open_run(
+    location: Location, graph_of: Callable[[Study], Graph], pool: Pool
+) -> Iterator[StudyRun]:
+    with location.locked():
+        study = location.load()
+        with Runner(study, graph_of(study), location, pool) as runner:
+            run, identity = StudyRun(runner), {}
+            try:
+                yield run
+            finally:
+                if run.attempted:
+                    with suppress(InputError):
+                        identity = runner.identity()
+                    # Only the sensor reads this, so a full disk here must not hide a run's error.
+                    with suppress(OSError):
+                        write_durably(_attempt_file(location), json.dumps(identity).encode())
+
+
+def study_resource(
+    location: Location, graph_of: Callable[[Study], Graph], pool_key: str
+) -> dg.ResourceDefinition:
+    @dg.resource(description="The study and its results folder.", required_resource_keys={pool_key})
+    @contextmanager
+    def study(context: dg.InitResourceContext) -> Iterator[StudyRun]:
+        with open_run(location, graph_of, getattr(context.resources, pool_key)) as run:
+            yield run
+
+    return study
