@@ -1,19 +1,15 @@
-"""Records a check per fold in a run of many folds, and a check that never ran as skipped.
+"""Records a check per fold in a run of many folds, and none for a check that never ran.
 
 Dagster's public `AssetCheckResult` can do neither. This is the one module that imports its private
 classes.
 """
 
-import logging
-import uuid
-from collections.abc import Container
-from typing import Any
-
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationPlanned,
     AssetCheckEvaluationTargetMaterializationData,
 )
+from dagster._core.storage.event_log import SqlEventLogStorage
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 
 from panelgrove.cache.runner import Outcome
 
@@ -49,32 +45,14 @@ def check_events(
     return [*evaluations, *(dg.Output(None, name) for name in outputs)]
 
 
-def skip_checks(
-    instance: dg.DagsterInstance, run_id: str, assets: Container[dg.AssetKey] | None = None
-) -> None:
-    """Mark the checks that a failing run planned and will never reach, of these assets or of all.
+def unplan_checks(context: dg.AssetExecutionContext) -> None:
+    """Take back the plans for checks that this failing run has not reached.
 
-    Dagster shows such a check as failed, and one that no run is working on as skipped. So each is
-    planned once more, under the id of no run.
+    Dagster would show them as failed. Without the plan, each shows its last real result, and one
+    that the run still reaches is recorded as usual.
     """
-
-    def logged(kind: dg.DagsterEventType) -> list[Any]:
-        events = instance.all_logs(run_id, of_type=kind)
-        return [event.get_dagster_event().event_specific_data for event in events]
-
-    nowhere = str(uuid.uuid4())
-    ran: dict[dg.AssetCheckKey, set[str]] = {}
-    for evaluation in logged(dg.DagsterEventType.ASSET_CHECK_EVALUATION):
-        ran.setdefault(evaluation.asset_check_key, set()).add(evaluation.partition)
-    for plan in logged(dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED):
-        key, folds = plan.asset_check_key, plan.partitions_subset
-        if folds is not None:
-            left = set(folds.get_partition_keys()) - ran.get(key, set())
-            folds = folds.empty_subset().with_partition_keys(left)
-        if (assets is None or key.asset_key in assets) and (key not in ran or folds):
-            again = AssetCheckEvaluationPlanned(
-                asset_key=key.asset_key, check_name=key.name, partitions_subset=folds
-            )
-            kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED.value
-            event = dg.DagsterEvent(kind, job_name="", event_specific_data=again)
-            instance.report_dagster_event(event, run_id=nowhere, log_level=logging.DEBUG)
+    storage, table = context.instance.event_log_storage, AssetCheckExecutionsTable
+    planned = table.c.run_id == context.run.run_id, table.c.execution_status == "PLANNED"
+    if isinstance(storage, SqlEventLogStorage):
+        with storage.index_connection() as connection:
+            connection.execute(table.delete().where(*planned))

@@ -42,7 +42,7 @@ def describe(runner: Runner, name: str, entry: Entry) -> dict[str, Any]:
         head = entry.read_part(first, list(first.columns)[:PREVIEW_COLUMNS]).head(PREVIEW_ROWS)
         metadata[f"{shown} preview"] = _preview(head)
     for page in stage.pages:
-        metadata[page] = dg.MetadataValue.path(runner.location.folder / page)
+        metadata[page] = _whereabouts(runner, page)
     return metadata | {"digest": entry.digest}
 
 
@@ -96,8 +96,7 @@ def publication_events(
         table = Path(file).stem
         whole = run.runner.is_current(about["asset"])
         if whole and table in graph.makers and table not in graph:
-            path = dg.MetadataValue.path(run.location.folder / file)
-            metadata = {"dagster/row_count": about["rows"], Path(file).name: path}
+            metadata = {"dagster/row_count": about["rows"], file: _whereabouts(run.runner, file)}
             yield versioned(names.key(table), metadata, about["digest"])
     if changes.withdrawn:
         files = ", ".join(Path(file).name for file in changes.withdrawn)
@@ -107,12 +106,17 @@ def publication_events(
     for file in changes.withdrawn:
         if (asset := Path(file).stem) in graph.makers:
             note = "Withdrawn, since it no longer matches the study. Run the whole study."
-            yield dg.AssetObservation(names.key(asset), note, metadata={Path(file).name: note})
+            yield dg.AssetObservation(names.key(asset), note, metadata={file: note})
 
 
 def versioned(key: dg.AssetKey, metadata: dict[str, Any], version: str) -> dg.AssetMaterialization:
     """The event for an asset that changed in a step that is not its own."""
     return dg.AssetMaterialization(key, metadata=metadata, tags={"dagster/data_version": version})
+
+
+def _whereabouts(runner: Runner, file: str) -> str:
+    """Words and no link, since the UI goes on showing this after the file has been withdrawn."""
+    return f"In {runner.location.folder}, until a run finds that it no longer matches the study."
 
 
 def _preview(frame: pl.DataFrame) -> dg.TableMetadataValue:

@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from panelgrove.assets.check_events import check_events, skip_checks
+from panelgrove.assets.check_events import check_events, unplan_checks
 from panelgrove.assets.metadata import data_version, describe, draw_charts, publication_events
 from panelgrove.assets.names import Names
 from panelgrove.cache.runner import Outcome, Runner
@@ -51,9 +51,7 @@ class Step:
             yield from self._publish_if_due()
         except Exception:
             yield from check_events(context, outcomes, materialized=False)
-            below = dg.AssetSelection.assets(context.asset_key).downstream()
-            stopped = below.resolve(context.job_def.asset_layer.asset_graph)
-            skip_checks(context.instance, context.run.run_id, stopped)
+            unplan_checks(context)
             raise
         for outcome, chart in zip(outcomes, charts, strict=True):
             assert outcome.entry is not None

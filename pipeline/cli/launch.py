@@ -1,6 +1,5 @@
 """Runs Dagster jobs in this process, on the results folder's own instance."""
 
-import uuid
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -9,7 +8,6 @@ import dagster as dg
 
 from panelgrove.assets import study_definitions
 from panelgrove.assets.automation import fold_range
-from panelgrove.assets.check_events import skip_checks
 from panelgrove.assets.graph import study_graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.manifest import require_room
@@ -62,17 +60,10 @@ def _execute(
         # With the folder held, any other run of the command line was killed.
         end_runs = partial(end_unfinished_runs, instance, FROM_COMMAND_LINE)
         end_runs()
-        run_id = str(uuid.uuid4())
-        try:
-            with on_interrupt(end_runs):
-                definition.execute_in_process(
-                    run_config=config | QUIET,
-                    instance=instance,
-                    tags=tags | FROM_COMMAND_LINE | CODE_LOCATION,
-                    asset_selection=selection,
-                    run_id=run_id,
-                )
-        except Exception:
-            # The first failure ends a run in this process, so other branches never start either.
-            skip_checks(instance, run_id)
-            raise
+        with on_interrupt(end_runs):
+            definition.execute_in_process(
+                run_config=config | QUIET,
+                instance=instance,
+                tags=tags | FROM_COMMAND_LINE | CODE_LOCATION,
+                asset_selection=selection,
+            )

@@ -31,6 +31,12 @@ def test_models_are_scored_beside_their_validation_figures(opened):
     assert "final test" in (opened.folder / "report.html").read_text()
 
 
+def test_the_ui_shows_the_opening_and_its_scores(opened):
+    shown = opened.materializations()["holdout_status", None]
+    assert shown["openings"].value == 1
+    assert shown["ridge holdout IC"].value == opened.table("holdout_scores")["ic_mean"][0]
+
+
 def test_features_are_scored_in_their_development_direction(opened):
     sealed = pl.read_parquet(opened.panel_file).filter(pl.col("timestamp") >= date(2022, 12, 31))
     months = sealed.partition_by("timestamp")

@@ -131,3 +131,38 @@ def test_dagsters_own_command_line(project, finished):
     job = project.dagster("job", "execute", "-m", "panelgrove.definitions", "-j", "study")
     assert job.returncode == 0, job.stderr
     assert_same_tables(project.tables(), finished.tables())
+
+
+def test_rerunning_one_fold_after_a_change_says_that_the_report_was_withdrawn(project):
+    project.configure(trees={"max_depth": 1})
+    definitions = study_definitions(project.study_file, project.folder)
+    job = definitions.resolve_implicit_global_asset_job_def()
+    result = job.execute_in_process(asset_selection=[dg.AssetKey("panel_trees")], partition_key="1")
+    said = {
+        e.asset_key.path[0]: e.asset_observation_data.asset_observation.description
+        for e in result.get_asset_observation_events()
+    }
+    assert "Withdrawn" in said["report"]
+    assert not (project.folder / "report.html").exists()
+    assert project.table("predictions")["fold"].unique().to_list() == [1]
+
+
+def test_an_unchanged_asset_keeps_its_data_version(project):
+    def versions():
+        events = project.events(dg.DagsterEventType.ASSET_MATERIALIZATION)
+        found = (event.asset_materialization for event in events)
+        return {(m.asset_key, m.partition): m.tags["dagster/data_version"] for m in found}
+
+    first = versions()
+    project.run("--fold", "1")
+    assert versions() and versions().items() <= first.items()
+
+
+def test_the_instance_may_name_its_storage_and_a_bad_one_is_a_message(project, tmp_path):
+    settings = project.folder / "dagster" / "dagster.yaml"
+    settings.write_text(f"storage: {{sqlite: {{base_dir: '{tmp_path / 'log'}'}}}}")
+    project.run("--select", "market")
+    assert (tmp_path / "log" / "history" / "runs.db").exists()
+    settings.write_text("storage: {postgress: {}}")
+    result = project.invoke("run")
+    assert (result.exit_code, "dagster.yaml" in result.output) == (2, True)

@@ -1,28 +1,13 @@
 """`panelgrove ui`, with the real web server, daemon and browser."""
 
+import json
 import signal
-from contextlib import contextmanager
 
 import dagster as dg
 import polars as pl
-import psutil
 from support.browser import chromium_page
-from support.studies import free_port, wait_for
-
-
-@contextmanager
-def served(project):
-    port = free_port()
-    ui = project.start("ui", "--port", str(port))
-    try:
-        assert any("The UI is at" in line for line in ui.stdout)
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        family = psutil.Process(ui.pid).children(recursive=True)
-        ui.send_signal(signal.SIGINT)
-        ui.communicate(timeout=60)
-    assert len(family) >= 3
-    assert [p for p in family if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+from support.studies import FOLDS, assert_same_tables, free_port, wait_for
+from support.ui import served
 
 
 def finished_runs(project, tags):
@@ -32,30 +17,63 @@ def finished_runs(project, tags):
     return [run for run in runs if run.is_success]
 
 
-def test_one_fold_is_materialized_from_the_ui(project):
-    project.configure(trees={"max_depth": 1}, schedule={"watch": False})
-    with served(project) as address, chromium_page() as page:
+def test_backfills_publish_on_a_new_study_after_a_change_and_for_some_folds(unrun, project):
+    report = unrun.folder / "report.html"
+    unrun.configure(schedule={"watch": False})
+    with served(unrun) as ui, chromium_page() as page:
         page.set_default_timeout(90_000)
-        page.goto(f"{address}/assets/panel_trees")
-        page.get_by_role("button", name="Materialize").first.click()
-        page.get_by_text("Select a partition").click()
-        page.get_by_role("menuitem", name="1 1").click()
-        page.get_by_text("Launch runs to materialize").click()
-        page.get_by_role("button", name="Launch").click()
-        wait_for(lambda: finished_runs(project, {"dagster/partition": "1"}))
-        page.goto(f"{address}/assets/panel_trees?view=checks")
+        page.goto(f"{ui.address}/asset-groups")
+        page.get_by_role("button", name="Materialize all").click()
+        page.get_by_role("button", name="All", exact=True).click()
+        page.get_by_role("button", name="Launch backfill").click()
+        assert ui.backfill_outcome() == "COMPLETED_SUCCESS"
+        assert unrun.published() == project.published()
+        assert ui.stale() == set()
+        page.goto(f"{ui.address}/assets/panel_trees?view=checks")
         page.get_by_text("Latest execution").wait_for()
         page.get_by_role("tab", name="Partitions").last.click()
         page.get_by_text("Passed (3)").wait_for()
-    assert project.materializations().keys() == {("panel_trees", "1")}
-    assert project.checks()["panel_trees", "one_to_one_regime_join", "1"].passed
+        page.goto("about:blank")
+
+        for each in (unrun, project):
+            each.configure(trees={"max_depth": 0})
+        ui.wait_for_line("has reloaded it")
+        assert wait_for(ui.stale) == {"panel_trees", "model_scores", "report"}
+        ui.backfill([1])
+        ui.backfill_outcome()
+        manifest = json.loads((unrun.folder / "tables" / "manifest.json").read_text())
+        assert manifest["files"]["tables/predictions.parquet"]["folds"] == [1]
+        assert unrun.table("tree_nodes")["fold"].to_list() == [1]
+        assert not report.exists() and "model_scores" not in unrun.tables()
+
+        ui.backfill(range(FOLDS))
+        assert ui.backfill_outcome() == "COMPLETED_SUCCESS"
+        project.build()
+        assert_same_tables(unrun.tables(), project.tables())
+        assert report.read_bytes() == (project.folder / "report.html").read_bytes()
+        assert ui.stale() == set()
+    with unrun.instance() as instance:
+        assert not [run for run in instance.get_runs() if not run.is_success]
+
+
+def test_a_bad_schedule_is_refused_before_serving(unrun):
+    unrun.configure(schedule={"cron": "99 6 * * *"})
+    result = unrun.invoke("ui")
+    assert (result.exit_code, "schedule.cron" in result.output) == (2, True)
 
 
 def test_the_daemon_runs_the_schedule_and_reruns_once_on_a_change(project):
     scheduled = {"dagster/schedule_name": "study_schedule"}
     sensed = {"dagster/sensor_name": "changed_inputs"}
     project.configure(schedule={"cron": "* * * * *", "settle_seconds": 1})
-    with served(project):
+    with project.instance() as instance:
+        orphan = instance.add_run(dg.DagsterRun("study", status=dg.DagsterRunStatus.STARTED))
+    with served(project, stop=signal.SIGKILL) as ui:
+        with project.instance() as instance:
+            assert instance.get_run_by_id(orphan.run_id).is_finished
+        second = project.invoke("ui", "--port", str(free_port()))
+        assert (second.exit_code, ui.address in second.output) == (2, True)
+
         tick = wait_for(lambda: finished_runs(project, scheduled), seconds=240)[-1]
         assert project.computed(tick.run_id) == set()
         assert ("report", None) in project.materializations(tick.run_id)

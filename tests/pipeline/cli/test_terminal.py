@@ -1,0 +1,62 @@
+"""Progress and Ctrl-C, on a real terminal."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import dagster as dg
+import pytest
+
+pty = pytest.importorskip("pty")
+
+SLOW = {"models": ["forest"], "trees": {"forest": {"n_estimators": 5000}}}
+
+
+@contextmanager
+def terminal(project, command):
+    """The running command, and a function that reads its screen up to a pattern."""
+    screen, line = pty.openpty()
+    arguments = [sys.executable, "-m", "panelgrove", *project.arguments(command)]
+    process = subprocess.Popen(arguments, stdout=line, stderr=line, start_new_session=True)
+    os.close(line)
+
+    def read_until(pattern):
+        text = ""
+        while not re.search(pattern, text):
+            text += os.read(screen, 4096).decode()
+        return text
+
+    try:
+        yield process, read_until
+    finally:
+        process.kill()
+        process.wait()
+        os.close(screen)
+
+
+def test_a_stage_shows_its_progress_and_ends_on_one_ctrl_c(project):
+    before = project.published()
+    project.configure(**SLOW)
+    with terminal(project, "run") as (process, read_until):
+        read_until(r"\rpanel_trees +0 of 3 folds, 1 s")
+        start = time.monotonic()
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(30) == 130
+        assert time.monotonic() - start < 2
+        assert "Traceback" not in read_until("Interrupted")
+    assert project.published() == before
+    with project.instance() as instance:
+        assert instance.get_runs(limit=1)[0].status == dg.DagsterRunStatus.CANCELED
+
+
+def test_the_next_run_clears_a_killed_audits_scratch(project):
+    files = set(project.folder.rglob("*"))
+    with terminal(project, "audit") as (_, read_until):
+        read_until("Running it again")
+    assert set(project.folder.rglob("*")) > files
+    project.build()
+    assert set(project.folder.rglob("*")) == files
