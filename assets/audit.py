@@ -16,11 +16,12 @@ from panelgrove.assets.names import Names
 from panelgrove.audit.comparison import first_difference
 from panelgrove.audit.scrambling import write_scrambled
 from panelgrove.cache.entry import Entry
+from panelgrove.cache.graph import Graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import Stage
-from panelgrove.errors import GuardError
+from panelgrove.errors import GuardError, InputError
 from panelgrove.resources.study import open_run
 
 BLIND_SPOT = (
@@ -69,8 +70,11 @@ def audit_job(names: Names) -> dg.JobDefinition:
         out=dg.Out(dg.Nothing),
     )
     def run_audit(context: dg.OpExecutionContext, config: Audit) -> None:
-        findings = _audit(getattr(context.resources, names.resource("study")).runner, config.fold)
-        verdict = "\n".join([*map(str, findings), BLIND_SPOT])
+        runner = getattr(context.resources, names.resource("study")).runner
+        findings, built_in = _audit(runner, config.fold), study_graph(runner.study)
+        own = [name for name in _audited(runner.graph) if name not in built_in]
+        covered = [f"Your own stages were among them: {', '.join(own)}."] if own else []
+        verdict = "\n".join([*map(str, findings), *covered, BLIND_SPOT])
         if not all(finding.passed for finding in findings):
             raise dg.Failure(f"The audit FAILED.\n{verdict}")
         context.log.info(f"The audit passed.\n{verdict}")
@@ -89,12 +93,20 @@ def audit_job(names: Names) -> dg.JobDefinition:
 def _audit(runner: Runner, fold: int) -> list[Finding]:
     """Run the stages three times in scratch stores. No result is shown or kept."""
     runner.study.fold_numbers(fold)
-    graph, real = runner.graph, runner.aside(runner.study, runner.graph)
-    exempt = graph.downstream(*(name for name, stage in graph.items() if not stage.audited))
-    stages = [name for name, stage in graph.items() if not stage.sealed and name not in exempt]
+    if runner.location.awaited():
+        raise InputError(
+            "The audit reads the tables that the study last received from upstream assets. "
+            f"{runner.location.remedy()}"
+        )
+    stages, real = _audited(runner.graph), runner.aside(runner.study, runner.graph)
     log.info("Running the study as it is.")
     real.build_all(*stages)
-    return [_cut_at_seal(real, stages), _cut_in_fold(real, fold)]
+    return [_cut_at_seal(real, stages), _cut_in_fold(real, stages, fold)]
+
+
+def _audited(graph: Graph) -> list[str]:
+    exempt = graph.downstream(*(name for name, stage in graph.items() if not stage.audited))
+    return [name for name, stage in graph.items() if not stage.sealed and name not in exempt]
 
 
 def _cut_at_seal(real: Runner, stages: list[str]) -> Finding:
@@ -110,7 +122,7 @@ def _cut_at_seal(real: Runner, stages: list[str]) -> Finding:
     return Finding(f"Cut at the seal, {seal}", len(tables), problem)
 
 
-def _cut_in_fold(real: Runner, fold: int) -> Finding:
+def _cut_in_fold(real: Runner, stages: list[str], fold: int) -> Finding:
     window = real.require("folds").read("folds").row(fold, named=True)
     inside = pl.col("timestamp").is_between(window["val_start"], window["val_end"])
     decisions = real.require("folds").read("calendar").filter(inside)["decision_time"]
@@ -123,17 +135,36 @@ def _cut_in_fold(real: Runner, fold: int) -> Finding:
         ),
         ("regime_designs", "regime_importances"): None,
         ("panel_trees", "fitted_models"): None,
-        ("panel_trees", "predictions"): (
-            lambda table: table.filter(pl.col("decision_time") <= cut).drop("label")
-        ),
+        ("panel_trees", "predictions"): lambda table: _decided_by(cut, table).drop("label"),
     }
-    tables = [(s, fold, table, view) for (s, table), view in views.items() if s in real.graph]
-    other = _scrambled(real, cut)
-    problem = _rerun(other, [stage for stage, *_ in tables], [fold])
+    for name in stages:
+        for table in real.graph[name].point_in_time:
+            _require_dated(real.require(name), name, table)
+            views[name, table] = partial(_decided_by, cut)
+    tables = [
+        (name, fold if real.graph[name].per_fold else None, table, view)
+        for (name, table), view in views.items()
+        if name in real.graph
+    ]
+    other, compared = _scrambled(real, cut), [name for name, *_ in tables]
+    joins = [name for name in real.graph.upstream(*compared) if not real.graph[name].per_fold]
+    problem = _rerun(other, joins, None) or _rerun(other, compared, [fold])
     problem = problem or _first_moved(real, other, tables)
     if not (problem or _first_moved(real, other, [("panel_trees", fold, "predictions", None)])):
         problem = "nothing after the cut changed either, so this audit shows nothing"
     return Finding(f"Cut inside fold {fold}'s validation window, {cut}", len(tables), problem)
+
+
+def _decided_by(cut: date, table: pl.DataFrame) -> pl.DataFrame:
+    return table.filter(pl.col("decision_time") <= cut)
+
+
+def _require_dated(entry: Entry, stage: str, table: str) -> None:
+    if table not in entry.tables or "decision_time" not in entry.tables[table].columns:
+        raise InputError(
+            f"The stage {stage} calls '{table}' point-in-time, but gave no such table with a "
+            "decision_time column. Add that column, or correct `point_in_time`."
+        )
 
 
 def _development(accounting: pl.DataFrame) -> pl.DataFrame:

@@ -60,6 +60,8 @@ def study_definitions(
         warnings.simplefilter("ignore", dg.BetaWarning)
         assets = adapter.assets()
     study_key, pool_key = names.resource("study"), names.resource("pool")
+    fold_steps = {asset.op.name for asset in assets if asset.partitions_def is not None}
+    every_fold = fold_range(0, settings.folds.count - 1)
     return dg.Definitions(
         assets=assets,
         jobs=[_study_job(adapter, upstream), holdout_job(names), audit_job(names)],
@@ -67,7 +69,7 @@ def study_definitions(
         sensors=[file_sensor(settings, location, names)],
         resources={
             pool_key: pool_resource(location),
-            study_key: study_resource(location, graph_of, pool_key),
+            study_key: study_resource(location, graph_of, pool_key, fold_steps, every_fold),
             names.resource("store"): store_io_manager(study_key),
         },
     )

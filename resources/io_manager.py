@@ -23,9 +23,19 @@ class StoreIOManager(dg.IOManager):
         maker = graph[graph.makers[name]]
         if maker.sealed:
             raise InputError(f"An asset takes '{name}'. {SEALED}")
-        keys = context.asset_partition_keys if context.has_asset_partitions else None
-        entry = self.run.read(maker.name, sorted(map(int, keys)) if keys else None)
+        entry = self.run.read(maker.name, self._folds(context) if maker.per_fold else None)
         return load(entry, maker, name, context.dagster_type.typing_type)
+
+    def _folds(self, context: dg.InputContext) -> list[int] | None:
+        """An asset that is partitioned by fold gets its own folds, and any other gets all."""
+        if context.has_asset_partitions:
+            return sorted(map(int, context.asset_partition_keys)) or None
+        # A view has no partitions for Dagster to map, so those of its reader decide.
+        step, folds = context.step_context, list(map(str, self.run.runner.folds))
+        if step.entity_partitions_def != dg.StaticPartitionsDefinition(folds):
+            return None
+        covered = step.partition_key_range
+        return list(range(int(covered.start), int(covered.end) + 1))
 
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
         raise InputError(

@@ -1,10 +1,11 @@
 """The study as a Dagster resource: its results folder, held for the length of a run."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import dagster as dg
 import polars as pl
@@ -112,12 +113,36 @@ def open_run(
 
 
 def study_resource(
-    location: Location, graph_of: Callable[[Study], Graph], pool_key: str
+    location: Location,
+    graph_of: Callable[[Study], Graph],
+    pool_key: str,
+    fold_steps: Collection[str],
+    every_fold: Mapping[str, str],
 ) -> dg.ResourceDefinition:
     @dg.resource(description="The study and its results folder.", required_resource_keys={pool_key})
     @contextmanager
     def study(context: dg.InitResourceContext) -> Iterator[StudyRun]:
+        _default_to_every_fold(context, fold_steps, every_fold)
         with open_run(location, graph_of, getattr(context.resources, pool_key)) as run:
             yield run
 
     return study
+
+
+def _default_to_every_fold(
+    context: dg.InitResourceContext, fold_steps: Collection[str], every_fold: Mapping[str, str]
+) -> None:
+    """Give the tags of all folds to a run that holds a fold's step and names no partition.
+
+    Dagster would fail such a run at that step, without saying what it lacks. Resources start before
+    any step, and the steps read this same object's tags.
+    """
+    run, instance = context.run, context.instance
+    if not (run and instance and run.execution_plan_snapshot_id):
+        return
+    if run.tags.keys() & {"dagster/partition", *every_fold}:
+        return
+    plan = instance.get_execution_plan_snapshot(run.execution_plan_snapshot_id)
+    if any(step in fold_steps for step in plan.step_keys_to_execute):
+        instance.add_run_tags(run.run_id, every_fold)
+        cast(dict[str, str], run.tags).update(every_fold)

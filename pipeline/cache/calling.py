@@ -1,5 +1,6 @@
 """Calls a stage's function: fills its arguments, and stores what it returns."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -38,17 +39,18 @@ def load(entry: Entry, maker: Stage, name: str, annotation: object) -> Any:
     A stage's name stands for the table of that name, or else for the first that it exports.
     """
     kind = annotation if isinstance(annotation, str) else repr(annotation)
-    if "Entry" in kind:
+    words = set(re.findall(r"\w+", kind))
+    if "Entry" in words:
         return entry
 
     def frame(table: str) -> Any:
         rows = entry.read(table)
-        if "pandas" in kind or "pd." in kind:
+        if words & {"pandas", "pd"}:
             return rows.to_pandas()
-        return rows.lazy() if "LazyFrame" in kind else rows
+        return rows.lazy() if "LazyFrame" in words else rows
 
     exported = maker.exported(entry.tables)
-    if name == maker.name and ("dict" in kind.lower() or "Mapping" in kind):
+    if name == maker.name and words & {"dict", "Dict", "Mapping"}:
         return {table: frame(table) for table in exported}
     if name in entry.tables:
         return frame(name)

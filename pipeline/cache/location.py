@@ -38,9 +38,15 @@ class Location:
         """The copy of an upstream asset's table, which the study then reads as it would a file."""
         return self.store / ".supplied" / f"{section}.parquet"
 
-    def awaits(self, files: Iterable[Path]) -> bool:
-        """Whether one of these files is a snapshot that has not been taken."""
-        return any(not path.exists() for path in {*files} & {*map(self.snapshot, self.supplied)})
+    def awaited(self) -> list[str]:
+        """The sections whose upstream asset has not given its table yet."""
+        return [section for section in self.supplied if not self.snapshot(section).exists()]
+
+    def remedy(self) -> str:
+        """What to do about a table that is not current."""
+        if awaited := self.awaited():
+            return f"Materialize {' and '.join(awaited)} first, from the assets upstream."
+        return "Materialize it as well; `panelgrove run` brings in what an asset needs."
 
     def load(self) -> Study:
         return load_study(self.study_file, {name: self.snapshot(name) for name in self.supplied})

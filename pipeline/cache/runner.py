@@ -7,6 +7,7 @@ looked up by fingerprint alone, so a stale table cannot be read and unchanged wo
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from panelgrove.cache.build import Build
 from panelgrove.cache.calling import Attempt, call
@@ -17,10 +18,11 @@ from panelgrove.cache.location import Location
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.progress import PROGRESS
 from panelgrove.cache.settings import restrict, settings_digest
-from panelgrove.cache.sources import Sources, study_identity
+from panelgrove.cache.sources import Sources, results_digest, study_identity
 from panelgrove.cache.stage import Stage
 from panelgrove.cache.store import Store, slot
 from panelgrove.errors import InputError
+from panelgrove.inputs.files import MissingFile
 from panelgrove.numerics.parallel import as_worker
 from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
@@ -81,6 +83,9 @@ class Runner:
         return other
 
     def identity(self) -> dict[str, str]:
+        """Stages may run before an upstream asset that they do not need has given its table."""
+        if self.location.awaited():
+            return {"settings_digest": results_digest(self.study), "data_digest": "incomplete"}
         return study_identity(self.study, self.sources)
 
     def forget(self) -> None:
@@ -121,8 +126,7 @@ class Runner:
                 which = name if fold is None else f"{name} (fold {fold})"
                 raise StaleError(
                     f"{which} has not been computed for the current data and settings, so nothing "
-                    "may read it. Materialize it as well; `panelgrove run` brings in what an "
-                    "asset needs."
+                    f"may read it. {self.location.remedy()}"
                 )
             entries.append(entry)
         return Entry.joined(entries)
@@ -174,7 +178,7 @@ class Runner:
             draft=Entry(folder=self.store.scratch(), inputs=self._digests(stage, inputs)),
             scratch=self.store.scratch(),
             fold=fold,
-            files=stage.files(self.study),
+            files=self._files(stage),
             state=stage.state and stage.state(self),
             _whole_study=self.study,
         )
@@ -215,17 +219,23 @@ class Runner:
         folds = None if fold is None else [fold]
         return {need: self.require(need, folds) for need in self.graph.needs[name]}
 
-    def _digests(self, stage: Stage, inputs: Mapping[str, Entry]) -> dict[str, str]:
-        if self.location.awaits(restrict(self.study, stage.settings).paths()):
+    def _files(self, stage: Stage) -> list[Path]:
+        try:
+            return stage.files(self.study)
+        except MissingFile as error:
+            if error.path not in map(self.location.snapshot, self.location.supplied):
+                raise
             raise StaleError(
                 f"{stage.name} reads an upstream asset's table, which the study has not received. "
-                f"Materialize {' and '.join(self.location.supplied)} first."
-            )
+                f"{self.location.remedy()}"
+            ) from error
+
+    def _digests(self, stage: Stage, inputs: Mapping[str, Entry]) -> dict[str, str]:
         return {
             **{name: entry.digest for name, entry in inputs.items()},
             "its code": self.code[stage.name],
             "its declaration": value_digest([stage.exports, [c.name for c in stage.checks]]),
             "its settings": settings_digest(self.study, stage.settings),
-            "its files": self.sources.digest(stage.files(self.study)),
+            "its files": self.sources.digest(self._files(stage)),
             "its state": value_digest(stage.state and stage.state(self)),
         }

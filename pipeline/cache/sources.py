@@ -50,10 +50,13 @@ class Sources:
         return self._seen[path][1]
 
 
-def study_identity(study: Study, sources: Sources) -> dict[str, str]:
-    """Digests of the settings that can change a result, and of the input files."""
+def results_digest(study: Study) -> str:
+    """A digest of the settings that can change a result."""
     keys = [key for key in Study.model_fields if key not in ("name", "schedule", "compute")]
-    return {
-        "settings_digest": settings_digest(study, keys),
-        "data_digest": sources.digest(all_files(study)),
-    }
+    return settings_digest(study, keys)
+
+
+def study_identity(study: Study, sources: Sources) -> dict[str, str]:
+    """Digests of those settings, and of the input files."""
+    data = sources.digest(all_files(study))
+    return {"settings_digest": results_digest(study), "data_digest": data}

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +41,7 @@ class Stage:
     at_once: Callable[[Build], int] | None
     sealed: bool
     audited: bool
+    point_in_time: tuple[str, ...]
     _own_changes: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
@@ -47,7 +49,11 @@ class Stage:
 
     @cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
-        return dict(inspect.signature(self.function).parameters)
+        scope = getattr(inspect.unwrap(self.function), "__globals__", {})
+        return {
+            name: parameter.replace(annotation=_resolved(parameter.annotation, scope))
+            for name, parameter in inspect.signature(self.function).parameters.items()
+        }
 
     @property
     def per_fold(self) -> bool:
@@ -102,6 +108,8 @@ def stage(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         at_once: A function of a fold's build that says how many such folds fit in memory.
         sealed: The result holds sealed rows, so it is neither shown nor handed to an argument.
         audited: Whether the audit reruns it. Turn it off only for what describes the run itself.
+        point_in_time: Tables whose every row could be known at its `decision_time` column, such as
+            forecasts. The audit tests that too, with a cut inside a fold.
     """
     if function is None:
         return lambda function: _declare(function, **options)
@@ -125,6 +133,7 @@ def _declare(
     at_once: Callable[[Build], int] | None = None,
     sealed: bool = False,
     audited: bool = True,
+    point_in_time: Iterable[str] = (),
 ) -> Stage:
     name, keys = name or function.__name__, _names(settings)
     tables = () if sealed else None if exports is None else _names(exports)
@@ -149,7 +158,15 @@ def _declare(
         at_once=at_once,
         sealed=sealed,
         audited=audited,
+        point_in_time=_names(point_in_time),
     )
+
+
+def _resolved(annotation: object, scope: dict[str, Any]) -> object:
+    """A postponed annotation stays text if it names what only a type checker imports."""
+    with suppress(NameError, AttributeError, SyntaxError, TypeError):
+        return eval(annotation, scope) if isinstance(annotation, str) else annotation
+    return annotation
 
 
 def _names(given: Any) -> tuple[Any, ...]:

@@ -8,14 +8,24 @@ from panelgrove.study import Study
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 
 
+class MissingFile(InputError):
+    def __init__(self, path: Path, section: str) -> None:
+        super().__init__(path, section)
+        self.path, self.section = path, section
+
+    def __str__(self) -> str:
+        return (
+            f"{self.path} does not exist. Check {self.section}.path, which is relative to the "
+            "study file."
+        )
+
+
 def expand(path: Path, section: str) -> list[Path]:
     """A file itself, or the Parquet files in a folder, without hidden and temporary ones."""
     if path.is_file():
         return [path]
     if not path.is_dir():
-        raise InputError(
-            f"{path} does not exist. Check {section}.path, which is relative to the study file."
-        )
+        raise MissingFile(path, section)
     files = sorted(
         file
         for file in path.rglob("*")

@@ -160,6 +160,13 @@ class Project:
         return {(c.asset_key.to_user_string(), c.check_name, c.partition): c for c in found}
 
 
+def computed_in(result):
+    """The stages that a Dagster run in this process computed, and did not find in the store."""
+    found = (event.materialization for event in result.get_asset_materialization_events())
+    fresh = [m for m in found if "computed" in m.metadata and m.metadata["computed"].value]
+    return {m.asset_key.to_user_string() for m in fresh}
+
+
 def assert_same_tables(found, expected):
     assert found.keys() == expected.keys()
     for name, table in expected.items():
