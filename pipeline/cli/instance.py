@@ -13,6 +13,7 @@ from panelgrove.cache.store import Store
 from panelgrove.errors import InputError
 
 SETTINGS = {"telemetry": {"enabled": False}, "nux": {"enabled": False}}
+_PROMPT_QUEUE = {"run_queue": {"dequeue_interval_seconds": 1}}
 # Dagster's capture of a run's output would take the terminal away from the progress line.
 _UNCAPTURED = {
     "module": "dagster._core.storage.noop_compute_log_manager",
@@ -60,7 +61,7 @@ def _create(home: Path, draft: Path) -> None:
             f"{home} is not a Dagster instance, and the results need that name for theirs. Move it "
             "away, or name another results folder with --out."
         )
-    (draft / "dagster.yaml").write_text(yaml.safe_dump(SETTINGS))
+    (draft / "dagster.yaml").write_text(yaml.safe_dump(SETTINGS | _PROMPT_QUEUE))
     with _open(draft) as instance:
         # Each database is created on first use.
         instance.get_runs_count(), instance.all_asset_keys(), instance.all_instigator_state()

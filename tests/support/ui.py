@@ -9,8 +9,19 @@ from http.client import HTTPConnection
 import psutil
 from support.studies import free_port, wait_for
 
-# The daemon looks at backfills every 30 seconds, and has no setting for that.
-HURRY = "import dagster._daemon.controller as c\nc.DEFAULT_DAEMON_INTERVAL_SECONDS = 1\n"
+# The daemon looks at backfills every 30 seconds, and has no setting for that. This has it look as
+# soon as the runs that it launched are over.
+HURRY = """
+import sys
+if "dagster._daemon" in sys.orig_argv:
+    from dagster._daemon import backfill, controller
+
+    def when_idle(context, *arguments, look=backfill.execute_backfill_iteration, **named):
+        if all(run.is_finished for run in context.instance.get_runs()):
+            yield from look(context, *arguments, **named)
+
+    controller.DEFAULT_DAEMON_INTERVAL_SECONDS, backfill.execute_backfill_iteration = 0.5, when_idle
+"""
 
 
 class Server:
