@@ -19,7 +19,8 @@ from panelgrove.notes import (
 from panelgrove.report import wording
 from panelgrove.report.charts.catalog import CHARTS
 from panelgrove.report.charts.chart import Chart
-from panelgrove.report.findings import by_noise, by_topic
+from panelgrove.report.findings import by_topic
+from panelgrove.report.findings.features import by_noise
 from panelgrove.report.provenance import Provenance
 from panelgrove.report.svg.plot import FULL, SMALL
 from panelgrove.report.table_source import TableSource

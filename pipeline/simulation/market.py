@@ -11,6 +11,13 @@ import yaml
 LAST_MONTH = date(2023, 12, 31)
 HEADER = "# The data of this study is simulated by panelgrove.\n"
 SMALL_SHARE = 0.3
+SIZE_SPREAD = 1.5
+"""The deviation of log market value across firms."""
+FIRM_EFFECT = 0.006
+"""The deviation of firms' lasting monthly mean returns, which no feature knows."""
+FAILURE = -0.8
+"""The fading sum of a firm's own log returns at which it fails."""
+TAKEOVER_RATE = 0.002
 SECTORS = ("energy", "finance", "health", "industry", "retail", "technology")
 
 # Monthly return per standard deviation of the feature.
@@ -54,7 +61,9 @@ def simulate_market(
 ) -> SimulatedMarket:
     """Simulate a monthly panel with `noise` useless features beside the eight named ones.
 
-    With `planted` false no feature predicts, so every discovery is a false one.
+    Returns are skewed and fat-tailed. Their volatility differs by firm and over time, firms differ
+    lastingly in their mean, sectors move together, and firms enter and fail. The useless features
+    change slowly. With `planted` false no feature predicts, so every discovery is a false one.
     """
     rng = np.random.default_rng(seed)
     days = _index(rng, months)
@@ -68,24 +77,26 @@ def simulate_market(
     )
     names = [*NAMED, NEAR_COPY, SPARSE, *(f"noise_{k + 1:02d}" for k in range(noise))]
 
-    # A seat holds one firm at a time. A delisted firm's seat goes to a newcomer.
-    listed = rng.random((months, firms)) < 0.005
-    listed[0] = True
+    volatile = month_ends["volatile"].to_numpy()
+    listed, deviation, shock = _firms(rng, volatile, firms)
     firm = listed.cumsum(axis=0) * firms + np.arange(firms)
-    latent = {name: _persistent(rng, listed) for name in names}
+    latent = {name: _persistent(rng, listed, name.startswith("noise")) for name in names}
     latent[NEAR_COPY] = 0.9 * latent["book_to_price"] + 0.44 * latent[NEAR_COPY]
+    latent["market_cap"] = _size(rng, listed, shock)
 
     beta = rng.uniform(0.6, 1.4, firm.max() + 1)[firm]
     sector = rng.integers(len(SECTORS), size=firm.max() + 1)[firm]
     returns = beta * month_ends["index_return"].to_numpy()[:, None]
-    returns += np.take_along_axis(rng.normal(0, 0.015, (months, len(SECTORS))), sector, axis=1)
-    returns += 0.07 * rng.standard_t(5, (months, firms))
+    returns += np.take_along_axis(0.011 * rng.standard_t(4, (months, len(SECTORS))), sector, axis=1)
+    returns += rng.normal(0, FIRM_EFFECT, firm.max() + 1)[firm]
+    # The mean is zero whatever the deviation, so a volatile firm has a low median and no more.
+    returns += np.expm1(shock - deviation**2 / 2)
     for exposure in latent.values():
         returns += exposure * rng.normal(0, 0.003, (months, 1))
     if planted:
-        returns += _expected_returns(latent, month_ends["volatile"].to_numpy())
+        returns += _expected_returns(latent, volatile)
 
-    latent["market_cap"] = np.exp(7 + 1.5 * latent["market_cap"])
+    latent["market_cap"] = np.exp(7 + SIZE_SPREAD * latent["market_cap"])
     latent[SPARSE][rng.random((months, firms)) < 0.6] = np.nan
     latent["accruals"][rng.random((months, firms)) < 0.05] = np.nan
     panel = pl.DataFrame(
@@ -127,9 +138,42 @@ def _index(rng: np.random.Generator, months: int) -> pl.DataFrame:
     )
 
 
-def _persistent(rng: np.random.Generator, listed: np.ndarray) -> np.ndarray:
+def _firms(
+    rng: np.random.Generator, volatile: np.ndarray, seats: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By month and seat: whether a new firm is listed, and its own log return's deviation and draw.
+
+    A seat holds one firm at a time. A firm leaves when it is bought, or fails when its recent
+    losses are too deep, and its last row holds that last return.
+    """
+    shape = len(volatile), seats
+    listed, deviation, shock = np.ones(shape, dtype=bool), np.empty(shape), np.empty(shape)
+    lasting, passing, recent = np.zeros((3, seats))
+    for month, new in enumerate(listed):
+        if month:
+            new[:] = (recent < FAILURE) | (rng.random(seats) < TAKEOVER_RATE)
+        lasting = np.where(new, rng.normal(0, 0.35, seats), lasting)
+        passing = 0.9 * passing + rng.normal(0, 0.08, seats)
+        jump = np.where(rng.random(seats) < 0.05, 2.5, 1)
+        usual = 0.075 if volatile[month] else 0.06
+        deviation[month] = np.minimum(usual * np.exp(lasting + passing) * jump, 0.6)
+        shock[month] = deviation[month] * rng.standard_normal(seats)
+        recent = np.where(new, 0, 0.95 * recent) + shock[month]
+    return listed, deviation, shock
+
+
+def _size(rng: np.random.Generator, listed: np.ndarray, shock: np.ndarray) -> np.ndarray:
+    """Log market value, in units of its spread. It moves with the firm's own past returns."""
+    size = rng.standard_normal(listed.shape)
+    for month in range(1, len(size)):
+        carried = 0.999 * size[month - 1] + shock[month - 1] / SIZE_SPREAD
+        size[month] = np.where(listed[month], size[month], carried)
+    return size
+
+
+def _persistent(rng: np.random.Generator, listed: np.ndarray, slow: bool) -> np.ndarray:
     """A unit-variance autoregression per seat, which starts afresh with each listing."""
-    memory = rng.uniform(0.75, 0.97)
+    memory = rng.uniform(0.95, 0.999) if slow else rng.uniform(0.75, 0.97)
     values = rng.standard_normal(listed.shape)
     for month in range(1, len(values)):
         carried = memory * values[month - 1] + np.sqrt(1 - memory**2) * values[month]

@@ -1,6 +1,5 @@
 """Every chart by name."""
 
-from collections.abc import Callable
 from inspect import signature
 from typing import Any
 
@@ -9,34 +8,8 @@ from panelgrove.report.charts import features, folds, ledger, models, regimes
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.table_source import TableSource
 
-_FUNCTIONS: tuple[Callable[..., Chart], ...] = (
-    ledger.ranked_features,
-    ledger.window_strip,
-    ledger.t_statistics,
-    ledger.correlated_pairs,
-    ledger.families,
-    ledger.funnel,
-    ledger.spreads,
-    features.ic_series,
-    features.group_shapes,
-    features.feature_windows,
-    features.feature_spread,
-    features.feature_decay,
-    features.feature_turnover,
-    regimes.feature_regimes,
-    regimes.regime_probability,
-    regimes.design_errors,
-    regimes.forecast_errors,
-    regimes.importances,
-    regimes.ic_by_regime,
-    models.cumulative_ic,
-    models.tree,
-    models.mosaic,
-    models.pruning,
-    folds.fold_timeline,
-    folds.fold_selection,
-)
-CHARTS = {function.__name__: function for function in _FUNCTIONS}
+_MODULES = (ledger, features, regimes, models, folds)
+CHARTS = {function.__name__: function for module in _MODULES for function in module.CHARTS}
 
 
 def chart(name: str, tables: Any, **options: Any) -> Chart:

@@ -1,6 +1,6 @@
 """Charts of one feature, for its card, and of the few leading features side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -194,3 +194,13 @@ def feature_turnover(tables: TableSource, feature: str, width: int = SMALL) -> C
     values = "; ".join(f"{leg} {share:.0%}" for leg, (share, _) in shares.items())
     caption = "How much of each leg is replaced."
     return Chart(title, caption, f"Turnover of {feature}: {values}.", plot.draw())
+
+
+CHARTS: tuple[Callable[..., Chart], ...] = (
+    ic_series,
+    group_shapes,
+    feature_windows,
+    feature_spread,
+    feature_decay,
+    feature_turnover,
+)

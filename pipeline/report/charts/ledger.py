@@ -1,5 +1,7 @@
 """Charts that compare the features of a ledger."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from panelgrove.notes import (
@@ -10,7 +12,7 @@ from panelgrove.notes import (
 )
 from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
-from panelgrove.report.findings import by_noise
+from panelgrove.report.findings.features import by_noise
 from panelgrove.report.svg.axes import Categories, Numbers
 from panelgrove.report.svg.plot import HALF, Plot
 from panelgrove.report.table_source import TableSource
@@ -218,3 +220,14 @@ def spreads(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
         "the widest flatters them: each card has the test, and the cost that would cancel it."
     )
     return Chart(title, caption, f"Bars of the annual spread: {listed(values)}.", plot.draw())
+
+
+CHARTS: tuple[Callable[..., Chart], ...] = (
+    ranked_features,
+    window_strip,
+    t_statistics,
+    correlated_pairs,
+    families,
+    funnel,
+    spreads,
+)

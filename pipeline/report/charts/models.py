@@ -1,6 +1,7 @@
 """Charts of the panel models: their IC, and each fold's tree."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -193,3 +194,11 @@ def pruning(tables: TableSource, fold: int | None = None, width: int = HALF) -> 
     steps = (f"{score:.3g} with {n}" for n, score in path["n_leaves", "total_score"].rows())
     alt = f"Split scores by number of leaves: {listed(steps)}. Chosen: {listed(kept['n_leaves'])}."
     return Chart(title, caption, alt, panels(plots))
+
+
+CHARTS: tuple[Callable[..., Chart], ...] = (
+    cumulative_ic,
+    tree,
+    mosaic,
+    pruning,
+)

@@ -1,5 +1,6 @@
 """Charts of the market's regimes, and of what they are good for."""
 
+from collections.abc import Callable
 from datetime import date
 from typing import Any
 
@@ -259,3 +260,13 @@ def feature_regimes(tables: TableSource, feature: str, width: int = SMALL) -> Ch
 
 def _by_state(row: dict[str, Any]) -> str:
     return f"{number(row['ic_calm'])} calm and {number(row['ic_volatile'])} volatile"
+
+
+CHARTS: tuple[Callable[..., Chart], ...] = (
+    feature_regimes,
+    regime_probability,
+    design_errors,
+    forecast_errors,
+    importances,
+    ic_by_regime,
+)

@@ -1,0 +1,61 @@
+"""Whether there are regimes, and whether they matter."""
+
+import polars as pl
+
+from panelgrove.report.findings.finding import Finding, Tone
+from panelgrove.report.table_source import TableSource
+from panelgrove.report.wording import (
+    count,
+    listed,
+    number,
+)
+
+
+def about_regimes(tables: TableSource) -> Finding:
+    fits = tables["regime_diagnostics"]
+    found, folds = int(fits["regimes_found"].sum()), count(fits.height, "fold")
+    separate = "states separate the variance of next-day returns"
+    sentences = [
+        f"The market's {separate} in {found} of {folds}."
+        if found
+        else f"No regimes were found: the market's {separate} in none of {folds}."
+    ]
+    tone: Tone = "found"
+    headline = "Regimes found"
+    if "ic_by_regime" in tables:
+        headline, tone, sentence = _regime_effects(tables["ic_by_regime"])
+        sentences.append(sentence)
+    designs = [
+        row
+        for row in tables.rows("regime_design_summary")
+        if row["design"] != "baseline" and row["difference_mean"] is not None
+    ]
+    if designs:
+        better = sum(row["difference_mean"] < 0 for row in designs)
+        sentences.append(
+            f"In forecasting the market itself, {better or 'none'} of the {len(designs)} designs "
+            "that use the regime had a lower mean error than the baseline"
+            + (" (not tested)." if better else ".")
+        )
+    if 2 * found <= fits.height:
+        headline, tone = "Regimes are in doubt" if found else "No regimes found", "nothing"
+    return Finding("Regimes", headline, tone, sentences)
+
+
+def _regime_effects(effects: pl.DataFrame) -> tuple[str, Tone, str]:
+    tested, differing = (
+        effects["p_value"].count(),
+        effects.filter("fdr_sig").sort("p_value", "feature"),
+    )
+    if not tested:
+        reason = "the validation windows hold too few periods or episodes of one state"
+        return "Too little to test", "nothing", f"IC by regime was not tested: {reason}."
+    if differing.is_empty():
+        sentence = f"No feature's IC differs between the states beyond chance ({tested} tested)."
+        return "No effect found", "nothing", sentence
+    features = (
+        f"{row['feature']} ({number(row['ic_calm'])} calm, {number(row['ic_volatile'])} volatile)"
+        for row in differing.iter_rows(named=True)
+    )
+    sentence = f"The IC differs by state for {differing.height} of {tested}: {listed(features, 3)}."
+    return f"Matter for {count(differing.height, 'feature')}", "found", sentence
