@@ -89,6 +89,7 @@ def folds(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.D
     settings=("regimes", "trees.indicators"),
     checks=(SEAL,),
     exports="market_features",
+    point_in_time="market_features",
 )
 def market_features(folds: Entry, settings: Study, build: Build) -> pl.DataFrame:
     """The market's daily returns, volatility, momentum and indicators, up to the seal."""

@@ -8,6 +8,7 @@ import polars as pl
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry, Part
 from panelgrove.cache.pool import Pool
+from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import stage
 from panelgrove.notes import CONFIRMED, UNCONFIRMED
 from panelgrove.panel.fold import Fold, read_folds
@@ -83,33 +84,16 @@ def _counts(ledger: pl.DataFrame) -> dict[str, int]:
     }
 
 
-@stage(
-    group="evaluation",
-    settings=SETTINGS,
-    exports=("tradability", "ic_decay", "spread_timeseries"),
-    chart="spreads",
-)
-def tradability(
-    labeled_panel: Entry, triage_ledger: pl.DataFrame, settings: Study, pool: Pool
-) -> dict[str, pl.DataFrame]:
-    """What each feature would earn and cost: spreads, turnover, neutral IC, decay and
-    Fama-MacBeth."""
-    from panelgrove import evaluation
-
-    measure = partial(_trading_statistics, labeled_panel, triage_ledger, settings)
-    blocks = pool.map(measure, block_dates(labeled_panel), unit="blocks")
-    return evaluation.tradability(pl.concat(blocks), settings)
+STAGES = [ic_timeseries, triage_ledger, fold_triage]
+HOLDOUT_TABLES = ("holdout_features",)
 
 
-def _trading_statistics(
-    ranked: Entry, ledger: pl.DataFrame, settings: Study, dates: tuple[date, date]
-) -> pl.DataFrame:
-    from panelgrove.evaluation import trading_statistics
+def holdout_tables(development: Runner, opened: Runner) -> dict[str, pl.DataFrame]:
+    """`opened` has one fold, whose validation window is the holdout."""
+    from panelgrove.evaluation import score_features
 
-    calendar, lags = ranked.read("calendar")["timestamp"], settings.triage.decay_lags
-    earlier = calendar.filter(calendar < dates[0]).tail(settings.label.horizon)
-    previous = load_ranked(ranked, earlier[0], earlier[-1]) if len(earlier) else None
-    later = calendar.filter(calendar > dates[1])
-    reach = later[lags] if len(later) > lags else date.max
-    returns = ranked.read_dates("returns", dates[0], reach) if "returns" in ranked.tables else None
-    return trading_statistics(load_ranked(ranked, *dates), previous, returns, ledger, settings)
+    opened.build_all("ic_timeseries", "folds")
+    first, last = opened.require("folds").read("folds", ["val_start", "val_end"]).row(0)
+    series = opened.require("ic_timeseries").read_dates("ic_timeseries", first, last)
+    ledger = development.require("triage_ledger").read("triage_ledger")
+    return {"holdout_features": score_features(series, ledger, development.study)}

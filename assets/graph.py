@@ -2,32 +2,31 @@
 
 from collections.abc import Iterable
 
-from panelgrove.assets import development, evaluation, inputs, models, publishing, regimes
+from panelgrove.assets import (
+    development,
+    evaluation,
+    inputs,
+    models,
+    portfolios,
+    publishing,
+    regimes,
+)
 from panelgrove.cache.graph import Graph
 from panelgrove.cache.stage import Stage
 from panelgrove.study import Study
 
 
 def study_graph(study: Study, extra: Iterable[Stage] = ()) -> Graph:
-    market = [
-        inputs.market,
-        development.market_features,
-        regimes.regime_probabilities,
-        regimes.regime_designs,
-        regimes.regime_effects,
-    ]
+    market = [inputs.market, development.market_features, *regimes.STAGES]
     stages = [
         inputs.panel,
         inputs.label,
         development.labeled_panel,
         development.folds,
-        evaluation.ic_timeseries,
-        evaluation.triage_ledger,
-        evaluation.fold_triage,
-        evaluation.tradability,
+        *evaluation.STAGES,
         *(market if study.market else []),
-        models.panel_trees,
-        models.model_scores,
+        *models.STAGES,
+        *portfolios.STAGES,
         publishing.ledger_changes,
         publishing.holdout_status,
     ]

@@ -10,7 +10,7 @@ from datetime import date, timedelta
 import dagster as dg
 import polars as pl
 
-from panelgrove.assets import development
+from panelgrove.assets import development, evaluation, models, portfolios
 from panelgrove.assets.metadata import data_version, describe, publication_events, versioned
 from panelgrove.assets.names import Names
 from panelgrove.cache.build import Build
@@ -60,8 +60,9 @@ def _open(run: StudyRun, reason: str) -> None:
     runner = run.runner
     if not reason.strip():
         raise InputError("Give the reason for opening the holdout. It goes into the record.")
-    runner.require("model_scores")
-    runner.require("triage_ledger")
+    for name in runner.graph.needs["report"]:
+        if runner.graph[name].audited:
+            runner.require(name)
     _require_scorable(runner)
     run.before_reading("labeled_panel")
     number = run.record.open(run.event("opened", reason))
@@ -88,8 +89,6 @@ def _require_scorable(runner: Runner) -> None:
 
 
 def _score(runner: Runner) -> dict[str, pl.DataFrame]:
-    from panelgrove.evaluation import score_features
-
     graph = runner.graph.replacing(
         replace(development.labeled_panel, function=_all_rows, checks=(development.ONE_TO_ONE,)),
         replace(development.folds, function=_holdout_fold),
@@ -97,17 +96,8 @@ def _score(runner: Runner) -> dict[str, pl.DataFrame]:
     opened = runner.aside(runner.study, graph)
     opened.folds = [0]
     opened.entries = {name: runner.require(name) for name in graph if graph[name].sealed}
-    opened.build_all("model_scores")
-    first, last = opened.require("folds").read("folds", ["val_start", "val_end"]).row(0)
-    series = opened.require("ic_timeseries").read_dates("ic_timeseries", first, last)
-    scores = opened.require("model_scores").read("model_scores")
-    validation = runner.require("model_scores").read("model_scores", ["model", "ic_mean", "hac_t"])
-    validation = validation.select("model", pl.exclude("model").name.prefix("validation_"))
-    ledger = runner.require("triage_ledger").read("triage_ledger")
-    return {
-        "holdout_scores": scores.join(validation, on="model", how="left", maintain_order="left"),
-        "holdout_features": score_features(series, ledger, runner.study),
-    }
+    scored = (group.holdout_tables(runner, opened) for group in (evaluation, models, portfolios))
+    return {name: table for tables in scored for name, table in tables.items()}
 
 
 def _all_rows(build: Build, pool: Pool) -> None:

@@ -9,6 +9,7 @@ from panelgrove.cache.build import Build, Check
 from panelgrove.cache.capacity import folds_at_once
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
+from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import stage
 from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_names
@@ -45,6 +46,7 @@ def _at_once(build: Build) -> int:
     ),
     checks=(AS_OF,),
     exports=("tree_nodes", "predictions", "tree_mosaic", "tree_pruning", "fitted_models"),
+    point_in_time="predictions",
     chart="tree",
     at_once=_at_once,
 )
@@ -138,3 +140,16 @@ def model_scores(
     scores = tables["model_scores"].select("model", "ic_mean").iter_rows()
     build.show({f"{model} IC": ic for model, ic in scores})
     return {**tables, "recurring_splits": recurring_splits(tree_nodes)}
+
+
+STAGES = [panel_trees, model_scores]
+HOLDOUT_TABLES = ("holdout_scores",)
+
+
+def holdout_tables(development: Runner, opened: Runner) -> dict[str, pl.DataFrame]:
+    """`opened` has one fold, whose validation window is the holdout."""
+    opened.build_all("model_scores")
+    scores = opened.require("model_scores").read("model_scores")
+    before = development.require("model_scores").read("model_scores", ["model", "ic_mean", "hac_t"])
+    before = before.select("model", pl.exclude("model").name.prefix("validation_"))
+    return {"holdout_scores": scores.join(before, on="model", how="left", maintain_order="left")}

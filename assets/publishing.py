@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from panelgrove.assets import evaluation, models, portfolios
 from panelgrove.cache.build import Build
 from panelgrove.cache.code import package_digest
 from panelgrove.cache.entry import StoredTables
@@ -27,10 +28,10 @@ def _previous_ledger(runner: Runner) -> Path | None:
 @stage(group="publishing", state=_previous_ledger, exports="ledger_changes", audited=False)
 def ledger_changes(triage_ledger: pl.DataFrame, build: Build) -> pl.DataFrame:
     """How the ledger differs from the last different one that this folder published."""
-    from panelgrove import evaluation
+    from panelgrove.evaluation import ledger_changes as compare
 
     before = triage_ledger if build.state is None else read_kept(build.state)
-    changes = evaluation.ledger_changes(before, triage_ledger)
+    changes = compare(before, triage_ledger)
     build.show({"decisions changed": changes.filter(change="decision").height})
     return changes
 
@@ -53,8 +54,9 @@ def _holdout_state(runner: Runner) -> dict[str, Any]:
         "holdout_status",
         "holdout_openings",
         "seal_advances",
-        "holdout_scores",
-        "holdout_features",
+        *evaluation.HOLDOUT_TABLES,
+        *models.HOLDOUT_TABLES,
+        *portfolios.HOLDOUT_TABLES,
     ),
     previews=("holdout_status", "holdout_openings", "holdout_scores"),
     audited=False,

@@ -19,6 +19,7 @@ TRAINING_ONLY = Check(
     settings="regimes",
     checks=(TRAINING_ONLY,),
     exports=("regime_probabilities", "regime_diagnostics", "regime_states", "regime_models"),
+    point_in_time="regime_probabilities",
     chart="regime_probability",
 )
 def regime_probabilities(
@@ -44,6 +45,8 @@ def regime_probabilities(
     group="regimes",
     settings="regimes",
     exports=("regime_designs", "regime_errors", "regime_importances", "regime_forecasts"),
+    point_in_time="regime_forecasts",
+    hindsight=("regime_designs", "regime_errors"),
     chart="design_errors",
 )
 def regime_designs(
@@ -86,3 +89,6 @@ def regime_effects(
         "ic_by_regime": ic_by_regime(ic_timeseries, states, settings),
         "regime_design_summary": summarize_designs(regime_designs),
     }
+
+
+STAGES = [regime_probabilities, regime_designs, regime_effects]

@@ -42,6 +42,7 @@ class Stage:
     sealed: bool
     audited: bool
     point_in_time: tuple[str, ...]
+    hindsight: tuple[str, ...]
     _own_changes: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
@@ -108,8 +109,11 @@ def stage(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         at_once: A function of a fold's build that says how many such folds fit in memory.
         sealed: The result holds sealed rows, so it is neither shown nor handed to an argument.
         audited: Whether the audit reruns it. Turn it off only for what describes the run itself.
-        point_in_time: Tables whose every row could be known at its `decision_time` column, such as
-            forecasts. The audit tests that too, with a cut inside a fold.
+        point_in_time: Tables whose rows, but for a `label` or `target`, could be known at their
+            `decision_time`, or else at their `timestamp`. The audit holds any other dated row only
+            to the time when its label was known.
+        hindsight: Tables that look back over a validation window or the whole development period
+            by design, such as scores. The audit compares them at the seal alone.
     """
     if function is None:
         return lambda function: _declare(function, **options)
@@ -134,6 +138,7 @@ def _declare(
     sealed: bool = False,
     audited: bool = True,
     point_in_time: Iterable[str] = (),
+    hindsight: Iterable[str] = (),
 ) -> Stage:
     name, keys = name or function.__name__, _names(settings)
     tables = () if sealed else None if exports is None else _names(exports)
@@ -159,6 +164,7 @@ def _declare(
         sealed=sealed,
         audited=audited,
         point_in_time=_names(point_in_time),
+        hindsight=_names(hindsight),
     )
 
 

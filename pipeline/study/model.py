@@ -14,7 +14,9 @@ from panelgrove.study.data import (
     Texts,
     check_data_settings,
 )
+from panelgrove.study.frontier import FrontierSettings
 from panelgrove.study.operations import ComputeSettings, ScheduleSettings
+from panelgrove.study.portfolio import PortfolioSettings
 from panelgrove.study.regimes import INDICATOR_NEEDS, RegimeSettings
 from panelgrove.study.section import Section
 from panelgrove.study.trees import TreeSettings, check_settings
@@ -42,6 +44,8 @@ class Study(Section):
     triage: TriageSettings = TriageSettings()
     regimes: RegimeSettings = RegimeSettings()
     trees: TreeSettings = TreeSettings()
+    frontier: FrontierSettings = FrontierSettings()
+    portfolio: PortfolioSettings = PortfolioSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     compute: ComputeSettings = ComputeSettings()
 

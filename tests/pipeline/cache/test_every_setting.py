@@ -171,7 +171,7 @@ def test_editing_the_trees_refits_them_and_not_the_ledger(project):
     with edited("trees/search/growing.py"):
         computed = project.build()
     assert "panel_trees" in computed
-    assert computed <= {"panel_trees", "model_scores", "report"}
+    assert computed <= set(study_graph(project.study).downstream("panel_trees"))
 
 
 FAULTS = {

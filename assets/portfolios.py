@@ -1,0 +1,54 @@
+"""What each feature and each model would earn after costs."""
+
+from datetime import date
+from functools import partial
+
+import polars as pl
+
+from panelgrove.assets.evaluation import SETTINGS
+from panelgrove.cache.entry import Entry
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.runner import Runner
+from panelgrove.cache.stage import stage
+from panelgrove.panel.stored import block_dates, load_ranked
+from panelgrove.study import Study
+
+
+@stage(
+    group="evaluation",
+    settings=SETTINGS,
+    exports=("tradability", "ic_decay", "spread_timeseries"),
+    chart="spreads",
+)
+def tradability(
+    labeled_panel: Entry, triage_ledger: pl.DataFrame, settings: Study, pool: Pool
+) -> dict[str, pl.DataFrame]:
+    """What each feature would earn and cost: spreads, turnover, neutral IC, decay and
+    Fama-MacBeth."""
+    from panelgrove import evaluation
+
+    measure = partial(_trading_statistics, labeled_panel, triage_ledger, settings)
+    blocks = pool.map(measure, block_dates(labeled_panel), unit="blocks")
+    return evaluation.tradability(pl.concat(blocks), settings)
+
+
+def _trading_statistics(
+    ranked: Entry, ledger: pl.DataFrame, settings: Study, dates: tuple[date, date]
+) -> pl.DataFrame:
+    from panelgrove.evaluation import trading_statistics
+
+    calendar, lags = ranked.read("calendar")["timestamp"], settings.triage.decay_lags
+    earlier = calendar.filter(calendar < dates[0]).tail(settings.label.horizon)
+    previous = load_ranked(ranked, earlier[0], earlier[-1]) if len(earlier) else None
+    later = calendar.filter(calendar > dates[1])
+    reach = later[lags] if len(later) > lags else date.max
+    returns = ranked.read_dates("returns", dates[0], reach) if "returns" in ranked.tables else None
+    return trading_statistics(load_ranked(ranked, *dates), previous, returns, ledger, settings)
+
+
+STAGES = [tradability]
+HOLDOUT_TABLES: tuple[str, ...] = ()
+
+
+def holdout_tables(development: Runner, opened: Runner) -> dict[str, pl.DataFrame]:
+    return {}

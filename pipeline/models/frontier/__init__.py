@@ -1,0 +1,1 @@
+"""The frontier model, which weighs signals by what their portfolios earn, risk and trade."""

@@ -1,0 +1,1 @@
+"""What a signal earns: weights, costs and performance, for features and models alike."""
