@@ -1,11 +1,14 @@
 """Settings of the panel models, whose defaults are the estimators' too."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from panelgrove.study.regimes import IndicatorName
 from panelgrove.study.section import Section
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Significance = Annotated[float, Field(ge=0.0001, le=1)]
@@ -155,6 +158,13 @@ class TreeSettings(Section):
         if self.vol_min_obs > self.vol_window:
             raise ValueError("vol_min_obs is more than vol_window. Lower it.")
         return self
+
+    def choose_regressors(self, ledger: "pl.DataFrame") -> list[str]:
+        """The features that a fold's nodes regress on, by name, from its own ledger."""
+        decisions = dict(ledger.select("feature", "decision").iter_rows())
+        usable = sorted(name for name, decision in decisions.items() if decision != "STOP")
+        proceeding = [name for name in usable if decisions[name] == "PROCEED"]
+        return (self.regressors == "proceed" and proceeding) or usable
 
     @property
     def needs_returns(self) -> bool:
