@@ -39,8 +39,10 @@ def _at_once(build: Build) -> int:
     settings=(
         "trees",
         "models",
+        "fit_label",
+        "frontier",
         "label",
-        "panel.frequency",
+        "panel",
         "triage.min_obs",
         "regimes.max_stale_days",
     ),

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
+from panelgrove.models.taming import tame
 from panelgrove.notes import NOTE_MESSAGES
 from panelgrove.panel.fold import Fold
 from panelgrove.panel.ranking import RankedPanel
@@ -104,14 +105,14 @@ class PreparedFold:
         return model_inputs(self._cross_sections(dates), self.fills)
 
     def labeled_rows(self, dates: slice) -> LabeledRows:
-        """The labelled rows of `dates`. A return is taken less the mean of its date."""
+        """The labelled rows of `dates`. A return is tamed within its date, as `fit_label` says."""
         rows = self.data.panel.rows[self.rows(dates)]
         kept = np.flatnonzero(rows["target"].is_not_null().to_numpy())
         label = rows["target"].cast(pl.Float64).to_numpy()[kept]
         sizes = np.diff(self.data.panel.starts[dates.start : dates.stop + 1])
         period = np.repeat(np.arange(len(sizes)), sizes)[kept]
         if self.study.label.variant != "two_class":
-            label -= np.bincount(period, label)[period] / np.bincount(period)[period]
+            label = tame(label, period, self.study.fit_label, self.study.label.winsorize)
         every = self.columns(dates)
         column: Columns = every if len(kept) == len(rows) else lambda name: every(name).take(kept)
         weights = self._weights[self.rows(dates)][kept]

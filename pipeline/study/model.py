@@ -15,6 +15,7 @@ from panelgrove.study.data import (
     check_data_settings,
 )
 from panelgrove.study.frontier import FrontierSettings
+from panelgrove.study.models import FitLabel
 from panelgrove.study.operations import ComputeSettings, ScheduleSettings
 from panelgrove.study.portfolio import PortfolioSettings
 from panelgrove.study.regimes import INDICATOR_NEEDS, RegimeSettings
@@ -40,6 +41,12 @@ class Study(Section):
     constructed: ConstructedSettings = ConstructedSettings()
     models: list[ModelName] = Field(
         ["ridge", "tree"], min_length=1, description="Which panel models to fit."
+    )
+    fit_label: FitLabel = Field(
+        "blend",
+        description="What every model is fitted to, within each date: the returns' "
+        "`normal_scores`, the `winsorized` returns at unit variance, their average (`blend`), or "
+        "the `demeaned` returns. A two-class label is fitted as it is.",
     )
     triage: TriageSettings = TriageSettings()
     regimes: RegimeSettings = RegimeSettings()

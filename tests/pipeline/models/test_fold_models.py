@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from scipy.stats import spearmanr
+from scipy.stats import norm, spearmanr
 from sklearn.linear_model import Ridge
 
 from panelgrove import models
@@ -95,6 +95,17 @@ def tables(raw):
     return fit(fold_data(raw), make_study())
 
 
+def tamed(returns):
+    scores = ((returns.rank() - 0.5) / returns.count()).transform(norm.ppf)
+    clipped = returns.clip(*returns.quantile([0.01, 0.99]))
+    ways = {
+        "normal_scores": scores - scores.mean(),
+        "winsorized": (clipped - clipped.mean()) / clipped.std(ddof=0),
+        "demeaned": returns - returns.mean(),
+    }
+    return ways | {"blend": (ways["normal_scores"] + ways["winsorized"]) / 2}
+
+
 def predictions_of(tables, model):
     return tables["predictions"].filter(model=model)
 
@@ -107,11 +118,14 @@ def test_the_default_tree_finds_both_effects_and_the_tables_keep_their_schemas(t
     assert tables["tree_pruning"]["chosen"].arg_true().to_list() == [0]
 
 
-def test_ridge_is_a_regression_of_the_demeaned_label_on_ranks_over_all_rows(raw, tables):
+@pytest.mark.parametrize("how", ["blend", "normal_scores", "winsorized", "demeaned"])
+def test_ridge_is_a_regression_of_the_tamed_label_on_ranks_over_all_rows(raw, how):
+    raw = raw.with_columns(pl.col("label").round(2) ** 3)
+    tables = fit(fold_data(raw), make_study(models=["ridge"], fit_label=how))
     frame = raw.to_pandas()
     by_date = frame.groupby("period")[["^b.*$", "c"]]
     x = ((by_date.rank() - 0.5) / by_date.transform("count")).fillna(0.5)
-    y = frame["label"] - frame.groupby("period")["label"].transform("mean")
+    y = frame.groupby("period")["label"].transform(lambda returns: tamed(returns)[how])
     train, later = (frame["period"] <= 58) & y.notna(), frame["period"] >= 60
     found = predictions_of(tables, "ridge")
     expected = Ridge(1.0).fit(x[train], y[train]).predict(x[later])
