@@ -68,7 +68,8 @@ class PreparedFold:
     """What any model of a fold is fitted on, and predicts from.
 
     `training` and `validation` are slices of the fold's dates, which the methods take. The
-    `regressors`, the `split_variables` and their `fills` are settled on the training dates alone.
+    `features` (all that are not stopped), the trees' `regressors`, the `split_variables` (features
+    and market variables) and their `fills` are settled on the training dates alone.
     A model is fitted on `labeled_rows(training)`, or on `regression_matrix(training)` if it works
     from Gram matrices, and predicts from `columns(validation)`.
     """
@@ -81,14 +82,14 @@ class PreparedFold:
         self.validation = self._dates(fold.val_start, fold.val_end)
 
         usable = sorted(data.triage.filter(pl.col("decision") != "STOP")["feature"])
-        proceeding = sorted(data.triage.filter(pl.col("decision") == "PROCEED")["feature"])
         if not usable:
             reasons = " ".join(NOTE_MESSAGES[note] for note in sorted(set(data.triage["note"])))
             raise InputError(
                 f"Every feature was stopped in fold {fold.fold}, so there is nothing to fit. "
                 f"{reasons} Run with `--select triage_ledger` to see the ledger alone."
             )
-        self.regressors = (study.trees.regressors == "proceed" and proceeding) or usable
+        self.regressors = study.trees.choose_regressors(data.triage)
+        self.features = usable
         self._place = {feature: place for place, feature in enumerate(panel.features)}
         self._market = self._market_variables()
         if shared := sorted(set(self._market) & set(usable)):
