@@ -4,7 +4,7 @@ The attribute `tradability` is the function. Import from the subpackage by its m
 """
 
 from panelgrove.evaluation.holdout import score_features
-from panelgrove.evaluation.ic import rank_ic
+from panelgrove.evaluation.ic import ic_test, rank_ic
 from panelgrove.evaluation.inference import MeanTest, bootstrap_interval, false_discovery, mean_test
 from panelgrove.evaluation.ledger.changes import ledger_changes
 from panelgrove.evaluation.ledger.decisions import fold_triage
@@ -23,6 +23,7 @@ __all__ = [
     "development_triage",
     "false_discovery",
     "fold_triage",
+    "ic_test",
     "ledger_changes",
     "mean_test",
     "period_statistics",

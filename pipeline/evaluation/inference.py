@@ -14,14 +14,17 @@ from panelgrove.errors import InputError
 
 _FDR_METHODS = {"bh": "indep", "by": "negcorr"}
 """statsmodels names each method by the dependence that it allows."""
+_MIN_HORIZONS = 3
+"""On a shorter series even the slowest cosines miss the overlap, and the test errs over 7%."""
 
 
 @dataclass(frozen=True)
 class MeanTest:
     """A two-sided test of a zero mean. What could not be computed is NaN, and `reason` says why.
 
-    `se`, `t`, `degrees_of_freedom` and `p_value` belong to the test that decisions use: Newey-West
-    (the `hac_` fields) for a horizon of one period, and the cosine test for longer ones.
+    `se`, `t`, `degrees_of_freedom`, `p_value` and `interval` all belong to the test that decisions
+    use: the cosine test, with the firm term if one was given. `lags` and the `hac_` fields are
+    Newey-West's, and the `naive_` fields the plain t-test's. Both reject too often.
     """
 
     n: int
@@ -67,16 +70,19 @@ class MeanTest:
         return self.mean - half, self.mean + half
 
 
-def mean_test(values: ArrayLike, *, horizon: int = 1) -> MeanTest:
+def mean_test(values: ArrayLike, *, horizon: int = 1, firm_covariance: float = 0.0) -> MeanTest:
     """Test the mean of `values`, given in date order. Missing values are left out.
 
-    With a horizon above one, neighbours overlap and Newey-West rejects too often, so `p_value`
-    comes from the equal-weighted cosine test of Lazarus, Lewis, Stock and Watson (2018).
+    It is the equal-weighted cosine test of Lazarus, Lewis, Stock and Watson (2018).
 
     Args:
         values: One series of numbers.
         horizon: The number of periods that each value spans.
+        firm_covariance: What lasting differences between firms add to the variance of the values'
+            sum. `ic_test` works it out from a panel.
     """
+    if not 0 <= firm_covariance < math.inf:
+        raise InputError(f"firm_covariance is {firm_covariance}. Give a finite number from 0.")
     series = _present(values, horizon)
     n = len(series)
     if n < 3:
@@ -91,16 +97,30 @@ def mean_test(values: ArrayLike, *, horizon: int = 1) -> MeanTest:
     products = lagged @ np.arange(lags, 0, -1) / (lags + 1)
     hac_se = math.sqrt((squares + 2 * products) / (n * (n - 1)))
     naive_se = math.sqrt(squares / (n * (n - 1)))
-    if horizon == 1:
-        return MeanTest(n, mean, naive_se, lags, hac_se, hac_se, n - 1)
-    if n < 2 * horizon:
-        reason = "the series is shorter than two horizons"
+    if n < _MIN_HORIZONS * horizon:
+        reason = f"the series is shorter than {_MIN_HORIZONS} horizons"
         return MeanTest(n, mean, naive_se, lags, hac_se, reason=reason)
-    # The cube root of a whole cube can come out a hair low.
-    terms = max(2, int(min(0.4 * n ** (2 / 3), n / (2 * horizon)) + 1e-9))
-    cosines = dct(errors, norm="ortho")[1 : terms + 1]
-    se = math.sqrt(np.mean(cosines**2) / n) or math.nan
+    terms = cosine_terms(n, horizon)
+    variance = float(cosine_variance(errors, terms))
+    if variance <= (1e-12 * naive_se) ** 2:
+        reason = "the series only alternates, so its long-run variance is zero"
+        return MeanTest(n, mean, naive_se, lags, hac_se, reason=reason)
+    se = math.sqrt(variance + firm_covariance / n**2)
     return MeanTest(n, mean, naive_se, lags, hac_se, se, terms)
+
+
+def cosine_terms(n: int, horizon: int) -> int:
+    """How many of the slowest cosines measure the long-run variance: the degrees of freedom."""
+    if horizon == 1:
+        return min(n - 1, max(8, n // 4))
+    # The cube root of a whole cube can come out a hair low.
+    return max(2, int(min(0.4 * n ** (2 / 3), n / (2 * horizon)) + 1e-9))
+
+
+def cosine_variance(series: np.ndarray, terms: int) -> np.ndarray:
+    """The variance of the mean along the last axis, from `terms` cosines."""
+    cosines = dct(series, norm="ortho")[..., 1 : terms + 1]
+    return np.mean(cosines**2, axis=-1) / series.shape[-1]
 
 
 def bootstrap_interval(
@@ -163,9 +183,13 @@ def false_discovery(p_values: ArrayLike, method: Literal["bh", "by"] = "bh") -> 
     return adjusted
 
 
-def _present(values: ArrayLike, horizon: int) -> np.ndarray:
+def check_horizon(horizon: int) -> None:
     if not isinstance(horizon, int | np.integer) or horizon < 1:
         raise InputError(f"The horizon must be a whole number of periods from 1, not {horizon!r}.")
+
+
+def _present(values: ArrayLike, horizon: int) -> np.ndarray:
+    check_horizon(horizon)
     series = np.asarray(values, dtype=np.float64)
     if series.ndim != 1 or np.isinf(series).any():
         raise InputError("The values must be one series of finite numbers, in date order.")

@@ -15,6 +15,9 @@ from panelgrove.panel.ranking import date_chunks, read_only
 MAX_ROWS_PER_DATE = 2_000_000
 """Above about three million, a sum of squared ranks overflows 64 bits."""
 
+STEPS = 24_000
+"""The steps in the largest product of two ranks. Less the mean, a third at most, it fits int16."""
+
 # The rows of a column's work area. COUNT and RANK go by bucket.
 BUCKET, COUNT, GAPS, RANK, RANK_OF_ROW = range(5)
 
@@ -26,11 +29,30 @@ def spearman_by_date(
 
     A label's ranks may have been taken among more rows than these.
     """
+    return _correlate(features, labels, starts, min_obs, shared=0)[:2]
+
+
+def spearman_shares(
+    features: np.ndarray, label: np.ndarray, starts: np.ndarray, min_obs: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The IC and the number of pairs against one label, and each row's share of its date's IC.
+
+    A share, less the date's mean share, is a whole number of steps, int16 (features, rows), times
+    a unit. The ICs, pairs and units are (dates, features). A row without a pair has no steps.
+    """
+    ic, pairs, steps, units = _correlate(features, label[None], starts, min_obs, len(features))
+    return ic[:, :, 0], pairs[:, :, 0], steps, units
+
+
+def _correlate(
+    features: np.ndarray, labels: np.ndarray, starts: np.ndarray, min_obs: int, shared: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     if np.diff(starts).max(initial=0) > MAX_ROWS_PER_DATE:
         raise InputError(f"A date has over {MAX_ROWS_PER_DATE:,} rows. Check the date column.")
     features, labels = read_only(features, np.float32), read_only(labels, np.float32)
     ic = np.full((len(starts) - 1, len(features), len(labels)), np.nan)
     pairs = np.zeros(ic.shape, dtype=np.int64)
+    steps, units = np.zeros((shared, starts[-1]), np.int16), np.zeros((len(ic), shared))
 
     def score(chunk: tuple[int, int]) -> None:
         first, stop = chunk
@@ -38,10 +60,11 @@ def spearman_by_date(
         highest = np.fmax.reduce(labels[:, bounds[0] : bounds[-1]], axis=None, initial=0)
         work = work_areas(len(labels) + 1, max(np.diff(bounds).max(), int(highest)))
         totals = np.empty((3, len(labels)), dtype=np.int64)
-        _score(features, labels, bounds, min_obs, work, totals, ic[first:stop], pairs[first:stop])
+        results = ic[first:stop], pairs[first:stop], steps, units[first:stop]
+        _score(features, labels, bounds, min_obs, work, totals, *results)
 
     thread_map(score, date_chunks(starts))
-    return ic, pairs
+    return ic, pairs, steps, units
 
 
 def work_areas(columns: int, rows: int) -> np.ndarray:
@@ -114,6 +137,8 @@ def _score(
     totals: np.ndarray,
     ic: np.ndarray,
     pairs: np.ndarray,
+    steps: np.ndarray,
+    units: np.ndarray,
 ) -> None:
     x, y_last, y_cubes, y_squares = work[len(labels)], totals[0], totals[1], totals[2]
     x_bucket, x_rank = x[BUCKET], x[RANK]
@@ -142,4 +167,21 @@ def _score(
                 variation = 1.0 * x_squares * y_squares[label]
                 if count >= min_obs and variation > 0:
                     ic[date, feature, label] = products / np.sqrt(variation)
+                    if len(steps):
+                        unit = count * count / STEPS
+                        units[date, feature] = unit / np.sqrt(variation)
+                        _fill_steps(x, y, products / count, unit, steps[feature][start:stop])
             labels_are_whole = is_whole
+
+
+@njit(cache=True, nogil=True)
+def _fill_steps(x: np.ndarray, y: np.ndarray, mean: float, unit: float, steps: np.ndarray) -> None:
+    x_bucket, x_rank, y_of_row = x[BUCKET], x[RANK], y[RANK_OF_ROW]
+    x_of_row, scale = x[RANK_OF_ROW], 1 / unit
+    for row in range(len(steps)):
+        x_of_row[row] = x_rank[np.uint32(x_bucket[row])]
+    for row in range(len(steps)):
+        steps[row] = np.int32(np.rint((1.0 * x_of_row[row] * y_of_row[row] - mean) * scale))
+    for side in (x, y):
+        for gap in range(side[COUNT, 0]):
+            steps[side[GAPS, gap]] = 0

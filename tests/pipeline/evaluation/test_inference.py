@@ -18,7 +18,7 @@ def test_worked_example():
     test = mean_test([0.05, -0.02, 0.03, 0.08, -0.01, 0.04, 0, 0.06, 0.02, -0.03])
     assert test.lags == 2
     assert test.hac_se == pytest.approx(0.006994177472621, abs=1e-14)
-    assert test.p_value == test.hac_p == pytest.approx(0.011823376432399, abs=1e-14)
+    assert test.hac_p == pytest.approx(0.011823376432399, abs=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -31,17 +31,19 @@ def test_newey_west_equals_statsmodels(n, horizon, lags):
     test = mean_test(values, horizon=horizon)
     assert (test.hac_t, test.hac_p) == pytest.approx((fit.tvalues[0], fit.pvalues[0]), rel=1e-10)
     assert (test.naive_t, test.naive_p) == pytest.approx(tuple(stats.ttest_1samp(values, 0)))
-    if horizon == 1:
-        assert test.interval(0.9) == pytest.approx(tuple(fit.conf_int(0.1)[0]))
 
 
-@pytest.mark.parametrize(("n", "horizon", "terms"), [(312, 12, 13), (1000, 2, 40), (30, 12, 2)])
+@pytest.mark.parametrize(
+    ("n", "horizon", "terms"),
+    [(6, 1, 5), (24, 1, 8), (283, 1, 70), (312, 12, 13), (1000, 2, 40), (48, 12, 2)],
+)
 def test_cosine_test_equals_its_definition(n, horizon, terms):
     values = overlapping(np.random.default_rng(0), n, horizon, 1)[0]
     waves = np.cos(np.pi * np.outer(np.arange(1, terms + 1), np.arange(n) + 0.5) / n)
     t = values.mean() / np.sqrt(np.mean((np.sqrt(2 / n) * waves @ values) ** 2) / n)
     test = mean_test(values, horizon=horizon)
     assert (test.t, test.p_value) == pytest.approx((t, 2 * stats.t.sf(abs(t), terms)), rel=1e-9)
+    assert test.interval(0.9) == pytest.approx(stats.t.interval(0.9, terms, test.mean, test.se))
 
 
 @pytest.mark.parametrize(("n", "horizon"), [(312, 1), (312, 12), (120, 12), (1000, 21)])
@@ -60,7 +62,7 @@ def test_true_nulls_are_rejected_at_about_the_nominal_rate(n, horizon):
         ([1.0, None, 2.0], 1, "fewer than 3"),
         ([0.1] * 50, 1, "constant"),
         ([0.0] * 50, 1, "constant"),
-        (np.arange(23.0), 12, "two horizons"),
+        (np.arange(35.0), 12, "3 horizons"),
     ],
 )
 def test_a_series_that_cannot_be_tested_says_why(values, horizon, reason):

@@ -1,0 +1,65 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from panelgrove.errors import InputError
+from panelgrove.evaluation import ic_test, mean_test
+
+KEYS = ("label", "date", "firm")
+
+
+def lasting_panel(seed=0, dates=40, firms=60):
+    """Firms differ for good in both scores and in the label. There are ties and gaps."""
+    rng = np.random.default_rng(seed)
+    lasting = rng.normal(size=(3, 1, firms))
+    a, b, label = lasting + 0.5 * rng.normal(size=(3, dates, firms))
+    for values in (a, b, label):
+        values[rng.random(values.shape) < 0.05] = np.nan
+    a[7, 10:] = np.nan
+    date, firm = np.indices((dates, firms)).reshape(2, -1)
+    columns = {"a": a.round(1), "b": b, "label": label}
+    frame = pl.DataFrame({"date": date, "firm": firm, **{k: v.ravel() for k, v in columns.items()}})
+    return frame.sample(fraction=0.95, seed=seed, shuffle=True)
+
+
+def plain_test(frame, signs, horizon):
+    """The mean, and the standard error by its definition."""
+    frame = frame.drop_nans([*signs, "label"])
+    shares, ics = np.zeros((frame["date"].max() + 1, frame["firm"].max() + 1)), []
+    for (date,), rows in sorted(frame.partition_by("date", as_dict=True).items()):
+        if rows.height >= 30:
+            z = {name: stats.zscore(stats.rankdata(rows[name])) for name in (*signs, "label")}
+            share = sum(sign * z[name] for name, sign in signs.items()) * z["label"] / rows.height
+            ics.append(share.sum())
+            shares[date, rows["firm"]] = share - share.mean()
+    apart = np.abs(np.subtract.outer(*[np.arange(len(shares))] * 2)) >= horizon
+    term = (shares @ shares.T)[apart].sum() / len(ics) ** 2
+    return np.mean(ics), np.sqrt(mean_test(ics, horizon=horizon).se ** 2 + max(term, 0))
+
+
+@pytest.mark.parametrize("horizon", [1, 3])
+@pytest.mark.parametrize("against", [None, "b"])
+def test_the_firm_term_equals_its_definition(horizon, against):
+    frame = lasting_panel()
+    test = ic_test(frame, "a", *KEYS, horizon, against=against)
+    signs = {"a": 1, "b": -1} if against else {"a": 1}
+    assert (test.mean, test.se) == pytest.approx(plain_test(frame, signs, horizon), rel=1e-5)
+    assert test.se > 2 * ic_test(frame, "a", "label", "date", None, horizon, against=against).se
+    assert test == ic_test(frame.reverse().to_pandas(), "a", *KEYS, horizon, against=against)
+
+
+def test_a_column_does_not_differ_from_itself():
+    test = ic_test(lasting_panel(), "a", *KEYS, against="a")
+    assert test.mean == 0
+    assert "constant" in test.reason
+
+
+def test_an_empty_frame_has_no_test():
+    assert ic_test(lasting_panel().clear(), "a", *KEYS).n == 0
+
+
+def test_a_firm_with_two_rows_on_a_date_is_refused():
+    frame = lasting_panel()
+    with pytest.raises(InputError, match="two rows"):
+        ic_test(pl.concat([frame, frame[:1]]), "a", *KEYS)
