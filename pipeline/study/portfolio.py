@@ -1,13 +1,64 @@
 """Settings of the long-short portfolios."""
 
-from pydantic import Field
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from panelgrove.study.section import Section
+
+Weighting = Literal["rank", "equal", "value"]
 
 
 class PortfolioSettings(Section):
     """How a model's predictions become positions, and what trading them costs."""
 
+    weights: Weighting = Field(
+        "rank",
+        description="`rank` weighs every firm by its centred rank. `equal` and `value` hold the "
+        "top and bottom of `triage.groups` groups, and `value` needs `panel.size`.",
+    )
+    cost_bps: float = Field(
+        10,
+        ge=0,
+        le=10_000,
+        description="The one-way cost of a trade, in basis points. A column's name here sets "
+        "`cost_column`.",
+    )
     cost_column: str | None = Field(
         None, description="The panel's column of one-way costs, in basis points."
     )
+    band: float = Field(
+        0,
+        ge=0,
+        le=0.5,
+        description="A firm stays in its leg until it is this share of the firms beyond the "
+        "leg's edge. It needs `equal` or `value` weights.",
+    )
+    speed: float = Field(
+        1,
+        gt=0,
+        le=1,
+        description="Each trade goes this share of the way from the holdings to the new weights.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cost_may_name_a_column(cls, given: object) -> object:
+        if not (isinstance(given, dict) and isinstance(name := given.get("cost_bps"), str)):
+            return given
+        try:
+            float(name)
+        except ValueError:
+            if given.get("cost_column") not in (None, name):
+                raise ValueError("cost_bps and cost_column name two columns. Keep one.") from None
+            return {k: v for k, v in given.items() if k != "cost_bps"} | {"cost_column": name}
+        return given
+
+    @model_validator(mode="after")
+    def _band_needs_legs(self) -> Self:
+        if self.band and self.weights == "rank":
+            raise ValueError(
+                "rank weights hold every firm, so there is no edge for a band to widen. Set "
+                "weights to equal or value, or lower speed to trade less."
+            )
+        return self

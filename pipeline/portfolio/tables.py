@@ -1,0 +1,146 @@
+"""Every model's portfolio, as the tables that a study and `backtest` give."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from panelgrove.errors import InputError
+from panelgrove.portfolio.performance import by_cost, by_year, overall
+from panelgrove.portfolio.sleeves import Timing, period_returns
+from panelgrove.study import Study
+
+_WITHOUT_SMALL = ("annual_gross", "annual_net", "sharpe_gross", "sharpe_net", "t", "p_value")
+
+
+def _floats(*names: str) -> dict[str, Any]:
+    return dict.fromkeys(names, pl.Float64)
+
+
+SCHEMAS: dict[str, dict[str, Any]] = {
+    "portfolio_scores": {
+        "model": pl.String,
+        **_floats("annual_gross", "annual_net", "sharpe_gross", "sharpe_net"),
+        **_floats("t", "p_value", "p_holm", "annual_low", "annual_high"),
+        **_floats("max_drawdown", "traded", "break_even_cost", "annual_long", "annual_short"),
+        **_floats(*(f"{name}_ex_small" for name in _WITHOUT_SMALL)),
+        **dict.fromkeys(("n_periods", "missing_labels"), pl.Int64),
+        **dict.fromkeys(("basis", "unavailable"), pl.String),
+    },
+    "portfolio_returns": {
+        "model": pl.String,
+        **dict.fromkeys(("timestamp", "earned"), pl.Date),
+        **_floats("gross", "traded", "net", "cost", "long", "short"),
+        **dict.fromkeys(("n_long", "n_short", "missing_labels"), pl.Int64),
+    },
+    "portfolio_years": {
+        "model": pl.String,
+        "year": pl.Int64,
+        **_floats("gross", "net", "traded"),
+        "n_periods": pl.Int64,
+    },
+    "portfolio_costs": {"model": pl.String, **_floats("cost_bps", "annual_net", "sharpe_net")},
+}
+
+
+def portfolio_tables(
+    models: Iterable[tuple[str, pl.DataFrame]], returns: pl.DataFrame | None, study: Study
+) -> dict[str, pl.DataFrame]:
+    """The tables of `SCHEMAS`.
+
+    Args:
+        models: Each model's name and rows: timestamp, symbol, period, known_time (of the label),
+            score and label, and size and cost if the study names them.
+        returns: Single-period returns (symbol, period, timestamp, value), by the period in which
+            they were earned, or None. They are read only if the label spans several periods.
+        study: The study whose `portfolio`, `panel`, `label` and `triage` sections apply.
+    """
+    check_columns(study)
+    found: dict[str, list[dict[str, Any]]] = {name: [] for name in SCHEMAS}
+    for model, rows in models:
+        for name, records in _one_model(rows, returns, study).items():
+            found[name] += [{"model": model, **record} for record in records]
+    tables = {name: pl.DataFrame(found[name], SCHEMAS[name]).fill_nan(None) for name in SCHEMAS}
+    scores = tables["portfolio_scores"]
+    adjusted = pl.Series(_holm(scores["p_value"].to_numpy()), nan_to_null=True)
+    return tables | {"portfolio_scores": scores.with_columns(p_holm=adjusted)}
+
+
+def check_columns(study: Study) -> None:
+    """Refuse a portfolio that needs a column which the panel does not name."""
+    settings, panel = study.portfolio, study.panel
+    if settings.weights == "value" and panel.size is None:
+        raise InputError(
+            "Value weights need each firm's market value. Name its column as the panel's `size`, "
+            "or use rank or equal weights."
+        )
+    if (settings.band or settings.speed < 1) and panel.entity is None:
+        raise InputError(
+            "A band and a trading speed follow firms through time. Name their column as the "
+            "panel's `entity`, or leave both unset."
+        )
+
+
+def _one_model(
+    rows: pl.DataFrame, returns: pl.DataFrame | None, study: Study
+) -> dict[str, list[dict[str, Any]]]:
+    timing = Timing.of(rows["period"], study, has_returns=returns is not None)
+    rows, returns = _numbered(rows, returns if timing.marked else None, study)
+    series = period_returns(rows, returns, timing, study)
+    scores = overall(series, timing, study)
+    if study.panel.size is not None:
+        size = pl.col("size").fill_nan(None)
+        large = ((size.rank() - 1) / size.count()).over("period") >= study.triage.small_firms
+        rows = rows.with_columns(pl.when(large).then("score"))
+        without = overall(period_returns(rows, returns, timing, study), timing, study)
+        scores |= {f"{name}_ex_small": without[name] for name in _WITHOUT_SMALL}
+    notes = [scores["unavailable"], *_limits(timing, study)]
+    scores["unavailable"] = " ".join(str(note) for note in notes if note) or None
+    return {
+        "portfolio_scores": [scores],
+        "portfolio_returns": series.to_dicts(),
+        "portfolio_years": by_year(series),
+        "portfolio_costs": by_cost(series, timing, study),
+    }
+
+
+def _numbered(
+    rows: pl.DataFrame, returns: pl.DataFrame | None, study: Study
+) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """Both frames in order of period, with a number for each firm, and the rows' `earned`."""
+    if study.panel.entity is None:
+        rows = rows.sort("period", "score", "label")
+        return rows.with_columns(
+            firm=pl.int_range(pl.len()).over("period"), earned="known_time"
+        ), None
+    firms = pl.Enum(rows["symbol"].unique().sort())
+    firm = pl.col("symbol").cast(firms, strict=False).to_physical().cast(pl.Int64).alias("firm")
+    rows = rows.with_columns(firm, earned="known_time")
+    if returns is not None:
+        ends = returns.select(pl.col("period") - 1, end="timestamp").unique("period")
+        rows = rows.join(ends, on="period", how="left").with_columns(
+            earned=pl.coalesce("end", "earned")
+        )
+        returns = returns.select(firm, "period", "value").drop_nulls().sort("period")
+    return rows.sort("period"), returns
+
+
+def _limits(timing: Timing, study: Study) -> list[str]:
+    limits = {
+        "Turnover, costs and net returns follow firms through time, which needs `panel.entity`. "
+        "The test and the drawdown are those of the gross return.": study.panel.entity is None,
+        "The result without small firms needs `panel.size`.": study.panel.size is None,
+        "This label gives no single-period returns, so each sleeve's return is booked when it "
+        "ends. The Sharpe ratio and the drawdown are those of one sleeve.": timing.overlap > 1,
+    }
+    return [limit for limit, applies in limits.items() if applies]
+
+
+def _holm(p_values: np.ndarray) -> np.ndarray:
+    from statsmodels.stats.multitest import multipletests
+
+    adjusted, tested = np.full(len(p_values), np.nan), ~np.isnan(p_values)
+    if tested.any():
+        adjusted[tested] = multipletests(p_values[tested], method="holm")[1]
+    return adjusted
