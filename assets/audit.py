@@ -1,8 +1,9 @@
 """The audit: replace everything that was not yet known at a cut, rerun, and see what moves."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
@@ -14,14 +15,18 @@ import polars as pl
 from panelgrove.assets.graph import study_graph
 from panelgrove.assets.names import Names
 from panelgrove.audit.comparison import first_difference
+from panelgrove.audit.cuts import Cut, View
 from panelgrove.audit.scrambling import write_scrambled
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.graph import Graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
+from panelgrove.cache.sources import Sources
 from panelgrove.cache.stage import Stage
+from panelgrove.cache.store import slot
 from panelgrove.errors import GuardError, InputError
+from panelgrove.panel.fold import read_folds
 from panelgrove.resources.study import open_run
 
 BLIND_SPOT = (
@@ -31,7 +36,8 @@ BLIND_SPOT = (
 
 log = logging.getLogger(__name__)
 
-View = Callable[[pl.DataFrame], pl.DataFrame]
+Comparison = tuple[str, int | None, str, View | None]
+"""A stage, its fold, one of its tables, and the part of that table which must not move."""
 
 
 @dataclass(frozen=True)
@@ -49,12 +55,15 @@ class Finding:
 
 
 class Audit(dg.Config):
-    fold: int = 0
-    """The fold to cut. The oldest replaces the most data."""
+    fold: int | None = None
+    """The fold to cut. Unset, the oldest and the newest."""
 
 
 def audit_study(
-    study: str | Path, out: str | Path | None = None, fold: int = 0, extra: Iterable[Stage] = ()
+    study: str | Path,
+    out: str | Path | None = None,
+    fold: int | None = None,
+    extra: Iterable[Stage] = (),
 ) -> list[Finding]:
     """Audit a study, with any stages of your own. It passed if every finding did."""
     location = Location.of(study, out)
@@ -90,9 +99,9 @@ def audit_job(names: Names) -> dg.JobDefinition:
     return audit
 
 
-def _audit(runner: Runner, fold: int) -> list[Finding]:
-    """Run the stages three times in scratch stores. No result is shown or kept."""
-    runner.study.fold_numbers(fold)
+def _audit(runner: Runner, fold: int | None) -> list[Finding]:
+    """Run the stages in scratch stores, as they are and for each cut. Nothing is kept."""
+    folds = runner.study.fold_numbers(fold)
     if runner.location.awaited():
         raise InputError(
             "The audit reads the tables that the study last received from upstream assets. "
@@ -101,7 +110,13 @@ def _audit(runner: Runner, fold: int) -> list[Finding]:
     stages, real = _audited(runner.graph), runner.aside(runner.study, runner.graph)
     log.info("Running the study as it is.")
     real.build_all(*stages)
-    return [_cut_at_seal(real, stages), _cut_in_fold(real, stages, fold)]
+    calendar = real.require("folds").read("calendar")
+    findings = [_cut_at_seal(real, stages)]
+    for window in read_folds(real.require("folds").read("folds")):
+        if window.fold in (folds[0], folds[-1]):
+            cuts = Cut.in_fold(window, calendar)
+            findings += [_cut_in_fold(real, stages, cut) for cut in cuts]
+    return findings
 
 
 def _audited(graph: Graph) -> list[str]:
@@ -117,71 +132,58 @@ def _cut_at_seal(real: Runner, stages: list[str]) -> Finding:
         for fold in real.folds_of(stage)
         for table in real.require(stage, [fold]).tables
     ]
-    other = _scrambled(real, seal - timedelta(days=1))
-    problem = _rerun(other, stages, None) or _first_moved(real, other, tables)
+    with _scrambled(real, seal - timedelta(days=1)) as other:
+        problem = _rerun(other, stages) or _first_moved(real, other, tables)
     return Finding(f"Cut at the seal, {seal}", len(tables), problem)
 
 
-def _cut_in_fold(real: Runner, stages: list[str], fold: int) -> Finding:
-    window = real.require("folds").read("folds").row(fold, named=True)
-    inside = pl.col("timestamp").is_between(window["val_start"], window["val_end"])
-    decisions = real.require("folds").read("calendar").filter(inside)["decision_time"]
-    cut = decisions[(len(decisions) - 1) // 2]
-    views: dict[tuple[str, str], View | None] = {
-        ("fold_triage", "fold_triage"): None,
-        ("regime_probabilities", "regime_models"): None,
-        ("regime_probabilities", "regime_probabilities"): (
-            lambda table: table.filter(pl.col("timestamp") <= cut)
-        ),
-        ("regime_designs", "regime_importances"): None,
-        ("panel_trees", "fitted_models"): None,
-        ("panel_trees", "predictions"): lambda table: _decided_by(cut, table).drop("label"),
-    }
+def _cut_in_fold(real: Runner, stages: list[str], cut: Cut) -> Finding:
+    """Only this fold is fitted again. A stage that joins folds gets earlier ones unchanged."""
+    tables = list(_comparisons(real, stages, cut))
+    with _scrambled(real, cut.day) as other:
+        other.folds = range(cut.fold + 1)
+        for name in filter(lambda name: real.graph[name].per_fold, stages):
+            other.entries |= {slot(name, f): real.require(name, [f]) for f in range(cut.fold)}
+        problem = _rerun(other, [name for name, *_ in tables])
+        problem = problem or _first_moved(real, other, tables)
+        later = [("panel_trees", cut.fold, "predictions", None)]
+        if not (problem or _first_moved(real, other, later)):
+            problem = "nothing after the cut changed either, so this audit shows nothing"
+    return Finding(str(cut), len(tables), problem)
+
+
+def _comparisons(real: Runner, stages: list[str], cut: Cut) -> Iterator[Comparison]:
+    """Every exported table that has a part which the cut cannot change."""
+    graph = real.graph
+    # What is made of a fold's predictions describes its validation window.
+    scorers = graph.downstream(graph.makers["predictions"])[1:]
     for name in stages:
-        for table in real.graph[name].point_in_time:
-            _require_dated(real.require(name), name, table)
-            views[name, table] = partial(_decided_by, cut)
-    tables = [
-        (name, fold if real.graph[name].per_fold else None, table, view)
-        for (name, table), view in views.items()
-        if name in real.graph
-    ]
-    other, compared = _scrambled(real, cut), [name for name, *_ in tables]
-    joins = [name for name in real.graph.upstream(*compared) if not real.graph[name].per_fold]
-    problem = _rerun(other, joins, None) or _rerun(other, compared, [fold])
-    problem = problem or _first_moved(real, other, tables)
-    if not (problem or _first_moved(real, other, [("panel_trees", fold, "predictions", None)])):
-        problem = "nothing after the cut changed either, so this audit shows nothing"
-    return Finding(f"Cut inside fold {fold}'s validation window, {cut}", len(tables), problem)
-
-
-def _decided_by(cut: date, table: pl.DataFrame) -> pl.DataFrame:
-    return table.filter(pl.col("decision_time") <= cut)
-
-
-def _require_dated(entry: Entry, stage: str, table: str) -> None:
-    if table not in entry.tables or "decision_time" not in entry.tables[table].columns:
-        raise InputError(
-            f"The stage {stage} calls '{table}' point-in-time, but gave no such table with a "
-            "decision_time column. Add that column, or correct `point_in_time`."
-        )
+        stage = graph[name]
+        fold = cut.fold if stage.per_fold else None
+        entry = real.require(name, [fold])
+        if missing := set(stage.point_in_time) - set(entry.tables):
+            raise InputError(f"{name} gave no table '{min(missing)}'. Correct its point_in_time.")
+        for table in stage.exported(entry.tables):
+            fitted = stage.per_fold and name not in scorers
+            columns = entry.tables[table].columns
+            view = cut.view(table, columns, table in stage.point_in_time, fitted)
+            if view is not None and table not in stage.hindsight:
+                yield name, fold, table, view
 
 
 def _development(accounting: pl.DataFrame) -> pl.DataFrame:
     return accounting.filter(pl.col("reason").str.starts_with("development"))
 
 
-def _rerun(runner: Runner, stages: list[str], folds: list[int] | None) -> str | None:
+def _rerun(runner: Runner, stages: list[str]) -> str | None:
     try:
-        runner.build_all(*stages, folds=folds)
+        runner.build_all(*stages)
     except GuardError as error:
         return f"a check failed. {error}"
     return None
 
 
-def _first_moved(
-    real: Runner, other: Runner, tables: Sequence[tuple[str, int | None, str, View | None]]
-) -> str | None:
+def _first_moved(real: Runner, other: Runner, tables: Sequence[Comparison]) -> str | None:
     for stage, fold, table, view in tables:
         entries = real.require(stage, [fold]), other.require(stage, [fold])
         difference = _difference(*entries, table, view)
@@ -191,12 +193,20 @@ def _first_moved(
 
 
 def _difference(real: Entry, other: Entry, table: str, view: View | None) -> str | None:
+    if table not in other.tables:
+        return "which is gone"
     if real.tables[table].digest == other.tables[table].digest:
         return None
     frames = real.read(table), other.read(table)
     return first_difference(*(frames if view is None else map(view, frames)))
 
 
-def _scrambled(real: Runner, cut: date) -> Runner:
+@contextmanager
+def _scrambled(real: Runner, cut: date) -> Iterator[Runner]:
     log.info("Running it again, with everything not known by %s replaced.", cut)
-    return real.aside(write_scrambled(real.study, cut, real.store.scratch(), 0), real.graph)
+    inputs = real.store.scratch()
+    other = real.aside(write_scrambled(real.study, cut, inputs, 0), real.graph)
+    other.sources = Sources()
+    yield other
+    for folder in (inputs, other.location.folder):
+        shutil.rmtree(folder)

@@ -64,8 +64,7 @@ def _open(run: StudyRun, reason: str) -> None:
         if runner.graph[name].audited:
             runner.require(name)
     _require_scorable(runner)
-    run.before_reading("labeled_panel")
-    number = run.record.open(run.event("opened", reason))
+    number = run.open_holdout(reason)
 
     stamp = {"opening": number, **runner.identity()}
     tables = {

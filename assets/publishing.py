@@ -13,6 +13,7 @@ from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.records.history import History, read_kept
 from panelgrove.records.holdout import HoldoutRecord
+from panelgrove.records.present import present_event
 from panelgrove.study import Study
 
 
@@ -38,9 +39,9 @@ def ledger_changes(triage_ledger: pl.DataFrame, build: Build) -> pl.DataFrame:
 
 def _holdout_state(runner: Runner) -> dict[str, Any]:
     scores, location = _history(runner).last_opening(), runner.location
-    seal = runner.require("folds").read("seal").item()
+    record = HoldoutRecord(location.study_file, location.folder)
     return {
-        "tables": HoldoutRecord(location.study_file, location.folder).summary(seal),
+        "tables": record.summary(present_event(runner)),
         "scores": scores,
         "study": runner.identity() if scores else None,
     }

@@ -15,14 +15,19 @@ from panelgrove.cache.entry import Entry, parquet_bytes
 from panelgrove.cache.export import Changes, export
 from panelgrove.cache.graph import Graph
 from panelgrove.cache.location import Location
-from panelgrove.cache.manifest import require_room
+from panelgrove.cache.manifest import published_files, require_room, table_file
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import to_polars
 from panelgrove.records.history import History
-from panelgrove.records.holdout import Event, HoldoutRecord
+from panelgrove.records.holdout import HoldoutRecord
+from panelgrove.records.present import present_event
 from panelgrove.study import Study
+
+REASON = "panelgrove/reason"
+"""The tag of a run that says why it moves the seal."""
+_UNATTENDED = {"dagster/schedule_name", "dagster/sensor_name", "dagster/auto_materialize"}
 
 
 class StudyRun:
@@ -32,6 +37,7 @@ class StudyRun:
         self._runner, self.location = runner, runner.location
         self.record = HoldoutRecord(self.location.study_file, self.location.folder)
         self.history = History(self.location.folder, self.record.study_name)
+        self.tags: Mapping[str, str] = {}
         self.attempted = self._noted = False
 
     @cached_property
@@ -53,18 +59,42 @@ class StudyRun:
         runner.sources.forget(path)
         runner.forget()
 
-    def event(self, kind: str, reason: str | None = None) -> Event:
-        runner = self.runner
-        seal = runner.require("labeled_panel").read("seal").item()
-        fields = {"kind": kind, "reason": reason, "seal": seal, "last": runner.study.holdout.last}
-        return Event.model_validate(fields | runner.identity())
-
     def before_reading(self, *stages: str) -> None:
         """Tell the holdout record of this run, before anything is made of development rows."""
         if not self._noted and "labeled_panel" in self.runner.graph.upstream(*stages):
-            self.record.note_run(self.event("run"))
+            event = present_event(self.runner, reason=self.tags.get(REASON))
+            self.record.note_run(event, self._before_moving_the_seal)
             self.runner.forget()
             self._noted = True
+
+    def open_holdout(self, reason: str) -> int:
+        """Record an opening, and return its number."""
+        self.before_reading("labeled_panel")
+        self._withdraw_the_seals_status()
+        try:
+            return self.record.open(present_event(self.runner, "opened", reason))
+        except InputError:
+            with suppress(OSError):
+                self.publish()
+            raise
+        finally:
+            self.runner.forget()
+
+    def _before_moving_the_seal(self, how: str) -> None:
+        if self.tags.keys() & _UNATTENDED:
+            raise InputError(
+                f"A changed setting would take sealed dates into development. {how} That counts as "
+                "opening the holdout, which no schedule or sensor does. Undo the change, or run it "
+                f"once by hand: panelgrove run {self.location.study_file.name} --reason TEXT"
+            )
+        self._withdraw_the_seals_status()
+
+    def _withdraw_the_seals_status(self) -> None:
+        """Done before an opening is recorded, so that no kill leaves a page that says "sealed"."""
+        published = published_files(self.location.folder)
+        for name in ("report.html", table_file("holdout_status")):
+            if published.get(name):
+                (self.location.folder / name).unlink()
 
     def read(self, stage: str, folds: list[int] | None) -> Entry:
         entry = self.runner.require(stage, folds)
@@ -124,6 +154,7 @@ def study_resource(
     def study(context: dg.InitResourceContext) -> Iterator[StudyRun]:
         _default_to_every_fold(context, fold_steps, every_fold)
         with open_run(location, graph_of, getattr(context.resources, pool_key)) as run:
+            run.tags = context.run.tags if context.run else {}
             yield run
 
     return study

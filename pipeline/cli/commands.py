@@ -123,13 +123,17 @@ def run(
     fold: Annotated[
         int | None, typer.Option(metavar="K", help="Build one fold; 0 is the oldest.")
     ] = None,
+    reason: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Why a setting moves the seal, for the record."),
+    ] = None,
 ) -> None:
     """Run a study through Dagster. Work whose inputs have not changed is skipped."""
     location = _locate(study, out)
     from panelgrove.cli.launch import run_study
     from panelgrove.cli.terminal import show_results
 
-    run_study(location, select or [], fold)
+    run_study(location, select or [], fold, reason)
     show_results(location.folder)
 
 
@@ -152,8 +156,9 @@ def audit(
     study: StudyFile,
     out: Out = None,
     fold: Annotated[
-        int, typer.Option(metavar="K", help="The fold to cut; the oldest replaces the most data.")
-    ] = 0,
+        int | None,
+        typer.Option(metavar="K", help="The fold to cut. Default: the oldest and newest."),
+    ] = None,
 ) -> None:
     """Show that no result depends on data from after its time."""
     location = _locate(study, out)

@@ -14,6 +14,7 @@ from panelgrove.cache.manifest import require_room
 from panelgrove.cli.instance import end_unfinished_runs, open_instance
 from panelgrove.cli.interrupt import on_interrupt
 from panelgrove.errors import InputError, suggestion
+from panelgrove.resources.study import REASON
 
 FROM_COMMAND_LINE = {"panelgrove/started_by": "command line"}
 # The UI lists a run under its job only if the run names the code location.
@@ -21,7 +22,12 @@ CODE_LOCATION = {".dagster/repository": "__repository__@panelgrove.definitions"}
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def run_study(location: Location, select: Sequence[str] = (), fold: int | None = None) -> None:
+def run_study(
+    location: Location,
+    select: Sequence[str] = (),
+    fold: int | None = None,
+    reason: str | None = None,
+) -> None:
     study = location.load()
     graph = study_graph(study)
     for name in select:
@@ -31,13 +37,14 @@ def run_study(location: Location, select: Sequence[str] = (), fold: int | None =
     folds = study.fold_numbers(fold)
     needed = graph.upstream(*(graph.makers[name] for name in select))
     selection = [dg.AssetKey(name) for name in needed] or None
-    _execute(location, "study", {}, fold_range(folds[0], folds[-1]), selection)
+    tags = fold_range(folds[0], folds[-1]) | ({REASON: reason} if reason else {})
+    _execute(location, "study", {}, tags, selection)
 
 
 def run_holdout(location: Location, reason: str) -> None:
     """The study is brought up to date first, since its figures stand beside the holdout's."""
     with location.locked():
-        run_study(location)
+        run_study(location, reason=reason)
         _execute(location, "holdout", {"ops": {"open_holdout": {"config": {"reason": reason}}}}, {})
 
 

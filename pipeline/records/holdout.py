@@ -1,87 +1,91 @@
 """The holdout record: a JSON line for each opening, each seal and each distinct set of settings.
 
-It lives beside the study file, so a new results folder does not reset it. Lines are only ever
+It lives beside the study file, so a new results folder does not reset it. An opening belongs to the
+data that were seen, so the records of other studies of the same data count too. Lines are only ever
 appended, and each is on disk before the work that it announces begins.
 """
 
 import os
 import stat
-from datetime import UTC, date, datetime
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
-from filelock import SoftFileLock
-from pydantic import BaseModel, Field, ValidationError
-
-from panelgrove.cache.durable import write_durably
 from panelgrove.errors import InputError
+from panelgrove.records.events import SUFFIX, Event, append, lock, read_events
+from panelgrove.study import load_study
 
-OPENINGS = ("opened", "seal_moved")
-LOCK_SECONDS = 30
-
-
-class Event(BaseModel, frozen=True):
-    format: int = 1
-    kind: Literal["run", "opened", "seal_moved", "seal_advanced"]
-    time: datetime = Field(default_factory=lambda: datetime.now(UTC))
-    reason: str | None = None
-    seal: date
-    last: int | None
-    """`holdout.last`, for a rolling seal."""
-    settings_digest: str
-    data_digest: str
+_SHOWN = {"kind", "time", "reason", "seal", "settings_digest", "data_digest"}
 
 
 class HoldoutRecord:
-    """`spare` takes the lines of ordinary runs while the study's own folder is read-only."""
+    """`spare` takes the lines of ordinary runs while the study's own folder is read-only.
+
+    Each method takes an event that describes the study as it is now.
+    """
 
     def __init__(self, study_file: Path, results: Path) -> None:
         self.study_name = study_file.stem
-        self.path = study_file.with_name(f"{self.study_name}.holdout.jsonl")
+        self.path = study_file.with_name(self.study_name + SUFFIX)
         self.spare = results / self.path.name
 
     def events(self) -> list[Event]:
-        found = [event for path in {self.path, self.spare} for event in _read(path)]
-        return sorted(found, key=lambda event: event.time)
+        """This study's own lines."""
+        return _in_order([event for path in {self.path, self.spare} for event in read_events(path)])
 
-    def summary(self, seal: date) -> dict[str, list[dict[str, object]]]:
+    def shared_events(self, now: Event) -> list[Event]:
+        """This study's lines, and those of other studies of the same data that bear on its seal."""
+        own, home = self.events(), self.path.parent
+        label = None if now.label_file is None else (home / now.label_file).resolve()
+        folders = {home, self.spare.parent, *([label.parent] if label else [])}
+        paths = {path for folder in folders for path in folder.glob(f"*{SUFFIX}")}
+        marks, found = _marks([now, *own], home), set(own)
+        for path in sorted(paths - {self.path, self.spare}):
+            theirs = read_events(path)
+            if marks & _marks(theirs, path.parent) or _may_have_read(path, theirs, label):
+                found.update(e for e in theirs if e.data_end is None or e.data_end >= now.seal)
+        return _in_order(list(found))
+
+    def summary(self, now: Event) -> dict[str, list[dict[str, object]]]:
         """The rows of the tables that show this record beside the results."""
         openings: list[dict[str, object]] = []
-        advances: list[dict[str, object]] = []
-        events, settings = self.events(), set[str]()
+        events, settings = self.shared_events(now), set[str]()
         for event in events:
-            row = event.model_dump(exclude={"format", "last"})
-            if event.kind in OPENINGS:
-                openings.append(
-                    {"opening": len(openings) + 1, **row, "settings_run": len(settings)}
-                )
-            elif event.kind == "seal_advanced":
-                advances.append(row)
+            if event.is_opening:
+                row = {"opening": len(openings) + 1, **event.model_dump(include=_SHOWN)}
+                openings.append(row | {"settings_run": len(settings)})
             settings.add(event.settings_digest)
-        furthest = max([seal, *(event.seal for event in events)])
-        status = {"seal": seal, "furthest_seal": furthest, "openings": len(openings)}
+        advances = [
+            e.model_dump(include=_SHOWN) for e in self.events() if e.kind == "seal_advanced"
+        ]
+        furthest = max(event.seal for event in (now, *events))
+        status = {"seal": now.seal, "furthest_seal": furthest, "openings": len(openings)}
         return {"holdout_status": [status], "holdout_openings": openings, "seal_advances": advances}
 
-    def note_run(self, run: Event) -> None:
-        """Record a run whose settings or seal are new. A seal that moved later is an opening."""
+    def note_run(self, run: Event, before_opening: Callable[[str], None] = lambda _: None) -> None:
+        """Record a run whose settings or seal are new.
+
+        A setting that takes sealed dates into development makes the run an opening.
+        `before_opening` is then told how, and may refuse it by raising.
+        """
+        if self._line_for(run) is None:
+            return
         path = self.path if _writable(self.path.parent) else self.spare
-        with _lock(path):
-            events = self.events()
-            latest = max(reversed(events), key=lambda event: event.seal, default=run)
-            if run.seal > latest.seal:
-                rolls = run.last is not None and latest.last is not None and run.last >= latest.last
-                kind = "seal_advanced" if rolls else "seal_moved"
-                reason = f"The seal moved from {latest.seal} to {run.seal}."
-                _append(path, run.model_copy(update={"kind": kind, "reason": reason}))
-            elif all(event.settings_digest != run.settings_digest for event in events):
-                _append(path, run)
+        with lock(path):
+            if (line := self._line_for(run)) is None:
+                return
+            if line.is_opening:
+                before_opening(line.reason or "")
+                reason = " ".join(filter(None, [line.reason, run.reason]))
+                line = line.model_copy(update={"reason": reason})
+            append(path, line)
 
     def open(self, opening: Event) -> int:
         """Record an opening, and return how many there have now been."""
         try:
-            with _lock(self.path):
-                earlier = sum(event.kind in OPENINGS for event in self.events())
-                _append(self.path, opening)
+            with lock(self.path):
+                earlier = sum(event.is_opening for event in self.shared_events(opening))
+                append(self.path, opening)
         except OSError as error:
             raise InputError(
                 f"The holdout stays sealed, because the opening cannot be recorded in {self.path}: "
@@ -89,33 +93,66 @@ class HoldoutRecord:
             ) from error
         return earlier + 1
 
+    def _line_for(self, run: Event) -> Event | None:
+        own, events = self.events(), self.shared_events(run)
+        if not events:
+            return run
+        previous, furthest = (own or events)[-1], max(event.seal for event in events)
+        if moved := _reads_further(run, events):
+            return run.model_copy(update={"kind": "seal_moved", "reason": moved})
+        if run.seal > furthest:
+            kind = "seal_advanced" if _rolls(run, previous) else "seal_moved"
+            reason = f"The seal moved from {furthest} to {run.seal}."
+            return run.model_copy(update={"kind": kind, "reason": reason})
+        new = all(event.settings_digest != run.settings_digest for event in own)
+        return run if new or run.rule != previous.rule else None
 
-def _lock(path: Path) -> SoftFileLock:
-    """Its file is there only while a line is written. One that a killed run left is reclaimed."""
-    return SoftFileLock(path.with_name(f".{path.name}.writing"), timeout=LOCK_SECONDS)
+
+def _rolls(run: Event, previous: Event) -> bool:
+    """Whether new data alone can have moved the seal since the previous run."""
+    if run.last is None or previous.last is None:
+        return False
+    return run.last >= previous.last and previous.frequency in (None, run.frequency)
+
+
+def _reads_further(run: Event, events: list[Event]) -> str | None:
+    """Say so if a label that was declared to reach into the holdout is now declared shorter."""
+    same = [event for event in events if event.label_column == run.label_column]
+    read_to = max((event.label_read_to for event in same if event.label_read_to), default=None)
+    if read_to is None or run.label_read_to is None or run.label_read_to <= read_to:
+        return None
+    if (run.label_lead or 0) >= (same[-1].label_lead or 0):
+        return None
+    return (
+        f"A new label.horizon or label.timing moved the last development value of "
+        f"{run.label_column} from {read_to} to {run.label_read_to}."
+    )
+
+
+def _marks(events: list[Event], folder: Path) -> set[object]:
+    """What tells these events' data from other data."""
+    files = {(folder / file).resolve() for file in {e.label_file for e in events} if file}
+    return {*files, *(mark for e in events for mark in (e.data_digest, e.label_mark) if mark)}
+
+
+def _may_have_read(record: Path, events: list[Event], label: Path | None) -> bool:
+    """A record of format 1 names no file. Its study does; if that is gone, it may be this one."""
+    if any(event.label_file for event in events):
+        return False
+    name = record.name.removesuffix(SUFFIX)
+    for file in (file for file in record.parent.iterdir() if file.stem == name):
+        with suppress(InputError):
+            if file.suffix.lower() in (".yaml", ".yml"):
+                study = load_study(file)
+                return (study.label.path or study.panel.path) == label
+    return True
+
+
+def _in_order(events: list[Event]) -> list[Event]:
+    return sorted(events, key=lambda event: event.time)
 
 
 def _writable(folder: Path) -> bool:
     """The mode is asked too, since `access` lets an administrator write anywhere."""
     marked = folder.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH)
     return bool(marked) and os.access(folder, os.W_OK)
-
-
-def _read(path: Path) -> list[Event]:
-    events = []
-    for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else [], 1):
-        try:
-            if line.strip():
-                events.append(Event.model_validate_json(line))
-        except ValidationError as error:
-            raise InputError(
-                f"Line {number} of the holdout record {path} is damaged. Restore the file from "
-                "version control or a backup; deleting it would hide earlier openings."
-            ) from error
-    return events
-
-
-def _append(path: Path, event: Event) -> None:
-    """The file is replaced whole, so that neither a kill nor a full disk can leave half a line."""
-    lines = path.read_bytes().splitlines() if path.exists() else []
-    write_durably(path, b"\n".join([*lines, event.model_dump_json().encode(), b""]))

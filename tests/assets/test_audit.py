@@ -5,24 +5,26 @@ from functools import wraps
 
 import polars as pl
 import pytest
+from support.studies import FOLDS
 
-from panelgrove import panel
-from panelgrove.assets import audit, models
+from panelgrove import panel, regimes
+from panelgrove.assets import audit, models, stage
 from panelgrove.audit.comparison import first_difference
+from panelgrove.models.preparation import PreparedFold
 from panelgrove.regimes import RegimeModel, fitting
 
 
-def assert_caught(project, *words):
-    result = project.invoke("audit")
+def assert_caught(project, *words, fold="0"):
+    result = project.invoke("audit", *(["--fold", fold] if fold else []))
     assert result.exit_code == 1
     for word in ("FAILED", *words):
         assert word in result.output
 
 
 def test_the_real_pipeline_passes_and_nothing_is_opened_or_kept(unrun):
-    result = unrun.invoke("audit", "--fold", "2")
+    result = unrun.invoke("audit")
     assert result.exit_code == 0, result.output
-    assert result.output.count("tables are the same") == 2
+    assert result.output.count("tables are the same") == 5
     assert "cannot see a leak that is already inside your features" in result.output
     assert not list(unrun.study_file.parent.rglob("*.jsonl"))
     assert [p.name for p in unrun.folder.rglob("*") if p.is_file()] == [".run.lock"]
@@ -35,8 +37,75 @@ def test_overlapping_labels_ensembles_and_indicators_pass(unrun):
         models=["tree", "forest", "boost"],
         trees={"indicators": ["garch_forecast"], "predictor": "vol_weighted_ridge"},
     )
-    result = unrun.invoke("audit")
+    result = unrun.invoke("audit", "--fold", "1")
     assert result.exit_code == 0, result.output
+
+
+@pytest.fixture
+def light(unrun):
+    """A study that is quick to run several times."""
+    unrun.configure(market=None, models=["ridge"])
+    return unrun
+
+
+def train_into_validation(monkeypatch, months, folds):
+    honest = PreparedFold.__init__
+
+    def leaky(prepared, data, *rest):
+        honest(prepared, data, *rest)
+        if data.fold.fold in folds:
+            prepared.training = slice(prepared.training.start, prepared.validation.start + months)
+
+    monkeypatch.setattr(PreparedFold, "__init__", leaky)
+
+
+@pytest.mark.parametrize("months", [1, 5])
+def test_models_that_train_on_the_first_validation_months(light, monkeypatch, months):
+    train_into_validation(monkeypatch, months, folds=range(FOLDS))
+    result = light.invoke("audit", "--fold", "0")
+    first, middle = (line for line in result.output.splitlines() if "of fold 0's" in line)
+    assert "the first decision" in first and "moved in" in first
+    assert "tables are the same" in middle and result.exit_code == 1
+
+
+def test_every_fold_but_the_oldest_trains_on_its_validation_window(light, monkeypatch):
+    train_into_validation(monkeypatch, 12, folds=range(1, FOLDS))
+    assert_caught(light, f"of fold {FOLDS - 1}, column", fold=None)
+
+
+def test_a_market_forecast_that_is_its_own_target(unrun, monkeypatch):
+    honest = regimes.compare_fold_designs
+
+    def leaky(*arguments):
+        tables = honest(*arguments)
+        return tables | {
+            "regime_forecasts": tables["regime_forecasts"].with_columns(forecast="target")
+        }
+
+    unrun.configure(models=["ridge"], folds={"count": 1})
+    monkeypatch.setattr(regimes, "compare_fold_designs", leaky)
+    assert_caught(unrun, "table regime_forecasts of fold 0, column forecast")
+
+
+def test_new_stages_are_covered_without_being_listed(light):
+    @stage
+    def mean_ic(ic_timeseries, fold):
+        return ic_timeseries.filter(pl.col("timestamp") <= fold.val_start).select("ic").mean()
+
+    @stage
+    def smoothed(model_ic):
+        return model_ic.with_columns(pl.col("ic").rolling_mean(3, center=True))
+
+    @stage
+    def hits(predictions, fold):
+        return predictions.select(hits=(pl.col("prediction") * pl.col("label") > 0).mean())
+
+    light.configure(folds={"count": 1})
+    findings = audit.audit_study(light.study_file, light.folder, extra=[hits, mean_ic, smoothed])
+    at_the_seal, first, middle = (finding.problem for finding in findings)
+    assert at_the_seal is None
+    assert "table mean_ic of fold 0, column ic" in first
+    assert "table smoothed, column ic" in middle
 
 
 def test_smoothed_probabilities(unrun, monkeypatch):
@@ -73,7 +142,7 @@ def test_features_chosen_from_the_whole_period_ledger(unrun, monkeypatch):
     monkeypatch.setattr(
         models, "panel_trees", replace(trees, function=leaky, needs=("triage_ledger",))
     )
-    assert_caught(unrun, "table fitted_models of fold 0, column definition")
+    assert_caught(unrun, "of fold 0, column")
 
 
 def test_a_label_that_crosses_the_seal(unrun, monkeypatch):

@@ -5,7 +5,8 @@ import pytest
 from scipy.stats import spearmanr
 from support.studies import Project
 
-from panelgrove.assets import holdout
+from panelgrove.assets import holdout, study_definitions
+from panelgrove.errors import InputError
 from panelgrove.records.holdout import HoldoutRecord
 
 
@@ -82,6 +83,51 @@ def test_the_opening_is_on_disk_before_a_sealed_row_is_used(project, monkeypatch
     assert [event.kind for event in record.events()] == ["run", "opened"]
 
 
+def test_a_kill_just_after_the_record_line_leaves_nothing_that_says_sealed(project, monkeypatch):
+    record = HoldoutRecord.open
+
+    def killed(*arguments):
+        record(*arguments)
+        raise OSError("killed")
+
+    monkeypatch.setattr(HoldoutRecord, "open", killed)
+    assert project.invoke("holdout", "--reason", "final").exit_code == 1
+    assert not (project.folder / "report.html").exists()
+    assert "holdout_status" not in project.tables()
+    project.build()
+    assert "opened once" in (project.folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize("keep", [True, False], ids=["copied", "renamed"])
+def test_another_name_for_the_study_does_not_reset_the_record(opened, tmp_path, keep):
+    project = opened.copy(tmp_path)
+    other = Project(tmp_path / "other.yaml", project.folder)
+    other.study_file.write_text(project.study_file.read_text())
+    if not keep:
+        project.study_file.unlink()
+    other.configure(market=None)
+    other.build("holdout_status")
+    assert other.table("holdout_openings")["reason"].to_list() == ["final test"]
+
+
+def test_a_shorter_horizon_for_the_same_label_is_an_opening(unrun):
+    for horizon in (3, 1):
+        unrun.configure(label={"horizon": horizon})
+        unrun.run("--select", "holdout_status")
+    assert "label.horizon" in unrun.table("holdout_openings")["reason"].item()
+
+
+@pytest.mark.parametrize("tag", ["dagster/schedule_name", "dagster/sensor_name"])
+def test_no_schedule_or_sensor_moves_the_seal_for_a_setting(project, tag):
+    before = project.published()
+    project.configure(holdout={"start": date(2023, 7, 1)})
+    job = study_definitions(project.study_file, project.folder).resolve_job_def("study")
+    with pytest.raises(InputError, match=r"panelgrove run study\.yaml --reason"):
+        job.execute_in_process(tags={tag: "any"})
+    assert project.published() == before
+    assert len(HoldoutRecord(project.study_file, project.folder).events()) == 1
+
+
 def test_an_empty_reason_opens_nothing(project):
     assert project.invoke("holdout", "--reason", " ").exit_code == 2
     assert len(HoldoutRecord(project.study_file, project.folder).events()) == 1
@@ -104,8 +150,9 @@ def test_another_study_in_the_same_folder_does_not_get_these_scores(opened, tmp_
 
 def test_moving_a_fixed_seal_later_is_an_opening(project):
     project.configure(holdout={"start": date(2023, 7, 1)})
-    project.run("--select", "holdout_status")
-    assert project.table("holdout_openings")["kind"].to_list() == ["seal_moved"]
+    project.run("--select", "holdout_status", "--reason", "more history")
+    (opening,) = project.table("holdout_openings").to_dicts()
+    assert opening["kind"] == "seal_moved" and opening["reason"].endswith("more history")
 
 
 def test_with_a_rolling_seal_a_new_month_moves_the_folds_and_the_ledger(unrun):
