@@ -27,6 +27,7 @@ from panelgrove.cache.stage import Stage
 from panelgrove.cache.store import slot
 from panelgrove.errors import GuardError, InputError
 from panelgrove.panel.fold import read_folds
+from panelgrove.report.wording import listed
 from panelgrove.resources.study import open_run
 
 BLIND_SPOT = (
@@ -184,12 +185,16 @@ def _rerun(runner: Runner, stages: list[str]) -> str | None:
 
 
 def _first_moved(real: Runner, other: Runner, tables: Sequence[Comparison]) -> str | None:
+    """The first table that moved, and how. The others that did are only named."""
+    moved = []
     for stage, fold, table, view in tables:
         entries = real.require(stage, [fold]), other.require(stage, [fold])
-        difference = _difference(*entries, table, view)
-        if difference is not None:
-            return f"table {table}{'' if fold is None else f' of fold {fold}'}, {difference}"
-    return None
+        if difference := _difference(*entries, table, view):
+            moved.append((table, f"{'' if fold is None else f' of fold {fold}'}, {difference}"))
+    if not moved:
+        return None
+    others = dict.fromkeys(table for table, _ in moved[1:] if table != moved[0][0])
+    return f"table {''.join(moved[0])}" + (f". Also moved: {listed(others)}" if others else "")
 
 
 def _difference(real: Entry, other: Entry, table: str, view: View | None) -> str | None:

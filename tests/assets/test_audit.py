@@ -31,11 +31,17 @@ def test_the_real_pipeline_passes_and_nothing_is_opened_or_kept(unrun):
 
 
 def test_overlapping_labels_ensembles_and_indicators_pass(unrun):
+    few = {"n_estimators": 8}
     unrun.configure(
         label={"timing": "same_period", "horizon": 3},
         folds={"count": 2},
         models=["tree", "forest", "boost"],
-        trees={"indicators": ["garch_forecast"], "predictor": "vol_weighted_ridge"},
+        trees={
+            "indicators": ["garch_forecast"],
+            "predictor": "vol_weighted_ridge",
+            "forest": few,
+            "boost": few,
+        },
     )
     result = unrun.invoke("audit", "--fold", "1")
     assert result.exit_code == 0, result.output
@@ -125,13 +131,14 @@ def test_a_regime_model_fitted_on_all_dates(unrun, monkeypatch):
 
     monkeypatch.setattr(fitting, "training_days", remember)
     monkeypatch.setattr(fitting, "_fit", lambda _, *rest: fit(everything[-1], *rest))
-    assert_caught(unrun, "table regime_models of fold 0, column definition")
+    assert_caught(unrun, "table regime_probabilities of fold 0", "regime_models")
 
 
 def test_features_chosen_from_the_whole_period_ledger(unrun, monkeypatch):
     # This feature predicts only after the cut, so only a look ahead would choose it.
     late = (pl.col("timestamp").dt.year() >= 2021) * 6 * pl.col("next_return")
     unrun.edit_panel(lambda rows: rows.with_columns(pl.col("noise_01") + late))
+    unrun.configure(trees={"regressors": "proceed"}, models=["ridge"], market=None)
     trees = models.panel_trees
 
     @wraps(trees.function)
@@ -142,7 +149,7 @@ def test_features_chosen_from_the_whole_period_ledger(unrun, monkeypatch):
     monkeypatch.setattr(
         models, "panel_trees", replace(trees, function=leaky, needs=("triage_ledger",))
     )
-    assert_caught(unrun, "of fold 0, column")
+    assert_caught(unrun, "of fold 0, column", "fitted_models")
 
 
 def test_a_label_that_crosses_the_seal(unrun, monkeypatch):

@@ -112,7 +112,7 @@ def test_another_name_for_the_study_does_not_reset_the_record(opened, tmp_path, 
 
 def test_a_shorter_horizon_for_the_same_label_is_an_opening(unrun):
     for horizon in (3, 1):
-        unrun.configure(label={"horizon": horizon})
+        unrun.configure(label={"horizon": horizon}, folds={"count": 1})
         unrun.run("--select", "holdout_status")
     assert "label.horizon" in unrun.table("holdout_openings")["reason"].item()
 

@@ -139,6 +139,6 @@ def test_stages_that_look_ahead_fail_the_audit(unrun):
     unrun.configure(market=None, folds={"count": 1})
     honest = smoothing("honest", lambda values: values.first())
     centred = smoothing("centred", lambda values: values.mean())
-    at_seal, in_fold = audit_study(unrun.study_file, extra=[past_the_seal, honest, centred])
+    at_seal, in_fold, _ = audit_study(unrun.study_file, extra=[past_the_seal, honest, centred])
     assert "table past_the_seal" in at_seal.problem
     assert "table centred of fold 0, column signal" in in_fold.problem
