@@ -135,10 +135,10 @@ def test_a_regime_model_fitted_on_all_dates(unrun, monkeypatch):
 
 
 def test_features_chosen_from_the_whole_period_ledger(unrun, monkeypatch):
-    # This feature predicts only after the cut, so only a look ahead would choose it.
-    late = (pl.col("timestamp").dt.year() >= 2021) * 6 * pl.col("next_return")
-    unrun.edit_panel(lambda rows: rows.with_columns(pl.col("noise_01") + late))
-    unrun.configure(trees={"regressors": "proceed"}, models=["ridge"], market=None)
+    # This feature goes missing after the cut, so only a look ahead would stop it.
+    early = pl.when(pl.col("timestamp").dt.year() < 2020).then("noise_01")
+    unrun.edit_panel(lambda rows: rows.with_columns(early))
+    unrun.configure(trees={"regressors": "all"}, models=["ridge"], market=None)
     trees = models.panel_trees
 
     @wraps(trees.function)
