@@ -18,13 +18,14 @@ from panelgrove.study import Study
 UNIQUE_KEYS = Check("unique_keys", "Every row has a date and a firm, and no pair is repeated.")
 FINITE = Check("finite_values", "No value is infinite.")
 PLAUSIBLE = Check("plausible_returns", "Returns are decimals that a security could have earned.")
+COSTS = Check("plausible_costs", "No trading cost is negative.")
 
 
 @stage(
     group="inputs",
-    settings=("panel", "label"),
+    settings=("panel", "label", "portfolio.cost_column"),
     files=panel_files,
-    checks=(UNIQUE_KEYS, FINITE),
+    checks=(UNIQUE_KEYS, FINITE, COSTS),
     sealed=True,
 )
 def panel(settings: Study, build: Build) -> None:
@@ -41,6 +42,7 @@ def panel(settings: Study, build: Build) -> None:
     with ThreadPoolExecutor(1) as writer:
         for number, block in enumerate(source.blocks(BLOCK_CELLS, build.scratch)):
             build.check(FINITE, checks.finite_values(block, path))
+            build.check(COSTS, checks.plausible_costs(block, settings))
             if parts:
                 # One block is written while the next is read; waiting here bounds the memory.
                 parts[-1].result()
@@ -52,7 +54,7 @@ def panel(settings: Study, build: Build) -> None:
 
 @stage(
     group="inputs",
-    settings=("panel", "label"),
+    settings=("panel", "label", "portfolio.cost_column"),
     files=label_files,
     checks=(UNIQUE_KEYS, FINITE, PLAUSIBLE),
     sealed=True,

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.panel_source import open_panel
+from panelgrove.inputs.roles import ROLES, named_roles
 from panelgrove.inputs.series import read_label, read_market
 from panelgrove.panel.calendar import build_calendar
 from panelgrove.panel.columns import feature_column
@@ -18,7 +19,6 @@ from panelgrove.study import Study
 from panelgrove.study.data import FileSettings, LabelSettings, MarketSettings, PanelSettings
 
 _NEWLY_MISSING = 0.1
-_PANEL_ROLES = {"date": "stated", "entity": "symbol", "size": "size", "group": "group"}
 _PLAIN_FILE = FileSettings(missing=[]).model_dump()
 
 
@@ -58,7 +58,6 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
         _renamed(label.rename({"timestamp": "stated"}), names).write_parquet(label_path)
 
     panel = _PLAIN_FILE | {"path": panel_path, "features": source.features, "exclude": []}
-    panel |= {key: names.get(column) for key, column in _PANEL_ROLES.items()}
     plain_label = _PLAIN_FILE | {"column": names["value"], "percent": False, "layout": "long"}
     plain_label |= {"path": None if in_panel else label_path, "date": None, "entity": None}
     if study.label.layout == "wide":
@@ -67,6 +66,10 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
         "panel": PanelSettings.model_validate(study.panel.model_dump() | panel),
         "label": LabelSettings.model_validate(study.label.model_dump() | plain_label),
     }
+    for role in named_roles(study):
+        section, key = ROLES[role].split(".")
+        settings = sections.get(section, getattr(study, section))
+        sections[section] = settings.model_copy(update={key: names[role]})
     if study.market is not None:
         path = folder / "scrambled_market.parquet"
         market = _scramble_market(read_market(study), cut, rng)
@@ -81,13 +84,11 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
 def _column_names(study: Study, features: list[str]) -> dict[str, str]:
     """Each stored column's name in the copy. A column with two roles is written twice."""
     names = {feature_column(feature): feature for feature in features}
-    roles = {column: getattr(study.panel, key) for key, column in _PANEL_ROLES.items()}
-    for column, name in (roles | {"value": study.label.column}).items():
-        if name is not None:
-            name = name.strip()
-            while name.casefold() in map(str.casefold, names.values()):
-                name += "_"
-            names[column] = name
+    for column, name in (named_roles(study) | {"value": study.label.column}).items():
+        name = name.strip()
+        while name.casefold() in map(str.casefold, names.values()):
+            name += "_"
+        names[column] = name
     return names
 
 

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.roles import named_roles
 from panelgrove.study import Study
 
 _FUTURE_GLOBS = ("fwd*", "*lead*", "*next*")
@@ -29,12 +30,12 @@ def choose_features(data_file: DataFile, study: Study) -> list[str]:
     """The study's features, sorted."""
     panel = study.panel
     excluded = {column for entry in panel.exclude for column in _meant(entry, data_file)}
-    roles = [panel.date, panel.entity, panel.group]
+    roles = named_roles(study)
     if study.label.layout == "long":
-        roles.append(study.label.column)
-    if panel.features is None:
-        roles.append(panel.size)
-    taken = excluded | {data_file.find(role) for role in roles if role is not None}
+        roles["label"] = study.label.column
+    if panel.features is not None:
+        roles.pop("size", None)
+    taken = excluded | {data_file.find(name) for name in roles.values()}
     free = [column for column in data_file.columns if column not in taken]
     if panel.features is None:
         features = data_file.numeric(free)

@@ -12,6 +12,7 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.blocks import assign_blocks, regroup
 from panelgrove.inputs.data_file import BATCH_CELLS, DataFile
 from panelgrove.inputs.features import choose_features
+from panelgrove.inputs.roles import KEY_ROLES, ROLES, VALUE_ROLES, named_roles
 from panelgrove.panel.columns import feature_column
 from panelgrove.study import Study
 
@@ -32,18 +33,9 @@ class PanelSource:
     def __init__(self, study: Study) -> None:
         self._study = study
         panel = study.panel
-        roles = {
-            "date": panel.date,
-            "entity": panel.entity,
-            "size": panel.size,
-            "group": panel.group,
-        }
+        roles = named_roles(study)
         self._file = DataFile(panel.path, panel, "panel", [*roles.values(), study.label.column])
-        self._roles = {
-            role: self._file.column(name, f"panel.{role}")
-            for role, name in roles.items()
-            if name is not None
-        }
+        self._roles = {role: self._file.column(name, ROLES[role]) for role, name in roles.items()}
 
     @cached_property
     def features(self) -> list[str]:
@@ -53,7 +45,7 @@ class PanelSource:
     @cached_property
     def keys(self) -> pl.DataFrame:
         """timestamp, symbol and stated, for each row in the file's order."""
-        columns = [self._roles[role] for role in ("date", "entity") if role in self._roles]
+        columns = [self._roles[role] for role in KEY_ROLES if role in self._roles]
         cells, *entity = self._file.read(columns)
         dates = self._file.dates(columns[0], cells, self._study.panel.frequency)
         if entity:
@@ -91,9 +83,9 @@ class PanelSource:
             raise InputError(f"{self._file.path} changed while it was being read. Run again.")
 
     def _values(self, cells: int) -> Iterator[pl.DataFrame]:
-        """size, group and the features, in the file's order."""
+        """size, group, cost and the features, in the file's order."""
         data_file, style = self._file, self._file.style()
-        sources = {role: name for role, name in self._roles.items() if role in ("size", "group")}
+        sources = {role: name for role, name in self._roles.items() if role in VALUE_ROLES}
         sources |= {feature_column(feature): feature for feature in self.features}
         label = None if self._study.label.path else data_file.find(self._study.label.column)
         styles = {label: data_file.style(label_codes(self._study))}
@@ -102,7 +94,7 @@ class PanelSource:
             column = sources[name]
             if name == "group":
                 return data_file.sectors(column, stored)
-            otherwise = "" if name == "size" else "If it is no feature, add it to panel.exclude."
+            otherwise = "" if name in ROLES else "If it is no feature, add it to panel.exclude."
             return data_file.numbers(column, stored, styles.get(column, style), otherwise)
 
         for batch in data_file.batches(list(sources.values()), cells):

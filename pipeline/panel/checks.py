@@ -106,6 +106,17 @@ def finite_values(frame: pl.DataFrame, path: Path | str) -> str | None:
     return None
 
 
+def plausible_costs(block: pl.DataFrame, study: Study) -> str | None:
+    """No trade in this block of the panel is paid for."""
+    if "cost" not in block.columns or not (negative := block["cost"] < 0).any():
+        return None
+    return (
+        f"{study.panel.path}: the cost '{study.portfolio.cost_column}' is negative in "
+        f"{_counted(_keys(block).filter(negative))}. portfolio.cost_column holds one-way costs in "
+        "basis points. Correct those cells, or list a code for a missing cost in panel.missing."
+    )
+
+
 def plausible_returns(label: pl.DataFrame, study: Study) -> str | None:
     """Prices are positive, and single-period returns lie within the study's bounds."""
     settings, path = study.label, study.label.path or study.panel.path

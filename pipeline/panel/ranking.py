@@ -151,9 +151,9 @@ class RankedPanel:
     """Whole dates of a panel, sorted by date and firm, with each feature ranked within its date.
 
     `rows` has timestamp, symbol, period, decision_time, known_time, label (the raw return, null
-    where there is none) and target (the study's variant of it), and size and group if the study
-    names them. `period` numbers the decision periods consecutively, so a row's label is earned in
-    periods `period + 1` to `period + horizon`, whatever the label's timing.
+    where there is none) and target (the study's variant of it), and size, group and cost if the
+    study names them. `period` numbers the decision periods consecutively, so a row's label is
+    earned in periods `period + 1` to `period + horizon`, whatever the label's timing.
 
     `ranks` is float32 (features, rows), over all of a date's rows, labelled or not. `levels` is
     float64 (features, dates): the feature's value where a date has just one, else NaN.
