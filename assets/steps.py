@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import dagster as dg
@@ -32,7 +33,7 @@ class Step:
         outcomes: list[Outcome] = []
         self.run.attempted = True
         try:
-            if name not in self.runner.graph or not {*self._folds()} <= {*self.runner.folds}:
+            if name not in self.runner.graph or not {*self._folds} <= {*self.runner.folds}:
                 raise InputError("The study's folds or market changed. Reload the definitions.")
             for table in supplied.values():
                 self.run.supply(name, table)
@@ -42,7 +43,7 @@ class Step:
                 yield from self._publish_if_due()
                 return
             self.run.before_reading(*self.runner.graph.needs[name])
-            result = self.runner.build(name, self._folds())
+            result = self.runner.build(name, self._folds)
             outcomes = result.outcomes
             if result.error is not None:
                 raise result.error
@@ -74,15 +75,17 @@ class Step:
                 data_version=dg.DataVersion(table.digest if table else "absent"),
             )
 
+    @cached_property
     def _folds(self) -> list[int]:
         """The folds of this run: its partition or its range, or else all."""
         tags = self.context.run.tags
         first = tags.get("dagster/partition", tags.get("dagster/asset_partition_range_start", ""))
         last = tags.get("dagster/asset_partition_range_end", first)
-        if not any(self.runner.graph[name].per_fold for name in self._selected()) or not first:
+        if not any(self.runner.graph[name].per_fold for name in self._selected) or not first:
             return list(self.runner.folds)
         return list(range(int(first), int(last) + 1))
 
+    @cached_property
     def _selected(self) -> list[str]:
         """This study's stages in this run."""
         layer, steps = self.context.job_def.asset_layer, self.context.run.step_keys_to_execute
@@ -99,8 +102,8 @@ class Step:
         runner = self.runner
         if not runner.graph[name].per_fold:
             return self._waits(name)
-        if name in self._selected():
-            return not runner.is_current(name, [f for f in runner.folds if f not in self._folds()])
+        if name in self._selected:
+            return not runner.is_current(name, [f for f in runner.folds if f not in self._folds])
         in_backfill = "dagster/backfill" in self.context.run.tags
         return in_backfill and bool(runner.current_folds(name)) and not runner.is_current(name)
 
@@ -117,8 +120,8 @@ class Step:
         That is read from the store, so it holds however the work was cut into runs and processes,
         and whatever else is in them. After a stage fails it never holds, and the files stay.
         """
-        runner, folds = self.runner, self._folds()
-        due = [name for name in self._selected() if not self._waits(name)]
+        runner, folds = self.runner, self._folds
+        due = [name for name in self._selected if not self._waits(name)]
         later = set(runner.graph.downstream(self.stage)) - {self.stage}
         if later.isdisjoint(due) and all(runner.is_current(name, folds) for name in due):
             yield from publication_events(self.run, self.names, self.context.log)

@@ -146,9 +146,8 @@ def test_features_chosen_from_the_whole_period_ledger(unrun, monkeypatch):
         ledger = inputs["build"].inputs["triage_ledger"].read("triage_ledger")
         return trees(**inputs | {"fold_triage": ledger})
 
-    monkeypatch.setattr(
-        models, "panel_trees", replace(trees, function=leaky, needs=("triage_ledger",))
-    )
+    leak = replace(trees, function=leaky, needs=("triage_ledger",))
+    monkeypatch.setattr(models, "STAGES", [leak if s is trees else s for s in models.STAGES])
     assert_caught(unrun, "of fold 0, column", "fitted_models")
 
 
