@@ -1,4 +1,4 @@
-"""Panel trees and their baseline, fitted in each fold and scored across folds."""
+"""The study's models, fitted in each fold and scored across folds."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,12 +10,14 @@ from panelgrove.cache.capacity import folds_at_once
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
+from panelgrove.cache.sources import class_digests, files_of_predictions
 from panelgrove.cache.stage import stage
 from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_names
 from panelgrove.panel.fold import Fold
 from panelgrove.panel.stored import load_ranked
 from panelgrove.study import Study
+from panelgrove.study.models import FileModel
 
 if TYPE_CHECKING:
     from panelgrove.models import Job
@@ -25,6 +27,29 @@ AS_OF = Check(
     "Each date gets one regime value, from no later than its decision time.",
     GuardError,
 )
+
+
+@stage(
+    group="models",
+    settings=("models", "panel.date", "panel.entity", "panel.frequency"),
+    files=files_of_predictions,
+    exports="prediction_accounting",
+    hindsight="prediction_accounting",
+)
+def prediction_files(labeled_panel: Entry, settings: Study) -> dict[str, pl.DataFrame]:
+    """The development rows of any files of predictions among the models."""
+    models = [model for model in settings.models if isinstance(model, FileModel)]
+    if not models:
+        return {}
+    from panelgrove.models.prediction_files import KEYS, match_predictions
+
+    keys = labeled_panel.read("labeled_panel", KEYS)
+    rows, counts = zip(*(match_predictions(m, keys, settings.panel) for m in models), strict=True)
+    return {"given": pl.concat(rows), "prediction_accounting": pl.concat(counts)}
+
+
+def _classes(runner: Runner) -> list[str]:
+    return class_digests(runner.study)
 
 
 def _at_once(build: Build) -> int:
@@ -47,7 +72,11 @@ def _at_once(build: Build) -> int:
         "regimes.max_stale_days",
     ),
     checks=(AS_OF,),
-    exports=("tree_nodes", "predictions", "tree_mosaic", "tree_pruning", "fitted_models"),
+    state=_classes,
+    exports=(
+        *("tree_nodes", "predictions", "tree_mosaic", "tree_pruning", "fitted_models"),
+        *("model_coefficients", "frontier_bets", "forest_scores", "forest_membership"),
+    ),
     point_in_time="predictions",
     chart="tree",
     at_once=_at_once,
@@ -55,6 +84,7 @@ def _at_once(build: Build) -> int:
 def panel_trees(
     labeled_panel: Entry,
     fold_triage: pl.DataFrame,
+    prediction_files: Entry,
     fold: Fold,
     settings: Study,
     build: Build,
@@ -62,8 +92,7 @@ def panel_trees(
     market_features: pl.DataFrame | None = None,
     regime_probabilities: pl.DataFrame | None = None,
 ) -> dict[str, pl.DataFrame]:
-    """The fold's panel tree and pooled ridge, and any ensembles, with their validation
-    predictions."""
+    """Every model of the fold, with its validation predictions."""
     from panelgrove.models import fold_tables, plan_jobs
 
     states, problem = None, None
@@ -71,8 +100,12 @@ def panel_trees(
         decisions = fold.decision_times(labeled_panel.read("calendar"))
         states, problem = _states(market_features, regime_probabilities, decisions, settings)
     build.check(AS_OF, problem and f"Fold {fold.fold} {problem} {GuardError.REMEDY}")
-    fit = partial(_run, labeled_panel, fold, fold_triage, states, settings)
-    tables = fold_tables(pool.map(fit, plan_jobs(settings), _at_once(build)), fold, settings)
+    fit = partial(_run, labeled_panel, prediction_files, fold, fold_triage, states, settings)
+    # A forest keeps all of the fold's threads busy, so it has them to itself.
+    jobs = plan_jobs(settings)
+    turns = [[job for job in jobs if ("forest" in job.models) == alone] for alone in (False, True)]
+    results = [result for turn in turns for result in pool.map(fit, turn, _at_once(build))]
+    tables = fold_tables(results, fold, settings)
     splits = tables["tree_nodes"]["split_feature"].drop_nulls()
     build.show({"splits": len(splits), "split on": ", ".join(splits)})
     return tables
@@ -100,6 +133,7 @@ def _states(
 
 def _run(
     ranked: Entry,
+    files: Entry,
     fold: Fold,
     triage: pl.DataFrame,
     states: pl.DataFrame | None,
@@ -114,6 +148,7 @@ def _run(
         triage=triage,
         states=states,
         returns=_past_returns(ranked, settings) if settings.trees.needs_returns else None,
+        given=files.read_dates("given", fold.val_start, fold.val_end) if files.tables else None,
     )
     return run_job(data, job, settings)
 
@@ -128,14 +163,14 @@ def _past_returns(ranked: Entry, settings: Study) -> pl.DataFrame:
 
 @stage(
     group="models",
-    settings=("label.horizon", "triage.min_obs"),
+    settings=("baseline", "label.horizon", "panel.entity", "triage.min_obs"),
     exports=("model_scores", "model_ic", "recurring_splits"),
     chart="cumulative_ic",
 )
 def model_scores(
     predictions: pl.DataFrame, tree_nodes: pl.DataFrame, settings: Study, build: Build
 ) -> dict[str, pl.DataFrame]:
-    """Each model's validation IC over all folds, tested against pooled ridge's."""
+    """Each model's validation IC over all folds, tested against the baseline's."""
     from panelgrove.models import recurring_splits, score_models
 
     tables = score_models(predictions, settings)
@@ -144,14 +179,18 @@ def model_scores(
     return {**tables, "recurring_splits": recurring_splits(tree_nodes)}
 
 
-STAGES = [panel_trees, model_scores]
-HOLDOUT_TABLES = ("holdout_scores",)
+STAGES = [prediction_files, panel_trees, model_scores]
+HOLDOUT_TABLES = ("holdout_scores", "holdout_predictions")
 
 
 def holdout_tables(development: Runner, opened: Runner) -> dict[str, pl.DataFrame]:
     """`opened` has one fold, whose validation window is the holdout."""
     opened.build_all("model_scores")
     scores = opened.require("model_scores").read("model_scores")
-    before = development.require("model_scores").read("model_scores", ["model", "ic_mean", "hac_t"])
+    kept = ["model", "ic_mean", "t", "hac_t"]
+    before = development.require("model_scores").read("model_scores", kept)
     before = before.select("model", pl.exclude("model").name.prefix("validation_"))
-    return {"holdout_scores": scores.join(before, on="model", how="left", maintain_order="left")}
+    return {
+        "holdout_scores": scores.join(before, on="model", how="left", maintain_order="left"),
+        "holdout_predictions": opened.require("panel_trees").read("predictions").drop("fold"),
+    }

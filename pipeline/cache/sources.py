@@ -1,17 +1,46 @@
-"""The user's files, known by their content."""
+"""The user's files and model classes, known by their content."""
 
+import sys
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+from typing import Any
 
+from panelgrove.cache.code import function_digest
 from panelgrove.cache.digest import file_digest, value_digest
 from panelgrove.cache.settings import settings_digest
 from panelgrove.errors import InputError
-from panelgrove.inputs.files import input_files
+from panelgrove.inputs.files import expand, input_files
 from panelgrove.study import Study
+from panelgrove.study.models import ClassModel, FileModel
 
 
 def all_files(study: Study) -> list[Path]:
-    return list(dict.fromkeys(path for paths in input_files(study).values() for path in paths))
+    groups = [*input_files(study).values(), files_of_predictions(study)]
+    return list(dict.fromkeys(path for paths in groups for path in paths))
+
+
+def files_of_predictions(study: Study) -> list[Path]:
+    paths = [model.predictions for model in study.models if isinstance(model, FileModel)]
+    for path in paths:
+        if not path.exists():
+            raise InputError(
+                f"{path} does not exist. Check `predictions` in the study's models, which is "
+                "relative to the study file."
+            )
+    return [file for path in paths for file in expand(path, "models")]
+
+
+def class_digests(study: Study) -> list[str]:
+    """For each class among the models, its library's version or the user's own source."""
+    return [_class_digest(m.load_class()) for m in study.models if isinstance(m, ClassModel)]
+
+
+@cache
+def _class_digest(kind: Any) -> str:
+    """Taken once, since a later edit of the file does not change the class that was imported."""
+    with_its_module: Any = (kind, sys.modules.get(kind.__module__))
+    return function_digest(with_its_module)
 
 
 def stamp(path: Path) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""A fold's fitted model together with the preparation of its inputs, as JSON."""
+"""The one interface of a fitted model: it predicts, explains its predictions and saves as JSON."""
 
 import json
 from dataclasses import dataclass
@@ -8,7 +8,11 @@ import numpy as np
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, column, float_column, key_codes
+from panelgrove.models.contributions import Contributions, tree_contributions
+from panelgrove.models.foreign import ForeignModel
+from panelgrove.models.frontier import FrontierModel
 from panelgrove.panel.ranking import date_starts
+from panelgrove.trees.data.columns import Columns
 from panelgrove.trees.preprocessing.cross_sections import CrossSections, model_inputs
 from panelgrove.trees.serialization import Model, model_from_dict, model_to_dict
 
@@ -25,7 +29,7 @@ class FittedModel:
         What stands for a missing value of each date-level input. The other inputs are ranked.
     """
 
-    model: Model
+    model: Model | FrontierModel | ForeignModel
     fills: dict[str, float]
 
     @property
@@ -35,22 +39,46 @@ class FittedModel:
 
     def predict(self, frame: Frame, date: str = "timestamp") -> np.ndarray:
         """Predict from raw inputs. Ranks are taken within `date`, so give all of a date's firms."""
-        period, _ = key_codes(column(frame, date), f"'{date}'")
-        order = np.argsort(period, kind="stable")
-        raw = {name: float_column(frame, name)[order] for name in self.inputs}
-        sections = CrossSections(raw.__getitem__, date_starts(period[order]))
-        predictions = np.empty(len(order))
-        inputs = cache(model_inputs(sections, self.fills))
-        predictions[order] = self.model.predict_columns(inputs, len(order))
-        return predictions
+        return self.predict_columns(self._prepare(frame, date), len(frame))
 
-    def to_json(self) -> str:
+    def explain(self, frame: Frame, date: str = "timestamp") -> Contributions | None:
+        """The `contributions` to what `predict` gives for the same arguments."""
+        return self.contributions(self._prepare(frame, date), len(frame))
+
+    def predict_columns(self, column: Columns, n_rows: int) -> np.ndarray:
+        """Predict from prepared inputs, such as those of `PreparedFold.columns`."""
+        return self.model.predict_columns(cache(column), n_rows)
+
+    def contributions(self, column: Columns, n_rows: int) -> Contributions | None:
+        """Each prepared input's part of the predictions. None for a class that a study names."""
+        if isinstance(self.model, ForeignModel):
+            return None
+        if isinstance(self.model, FrontierModel):
+            return Contributions(0.0, self.model.contributions(cache(column), n_rows))
+        return tree_contributions(self.model, cache(column), n_rows, self.fills)
+
+    def to_json(self) -> str | None:
+        """The definition that `load_fitted_model` reads. None for a class that a study names."""
+        model = self.model
+        if isinstance(model, ForeignModel):
+            return None
         fills = {name: self.fills[name] for name in self.inputs if name in self.fills}
         inputs = {
             "ranked": [name for name in self.inputs if name not in fills],
             "date_level": fills,
         }
-        return json.dumps(model_to_dict(self.model) | {"inputs": inputs}, allow_nan=False)
+        data = model.to_dict() if isinstance(model, FrontierModel) else model_to_dict(model)
+        return json.dumps(data | {"inputs": inputs}, allow_nan=False)
+
+    def _prepare(self, frame: Frame, date: str) -> Columns:
+        period, _ = key_codes(column(frame, date), f"'{date}'")
+        order = np.argsort(period, kind="stable")
+        raw = {name: float_column(frame, name)[order] for name in self.inputs}
+        by_date = model_inputs(
+            CrossSections(raw.__getitem__, date_starts(period[order])), self.fills
+        )
+        as_given = np.argsort(order)
+        return lambda name: by_date(name)[as_given]
 
 
 def load_fitted_model(definition: str) -> FittedModel:
@@ -60,4 +88,5 @@ def load_fitted_model(definition: str) -> FittedModel:
         fills = data["inputs"]["date_level"]
     except (ValueError, KeyError, TypeError) as error:
         raise InputError("This is not a model. Pass a definition from fitted_models.") from error
-    return FittedModel(model_from_dict(data), fills)
+    load = FrontierModel.from_dict if data.get("kind") == "frontier" else model_from_dict
+    return FittedModel(load(data), fills)

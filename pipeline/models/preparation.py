@@ -42,6 +42,8 @@ class FoldData:
     returns
         symbol, period and value, by the period at whose end a return became known. Only volatility
         weights need it.
+    given
+        model, timestamp, symbol and prediction, for the models that are files of predictions.
     """
 
     panel: RankedPanel
@@ -49,6 +51,7 @@ class FoldData:
     triage: pl.DataFrame
     states: pl.DataFrame | None = None
     returns: pl.DataFrame | None = None
+    given: pl.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -70,8 +73,8 @@ class PreparedFold:
     `training` and `validation` are slices of the fold's dates, which the methods take. The
     `features` (all that are not stopped), the trees' `regressors`, the `split_variables` (features
     and market variables) and their `fills` are settled on the training dates alone.
-    A model is fitted on `labeled_rows(training)`, or on `regression_matrix(training)` if it works
-    from Gram matrices, and predicts from `columns(validation)`.
+    A model is fitted on `labeled_rows(training)`, or on `training_matrix` if it works from Gram
+    matrices, and predicts from `columns(validation)`.
     """
 
     def __init__(self, data: FoldData, study: Study) -> None:
@@ -119,13 +122,28 @@ class PreparedFold:
         weights = self._weights[self.rows(dates)][kept]
         return LabeledRows(column, label, weights, period, kept, self.timestamps[dates])
 
-    def regression_matrix(self, dates: slice) -> RegressionMatrix:
+    def rows_to_fit(self, dates: slice) -> LabeledRows:
+        """As `labeled_rows`, but a window without any is refused."""
         labeled = self.labeled_rows(dates)
         if len(labeled.label) == 0:
             raise InputError(
                 f"Fold {self.data.fold.fold} has no labelled row to fit on. Lengthen folds.train."
             )
-        return RegressionMatrix(labeled, self.regressors, self.split_variables)
+        return labeled
+
+    def regression_matrix(self, dates: slice) -> RegressionMatrix:
+        return RegressionMatrix(self.rows_to_fit(dates), self.regressors, self.split_variables)
+
+    @cached_property
+    def training_matrix(self) -> RegressionMatrix:
+        """The training window's matrix, which the tree models share."""
+        return self.regression_matrix(self.training)
+
+    @property
+    def validation_rows(self) -> pl.DataFrame:
+        """The keys and the raw label of each row of `columns(validation)`."""
+        keys = self.data.panel.rows.select("timestamp", "decision_time", "symbol", "label")
+        return keys[self.rows(self.validation)].rechunk()
 
     @cached_property
     def _weights(self) -> np.ndarray:

@@ -6,8 +6,12 @@ import polars as pl
 
 from panelgrove.trees.metrics import CLASSIFICATION
 
-MODEL_ORDER = ("ridge", "tree", "forest", "boost")
-"""The order of the models in every table."""
+FOREST_TABLES = ("forest_scores", "forest_membership")
+FOLD_TABLES = (
+    *("predictions", "tree_nodes", "tree_mosaic", "tree_pruning", "fitted_models"),
+    *("model_coefficients", "frontier_bets", *FOREST_TABLES),
+)
+_TERM = dict.fromkeys(("term", "feature", "other"), pl.String)
 
 
 def _floats(*names: str) -> dict[str, Any]:
@@ -51,10 +55,34 @@ MODEL_TABLES: dict[str, dict[str, Any]] = {
         "chosen": pl.Boolean,
     },
     "fitted_models": {"fold": pl.Int64, "model": pl.String, "definition": pl.String},
+    "model_coefficients": {
+        "fold": pl.Int64,
+        "model": pl.String,
+        "node_id": pl.Int64,
+        **_TERM,
+        "coefficient": pl.Float64,
+    },
+    "frontier_bets": {"fold": pl.Int64, **_TERM, **_floats("weight", "share")},
+    "forest_scores": {
+        **dict.fromkeys(("fold", "n_trees"), pl.Int64),
+        "metric": pl.String,
+        "oob_score": pl.Float64,
+    },
+    "forest_membership": {
+        "fold": pl.Int64,
+        **dict.fromkeys(("timestamp", "decision_time"), pl.Date),
+        "symbol": pl.String,
+        "membership": pl.Float64,
+    },
     "model_scores": {
         "model": pl.String,
-        **_floats("ic_mean", "hac_t", "p_value"),
+        **_floats("ic_mean", "t", "hac_t", "p_value", "p_holm"),
+        "reason": pl.String,
         "n_periods": pl.Int64,
+        "coverage": pl.Float64,
+        "baseline": pl.String,
+        **_floats("ic_vs_baseline", "vs_baseline_t", "vs_baseline_p", "vs_baseline_p_holm"),
+        "vs_baseline_reason": pl.String,
         **_floats("ic_vs_ridge", "vs_ridge_t", "vs_ridge_p"),
     },
     "model_ic": {"model": pl.String, "timestamp": pl.Date, "ic": pl.Float64},

@@ -1,35 +1,79 @@
 """What all the folds say together: each model's IC, and the splits that keep coming back."""
 
-import polars as pl
+from typing import Any
 
-from panelgrove.evaluation.ic import rank_ic
-from panelgrove.evaluation.inference import mean_test
-from panelgrove.models.schemas import MODEL_ORDER, conform
+import numpy as np
+import polars as pl
+from statsmodels.stats.multitest import multipletests
+
+from panelgrove.evaluation.ic import ic_test, rank_ic
+from panelgrove.evaluation.inference import MeanTest
+from panelgrove.models.schemas import conform
 from panelgrove.study import Study
 
 
 def score_models(predictions: pl.DataFrame, study: Study) -> dict[str, pl.DataFrame]:
-    """`model_ic` by date, and `model_scores` with mean tests of it and of its gap to ridge's."""
-    horizon, min_obs = study.label.horizon, study.triage.min_obs
-    series, scores = {}, []
-    for model in MODEL_ORDER:
-        rows = predictions.filter(pl.col("model") == model)
-        if rows.is_empty():
-            continue
-        ics = rank_ic(rows, features="prediction", label="label", date="timestamp", min_obs=min_obs)
-        series[model] = ics = ics.select("timestamp", "ic", model=pl.lit(model))
-        own = mean_test(ics["ic"].to_numpy(), horizon=horizon)
-        score = {"model": model, "ic_mean": own.mean, "hac_t": own.hac_t, "p_value": own.p_value}
-        score["n_periods"] = own.n
-        if model != "ridge" and "ridge" in series:
-            pairs = ics.join(series["ridge"], on="timestamp", maintain_order="left")
-            gap = mean_test((pairs["ic"] - pairs["ic_right"]).to_numpy(), horizon=horizon)
-            score |= {"ic_vs_ridge": gap.mean, "vs_ridge_t": gap.hac_t, "vs_ridge_p": gap.p_value}
-        scores.append(score)
+    """`model_ic` by date, and `model_scores` with tests of it and of its gap to the baseline's."""
+    parts = predictions.partition_by("model", maintain_order=True)
+    by_model, min_obs = {rows["model"][0]: rows for rows in parts}, study.triage.min_obs
+    series = [
+        rank_ic(
+            rows, features="prediction", label="label", date="timestamp", min_obs=min_obs
+        ).with_columns(model=pl.lit(model))
+        for model, rows in by_model.items()
+    ]
+    records = [_score(model, by_model, study) for model in by_model]
+    scores = conform("model_scores", pl.DataFrame(records) if records else None)
+    rivals = (scores["model"] != study.baseline).sum()
+    adjusted = scores.with_columns(
+        p_holm=_holm(scores["p_value"], scores.height),
+        vs_baseline_p_holm=_holm(scores["vs_baseline_p"], int(rivals)),
+    )
     return {
-        "model_scores": conform("model_scores", pl.DataFrame(scores) if scores else None),
-        "model_ic": conform("model_ic", pl.concat(series.values()) if series else None),
+        "model_scores": adjusted,
+        "model_ic": conform("model_ic", pl.concat(series) if series else None),
     }
+
+
+def _score(model: str, by_model: dict[str, pl.DataFrame], study: Study) -> dict[str, Any]:
+    rows, baseline = by_model[model], study.baseline
+    own = _test(rows, None, study)
+    score = {"model": model, "ic_mean": own.mean, "t": own.t, "hac_t": own.hac_t}
+    score |= {"p_value": own.p_value, "reason": own.reason, "n_periods": own.n}
+    score |= {"coverage": rows["prediction"].count() / rows.height, "baseline": baseline}
+    rivals = {baseline, "ridge"}.intersection(by_model) - {model}
+    gaps = {rival: _test(rows, by_model[rival], study) for rival in rivals}
+    for role, rival in (("baseline", baseline), ("ridge", "ridge")):
+        if (gap := gaps.get(rival)) is not None:
+            score |= {f"ic_vs_{role}": gap.mean, f"vs_{role}_t": gap.t, f"vs_{role}_p": gap.p_value}
+    return score | {"vs_baseline_reason": gaps[baseline].reason if baseline in gaps else None}
+
+
+def _test(rows: pl.DataFrame, rival: pl.DataFrame | None, study: Study) -> MeanTest:
+    """The test of a model's IC, or of its gap to a rival's on the rows that both predict."""
+    if rival is not None:
+        theirs = rival.select("timestamp", "symbol", rival="prediction")
+        rows = rows.join(theirs, on=["timestamp", "symbol"], maintain_order="left")
+    return ic_test(
+        rows,
+        "prediction",
+        "label",
+        "timestamp",
+        None if study.panel.entity is None else "symbol",
+        study.label.horizon,
+        study.triage.min_obs,
+        against=None if rival is None else "rival",
+    )
+
+
+def _holm(p_values: pl.Series, tests: int) -> pl.Series:
+    """A test whose p-value was withheld was still tried, so it counts as one that failed."""
+    given, adjusted = p_values.drop_nulls().to_numpy(), np.full(len(p_values), np.nan)
+    if len(given):
+        tried = np.append(given, np.ones(tests - len(given)))
+        holm = multipletests(tried, method="holm")[1]
+        adjusted[p_values.is_not_null().to_numpy()] = holm[: len(given)]
+    return pl.Series(adjusted, nan_to_null=True)
 
 
 def recurring_splits(tree_nodes: pl.DataFrame) -> pl.DataFrame:

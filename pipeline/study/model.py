@@ -1,6 +1,6 @@
 """The whole study."""
 
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -15,15 +15,13 @@ from panelgrove.study.data import (
     check_data_settings,
 )
 from panelgrove.study.frontier import FrontierSettings
-from panelgrove.study.models import FitLabel
+from panelgrove.study.models import FitLabel, ModelSettings, check_models
 from panelgrove.study.operations import ComputeSettings, ScheduleSettings
 from panelgrove.study.portfolio import PortfolioSettings
 from panelgrove.study.regimes import INDICATOR_NEEDS, RegimeSettings
 from panelgrove.study.section import Section
 from panelgrove.study.trees import TreeSettings, check_settings
 from panelgrove.study.triage import ConstructedSettings, TriageSettings
-
-ModelName = Literal["ridge", "tree", "forest", "boost"]
 
 
 class Study(Section):
@@ -39,9 +37,13 @@ class Study(Section):
         {}, description="Family name to globs. The first match wins; the rest are `other`."
     )
     constructed: ConstructedSettings = ConstructedSettings()
-    models: list[ModelName] = Field(
-        ["ridge", "tree"], min_length=1, description="Which panel models to fit."
+    models: list[ModelSettings] = Field(
+        ["ridge", "tree", "frontier"],
+        min_length=1,
+        description="Any of `ridge`, `tree`, `frontier`, `forest` and `boost`, and models of your "
+        "own as `{name, class, params}` or `{name, predictions}`. `ridge` is always fitted.",
     )
+    baseline: str = Field("ridge", description="The model that the others are tested against.")
     fit_label: FitLabel = Field(
         "blend",
         description="What every model is fitted to, within each date: the returns' "
@@ -59,6 +61,7 @@ class Study(Section):
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         check_data_settings(self.panel, self.label, self.market, self.folds, self.holdout)
+        check_models(self.models, self.baseline, self.panel.entity)
         check_settings(self.trees, self.label.variant)
         if self.trees.needs_returns and self.panel.entity is None:
             raise ValueError("vol_weighted_ridge reads each firm's past returns. Set panel.entity.")

@@ -1,5 +1,137 @@
 """Which models a study fits, and to what."""
 
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    JsonValue,
+    PrivateAttr,
+    Tag,
+    ValidationInfo,
+    create_model,
+    model_validator,
+)
+
+from panelgrove.errors import suggestion
+from panelgrove.study.data import FileSettings
+from panelgrove.study.regressors import build_regressor, import_class
+from panelgrove.study.section import DataPath, Section
 
 FitLabel = Literal["blend", "normal_scores", "winsorized", "demeaned"]
+BuiltInName = Literal["ridge", "tree", "frontier", "forest", "boost"]
+BUILT_IN: tuple[str, ...] = get_args(BuiltInName)
+
+_OWN_FORMS = (
+    "A model of your own is {name: NAME, class: MODULE.CLASS} or {name: NAME, predictions: FILE}."
+)
+
+
+def _own_name(name: str) -> str:
+    if name in BUILT_IN:
+        raise ValueError(f"'{name}' is a built-in model. Give yours another name.")
+    if not (name.strip() and name.isprintable()):
+        raise ValueError(f"{name!r} cannot be shown as a model's name. Use visible characters.")
+    return name
+
+
+def _built_in(name: Any) -> Any:
+    if name not in BUILT_IN:
+        hint = suggestion(str(name), BUILT_IN, f"Use one of {', '.join(BUILT_IN)}.")
+        raise ValueError(f"unknown model {name!r:.60}. {hint} {_OWN_FORMS}")
+    return name
+
+
+OwnName = Annotated[
+    str,
+    Field(max_length=60, description="What the tables and the report call the model."),
+    AfterValidator(_own_name),
+]
+
+# `class` is a keyword, so a class body cannot declare it.
+_IMPORT_PATH = Field(description="The import path, such as `lightgbm.LGBMRegressor`.")
+_CLASS_KEY: dict[str, Any] = {"class": (str, _IMPORT_PATH)}
+if TYPE_CHECKING:
+    _NamedClass = Section
+else:
+    _NamedClass = create_model("_NamedClass", __base__=Section, **_CLASS_KEY)
+
+
+class ClassModel(_NamedClass):
+    """A scikit-learn style regressor, fitted in each fold. Loading the study imports it."""
+
+    name: OwnName
+    params: dict[str, JsonValue] = Field({}, description="The arguments of its constructor.")
+
+    _folder: Path | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _can_be_built(self, info: ValidationInfo) -> Self:
+        self._folder = (info.context or {}).get("folder", self._folder)
+        self.build(seed=0)
+        return self
+
+    @property
+    def import_path(self) -> str:
+        return getattr(self, "class")
+
+    def load_class(self) -> Any:
+        return import_class(self.import_path, self._folder)
+
+    def build(self, seed: int) -> Any:
+        """A new, unfitted regressor."""
+        return build_regressor(self.load_class(), self.import_path, self.params, seed)
+
+
+class FileModel(FileSettings):
+    """Predictions that were made elsewhere."""
+
+    name: OwnName
+    predictions: DataPath = Field(
+        description="A long table with a row for each date and firm, dated as the panel's rows are."
+    )
+    date: str | None = Field(
+        None, description="That file's date column; unset, `panel.date` or else `timestamp`."
+    )
+    entity: str | None = Field(
+        None, description="That file's firm column; unset, `panel.entity` or else `symbol`."
+    )
+    column: str | None = Field(
+        None, description="The column of predictions; unset, `prediction` or the only other one."
+    )
+
+
+def _kind(item: Any) -> str:
+    """Tags are in brackets, which keeps them out of the key that an error names."""
+    keys = vars(item) if isinstance(item, Section) else item if isinstance(item, dict) else ()
+    return next((f"[{key}]" for key in ("class", "predictions") if key in keys), "[built in]")
+
+
+ModelSettings = Annotated[
+    Annotated[BuiltInName, BeforeValidator(_built_in), Tag("[built in]")]
+    | Annotated[ClassModel, Tag("[class]")]
+    | Annotated[FileModel, Tag("[predictions]")],
+    Discriminator(_kind),
+]
+
+
+def model_names(models: list[ModelSettings]) -> list[str]:
+    """Every model of a study, in the order of its tables. `ridge` is always among them."""
+    built_in = [name for name in BUILT_IN if name == "ridge" or name in models]
+    return [*built_in, *(model.name for model in models if not isinstance(model, str))]
+
+
+def check_models(models: list[ModelSettings], baseline: str, entity: str | None) -> None:
+    names = model_names(models)
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"two models are called '{repeated[0]}'. Rename one.")
+    if baseline not in names:
+        raise ValueError(
+            f"the baseline '{baseline}' is not among the models. Add it to `models`, or choose one "
+            f"of {', '.join(names)}."
+        )
+    if entity is None and any(isinstance(model, FileModel) for model in models):
+        raise ValueError("a file of predictions is joined on the firm. Set panel.entity.")

@@ -1,7 +1,8 @@
-"""Charts of the panel models: their IC, and each fold's tree."""
+"""Charts of the models: their IC, what the frontier model bets on, and each fold's tree."""
 
 import math
 from collections.abc import Callable
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,30 @@ from panelgrove.report.charts.chart import Chart, blank
 from panelgrove.report.svg.axes import Categories, Dates, Numbers, positions
 from panelgrove.report.svg.plot import FULL, HALF, Drawing, Plot, panels
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import count, listed, number, p_value, spaced
+from panelgrove.report.wording import count, listed, number, p_value, some_of, spaced
 
 _MODEL_LINES = {
     "tree": (svg.BLUE, ""),
+    "frontier": (svg.ORANGE, ""),
     "forest": (svg.GREEN, "2 2"),
     "boost": (svg.VERMILION, "9 3 2 3"),
     "ridge": (svg.INK, "4 4"),
 }
 """Ridge is drawn last and dashed, so that a tree with no splits shows through it."""
+_OWN_LINES = [(c, dash) for dash in ("", "6 3", "1 3") for c in ("#cc79a7", svg.SKY, svg.MUTED)]
 _NO_TREE = "This study fits no single tree."
 _BOX_WIDTH, _BOX_HEIGHT, _ELBOW, _BOX_GAP = 230, 58, 20, 8
 """Four columns of boxes, a tree of depth 3, fit in 1,000 pixels without shrinking."""
 _BOLD_WIDENING = 1.1
 _DIVERGING = ("#b35806", "#f1a340", "#fde0b6", "#e4e7eb", "#c3dff0", "#67a9cf", "#1b629f")
 _MOSAIC_COLUMNS = 200
+
+
+def model_lines(models: pl.Series) -> dict[str, tuple[str, str]]:
+    """The colour and the dashes of each of these models, in the order to draw them."""
+    names = models.unique(maintain_order=True).to_list()
+    own = dict(zip((n for n in names if n not in _MODEL_LINES), cycle(_OWN_LINES), strict=False))
+    return own | {name: line for name, line in _MODEL_LINES.items() if name in names}
 
 
 def cumulative_ic(tables: TableSource, width: int = HALF) -> Chart:
@@ -39,7 +49,7 @@ def cumulative_ic(tables: TableSource, width: int = HALF) -> Chart:
     y = Numbers.over(series["total"], title="Sum of the ICs so far")
     plot, described = Plot(Dates.over(series["timestamp"]), y, width, 258), []
     plot.rule(y=0)
-    for model, (colour, dash) in _MODEL_LINES.items():
+    for model, (colour, dash) in model_lines(tables["model_ic"]["model"]).items():
         if (rows := series.filter(model=model)).height:
             plot.line(rows["timestamp"], rows["total"], colour, 2, dash, model)
             described.append(f"{model} {rows['total'][-1]:+.2f}")
@@ -49,6 +59,34 @@ def cumulative_ic(tables: TableSource, width: int = HALF) -> Chart:
     )
     periods = count(series["timestamp"].n_unique(), "period")
     return Chart(title, caption, f"After {periods} the sums are {listed(described)}.", plot.draw())
+
+
+def frontier_bets(tables: TableSource, top: int = 15, width: int = FULL) -> Chart:
+    title, bets = "What the frontier model bets on", tables["frontier_bets"]
+    if bets.is_empty():
+        return blank(title, "This study has no frontier model with a bet.")
+    folds = bets["fold"].n_unique()
+    # A fold that lacks a term gives it no weight.
+    terms = bets.group_by("term", maintain_order=True).agg(
+        pl.col("weight", "share").sum() / folds, by_fold="weight"
+    )
+    shown = terms.sort("share", "term", descending=[True, False]).head(top)
+    weights = shown["by_fold"].explode()
+    x = Numbers.over(weights, title="Weight on the standardised rank, or on a product of two")
+    plot = Plot(x, Categories.down(shown["term"]), width)
+    plot.rule(x=0)
+    for slot, (term, weight, share, by_fold) in enumerate(shown.iter_rows()):
+        colour, label = (svg.BLUE, "buys high") if weight > 0 else (svg.ORANGE, "buys low")
+        tip = f"{term}: weight {weight:+.4f}, {share:.0%} of the predictions' variance"
+        plot.bar(slot, weight, colour, tip=tip, label=label)
+        plot.dots(by_fold, [slot] * len(by_fold), svg.INK, 2, label="one fold")
+    caption = (
+        f"{some_of(shown.height, terms.height, 'term')}, by their share of the predictions' "
+        f"variance, of which they give {shown['share'].sum():.0%}. A bar is the mean of "
+        f"{count(folds, 'fold')}. A product is high where both ranks are high, or both are low."
+    )
+    leading = listed(f"{term} {weight:+.4f}" for term, weight in shown["term", "weight"].rows())
+    return Chart(title, caption, f"The leading weights are {leading}.", plot.draw())
 
 
 def tree(tables: TableSource, fold: int | None = None) -> Chart:
@@ -198,6 +236,7 @@ def pruning(tables: TableSource, fold: int | None = None, width: int = HALF) -> 
 
 CHARTS: tuple[Callable[..., Chart], ...] = (
     cumulative_ic,
+    frontier_bets,
     tree,
     mosaic,
     pruning,

@@ -1,5 +1,6 @@
 """Which models predict."""
 
+import math
 from typing import Any
 
 import polars as pl
@@ -14,49 +15,94 @@ from panelgrove.report.wording import (
 )
 
 LEVEL = 0.05
-"""The level at which a model is said to predict, or to beat ridge."""
+"""The level at which a model is said to predict, or to beat the baseline."""
 
-_MODEL_NAMES = {"ridge": "ridge", "tree": "the tree", "forest": "the forest", "boost": "boosting"}
+_BUILT_IN = {
+    "ridge": "ridge",
+    "tree": "the tree",
+    "frontier": "the frontier model",
+    "forest": "the forest",
+    "boost": "boosting",
+}
 
 
 def about_models(tables: TableSource) -> Finding:
-    scores = {row["model"]: row for row in tables.rows("model_scores")}
+    scores = {row["model"]: _complete(row) for row in tables.rows("model_scores")}
+    predicting = [name for name, row in scores.items() if _predicts(row)]
     sentences = [_model(row) for row in scores.values()]
-    predicting = [name for name, row in scores.items() if _wins(row["ic_mean"], row["p_value"])]
-    winners = [name for name in predicting if _beats_ridge(scores[name])]
+    if len(scores) > 1 and "p_holm" in tables["model_scores"].columns:
+        sentences.append(f"These p-values are adjusted for trying {count(len(scores), 'model')}.")
+    if files := dict.fromkeys(row["model"] for row in tables.rows("prediction_accounting")):
+        sentences.append(
+            f"The predictions of {listed(files)} were made elsewhere, so neither the folds nor the "
+            "audit can show that they are free of look-ahead."
+        )
     if "tree_nodes" in tables and "tree" in scores:
         sentences.append(_splits(tables["tree_nodes"]))
     if not predicting:
         sentences.insert(0, "No model predicts on validation periods beyond chance.")
         return Finding("Models", "No model predicts", "nothing", sentences)
-    if winners:
-        names = listed(_MODEL_NAMES[name] for name in winners).capitalize()
-        headline = f"{names} beat{'s' * (len(winners) == 1)} ridge"
-        return Finding("Models", headline, "found", sentences)
-    headline = "Ridge is not beaten" if len(scores) > 1 else "Ridge predicts"
-    return Finding("Models", headline, "nothing" if len(scores) > 1 else "found", sentences)
+    baseline = scores[predicting[0]]["baseline"]
+    if winners := [name for name in predicting if _beats_baseline(scores[name])]:
+        verb = "beats" if len(winners) == 1 else "beat"
+        return Finding(
+            "Models", f"{_subject(*winners)} {verb} {_name(baseline)}", "found", sentences
+        )
+    if len(scores) == 1:
+        return Finding("Models", f"{_subject(*predicting)} predicts", "found", sentences)
+    return Finding("Models", f"{_subject(baseline)} is not beaten", "nothing", sentences)
+
+
+def _complete(row: dict[str, Any]) -> dict[str, Any]:
+    """Stored scores may have neither a baseline nor adjusted p-values."""
+    gap = {"ic_vs_baseline": row.get("ic_vs_ridge"), "vs_baseline_p_holm": row.get("vs_ridge_p")}
+    return {"baseline": "ridge", "p_holm": row["p_value"], "coverage": 1.0, **gap, **row}
+
+
+def _name(model: str) -> str:
+    return _BUILT_IN.get(model, model)
+
+
+def _subject(*models: str) -> str:
+    """Names that open a sentence. A user's own keeps its letters as they are."""
+    names = listed(map(_name, models))
+    return names[0].upper() + names[1:] if models[0] in _BUILT_IN else names
 
 
 def _wins(size: float | None, p: float | None) -> bool:
     return size is not None and p is not None and size > 0 and p < LEVEL
 
 
-def _beats_ridge(row: dict[str, Any]) -> bool:
-    return _wins(row["ic_vs_ridge"], row["vs_ridge_p"])
+def _predicts(row: dict[str, Any]) -> bool:
+    return _wins(row["ic_mean"], row["p_holm"])
+
+
+def _beats_baseline(row: dict[str, Any]) -> bool:
+    return _wins(row["ic_vs_baseline"], row["vs_baseline_p_holm"])
+
+
+def _tested(size: float, p: float | None, reason: str | None) -> str:
+    return f"{number(size)} ({p_value(p)}{f': {reason}' if p is None and reason else ''})"
 
 
 def _model(row: dict[str, Any]) -> str:
-    name = _MODEL_NAMES[row["model"]].capitalize()
+    name, baseline, gap = _subject(row["model"]), _name(row["baseline"]), row["ic_vs_baseline"]
     if row["ic_mean"] is None:
         return f"{name} could not be scored on any validation period."
-    score = f"a validation IC of {number(row['ic_mean'])} ({p_value(row['p_value'])})"
-    if row["model"] == "ridge" or row["ic_vs_ridge"] is None:
+    score = f"a validation IC of {_tested(row['ic_mean'], row['p_holm'], row.get('reason'))}"
+    if row["coverage"] < 1:
+        score += f" on {math.floor(100 * row['coverage'])}% of the rows"
+    if gap is None:
         return f"{name} has {score}."
-    if row["ic_vs_ridge"] == 0:
-        return f"{name} does not beat ridge: their ICs are the same."
-    verdict = "beats" if _beats_ridge(row) else "does not beat"
-    difference = f"a gap of {number(row['ic_vs_ridge'])} ({p_value(row['vs_ridge_p'])})"
-    return f"{name} {verdict} ridge, with {score} and {difference}."
+    if gap == 0:
+        return f"{name} does not beat {baseline}: their ICs are the same."
+    difference = _tested(gap, row["vs_baseline_p_holm"], row.get("vs_baseline_reason"))
+    if _beats_baseline(row) and not _predicts(row):
+        return f"{name} does not predict, with {score}, although {baseline} does worse."
+    verdict = "beats" if _beats_baseline(row) else "does not beat"
+    if row["vs_baseline_p_holm"] is None:
+        verdict = "could not be tested against"
+    return f"{name} {verdict} {baseline}, with {score} and a gap of {difference}."
 
 
 def _splits(nodes: pl.DataFrame) -> str:

@@ -8,11 +8,13 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy.stats import norm, spearmanr
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 
 from panelgrove import models
 from panelgrove.errors import InputError
-from panelgrove.evaluation import mean_test
+from panelgrove.evaluation import ic_test
+from panelgrove.models.estimators import make_forest
 from panelgrove.models.preparation import PreparedFold
 from panelgrove.panel.fold import Fold
 from panelgrove.panel.ranking import RankedPanel, date_levels, date_starts, rank_dates
@@ -24,7 +26,7 @@ DATES = pl.date_range(date(2000, 1, 1), date(2005, 12, 1), "1mo", eager=True).dt
 FOLD = Fold(3, DATES[0], DATES[58], DATES[60], DATES[71], DATES[0], DATES[58], DATES[59], DATES[71])
 FIRMS = 100
 DECISIONS = {"size": "REVISE", "^b.*$": "PROCEED", "c": "PROCEED", "rate": "REVISE", "leak": "STOP"}
-ALL_MODELS = {"models": ["tree", "forest", "boost"]}
+ALL_MODELS = {"models": ["boost", "tree", "forest", "frontier"]}
 SMALL = {"forest": {"n_estimators": 2}, "boost": {"n_estimators": 2}, "max_depth": 2}
 
 
@@ -133,31 +135,101 @@ def test_ridge_is_a_regression_of_the_tamed_label_on_ranks_over_all_rows(raw, ho
     np.testing.assert_array_equal(found["label"], frame["label"][later])
 
 
-def test_a_scikit_learn_regressor_can_be_fitted_on_the_prepared_fold(raw, tables):
+def test_a_named_regressor_gets_every_input_that_is_not_stopped_and_the_tamed_label(raw):
+    own = {"name": "x", "class": "sklearn.ensemble.ExtraTreesRegressor"}
+    params = {"n_estimators": 3, "max_depth": 4}
+    study = make_study({"seed": 5}, models=[own | {"params": params}])
+    prepared = PreparedFold(fold_data(raw), study)
+    rows, inputs = prepared.labeled_rows(prepared.training), sorted(set(DECISIONS) - {"leak"})
+    later = prepared.columns(prepared.validation)
+    x, x_later = (stack_columns(c, [*inputs, "p_volatile"]) for c in (rows.column, later))
+    expected = ExtraTreesRegressor(**params, random_state=5).fit(x, rows.label).predict(x_later)
+    found = predictions_of(fit(fold_data(raw), study), "x")
+    np.testing.assert_array_equal(found["prediction"], expected)
+    fitted, _ = models.fit_model(study.models[0], prepared)
+    assert fitted.contributions(later, len(expected)) is fitted.to_json() is None
+
+
+def test_a_regressor_that_fails_is_named_with_the_cause(raw):
+    study = make_study(models=[{"name": "x", "class": "sklearn.linear_model.GammaRegressor"}])
+    with pytest.raises(InputError, match=r"'x' could not be fitted in fold 3 \(ValueError"):
+        fit(fold_data(raw), study)
+
+
+def test_the_coefficients_give_the_predictions_and_ridges_contributions(raw, tables):
     prepared = PreparedFold(fold_data(raw), make_study())
-    rows = prepared.labeled_rows(prepared.training)
-    x = stack_columns(rows.column, prepared.regressors)
-    later = stack_columns(prepared.columns(prepared.validation), prepared.regressors)
-    found = Ridge(1.0).fit(x, rows.label, rows.weights).predict(later)
-    np.testing.assert_allclose(found, predictions_of(tables, "ridge")["prediction"], atol=1e-12)
+    column = prepared.columns(prepared.validation)
+    frame = pl.DataFrame({name: column(name) for name in prepared.split_variables})
+    fitted = dict(tables["fitted_models"]["model", "definition"].rows())
+    for name in ("tree", "ridge"):
+        loaded, total = models.load_fitted_model(fitted[name]), np.zeros(len(frame))
+        leaves, terms = loaded.model.predict_leaves(frame), {}
+        rows = tables["model_coefficients"].filter(model=name)["node_id", "feature", "coefficient"]
+        for leaf, feature, slope in rows.iter_rows():
+            total += (leaves == leaf) * slope * (1 if feature is None else column(feature))
+            terms[feature] = slope
+        np.testing.assert_allclose(total, predictions_of(tables, name)["prediction"], atol=1e-12)
+    found = loaded.contributions(column, len(frame)).by_input["c"]
+    np.testing.assert_allclose(found, terms["c"] * (column("c") - 0.5), atol=1e-15)
+
+
+def test_a_forests_tables_are_its_own_score_and_membership(raw, tables):
+    study = make_study({"forest": {"n_estimators": 27}, "max_depth": 1}, models=["forest"])
+    found, prepared = fit(fold_data(raw), study), PreparedFold(fold_data(raw), study)
+    forest = make_forest(study).fit_matrix(prepared.regression_matrix(prepared.training))
+    column = prepared.columns(prepared.validation)
+    frame = pl.DataFrame({name: column(name) for name in prepared.split_variables})
+    assert found["forest_scores"].rows() == [(3, 27, "r2", forest.oob_score_)]
+    assert forest.oob_score_ > 0.05
+    membership = found["forest_membership"]["membership"]
+    np.testing.assert_array_equal(membership, forest.regime_membership(frame))
+    assert "forest_scores" not in tables
 
 
 def test_scores_are_the_mean_ic_and_its_gap_to_ridges(tables):
     ics = {}
-    for model in ("ridge", "tree"):
+    for model in ("ridge", "tree", "frontier"):
         dates = predictions_of(tables, model).drop_nulls().partition_by("timestamp")
         ics[model] = np.array([spearmanr(rows["prediction"], rows["label"])[0] for rows in dates])
     scored = models.score_models(tables["predictions"], make_study())
-    ridge, tree = scored["model_scores"].to_dicts()
+    ridge, tree, _ = scored["model_scores"].to_dicts()
     np.testing.assert_allclose(scored["model_ic"]["ic"], np.concatenate(list(ics.values())))
     assert tree["ic_mean"] == pytest.approx(ics["tree"].mean())
-    assert tree["vs_ridge_p"] == pytest.approx(mean_test(ics["tree"] - ics["ridge"]).p_value)
+    assert tree["ic_vs_ridge"] == pytest.approx((ics["tree"] - ics["ridge"]).mean())
+    both = predictions_of(tables, "tree").with_columns(
+        ridge=predictions_of(tables, "ridge")["prediction"]
+    )
+    own, gap = (
+        ic_test(both, "prediction", "label", "timestamp", "symbol", against=rival)
+        for rival in (None, "ridge")
+    )
+    assert (tree["t"], tree["p_value"]) == pytest.approx((own.t, own.p_value))
+    assert (tree["vs_ridge_t"], tree["vs_ridge_p"]) == pytest.approx((gap.t, gap.p_value))
+    assert tree["vs_baseline_p"] == tree["vs_ridge_p"]
     assert tree["ic_vs_ridge"] > 0.05
     assert ridge["ic_vs_ridge"] is None
     root = tables["tree_nodes"].row(0, named=True)
     assert (root["val_ic"], root["val_subtree_ic"]) == pytest.approx(
         (ridge["ic_mean"], tree["ic_mean"])
     )
+
+
+def test_any_model_can_be_the_baseline_and_holm_counts_every_model_tried(tables):
+    tree = predictions_of(tables, "tree")
+    half = pl.when(pl.col("symbol").cast(int) < 50).then("prediction")
+    copy = tree.with_columns(model=pl.lit("half of the tree"), prediction=half)
+    predictions = pl.concat([tables["predictions"], copy])
+    scores = models.score_models(predictions, make_study(baseline="tree"))["model_scores"]
+    ridge, tree, _, copy = scores.to_dicts()
+    assert ridge["ic_vs_baseline"] == pytest.approx(-tree["ic_vs_ridge"])
+    assert (copy["coverage"], copy["ic_vs_baseline"], copy["vs_baseline_p"]) == (0.5, 0, None)
+    assert copy["vs_baseline_reason"]
+    for column, tests in (("p_value", 4), ("vs_baseline_p", 3)):
+        rising, floor = scores.drop_nulls(column).sort(column), 0
+        adjusted = rising["p_holm" if column == "p_value" else f"{column}_holm"]
+        for place, (p, found) in enumerate(zip(rising[column], adjusted, strict=True)):
+            floor = max(floor, min(1, (tests - place) * p))
+            assert found == pytest.approx(floor, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -177,11 +249,21 @@ def test_every_choice_predicts_as_its_saved_model_does_and_reads_no_later_row(ra
     study = make_study(SMALL | settings, "two_class" if two_class else "raw", **ALL_MODELS)
     tables = fit(fold_data(raw, two_class), study)
     later = raw.filter(pl.col("period") >= 60).reverse()
-    assert tables["fitted_models"]["model"].to_list() == ["ridge", "tree", "forest", "boost"]
+    assert tables["fitted_models"]["model"].to_list() == [
+        "ridge",
+        "tree",
+        "frontier",
+        "forest",
+        "boost",
+    ]
     for _, model, definition in tables["fitted_models"].iter_rows():
         published, loaded = predictions_of(tables, model), models.load_fitted_model(definition)
         np.testing.assert_allclose(loaded.predict(later)[::-1], published["prediction"], atol=1e-12)
         assert "leak" not in loaded.inputs
+        parts = loaded.explain(later)
+        assert list(parts.by_input) == loaded.inputs
+        total = parts.intercept + sum(parts.by_input.values())
+        np.testing.assert_allclose(total[::-1], published["prediction"], rtol=0, atol=1e-12)
         assert published.select(pl.corr("prediction", "label")).item() > 0.2
     assert (tables["tree_mosaic"]["auc"].count() > 0) == two_class
 
@@ -189,7 +271,7 @@ def test_every_choice_predicts_as_its_saved_model_does_and_reads_no_later_row(ra
     changed = fit(
         fold_data(pl.concat([raw.filter(pl.col("period") <= 58), other]), two_class), study
     )
-    for name in ("fitted_models", "tree_pruning"):
+    for name in ("fitted_models", "tree_pruning", "model_coefficients", "forest_scores"):
         assert_frame_equal(changed[name], tables[name], check_exact=True)
 
 
