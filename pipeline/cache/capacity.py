@@ -4,10 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
-import psutil
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.files import PARQUET_SUFFIXES
+from panelgrove.numerics.machine import memory
 from panelgrove.study import Study
 
 MAX_ROWS = 200_000_000
@@ -19,14 +19,6 @@ BLOCK_CELLS = 4_000_000
 BYTES_PER_KEY = 300
 BYTES_PER_WINDOW_CELL = 14
 BYTES_PER_DATED_PAIR = 12
-
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
-
-def memory() -> int:
-    """The bytes that a run can count on: the machine's, or its container's if that is less."""
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    return min(psutil.virtual_memory().total, int(limit) if limit.isdigit() else 1 << 62)
 
 
 def fold_bytes(rows: int, features: int) -> int:
@@ -78,7 +70,7 @@ def _require_rows(rows: int, path: Path) -> None:
 def _require_memory(needed: int, remedy: str) -> None:
     if needed > memory():
         raise InputError(
-            f"This study needs about {needed / 1e9:,.1f} GB of memory, and the machine has "
+            f"This study needs about {needed / 1e9:,.1f} GB of memory, and this process may use "
             f"{memory() / 1e9:,.1f} GB. {remedy}"
         )
 

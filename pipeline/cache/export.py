@@ -63,6 +63,7 @@ def export(runner: Runner) -> Changes:
 
     manifest = {"format": FORMAT, **runner.identity(), "files": files}
     if drafts or stale or manifest != before:
+        _require_closed(folder, [*drafts, *stale])
         write_synced(scratch / "manifest", json.dumps(manifest, indent=1).encode())
         checksums = {name: about["checksum"] for name, about in files.items()}
         note_checksums(folder, {n: c for n, c in on_disk.items() if published[n]}, checksums)
@@ -76,6 +77,18 @@ def export(runner: Runner) -> Changes:
         note_checksums(folder, checksums)
     (folder / NOTICE).unlink(missing_ok=True)
     return Changes({n: files[n] for n in drafts}, {n: listed.get(n, {}) for n in stale})
+
+
+def _require_closed(folder: Path, names: list[str]) -> None:
+    """Windows cannot replace a file that a program holds open. Find that out before any is."""
+    for path in (folder / name for name in names if (folder / name).exists()):
+        try:
+            path.open("r+b").close()
+        except PermissionError as error:
+            raise OSError(
+                f"Cannot replace {path}, which is read-only or open in another program, such as "
+                "Excel. Close it and run again. Nothing needs to be recomputed."
+            ) from error
 
 
 def _set_aside(folder: Path, name: str, checksum: str) -> None:

@@ -2,21 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sized
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from operator import methodcaller
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from panelgrove.cache.code import package_digest
+from panelgrove.cache.cluster import Cluster
 from panelgrove.cache.progress import PROGRESS
-from panelgrove.errors import InputError
-from panelgrove.numerics.parallel import call_as_worker, cores, thread_map
+from panelgrove.numerics.machine import cores
+from panelgrove.numerics.parallel import thread_map
 from panelgrove.study.operations import ComputeSettings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CONNECT_SECONDS = 3
-WORKER_SECONDS = 10
 WAITING_THREADS = 64
 
 
@@ -24,16 +20,16 @@ class Pool:
     def __init__(self, settings: ComputeSettings) -> None:
         self.threads = settings.threads or cores()
         self.scheduler = settings.scheduler
-        self._client: Any = None
+        self._cluster: Cluster | None = None
 
     def connect(self) -> None:
         """Reach the cluster, if the study names one and it has not been reached yet."""
-        if self.scheduler is not None and self._client is None:
-            self._client = _client(self.scheduler)
+        if self.scheduler is not None and self._cluster is None:
+            self._cluster = Cluster(self.scheduler)
 
     def close(self) -> None:
-        if self._client is not None:
-            self._client.close()
+        if self._cluster is not None:
+            self._cluster.close()
 
     def map(
         self,
@@ -48,12 +44,10 @@ class Pool:
         twice, when a worker dies, so `function` must be repeatable.
         """
         items = list(items)
-        if self._client is None:
+        if self._cluster is None:
             return thread_map(_counted(function, items, unit), items, self.threads, at_once)
-        # Each call is wrapped, or Dask would take the items apart in search of its own objects.
-        calls = [partial(call_as_worker, function, item) for item in items]
-        futures = [self._client.submit(call, pure=False) for call in calls]
-        return list(map(_counted(methodcaller("result"), items, unit), futures))
+        futures = [self._cluster.submit(function, item) for item in items]
+        return list(map(_counted(self._cluster.result, items, unit), futures))
 
     def map_here(
         self,
@@ -63,7 +57,7 @@ class Pool:
         unit: str | None = None,
     ) -> list[Result]:
         """As `map`, but in this process, for a function that itself hands work to the pool."""
-        if self._client is None:
+        if self._cluster is None:
             return self.map(function, items, at_once, unit)
         items = list(items)
         with ThreadPoolExecutor(WAITING_THREADS) as waiting:
@@ -83,41 +77,3 @@ def _counted(
         return result
 
     return counting
-
-
-def _client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError(
-            "compute.scheduler needs the cluster extra. Install it with: pip install '.[cluster]'"
-        ) from error
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
-            "or remove compute.scheduler from the study to use this machine's threads."
-        ) from error
-    try:
-        _require_workers(client, address)
-    except InputError:
-        client.close()
-        raise
-    return client
-
-
-def _require_workers(client: Any, address: str) -> None:
-    try:
-        client.wait_for_workers(1, timeout=WORKER_SECONDS)
-    except TimeoutError as error:
-        raise InputError(
-            f"The Dask scheduler at {address} has no workers. "
-            f"Start one with `dask worker {address}`."
-        ) from error
-    digests = client.run(package_digest, on_error="return")
-    if others := [worker for worker, digest in digests.items() if digest != package_digest()]:
-        raise InputError(
-            f"The Dask workers at {', '.join(others)} do not run this version of panelgrove and "
-            "its numerical libraries. Install the same versions there, and restart them."
-        )

@@ -8,8 +8,8 @@ import json
 import logging
 import os
 import re
+import secrets
 import shutil
-import uuid
 from collections.abc import Collection
 from pathlib import Path
 
@@ -19,7 +19,9 @@ from panelgrove.numerics.parallel import thread_map
 
 RECORD = "record.json"
 VERSIONS_KEPT = 2
-_FINGERPRINT = re.compile(r"[0-9a-f]{32}")
+NAME_DIGITS = 20
+"""How much of a fingerprint names its folder. Windows allows a whole path 260 characters."""
+_FINGERPRINT = re.compile(r"[0-9a-f]{20}|[0-9a-f]{32}")
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +39,7 @@ class Store:
 
     def scratch(self) -> Path:
         """A new folder on the store's own disk. It lasts until `clear_drafts`."""
-        folder = self.drafts / uuid.uuid4().hex
+        folder = self.drafts / secrets.token_hex(5)
         folder.mkdir(parents=True)
         return folder
 
@@ -48,7 +50,7 @@ class Store:
         record = draft.model_dump(mode="json")
         record["checksum"] = value_digest(record)
         (draft.folder / RECORD).write_text(json.dumps(record, indent=1))
-        folder = self.root / slot / fingerprint
+        folder = self.root / slot / fingerprint[:NAME_DIGITS]
         folder.parent.mkdir(exist_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
         draft.folder.rename(folder)
@@ -56,7 +58,7 @@ class Store:
         return self._verified[folder]
 
     def open(self, slot: str, fingerprint: str) -> Entry | None:
-        folder = self.root / slot / fingerprint
+        folder = self.root / slot / fingerprint[:NAME_DIGITS]
         if not folder.is_dir():
             return None
         try:

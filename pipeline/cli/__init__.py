@@ -1,8 +1,12 @@
 """The `panelgrove` command."""
 
 import gc
+import io
+import os
+import sys
 
 from panelgrove.cli.commands import app
+from panelgrove.numerics.machine import cores
 
 __all__ = ["app", "main"]
 
@@ -10,6 +14,13 @@ __all__ = ["app", "main"]
 def main() -> None:
     """Scanning the libraries' objects for cycles, on loading and at exit, would cost seconds."""
     gc.set_threshold(100_000)
+    # Both are read once, when the library loads. Apple's BLAS can be limited in no other way.
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
+    os.environ.setdefault("POLARS_MAX_THREADS", str(cores()))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A name may hold a letter that the console's code page lacks.
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="panelgrove")
     finally:

@@ -1,6 +1,5 @@
 """One way to spread work over threads, so that no result depends on how many there are."""
 
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +10,8 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from panelgrove.numerics.machine import cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -18,13 +19,6 @@ _this_thread = threading.local()
 _lock = threading.Lock()
 _limits = ExitStack()
 _holders = 0
-
-
-def cores() -> int:
-    """The number of cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 @lru_cache(maxsize=1)

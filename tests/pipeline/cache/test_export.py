@@ -74,3 +74,26 @@ def test_each_rerun_publishes_what_changed_in_the_ledger(project):
     assert changes["accruals"] == "decision"
     assert (changes["noise_01"], changes["noise_09"]) == ("removed", "added")
     assert project.build("ledger_changes") == set()
+
+
+def test_a_table_that_a_spreadsheet_holds_open_is_named_and_nothing_is_mixed(project, monkeypatch):
+    before, opening = project.published(), Path.open
+
+    def held(path, mode="r", *rest, **named):
+        if path.name == "triage_ledger.parquet" and "+" in mode:
+            raise PermissionError
+        return opening(path, mode, *rest, **named)
+
+    project.edit_panel(flip_momentum)
+    monkeypatch.setattr(Path, "open", held)
+    with pytest.raises(OSError, match=r"triage_ledger\.parquet.*Excel"):
+        project.build("triage_ledger")
+    assert project.published() == before
+
+
+def test_the_deepest_scratch_path_leaves_room_within_the_limit_of_windows(project):
+    project.configure(folds={"count": 1})
+    with project.runner() as runner:
+        runner.aside(runner.study, runner.graph).build_all("regime_effects")
+        paths = [path.relative_to(project.folder) for path in project.folder.glob("store/**/*")]
+    assert max(len(str(path)) for path in paths) <= 110
