@@ -6,12 +6,15 @@ from functools import partial
 import polars as pl
 
 from panelgrove.assets.evaluation import SETTINGS
+from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import stage
 from panelgrove.panel.stored import block_dates, load_ranked
 from panelgrove.study import Study
+
+TABLES = ("portfolio_scores", "portfolio_returns", "portfolio_years", "portfolio_costs")
 
 
 @stage(
@@ -46,9 +49,48 @@ def _trading_statistics(
     return trading_statistics(load_ranked(ranked, *dates), previous, returns, ledger, settings)
 
 
-STAGES = [tradability]
-HOLDOUT_TABLES: tuple[str, ...] = ()
+@stage(
+    group="models",
+    settings=(
+        "portfolio",
+        "label.horizon",
+        "panel.entity",
+        "panel.frequency",
+        "panel.size",
+        "triage.confidence",
+        "triage.groups",
+        "triage.small_firms",
+    ),
+    exports=TABLES,
+    hindsight=("portfolio_scores", "portfolio_years", "portfolio_costs"),
+    chart="net_value",
+)
+def portfolio_scores(
+    predictions: pl.DataFrame, labeled_panel: Entry, settings: Study, build: Build
+) -> dict[str, pl.DataFrame]:
+    """What each model's long-short portfolio earns over the validation windows, after costs."""
+    from panelgrove.portfolio.stored import model_portfolios
+
+    tables = model_portfolios(predictions, labeled_panel, settings)
+    scores = tables["portfolio_scores"].select("model", "sharpe_net").drop_nulls().iter_rows()
+    build.show({f"{model} net Sharpe": sharpe for model, sharpe in scores})
+    return tables
+
+
+STAGES = [tradability, portfolio_scores]
+HOLDOUT_TABLES = tuple(f"holdout_{name}" for name in TABLES)
 
 
 def holdout_tables(development: Runner, opened: Runner) -> dict[str, pl.DataFrame]:
-    return {}
+    """`opened` has one fold, whose validation window is the holdout."""
+    opened.build_all("portfolio_scores")
+    tables = {name: opened.require("portfolio_scores").read(name) for name in TABLES}
+    before = development.require("portfolio_scores").read("portfolio_scores")
+    compared = pl.col("annual_gross", "annual_net", "sharpe_gross", "sharpe_net")
+    tables["portfolio_scores"] = tables["portfolio_scores"].join(
+        before.select("model", compared.name.prefix("validation_")),
+        on="model",
+        how="left",
+        maintain_order="left",
+    )
+    return {f"holdout_{name}": table for name, table in tables.items()}

@@ -11,15 +11,16 @@ from rich.table import Table
 from rich.text import Text
 
 from panelgrove.cache.manifest import read_manifest
+from panelgrove.notes import STATUS
 from panelgrove.report.findings import findings
-from panelgrove.report.wording import number, probability
+from panelgrove.report.wording import cell, spaced
 
 TOP_FEATURES = 10
 
 LEDGER = {
     "feature": ("feature", ""),
     "ic_mean": ("mean IC", "+.4f"),
-    "hac_t": ("t", "+.2f"),
+    "t": ("t", "+.2f"),
     "fdr_p": ("FDR p", "p"),
     "decision": ("decision", ""),
     "note": ("note", ""),
@@ -27,11 +28,29 @@ LEDGER = {
 SCORES = {
     "model": ("model", ""),
     "ic_mean": ("mean IC", "+.4f"),
-    "hac_t": ("t", "+.2f"),
-    "ic_vs_ridge": ("IC over ridge", "+.4f"),
-    "vs_ridge_p": ("p", "p"),
+    "t": ("t", "+.2f"),
+    "p_value": ("p", "p"),
+    "baseline": ("baseline", ""),
+    "ic_vs_baseline": ("IC over it", "+.4f"),
+    "vs_baseline_p": ("p", "p"),
 }
 HOLDOUT = SCORES | {"validation_ic_mean": ("validation IC", "+.4f")}
+PORTFOLIOS = {
+    "model": ("model", ""),
+    "annual_gross": ("gross/yr", "+.1%"),
+    "annual_net": ("net/yr", "+.1%"),
+    "sharpe_net": ("net Sharpe", "+.2f"),
+    "t": ("t", "+.2f"),
+    "p_holm": ("Holm p", "p"),
+    "max_drawdown": ("drawdown", ".0%"),
+    "break_even_cost": ("break-even", "bp"),
+}
+MODEL_TABLES = {
+    "portfolio_scores": ("Portfolios, on validation periods", PORTFOLIOS),
+    "model_scores": ("Models, on validation periods", SCORES),
+    "holdout_portfolio_scores": ("Portfolios, on the holdout", PORTFOLIOS),
+    "holdout_scores": ("Models, on the holdout", HOLDOUT),
+}
 
 
 def show_planted() -> None:
@@ -48,21 +67,32 @@ def show_next_steps(study_file: Path, folder: Path) -> None:
 def show_results(folder: Path) -> None:
     files = read_manifest(folder)["files"]
     tables = {Path(f).stem: pl.scan_parquet(folder / f, glob=False) for f in files if "/" in f}
+    _say("", *findings(tables))
+    for name, (title, columns) in MODEL_TABLES.items():
+        if name in tables:
+            _table(title, tables[name].collect(), columns)
     if "triage_ledger" in tables:
-        ledger = tables["triage_ledger"].collect()
-        strongest = ledger.sort(pl.col("hac_t").abs(), descending=True, nulls_last=True)
-        top = strongest.head(TOP_FEATURES)
-        _table(f"Ledger: the {top.height} strongest of {ledger.height} features", top, LEDGER)
-    if "model_scores" in tables:
-        _table("Models, on validation periods", tables["model_scores"].collect(), SCORES)
-    if "holdout_scores" in tables:
-        _table("Models, on the holdout", tables["holdout_scores"].collect(), HOLDOUT)
-    _say("", *findings(tables), "", f"Tables:  {folder / 'tables'}")
+        _ledger(tables["triage_ledger"].collect())
+    _say("", f"Tables:  {folder / 'tables'}")
     if "report.html" in files:
         _say(f"Report:  {folder / 'report.html'}")
 
 
+def _ledger(ledger: pl.DataFrame) -> None:
+    """A stopped feature is no discovery, so it comes last however large its t is."""
+    stopped = pl.col("decision") == "STOP"
+    top = ledger.sort(stopped, "p_value", "feature", nulls_last=True).head(TOP_FEATURES)
+    notes = [
+        STATUS.get(row["note"], spaced(row["note"])) + ", ranks only" * bool(row.get("ranks_only"))
+        for row in top.iter_rows(named=True)
+    ]
+    title = f"Ledger: the {top.height} strongest of {ledger.height} features"
+    _table(title, top.with_columns(note=pl.Series(notes, dtype=pl.String)), LEDGER)
+
+
 def _table(title: str, frame: pl.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
+    """An opening of the holdout keeps the columns of the version that scored it."""
+    columns = {name: shown for name, shown in columns.items() if name in frame.columns}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading, form in columns.values():
         table.add_column(heading, justify="right" if form else "left", overflow="fold")
@@ -73,7 +103,7 @@ def _table(title: str, frame: pl.DataFrame, columns: dict[str, tuple[str, str]])
 
 
 def _cell(value: Any, form: str) -> Text:
-    return Text(_printable(probability(value) if form == "p" else number(value, form)))
+    return Text(_printable(cell(value, form)))
 
 
 def _say(*lines: str) -> None:

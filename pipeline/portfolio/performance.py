@@ -21,9 +21,9 @@ def overall(series: pl.DataFrame, timing: Timing, study: Study) -> dict[str, obj
     tested = series[basis].to_numpy()
     test = mean_test(tested, horizon=timing.overlap)
     low, high = test.interval(study.triage.confidence)
-    mean = {
-        name: _mean(series[name].to_numpy()) for name in ("gross", "net", "long", "short", "traded")
-    }
+    amounts = ("gross", "net", "long", "short", "traded", "cost")
+    mean = {name: _mean(series[name].to_numpy()) for name in amounts}
+    traded = mean["traded"] or math.nan
     # An overlapping row holds one sleeve's whole return, so each sleeve has a path of its own.
     sleeves = (tested[first :: timing.overlap] * timing.overlap for first in range(timing.overlap))
     return {
@@ -34,9 +34,11 @@ def overall(series: pl.DataFrame, timing: Timing, study: Study) -> dict[str, obj
         "p_value": test.p_value,
         "annual_low": low * per_year,
         "annual_high": high * per_year,
+        "confidence": study.triage.confidence,
         "max_drawdown": max(map(max_drawdown, sleeves)) if len(tested) else math.nan,
         "traded": mean["traded"],
-        "break_even_cost": mean["gross"] / mean["traded"] if mean["traded"] else math.nan,
+        "break_even_cost": mean["gross"] / traded,
+        "mean_cost": mean["cost"] / traded,
         "n_periods": series.height,
         "missing_labels": series["missing_labels"].sum(),
         "unavailable": test.reason and f"The return is not tested: {test.reason}.",

@@ -25,7 +25,7 @@ def leg_edges(ranks: np.ndarray, groups: int, min_obs: int) -> tuple[float, floa
     return 1 + (bottom + 1) * count / groups, 1 + top * count / groups
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True, nogil=True)
 def fill_legs(
     ranks: np.ndarray, edges: tuple[float, float], sizes: np.ndarray, weights: np.ndarray
 ) -> None:

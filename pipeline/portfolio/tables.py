@@ -22,8 +22,9 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "portfolio_scores": {
         "model": pl.String,
         **_floats("annual_gross", "annual_net", "sharpe_gross", "sharpe_net"),
-        **_floats("t", "p_value", "p_holm", "annual_low", "annual_high"),
-        **_floats("max_drawdown", "traded", "break_even_cost", "annual_long", "annual_short"),
+        **_floats("t", "p_value", "p_holm", "annual_low", "annual_high", "confidence"),
+        **_floats("max_drawdown", "traded", "break_even_cost", "mean_cost"),
+        **_floats("annual_long", "annual_short"),
         **_floats(*(f"{name}_ex_small" for name in _WITHOUT_SMALL)),
         **dict.fromkeys(("n_periods", "missing_labels"), pl.Int64),
         **dict.fromkeys(("basis", "unavailable"), pl.String),
@@ -85,6 +86,8 @@ def check_columns(study: Study) -> None:
 def _one_model(
     rows: pl.DataFrame, returns: pl.DataFrame | None, study: Study
 ) -> dict[str, list[dict[str, Any]]]:
+    scored = pl.col("period").filter(pl.col("score").is_not_nan())
+    rows = rows.filter(pl.col("period").is_between(scored.min(), scored.max()))
     timing = Timing.of(rows["period"], study, has_returns=returns is not None)
     rows, returns = _numbered(rows, returns if timing.marked else None, study)
     series = period_returns(rows, returns, timing, study)

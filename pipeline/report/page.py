@@ -53,6 +53,7 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
         chart=partial(_chart, source),
         settings=_settings(study),
         clusters=_clusters(source["triage_ledger"]),
+        portfolio_years=partial(_portfolio_years, source),
         statuses=STATUS,
         messages={note: words.replace("`", "") for note, words in NOTE_MESSAGES.items()},
         FULL=FULL,
@@ -77,13 +78,28 @@ def _clusters(ledger: pl.DataFrame) -> dict[int, list[str]]:
     return dict(members.group_by("cluster").agg("feature").iter_rows())
 
 
+def _portfolio_years(tables: TableSource, basis: str) -> dict[str, list[Any]]:
+    """A row per year and a column per model. Columns are numbered, as a model may have any name."""
+    years = tables["portfolio_years"]
+    models = {model: n for n, model in enumerate(years["model"].unique(maintain_order=True))}
+    rows: dict[int, dict[Any, Any]] = {}
+    for row in years.sort("year").iter_rows(named=True):
+        cells = rows.setdefault(row["year"], row | dict.fromkeys(models.values()))
+        cells[models[row["model"]]] = row[basis]
+    columns = [("year", "Year", ""), ("n_periods", "Periods", ",")]
+    return {
+        "rows": list(rows.values()),
+        "columns": [*columns, *((n, model, "+.1%") for model, n in models.items())],
+    }
+
+
 def _shown(value: Any, form: str = "") -> str:
-    """A cell's text. `form` is a format specification, `p` for a p-value or `words`."""
+    """A cell's text. `form` is a format specification, `p` for a p-value, `bp` or `words`."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if form == "words" and value is not None:
         return wording.spaced(value)
-    return wording.probability(value) if form == "p" else wording.number(value, form)
+    return wording.cell(value, form)
 
 
 def _settings(study: Study) -> str:

@@ -9,6 +9,14 @@ def number(value: float | None, form: str = "+.3f") -> str:
     return MISSING if value is None else format(value, form.replace("+", "+z"))
 
 
+def basis_points(share: float | None) -> str:
+    """A cost that is given as a share of the value traded."""
+    if share is None:
+        return MISSING
+    points = share * 10_000
+    return format(points, "z,.1f" if abs(points) < 20 else ",.0f").removesuffix(".0") + " bp"
+
+
 def probability(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else number(value, ".3f")
 
@@ -17,6 +25,13 @@ def p_value(value: float | None) -> str:
     if value is None:
         return "no test"
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def cell(value: float | None, form: str) -> str:
+    """`form` is a format specification, `p` for a p-value or `bp` for a cost."""
+    if form == "bp":
+        return basis_points(value)
+    return probability(value) if form == "p" else number(value, form)
 
 
 def count(n: int, noun: str) -> str:

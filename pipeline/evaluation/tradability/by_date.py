@@ -9,9 +9,10 @@ from panelgrove.evaluation.arrays import long_frame
 from panelgrove.evaluation.ranks import count_values
 from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.evaluation.tradability.controls import fama_macbeth_slopes, neutral_ic
-from panelgrove.evaluation.tradability.legs import leg_returns_and_turnover
+from panelgrove.evaluation.tradability.legs import CrossSection, leg_returns_and_turnover
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import RankedPanel, date_chunks, date_starts, rank_dates, read_only
+from panelgrove.portfolio.earned import period_ends
 from panelgrove.study import Study
 
 WEIGHTINGS = ("", "_vw")
@@ -44,7 +45,8 @@ def trading_statistics(
         previous: At least the last `horizon` dates before them, or None at the start.
         returns: Single-period returns (symbol, period, value), by the period in which they were
             earned. With None there is no decay.
-        ledger: Its confirmed cluster representatives are the Fama-MacBeth controls.
+        ledger: Its confirmed cluster representatives are the Fama-MacBeth controls, and the sign of
+            its `ic_mean` is the direction in which a feature is traded.
         study: The study whose `panel`, `label` and `triage` sections apply.
     """
     firms = pl.Enum(panel.rows["symbol"].unique()) if study.panel.entity is not None else None
@@ -59,7 +61,15 @@ def trading_statistics(
     dates = panel.rows["timestamp"].gather(panel.starts[:-1])
     missing = np.full((len(dates), len(panel.features)), np.nan)
     columns = {name: values.get(name, missing) for name in (*STATISTICS, *decay_columns(study))}
-    return long_frame(panel.features, dates, columns)
+    ic = dict(ledger.select("feature", "ic_mean").iter_rows())
+    direction = np.sign([ic.get(feature) or np.nan for feature in panel.features])
+    columns["direction"] = np.broadcast_to(direction, missing.shape)
+    if "known_time" in panel.rows.columns:
+        earned = panel.rows["known_time"].gather(panel.starts[:-1])
+    else:
+        earned = period_ends(dates, study.panel.frequency, study.label.horizon)
+    by_row = earned.gather(np.repeat(np.arange(len(dates)), len(panel.features)))
+    return long_frame(panel.features, dates, columns).with_columns(earned=by_row)
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,7 @@ class _Holdings:
     firm: np.ndarray | None
     """A number for each firm of the block, and -1 for any other."""
     weights: np.ndarray
+    label: np.ndarray
     rows_of: dict[int, slice]
 
     @classmethod
@@ -81,7 +92,10 @@ class _Holdings:
         periods = panel.rows["period"].gather(starts[:-1]).to_list()
         rows_of = dict(zip(periods, map(slice, starts, starts[1:]), strict=True))
         firm = None if firms is None else _codes(panel.rows["symbol"], firms)
-        return cls(panel, firm, np.array(weights), rows_of)
+        return cls(panel, firm, np.array(weights), panel.rows["label"].to_numpy(), rows_of)
+
+    def at(self, rows: slice) -> CrossSection:
+        return CrossSection(self.panel.ranks[:, rows], self.weights[:, rows], self.label[rows])
 
 
 def _codes(symbols: pl.Series, firms: pl.Enum) -> np.ndarray:
@@ -93,7 +107,7 @@ def _leg_statistics(
 ) -> dict[str, np.ndarray]:
     """Each date's legs, against those of `horizon` periods before, when they would be traded."""
     panel, settings = now.panel, study.triage
-    label, dates = panel.rows["label"].to_numpy(), list(now.rows_of.items())
+    dates = list(now.rows_of.items())
     returns, turnover = np.empty((2, len(dates), len(now.weights), 2, len(panel.features)))
     autocorrelation = np.empty((len(dates), len(panel.features)))
     firms = 0 if now.firm is None else int(now.firm.max(initial=-1)) + 1
@@ -109,12 +123,7 @@ def _leg_statistics(
                 place[then.firm[earlier]] = np.arange(earlier.stop - earlier.start)
                 link = place[now.firm[rows]]
             returns[date], turnover[date], autocorrelation[date] = leg_returns_and_turnover(
-                (panel.ranks[:, rows], now.weights[:, rows]),
-                (then.panel.ranks[:, earlier], then.weights[:, earlier]),
-                link,
-                label[rows],
-                settings.groups,
-                settings.min_obs,
+                now.at(rows), then.at(earlier), link, settings.groups, settings.min_obs
             )
 
     thread_map(trade, date_chunks(panel.starts))
@@ -122,7 +131,7 @@ def _leg_statistics(
     for place, weighting in enumerate(WEIGHTINGS[: len(now.weights)]):
         for side, leg in enumerate(LEGS):
             columns[leg + weighting] = returns[:, place, side]
-            columns[f"turnover_{leg}{weighting}"] = np.maximum(turnover[:, place, side], 0)
+            columns[f"turnover_{leg}{weighting}"] = turnover[:, place, side]
     return columns
 
 

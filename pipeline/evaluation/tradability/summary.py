@@ -7,6 +7,7 @@ from panelgrove.evaluation.arrays import FeatureGrid, typed_frame
 from panelgrove.evaluation.inference import mean_test
 from panelgrove.evaluation.tradability.by_date import LEGS, WEIGHTINGS, decay_columns
 from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
+from panelgrove.portfolio.measures import sharpe_ratio
 from panelgrove.study import Study
 
 _DECAY_SCHEMA = {
@@ -38,7 +39,7 @@ def tradability(statistics: pl.DataFrame, study: Study) -> dict[str, pl.DataFram
             unavailable=pl.lit(_unavailable(study, has_decay=decay.height > 0), pl.String)
         ),
         "ic_decay": decay,
-        "spread_timeseries": statistics.select("feature", "timestamp", *returns).sort(
+        "spread_timeseries": statistics.select("feature", "timestamp", "earned", *returns).sort(
             "feature", "timestamp"
         ),
     }
@@ -47,6 +48,7 @@ def tradability(statistics: pl.DataFrame, study: Study) -> dict[str, pl.DataFram
 def _summary(series: FeatureGrid, study: Study) -> pl.DataFrame:
     horizon = study.label.horizon
     per_year = study.panel.periods_per_year / horizon
+    direction = mean_over_first_axis(series["direction"])
     columns: dict[str, np.ndarray] = {}
 
     def add_tested(name: str, values: np.ndarray) -> None:
@@ -58,17 +60,14 @@ def _summary(series: FeatureGrid, study: Study) -> pl.DataFrame:
         spread = series[f"spread{weighting}"]
         add_tested(f"spread{weighting}", spread)
         mean = columns[f"spread{weighting}"]
-        n = np.count_nonzero(~np.isnan(spread), axis=0)
-        deviation = np.sqrt(ratio(np.nansum((spread - mean) ** 2, axis=0), n - 1))
         columns[f"annual_spread{weighting}"] = mean * per_year
-        columns[f"sharpe{weighting}"] = ratio(mean, deviation) * np.sqrt(per_year)
+        columns[f"sharpe{weighting}"] = np.array([sharpe_ratio(one, per_year) for one in spread.T])
         for leg in LEGS:
             add_tested(leg + weighting, np.where(np.isnan(spread), np.nan, series[leg + weighting]))
             name = f"turnover_{leg}{weighting}"
             columns[name] = mean_over_first_axis(series[name])
-        # Replacing a share of a leg takes a sale and a purchase.
         traded = 2 * (columns[f"turnover_top{weighting}"] + columns[f"turnover_bottom{weighting}"])
-        columns[f"break_even_cost{weighting}"] = ratio(np.abs(mean), traded.round(12))
+        columns[f"break_even_cost{weighting}"] = ratio(direction * mean, traded.round(12))
     columns["rank_autocorrelation"] = mean_over_first_axis(series["rank_autocorrelation"])
     for name in ("ic_neutral", "ic_ex_small", "fama_macbeth"):
         add_tested(name, series[name])

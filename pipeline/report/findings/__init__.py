@@ -8,6 +8,7 @@ from panelgrove.report.findings.features import about_features
 from panelgrove.report.findings.finding import Finding
 from panelgrove.report.findings.holdout import about_holdout
 from panelgrove.report.findings.models import about_models
+from panelgrove.report.findings.portfolios import about_portfolios
 from panelgrove.report.findings.regimes import about_regimes
 from panelgrove.report.table_source import TableSource
 
@@ -23,6 +24,7 @@ def findings(tables: Mapping[str, pl.DataFrame | pl.LazyFrame]) -> list[str]:
 
 def by_topic(tables: TableSource) -> list[Finding]:
     topics = {
+        "portfolio_scores": about_portfolios,
         "triage_ledger": about_features,
         "regime_diagnostics": about_regimes,
         "model_scores": about_models,

@@ -20,6 +20,7 @@ from support.evaluation import (
 )
 
 from panelgrove.evaluation import mean_test, rank_block, tradability, trading_statistics
+from panelgrove.portfolio import backtest
 
 PANEL = awkward_panel(months=26)
 DATES = {date["period"][0]: date for date in dates_of(PANEL)}
@@ -31,6 +32,7 @@ _SCHEMA = pl.DataFrame(
         "feature": FEATURES,
         "cluster": [0, 1, 2, 3, 4, 5, 0, None, 6],
         "cluster_representative": [name not in ("copy", "sparse") for name in FEATURES],
+        "ic_mean": [-0.1 if name == "negative" else 0.1 for name in FEATURES],
         "confirmed": [name in (*CONTROLS, "copy") for name in FEATURES],
     }
 )
@@ -70,13 +72,18 @@ def earlier_or_later(date, other, values):
 @pytest.mark.parametrize("horizon", [1, 3])
 @pytest.mark.parametrize("feature", ["signal", "gappy", "dummy", "tied", "flat"])
 def test_legs_turnover_and_autocorrelation_equal_plain_loops(feature, horizon):
-    statistics = statistics_of(horizon=horizon, variant="two_class")
+    panel = PANEL.with_columns(pl.col("label") / 10)
+    dates = {date["period"][0]: date for date in dates_of(panel)}
+    statistics = statistics_of(panel, horizon=horizon, variant="two_class")
     for leg, pick in (("top", np.nanmax), ("bottom", np.nanmin)):
         for kind in ("", "_vw"):
             returns, turnover = [], []
-            for period, date in DATES.items():
+            for period, date in dates.items():
                 now = holdings(date, feature, pick, kind)
-                then = holdings(DATES.get(period - horizon), feature, pick, kind)
+                then = holdings(dates.get(period - horizon), feature, pick, kind)
+                if then:
+                    earned = dict(dates[period - horizon].select("symbol", "label").iter_rows())
+                    then = {firm: w * (1 + (earned[firm] or 0)) for firm, w in then.items()}
                 labels = dict(date.select("symbol", "label").drop_nulls().iter_rows())
                 held = [(labels[firm], weight) for firm, weight in now.items() if firm in labels]
                 returns.append(
@@ -183,7 +190,7 @@ def test_the_summary_reduces_and_annualises_the_series():
     close(decay["p_value"], [mean_test(own["ic_lag_2"]).p_value])
 
 
-def test_a_size_bet_has_no_neutral_ic_and_a_fixed_ranking_has_no_turnover():
+def test_a_size_bet_has_no_neutral_ic():
     rng = np.random.default_rng(0)
     size, (blur, noise) = rng.normal(size=200), rng.normal(size=(2, 30, 200))
     panel = grid(30, 200, size=np.exp(size), proxy=size + 0.5 * blur, label=0.2 * size + noise)
@@ -192,7 +199,44 @@ def test_a_size_bet_has_no_neutral_ic_and_a_fixed_ranking_has_no_turnover():
     assert by_feature(result.ledger)["proxy"]["ic_mean"] > 0.14
     assert abs(rows["proxy"]["ic_neutral"]) < 0.03
     assert rows["size"]["ic_neutral"] is None
-    assert (rows["size"]["turnover_top"], rows["size"]["break_even_cost"]) == (0, None)
+
+
+def test_value_weights_in_a_fixed_ranking_only_drift_while_equal_weights_are_traded_back():
+    order, label = np.arange(100.0), np.resize([0.1, -0.1], 100) * np.resize([1, 0], (30, 1))
+    label[2::4] *= -1
+    label[2::4] /= 1 + label[:-2:4]
+    size = np.vstack([np.ones(100), np.cumprod(1 + label, axis=0)[:-1]])
+    panel = grid(30, 100, fixed=np.tile(order, (30, 1)), size=size, label=label)
+    row = by_feature(evaluate(panel, ["fixed"], size="size").tradability)["fixed"]
+    assert row["turnover_top_vw"] == pytest.approx(0, abs=1e-12)
+    assert row["turnover_top"] == pytest.approx(np.abs(label[:-1]).mean() / 2)
+
+    still = by_feature(evaluate(panel.with_columns(label=0.0), ["fixed"]).tradability)["fixed"]
+    assert (still["turnover_top"], still["break_even_cost"]) == (0, None)
+
+
+def test_a_spread_that_loses_in_the_ics_direction_has_a_negative_break_even_cost():
+    rng = np.random.default_rng(0)
+    feature, noise = rng.normal(size=(2, 30, 200))
+    label = 0.01 * (0.2 * feature + noise)
+    label[np.arange(30), feature.argmin(axis=1)] = 3
+    result = evaluate(grid(30, 200, up=feature, down=-feature, label=label), ["up", "down"])
+    rows, ledger = by_feature(result.tradability), by_feature(result.ledger)
+    assert ledger["up"]["ic_mean"] > 0 > rows["up"]["spread"]
+    assert rows["down"]["break_even_cost"] == pytest.approx(rows["up"]["break_even_cost"])
+    assert rows["up"]["break_even_cost"] < 0
+
+
+def test_a_spread_is_a_backtest_of_the_feature_and_says_when_it_was_earned():
+    panel = PANEL.drop_nulls("label")
+    spreads = evaluate(panel, ["signal"], size="size").spread_timeseries
+    names = {"label": "label", "date": "timestamp", "entity": "symbol", "size": "size"}
+    for column, weights in (("spread", "equal"), ("spread_vw", "value")):
+        returns = backtest(panel, score="signal", weights=weights, **names).returns
+        both = spreads.drop_nulls(column).join(returns, on=["timestamp", "earned"])
+        assert both.height > 20
+        close(both[column], both["gross"])
+    assert spreads["earned"].equals(spreads["timestamp"].dt.offset_by("1mo").dt.month_end())
 
 
 def test_without_firm_ids_nothing_follows_firms_and_the_table_says_why():

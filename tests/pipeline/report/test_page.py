@@ -55,6 +55,13 @@ def test_an_opened_holdout_and_a_changed_ledger_are_shown(project):
     assert "&lt;b&gt;final&lt;/b&gt; look" in page
     assert f"{project.table('holdout_scores')['ic_mean'][0]:+.4f}" in page
     assert "are stale" not in page
+    held_out = project.table("holdout_portfolio_scores")
+    assert f"{held_out['annual_net'][0]:+.1%}" in page[page.index("Returns on the holdout") :]
+    assert "On the holdout it returned" in page
+    assert held_out["validation_sharpe_net"].equals(project.table("portfolio_scores")["sharpe_net"])
+    seal = project.table("holdout_status")["seal"][0]
+    assert project.table("portfolio_returns")["earned"].max() < seal
+    assert project.table("holdout_portfolio_returns")["earned"].min() >= seal
 
     project.edit_panel(lambda panel: panel.with_columns(momentum=pl.col("noise_01")))
     project.build()
