@@ -27,8 +27,8 @@ def about_portfolios(tables: TableSource) -> Finding:
         headline = f"{model} earns {best[f'annual_{basis}']:.1%} a year {costs}"
         sentences += _strains(best)
     else:
-        headline = f"No model earns beyond chance {costs}"
-        sentences.insert(0, f"No model's portfolio earns beyond chance {costs}.")
+        headline = "No model earns beyond chance"
+        sentences.insert(0, f"Measured {costs}, no model's portfolio earns beyond chance.")
     if basis == "gross":
         sentences.append("The panel names no firms, so turnover and costs are unknown.")
     if missing := best["missing_labels"]:

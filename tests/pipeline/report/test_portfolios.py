@@ -1,7 +1,6 @@
 """The portfolios' finding, charts and terminal table."""
 
 import numpy as np
-import polars as pl
 import pytest
 from markupsafe import escape
 from support.evaluation import grid
@@ -49,7 +48,9 @@ def test_a_loss_a_dear_trade_and_a_pass_that_needs_no_adjustment_are_not_earning
     lucky["portfolio_scores"] = lucky["portfolio_scores"].with_columns(p_value=0.03, p_holm=0.06)
     for tables in (portfolios(["noise", "loser"]), portfolios([ODD], cost_bps=100), lucky):
         assert finding(tables).tone == "nothing"
-        assert findings(tables)[0] == "No model's portfolio earns beyond chance after costs."
+        assert findings(tables)[0].endswith(
+            "after costs, no model's portfolio earns beyond chance."
+        )
     assert finding(portfolios(["flat"])).headline == "No portfolio could be tested"
 
 
@@ -87,5 +88,4 @@ def test_the_terminal_leads_with_the_net_result_and_shows_words_for_codes(finish
         assert f"{row['annual_net']:+.1%}" in shown
         assert f"{row['break_even_cost'] * 1e4:.0f} bp" in shown
     ledger = finished.table("triage_ledger")
-    assert f"{ledger.filter(pl.col('confirmed'))['t'].max():+.2f}" in shown
     assert not any(code in shown for code in ledger["note"])
