@@ -1,5 +1,6 @@
 """Which features predict: over the development period for people, and per fold for models."""
 
+from collections.abc import Iterator
 from datetime import date
 from functools import partial
 
@@ -41,6 +42,7 @@ def _period_statistics(
         "triage_ledger",
         "coverage_profile",
         "feature_windows",
+        "feature_history",
         "feature_shapes",
         "search_accounting",
         "correlated_pairs",
@@ -56,8 +58,8 @@ def triage_ledger(
     for people: no model reads it."""
     from panelgrove.evaluation import development_triage
 
-    statistics = {table: ic_timeseries.read(table) for table in ic_timeseries.tables}
-    tables = development_triage(statistics, read_folds(folds), settings)
+    statistics, firms = _read_statistics(ic_timeseries, date.min, date.max)
+    tables = development_triage(statistics, read_folds(folds), settings, firms)
     build.show(_counts(tables["triage_ledger"]))
     return tables
 
@@ -68,11 +70,23 @@ def fold_triage(ic_timeseries: Entry, fold: Fold, settings: Study, build: Build)
     features."""
     from panelgrove import evaluation
 
-    dates = fold.train_start, fold.train_end
-    window = {table: ic_timeseries.read_dates(table, *dates) for table in ic_timeseries.tables}
-    ledger = evaluation.fold_triage(window, fold, settings)
+    statistics, firms = _read_statistics(ic_timeseries, fold.train_start, fold.train_end)
+    ledger = evaluation.fold_triage(statistics, fold, settings, firms)
     build.show(_counts(ledger))
     return ledger
+
+
+def _read_statistics(
+    entry: Entry, first: date, last: date
+) -> tuple[dict[str, pl.DataFrame], Iterator[pl.DataFrame]]:
+    """The small tables of some dates, and their `period_firms` a block at a time."""
+    small = (table for table in entry.tables if table != "period_firms")
+    blocks = (
+        entry.read_part(part).filter(pl.col("timestamp").is_between(first, last))
+        for part in entry.tables["period_firms"].parts
+        if part.overlaps(first, last)
+    )
+    return {table: entry.read_dates(table, first, last) for table in small}, blocks
 
 
 def _counts(ledger: pl.DataFrame) -> dict[str, int]:
@@ -80,6 +94,7 @@ def _counts(ledger: pl.DataFrame) -> dict[str, int]:
         "features": ledger.height,
         "confirmed": ledger.filter(note=CONFIRMED).height,
         "unconfirmed": ledger.filter(note=UNCONFIRMED).height,
+        "ranks only": ledger.filter("ranks_only").height,
         "stopped": ledger.filter(decision="STOP").height,
     }
 
@@ -94,6 +109,7 @@ def holdout_tables(development: Runner, opened: Runner) -> dict[str, pl.DataFram
 
     opened.build_all("ic_timeseries", "folds")
     first, last = opened.require("folds").read("folds", ["val_start", "val_end"]).row(0)
-    series = opened.require("ic_timeseries").read_dates("ic_timeseries", first, last)
+    statistics, firms = _read_statistics(opened.require("ic_timeseries"), first, last)
     ledger = development.require("triage_ledger").read("triage_ledger")
-    return {"holdout_features": score_features(series, ledger, development.study)}
+    scores = score_features(statistics["ic_timeseries"], ledger, development.study, firms)
+    return {"holdout_features": scores}

@@ -62,11 +62,13 @@ def regime_designs(
 @stage(
     group="regimes",
     settings=("regimes", "label.horizon"),
-    exports=("ic_by_regime", "regime_design_summary"),
+    exports=("ic_by_regime", "regime_design_summary", "regime_differences", "regime_trend_days"),
     chart="ic_by_regime",
 )
 def regime_effects(
     ic_timeseries: pl.DataFrame,
+    triage_ledger: pl.DataFrame,
+    market_features: pl.DataFrame,
     regime_probabilities: pl.DataFrame,
     regime_designs: pl.DataFrame,
     folds: Entry,
@@ -74,7 +76,13 @@ def regime_effects(
 ) -> dict[str, pl.DataFrame]:
     """Whether regimes matter: each feature's validation IC by state, and the designs across
     folds."""
-    from panelgrove.regimes import as_of, ic_by_regime, summarize_designs
+    from panelgrove.regimes import (
+        as_of,
+        design_differences,
+        ic_by_regime,
+        summarize_designs,
+        trend_days,
+    )
 
     calendar = folds.read("calendar")
     states = pl.concat(
@@ -86,8 +94,10 @@ def regime_effects(
         for fold in read_folds(folds.read("folds"))
     )
     return {
-        "ic_by_regime": ic_by_regime(ic_timeseries, states, settings),
+        "ic_by_regime": ic_by_regime(ic_timeseries, states, settings, ledger=triage_ledger),
         "regime_design_summary": summarize_designs(regime_designs),
+        "regime_differences": design_differences(regime_designs),
+        "regime_trend_days": trend_days(market_features),
     }
 
 

@@ -5,14 +5,22 @@ python benchmarks/calibrate_regimes.py [--runs 200]
 
 import argparse
 from datetime import date
+from itertools import product
 
 import numpy as np
 import polars as pl
+from scipy.signal import lfilter
 
 from panelgrove.regimes import RegimeModel, hurst_exponent, ic_by_regime, market_features
 
 DAYS = 2520
 FEATURES_PER_RUN = 20
+NOISES = {
+    "equal noise": (1, 0),
+    "volatile x3": (3, 0),
+    "calm x3": (1 / 3, 0),
+    "AR(1) 0.3": (1, 0.3),
+}
 
 
 def calendar(rows: int) -> np.ndarray:
@@ -31,7 +39,9 @@ def no_regimes_share(tail: float | None, inputs: list[str], runs: int) -> float:
     return 1 - found / runs
 
 
-def rejection_rate(periods: int, horizon: int, noise_ratio: float, runs: int) -> float:
+def rejection_rate(
+    periods: int, horizon: int, noise_ratio: float, persistence: float, runs: int
+) -> str:
     """The share of tests under 5% when the mean IC is the same in both states."""
     p_values = []
     for seed in range(runs):
@@ -39,6 +49,7 @@ def rejection_rate(periods: int, horizon: int, noise_ratio: float, runs: int) ->
         spells = rng.geometric([1 / 9, 1 / 4], (periods, 2)).ravel()
         state = np.repeat(np.tile([0, 1], periods), spells)[:periods]
         shocks = rng.normal(0, 0.05, (FEATURES_PER_RUN, periods + horizon - 1))
+        shocks = lfilter([1], [1, -persistence], shocks)
         overlapping = np.lib.stride_tricks.sliding_window_view(shocks, horizon, axis=1).mean(axis=2)
         series = pl.DataFrame(
             {
@@ -49,7 +60,14 @@ def rejection_rate(periods: int, horizon: int, noise_ratio: float, runs: int) ->
         )
         states = pl.DataFrame({"timestamp": calendar(periods), "state": state})
         p_values += ic_by_regime(series, states, horizon=horizon)["p_value"].drop_nulls().to_list()
-    return float(np.mean(np.array(p_values) < 0.05))
+    return f"{np.mean(np.array(p_values) < 0.05):.1%}" if p_values else "withheld"
+
+
+def rejection_rates(runs: int) -> None:
+    print(f"| periods | horizon | {' | '.join(NOISES)} |\n{'|---' * (len(NOISES) + 2)}|")
+    for periods, horizon in product((12, 24, 120, 312), (1, 3, 12)):
+        rates = (rejection_rate(periods, horizon, *noise, runs) for noise in NOISES.values())
+        print(f"| {periods} | {horizon} | {' | '.join(rates)} |", flush=True)
 
 
 def mean_hurst(runs: int) -> float:
@@ -65,10 +83,7 @@ def main() -> None:
         for name, tail in {"normal": None, "t(5)": 5, "t(3)": 3}.items():
             share = no_regimes_share(tail, inputs, runs)
             print(f"no regimes found, {name} noise, inputs {inputs}: {share:.1%}", flush=True)
-    for horizon in (1, 3, 12):
-        for ratio in (1, 3, 1 / 3):
-            rate = rejection_rate(120, horizon, ratio, runs)
-            print(f"nulls rejected, horizon {horizon}, volatile noise x{ratio:.2g}: {rate:.1%}")
+    rejection_rates(runs)
     print(f"mean Hurst exponent of a random walk: {mean_hurst(runs):.3f}")
 
 

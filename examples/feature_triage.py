@@ -34,9 +34,7 @@ print(result)
 # One decision per feature, the best first. Only `confirmed` has paid for the search.
 
 # %%
-print(
-    result.ledger.select("feature", "ic_mean", "hac_t", "fdr_p", "decision", "confirmed").head(10)
-)
+print(result.ledger.select("feature", "ic_mean", "t", "fdr_p", "confirmed", "ranks_only").head(10))
 for feature, note in result.ledger.filter(decision="STOP").select("feature", "note").rows():
     print(f"{feature}: {NOTE_MESSAGES[note]}")
 

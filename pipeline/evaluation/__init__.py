@@ -3,9 +3,10 @@
 The attribute `tradability` is the function. Import from the subpackage by its modules' full names.
 """
 
+from panelgrove.evaluation.bootstrap import bootstrap_interval
 from panelgrove.evaluation.holdout import score_features
 from panelgrove.evaluation.ic import ic_test, rank_ic
-from panelgrove.evaluation.inference import MeanTest, bootstrap_interval, false_discovery, mean_test
+from panelgrove.evaluation.inference import MeanTest, false_discovery, mean_test
 from panelgrove.evaluation.ledger.changes import ledger_changes
 from panelgrove.evaluation.ledger.decisions import fold_triage
 from panelgrove.evaluation.ledger.development import development_triage

@@ -5,8 +5,9 @@ no test on the series of ICs can see that. It shows as a covariance between one 
 the IC on different dates. This is clustering by firm as well as by date (Thompson 2011).
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ import polars as pl
 from numba import njit
 
 from panelgrove.evaluation.arrays import packed_frame
-from panelgrove.panel.ranking import read_only
 
 
 class DateShares(NamedTuple):
@@ -69,20 +69,29 @@ def _add_products(
 def pack_shares(
     dates: pl.Series, firms: pl.Series, starts: np.ndarray, steps: np.ndarray, units: np.ndarray
 ) -> pl.DataFrame:
-    """The table `period_firms`, with a row per date, from the output of `spearman_shares`."""
-    bounds = list(zip(starts[:-1].tolist(), starts[1:].tolist(), strict=True))
-    return packed_frame(dates, (steps[:, start:stop] for start, stop in bounds)).with_columns(
+    """The table `period_firms`, with a row per date, from the output of `spearman_shares`.
+
+    A firm is stored as a 64-bit hash of its name, which is the same in every block.
+    """
+    rows = [slice(*bounds) for bounds in pairwise(starts.tolist())]
+    keys = firms.hash(seed=0).to_numpy()
+    return packed_frame(dates, (steps[:, date] for date in rows)).with_columns(
         units=packed_frame(dates, units)["values"],
-        firms=pl.Series([firms[start:stop] for start, stop in bounds], dtype=pl.List(pl.String)),
+        firms=packed_frame(dates, (keys[date] for date in rows))["values"],
     )
 
 
-def unpack_shares(blocks: Iterable[pl.DataFrame]) -> Iterator[DateShares]:
-    """The dates of `period_firms`, from blocks in date order. One block is held at a time."""
-    numbered = pl.Categorical(pl.Categories.random())
+def stored_covariance(blocks: Iterable[pl.DataFrame], features: int, horizon: int) -> np.ndarray:
+    """`firm_covariance` of `period_firms`, from blocks in date order that are held one by one."""
+    return firm_covariance(_unpacked(blocks), features, horizon)
+
+
+def _unpacked(blocks: Iterable[pl.DataFrame]) -> Iterator[DateShares]:
+    numbers: defaultdict[int, int] = defaultdict(count().__next__)
     for block in blocks:
         for row in block["timestamp"].arg_sort():
-            firms = block["firms"][row].cast(numbered).to_physical()
+            keys = np.frombuffer(block["firms"][row], np.uint64).tolist()
+            firms = np.fromiter(map(numbers.__getitem__, keys), np.uint32, len(keys))
             unit = np.frombuffer(block["units"][row])
             steps = np.frombuffer(block["values"][row], np.int16).reshape(len(unit), len(firms))
-            yield DateShares(read_only(firms, np.uint32), steps, unit)
+            yield DateShares(firms, steps, unit)

@@ -1,22 +1,29 @@
 """The features of a ledger, scored on dates that the ledger never saw."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.arrays import FeatureGrid, typed_frame
+from panelgrove.evaluation.firms import stored_covariance
 from panelgrove.evaluation.inference import MeanTest, mean_test
 from panelgrove.study import Study
 
+_TEST_COLUMNS = ("hac_t", "hac_p", "t", "p_value")
 _SCHEMA = {
     "n_periods": pl.Int64,
-    **dict.fromkeys(("ic_mean", "hac_t", "hac_p", "p_value", "ci_low", "ci_high"), pl.Float64),
+    **dict.fromkeys(("ic_mean", *_TEST_COLUMNS, "ci_low", "ci_high"), pl.Float64),
     "reason": pl.String,
 }
 
 
-def score_features(ic_timeseries: pl.DataFrame, ledger: pl.DataFrame, study: Study) -> pl.DataFrame:
+def score_features(
+    ic_timeseries: pl.DataFrame,
+    ledger: pl.DataFrame,
+    study: Study,
+    firms: Iterable[pl.DataFrame] = (),
+) -> pl.DataFrame:
     """Each feature's mean IC over a new series, beside its statistics from the ledger.
 
     Every IC is multiplied by `direction`, the sign of the ledger's mean, so that a positive one
@@ -26,9 +33,13 @@ def score_features(ic_timeseries: pl.DataFrame, ledger: pl.DataFrame, study: Stu
         ic_timeseries: The ICs of dates that the ledger never saw.
         ledger: The development period's `triage_ledger`.
         study: The study whose `label` and `triage` sections apply.
+        firms: `period_firms` of the same dates, as blocks in date order, for the firm term.
     """
     series = FeatureGrid.of(ic_timeseries)
     ic = dict(zip(series.features, series["ic"].T, strict=True))
+    horizon = study.label.horizon
+    covariances = stored_covariance(firms, len(series.features), horizon)
+    covariance = dict(zip(series.features, covariances, strict=True))
     direction = pl.col("ic_mean").sign().cast(pl.Int64).replace(0, 1)
     known = ledger.select(
         "feature",
@@ -36,28 +47,27 @@ def score_features(ic_timeseries: pl.DataFrame, ledger: pl.DataFrame, study: Stu
         "decision",
         "note",
         "confirmed",
+        "ranks_only",
         direction.alias("direction"),
         (pl.col("ic_mean") * direction).alias("development_ic"),
         pl.col("median_fold_ic", "worst_fold_ic", "best_fold_ic") * direction,
     )
-    tests = [
-        MeanTest(0, reason="the ledger gives it no direction")
-        if sign is None
-        else _floored_mean_test(sign * ic.get(feature, np.empty(0)), study.label.horizon)
-        for feature, sign in known.select("feature", "direction").iter_rows()
-    ]
+
+    def test_of(feature: str, sign: int | None, decision: str) -> MeanTest:
+        if sign is None:
+            return MeanTest(0, reason="the ledger gives it no direction")
+        values = sign * ic.get(feature, np.empty(0))
+        test = mean_test(values, horizon=horizon, firm_covariance=covariance.get(feature, 0))
+        stopped = MeanTest(test.n, test.mean, reason="the ledger stopped it")
+        return stopped if decision == "STOP" else test
+
+    tests = [test_of(*row) for row in known.select("feature", "direction", "decision").rows()]
     intervals = np.reshape([test.interval(study.triage.confidence) for test in tests], (-1, 2))
     columns = {
         "n_periods": [test.n for test in tests],
         "ic_mean": [test.mean for test in tests],
         "ci_low": intervals[:, 0],
         "ci_high": intervals[:, 1],
-        **{n: [getattr(t, n) for t in tests] for n in ("hac_t", "hac_p", "p_value", "reason")},
+        **{n: [getattr(t, n) for t in tests] for n in (*_TEST_COLUMNS, "reason")},
     }
     return known.hstack(typed_frame(columns, _SCHEMA))
-
-
-def _floored_mean_test(values: np.ndarray, horizon: int) -> MeanTest:
-    """On a holdout's few periods Newey-West's error is too small, so the plain one is its floor."""
-    test = mean_test(values, horizon=horizon)
-    return replace(test, se=test.naive_se) if test.naive_se > test.se else test

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -50,15 +49,15 @@ class MeanTest:
 
     @property
     def naive_p(self) -> float:
-        return _two_sided(self.naive_t, self.n - 1)
+        return two_sided(self.naive_t, self.n - 1)
 
     @property
     def hac_p(self) -> float:
-        return _two_sided(self.hac_t, self.n - 1)
+        return two_sided(self.hac_t, self.n - 1)
 
     @property
     def p_value(self) -> float:
-        return _two_sided(self.t, self.degrees_of_freedom)
+        return two_sided(self.t, self.degrees_of_freedom)
 
     def interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """The means that the test would not reject.
@@ -83,7 +82,7 @@ def mean_test(values: ArrayLike, *, horizon: int = 1, firm_covariance: float = 0
     """
     if not 0 <= firm_covariance < math.inf:
         raise InputError(f"firm_covariance is {firm_covariance}. Give a finite number from 0.")
-    series = _present(values, horizon)
+    series = present_values(values, horizon)
     n = len(series)
     if n < 3:
         return MeanTest(n, float(series.mean()) if n else math.nan, reason="fewer than 3 values")
@@ -123,46 +122,6 @@ def cosine_variance(series: np.ndarray, terms: int) -> np.ndarray:
     return np.mean(cosines**2, axis=-1) / series.shape[-1]
 
 
-def bootstrap_interval(
-    values: ArrayLike,
-    *,
-    horizon: int = 1,
-    confidence: float = 0.95,
-    draws: int = 2000,
-    seed: int = 0,
-) -> tuple[float, float]:
-    """A percentile interval for the mean, by Politis and Romano's (1994) stationary bootstrap.
-
-    Args:
-        values: One series in date order. Missing values are left out.
-        horizon: The number of periods that each value spans. The mean block is at least as long.
-        confidence: The share of the draws' means that the interval holds.
-        draws: The number of resamples.
-        seed: The seed of the resamples.
-    """
-    series = _present(values, horizon)
-    n = len(series)
-    if n < 3:
-        return math.nan, math.nan
-    starts, stops = _bootstrap_blocks(n, max(horizon, round(n ** (1 / 3))), draws, seed)
-    totals = np.concatenate([[0.0], np.tile(series, 2).cumsum()])
-    means = (totals[stops] - totals[starts]).sum(axis=1) / n
-    low, high = np.quantile(means, [(1 - confidence) / 2, (1 + confidence) / 2])
-    return float(low), float(high)
-
-
-@lru_cache(maxsize=2)
-def _bootstrap_blocks(n: int, mean_length: int, draws: int, seed: int) -> tuple[np.ndarray, ...]:
-    """Each draw's blocks, as bounds in the series laid twice end to end. Spare ones are empty."""
-    rng = np.random.default_rng(seed)
-    expected = n / mean_length
-    blocks = int(expected + 5 * math.sqrt(expected)) + 5
-    ends = np.minimum(rng.geometric(1 / mean_length, (draws, blocks)).cumsum(axis=1), n)
-    ends[:, -1] = n
-    starts = rng.integers(n, size=(draws, blocks))
-    return starts, starts + np.diff(ends, axis=1, prepend=0)
-
-
 def false_discovery(p_values: ArrayLike, method: Literal["bh", "by"] = "bh") -> np.ndarray:
     """Adjusted p-values, by Benjamini-Hochberg or Benjamini-Yekutieli.
 
@@ -188,7 +147,8 @@ def check_horizon(horizon: int) -> None:
         raise InputError(f"The horizon must be a whole number of periods from 1, not {horizon!r}.")
 
 
-def _present(values: ArrayLike, horizon: int) -> np.ndarray:
+def present_values(values: ArrayLike, horizon: int) -> np.ndarray:
+    """A checked series, without its missing values."""
     check_horizon(horizon)
     series = np.asarray(values, dtype=np.float64)
     if series.ndim != 1 or np.isinf(series).any():
@@ -196,5 +156,5 @@ def _present(values: ArrayLike, horizon: int) -> np.ndarray:
     return series[~np.isnan(series)]
 
 
-def _two_sided(t: float, degrees_of_freedom: int) -> float:
+def two_sided(t: float, degrees_of_freedom: int) -> float:
     return float(2 * stdtr(degrees_of_freedom, -abs(t)))

@@ -31,6 +31,7 @@ class Triage:
     ic_timeseries: Any
     coverage_profile: Any
     feature_windows: Any
+    feature_history: Any
     feature_shapes: Any
     search_accounting: Any
     correlated_pairs: Any
@@ -80,7 +81,8 @@ def triage(
         features: The numeric column or columns to evaluate. They are known at the row's date.
         label: The column of returns earned over the `horizon` periods after the row's date.
         date: The column of dates.
-        entity: The column that names the firm. Without it, nothing follows a firm through time.
+        entity: The column that names the firm. Without it, nothing follows a firm through time,
+            so the mean test has no firm term and confirms persistent features too often.
         size: The column of market values, for value weights and the ICs that allow for size.
         group: The column of sectors, for the neutral IC.
         frequency: The length of a period: `daily`, `weekly`, `monthly` or `quarterly`.
@@ -117,6 +119,7 @@ def triage(
     tables = triage_tables(statistics, windows_back(dates, length, windows), study)
     tables["ledger"] = tables.pop("triage_ledger")
     tables["ic_timeseries"] = statistics["ic_timeseries"].sort("feature", "timestamp")
+    del statistics
     if tradable:
         returns = ranked.rows.select("symbol", pl.col("period") + 1, value="label")
         by_date = trading_statistics(

@@ -1,17 +1,18 @@
-"""Each period's IC, quantile returns and feature correlations."""
+"""Each period's IC, firms' shares of it, quantile returns and feature correlations."""
 
 import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.arrays import long_frame, packed_frame
 from panelgrove.evaluation.correlations import correlations_by_date
-from panelgrove.evaluation.quantile_returns import quantile_returns_by_date
+from panelgrove.evaluation.firms import pack_shares
+from panelgrove.evaluation.quantile_returns import quantile_returns_by_date, spreads
 from panelgrove.evaluation.ranks import count_values
-from panelgrove.evaluation.spearman import spearman_by_date
+from panelgrove.evaluation.spearman import spearman_shares
 from panelgrove.panel.ranking import RankedPanel, rank_dates
 from panelgrove.study import Study
 
-PERIOD_TABLES = ("ic_timeseries", "period_shapes", "period_correlations")
+PERIOD_TABLES = ("ic_timeseries", "period_shapes", "period_correlations", "period_firms")
 
 
 def period_statistics(panel: RankedPanel, study: Study) -> dict[str, pl.DataFrame]:
@@ -24,12 +25,20 @@ def period_statistics(panel: RankedPanel, study: Study) -> dict[str, pl.DataFram
     settings, starts = study.triage, panel.starts
     dates = panel.rows["timestamp"].gather(starts[:-1])
     target = panel.rows["target"].to_numpy()
-    target_ranks = rank_dates([target], starts)
-    ic, pairs = spearman_by_date(panel.ranks, target_ranks, starts, settings.min_obs)
-    scored = ~np.isnan(ic[:, :, 0])
-    quantile_returns = quantile_returns_by_date(
-        panel.ranks, target, target_ranks[0], starts, scored, settings.groups
-    )
+    target_ranks = rank_dates([target], starts)[0]
+    ic, pairs, steps, units = spearman_shares(panel.ranks, target_ranks, starts, settings.min_obs)
+    firms = pack_shares(dates, panel.rows["symbol"], starts, steps, units)
+    del steps
+    scored = ~np.isnan(ic)
+
+    def by_group(label: np.ndarray) -> np.ndarray:
+        return quantile_returns_by_date(
+            panel.ranks, label, target_ranks, starts, scored, settings.groups
+        )
+
+    quantile_returns = by_group(target)
+    is_raw = study.label.variant == "raw"
+    raw_returns = quantile_returns if is_raw else by_group(panel.rows["label"].to_numpy())
     counts = count_values(panel.ranks, starts)
     series = {
         "ic": ic,
@@ -39,7 +48,10 @@ def period_statistics(panel: RankedPanel, study: Study) -> dict[str, pl.DataFram
     }
     tables = (
         long_frame(panel.features, dates, series),
-        packed_frame(dates, quantile_returns),
+        packed_frame(dates, quantile_returns).with_columns(
+            spreads=packed_frame(dates, spreads(raw_returns))["values"]
+        ),
         packed_frame(dates, correlations_by_date(panel.ranks, counts, starts, settings.min_obs)),
+        firms.clear() if study.panel.entity is None else firms,
     )
     return dict(zip(PERIOD_TABLES, tables, strict=True))

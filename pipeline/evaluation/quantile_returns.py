@@ -99,6 +99,15 @@ def _group_means_and_medians(
                 ) / 2
 
 
+def spreads(quantile_returns: np.ndarray) -> np.ndarray:
+    """(dates, features): the mean label of the highest group that exists, less the lowest's."""
+    means = quantile_returns[..., 0]
+    exists = ~np.isnan(means)
+    lowest, highest = exists.argmax(axis=2), means.shape[2] - 1 - exists[..., ::-1].argmax(axis=2)
+    ends = np.take_along_axis(means, np.stack([lowest, highest], axis=2), axis=2)
+    return np.where(highest > lowest, ends[..., 1] - ends[..., 0], np.nan)
+
+
 def average_quantile_returns(
     by_date: pl.DataFrame, features: list[str], scored: np.ndarray, groups: int
 ) -> pl.DataFrame:

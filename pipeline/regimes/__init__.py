@@ -1,11 +1,12 @@
 """Market regimes: the model, its use in forecasts, IC by regime, and the indicator catalog."""
 
 from panelgrove.regimes.alignment import as_of
-from panelgrove.regimes.features import indicator_columns, market_features
+from panelgrove.regimes.features import indicator_columns, market_features, trend_days
 from panelgrove.regimes.fitting import FIT_TABLES, fit_fold_regimes
 from panelgrove.regimes.forecasts.designs import (
     DESIGN_TABLES,
     compare_fold_designs,
+    design_differences,
     summarize_designs,
 )
 from panelgrove.regimes.forecasts.walk_forward import DesignComparison, compare_designs
@@ -33,6 +34,7 @@ __all__ = [
     "choppiness",
     "compare_designs",
     "compare_fold_designs",
+    "design_differences",
     "fit_fold_regimes",
     "garch_forecast",
     "hurst_exponent",
@@ -44,5 +46,6 @@ __all__ = [
     "regime_conditional",
     "rolling_entropy",
     "summarize_designs",
+    "trend_days",
     "volatility_regime_shares",
 ]

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame, like, numeric_column, time_series
+from panelgrove.inputs.frames import Frame, like, numeric_column, time_series, to_polars
 from panelgrove.regimes import indicators
 from panelgrove.regimes.settings import checked_settings
 from panelgrove.study import Study
@@ -23,7 +23,8 @@ def market_features(market: Frame, study: Study | None = None, **settings: Any) 
     """Add the market features, the target and the requested indicators to a daily series.
 
     Windows count the days on which their inputs exist, so a blank costs only its own day. `target`
-    and `target_end`, the day it is known, are the only columns that look ahead.
+    and `target_end`, the day it is known, are the only columns that look ahead. Given high, low and
+    volume, `market_regime` is always added.
 
     Args:
         market: timestamp, close, and any of volatility_index, high, low and volume.
@@ -33,6 +34,8 @@ def market_features(market: Frame, study: Study | None = None, **settings: Any) 
     chosen = checked_settings(settings, study)
     names = sorted({*chosen.indicators, *(study.trees.indicators if study else ())})
     days = time_series(market, "`market`", ["close"])
+    if set(INDICATOR_NEEDS["market_regime"]) <= set(days.columns):
+        names = sorted({*names, "market_regime"})
     for name in names:
         if absent := [column for column in INDICATOR_NEEDS[name] if column not in days.columns]:
             raise InputError(
@@ -51,6 +54,23 @@ def market_features(market: Frame, study: Study | None = None, **settings: Any) 
         computed = days.drop_nulls(["close", *needs]).select("timestamp", **columns)
         features = features.join(computed, on="timestamp", how="left", maintain_order="left")
     return like(features.cast(dict.fromkeys(indicator_columns(names), pl.Float64)), market)
+
+
+def trend_days(features: Frame) -> Frame:
+    """The days in each trend regime: regime, days and share. Empty without `market_regime`.
+
+    Args:
+        features: The result of `market_features`.
+    """
+    regime = to_polars(features).get_column("market_regime", default=None)
+    rows = [
+        (name, (regime == value).sum())
+        for value, name in indicators.MARKET_REGIMES.items()
+        if regime is not None
+    ]
+    counts = pl.DataFrame(rows, {"regime": pl.String, "days": pl.Int64}, orient="row")
+    share = (pl.col("days") / pl.col("days").sum()).fill_nan(None)
+    return like(counts.with_columns(share=share), features)
 
 
 def indicator_columns(names: Iterable[IndicatorName]) -> list[str]:

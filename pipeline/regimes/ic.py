@@ -7,10 +7,15 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation import false_discovery
-from panelgrove.inputs.frames import Frame, like, time_series
+from panelgrove.evaluation.inference import cosine_variance, two_sided
+from panelgrove.inputs.frames import Frame, like, time_series, to_polars
 from panelgrove.regimes.settings import checked_settings
 from panelgrove.study import Study
 from panelgrove.study.regimes import RegimeSettings
+
+_MOST_TERMS = 12
+_PERIODS_PER_TERM = 5
+"""Faster cosines than these would miss the persistence of a short series."""
 
 
 def ic_by_regime(
@@ -19,9 +24,10 @@ def ic_by_regime(
     study: Study | None = None,
     *,
     horizon: int | None = None,
+    ledger: "Frame | None" = None,
     **settings: Any,
 ) -> Frame:
-    """Each feature's IC in each state, with Welch's test of volatile against calm.
+    """Each feature's IC in each state, with a test of volatile against calm.
 
     Args:
         ic_timeseries: feature, timestamp and ic, as from `rank_ic`.
@@ -31,6 +37,7 @@ def ic_by_regime(
         horizon: The label's; by default the study's, or else 1. Overlapping labels make
             neighbouring ICs alike, so beyond 1 the test compares the means of episodes: unbroken
             runs of one state.
+        ledger: A ledger from `triage`. With it, only scored features that were not stopped count.
         settings: Any key of the study file's `regimes` section, which overrides the study's.
     """
     chosen = checked_settings(settings, study)
@@ -39,13 +46,16 @@ def ic_by_regime(
     if horizon < 1:
         raise InputError(f"The horizon counts periods, so it is at least 1, not {horizon}.")
     series = time_series(ic_timeseries, "`ic_timeseries`", ["ic"], per=["feature"])
+    if ledger is not None:
+        kept = to_polars(ledger).drop_nulls("ic_mean").filter(pl.col("decision") != "STOP")
+        series = series.filter(pl.col("feature").cast(pl.String).is_in(kept["feature"].to_list()))
     scored = (
         series.select("timestamp", pl.col("feature").cast(pl.String), pl.col("ic").cast(pl.Float64))
         .join(_episodes(states, chosen.n_states), on="timestamp", how="left", maintain_order="left")
         .fill_nan(None)
     )
     rows = [
-        {"feature": name, **_compare(periods.drop_nulls(), horizon, chosen)}
+        {"feature": name, **_compare(periods, horizon, chosen)}
         for (name,), periods in sorted(scored.partition_by("feature", as_dict=True).items())
     ]
     table = pl.DataFrame(rows, _schema(chosen.n_states))
@@ -77,7 +87,7 @@ def _schema(n_states: int) -> dict[str, Any]:
     return {
         "feature": pl.String,
         **{f"{measure}_{name}": kind for measure, kind in measures.items() for name in names},
-        **dict.fromkeys(["difference", "welch_t", "p_value", "fdr_p"], pl.Float64),
+        **dict.fromkeys(["difference", "welch_t", "t", "p_value", "fdr_p"], pl.Float64),
         "fdr_sig": pl.Boolean,
         "tested_on": pl.String,
         "note": pl.String,
@@ -85,7 +95,8 @@ def _schema(n_states: int) -> dict[str, Any]:
 
 
 def _compare(periods: pl.DataFrame, horizon: int, settings: RegimeSettings) -> dict[str, Any]:
-    ic, state, episode = (periods[column].to_numpy() for column in ("ic", "state", "episode"))
+    values = np.array([periods[column].to_numpy() for column in ("ic", "state", "episode")])
+    ic, state, episode = values[:, ~np.isnan(values).any(axis=0)]
     row: dict[str, Any] = {"tested_on": "periods" if horizon == 1 else "episodes"}
     samples = {}
     for number, name in enumerate(_state_names(settings.n_states)):
@@ -105,8 +116,22 @@ def _compare(periods: pl.DataFrame, horizon: int, settings: RegimeSettings) -> d
                 return row | {"note": f"No test: {count} of the {floor} {name} {unit} needed."}
     if max(samples["volatile"].std(), samples["calm"].std()) < 1e-12:
         return row | {"note": "No test: the IC is constant in both states."}
-    row["welch_t"], row["p_value"] = _welch(samples["volatile"], samples["calm"])
-    return row
+    welch = _welch(samples["volatile"], samples["calm"])
+    t, p_value = welch if horizon > 1 else _cosine(ic, state == settings.n_states - 1, state == 0)
+    return row | {"welch_t": welch[0], "t": t, "p_value": p_value}
+
+
+def _cosine(ic: np.ndarray, volatile: np.ndarray, calm: np.ndarray) -> tuple[float, float]:
+    """The cosine test on the difference's influence function, never below the plain error."""
+    influence, difference, plain = np.zeros(len(ic)), 0.0, 0.0
+    for sign, inside in ((1, volatile), (-1, calm)):
+        own = ic[inside]
+        influence[inside] = sign * (own - own.mean()) / inside.mean()
+        difference += sign * own.mean()
+        plain += own.var(ddof=1) / len(own)
+    terms = min(_MOST_TERMS, max(len(ic) // _PERIODS_PER_TERM, 1))
+    t = difference / max(float(cosine_variance(influence, terms)), plain) ** 0.5
+    return float(t), two_sided(t, terms)
 
 
 def _welch(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:

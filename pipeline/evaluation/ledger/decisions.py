@@ -1,6 +1,6 @@
 """One decision per feature, from the per-date statistics of some span of dates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from panelgrove.evaluation.arrays import FeatureGrid, typed_frame
 from panelgrove.evaluation.correlations import average_correlations
+from panelgrove.evaluation.firms import stored_covariance
 from panelgrove.evaluation.inference import MeanTest, false_discovery, mean_test
 from panelgrove.evaluation.ledger.clusters import cluster_columns
 from panelgrove.evaluation.ledger.stability import Window, WindowMeans, is_steady, windows_back
@@ -26,7 +27,8 @@ from panelgrove.numerics.arithmetic import ratio
 from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 
-_TEST_COLUMNS = ("naive_t", "hac_se", "hac_t", "hac_p", "se", "p_value")
+_TEST_COLUMNS = ("naive_t", "hac_se", "hac_t", "hac_p", "se", "t", "p_value")
+_SPREAD_LEVEL = 0.05
 _STABILITY_COLUMNS = (
     "sign_consistency",
     "median_fold_ic",
@@ -48,6 +50,9 @@ _SCHEMA = {
     "decision": pl.String,
     "note": pl.String,
     "confirmed": pl.Boolean,
+    "ranks_only": pl.Boolean,
+    "hac_lags": pl.Int64,
+    "reason": pl.String,
 }
 
 
@@ -58,33 +63,45 @@ class LedgerResult:
     ledger: pl.DataFrame
     ic: np.ndarray
     """(dates, features), NaN throughout for a feature that is not scored."""
+    dates: np.ndarray
+    firm_covariance: np.ndarray
     tests: list[MeanTest]
     windows: WindowMeans
     quantile_returns: pl.DataFrame
     correlation: np.ndarray
 
 
-def fold_triage(statistics: Mapping[str, pl.DataFrame], fold: Fold, study: Study) -> pl.DataFrame:
+def fold_triage(
+    statistics: Mapping[str, pl.DataFrame],
+    fold: Fold,
+    study: Study,
+    firms: Iterable[pl.DataFrame] | None = None,
+) -> pl.DataFrame:
     """The ledger of one training window, cut into windows of the validation length.
 
     Args:
         statistics: The `PERIOD_TABLES` of the development period, from `period_statistics`.
         fold: Only the dates of its training window are read.
         study: The study whose `label`, `triage` and `folds.validation` apply.
+        firms: `period_firms` as blocks in date order, if it is too large for `statistics`.
     """
     training = pl.col("timestamp").is_between(fold.train_start, fold.train_end)
     statistics = {name: frame.filter(training) for name, frame in statistics.items()}
+    firms = None if firms is None else (block.filter(training) for block in firms)
     dates = statistics["period_shapes"]["timestamp"].sort().to_list()
     windows = windows_back(dates, study.folds.validation)
-    ledger = sort_ledger(build_ledger(statistics, windows, study).ledger)
+    ledger = sort_ledger(build_ledger(statistics, windows, study, firms).ledger)
     return ledger.select(pl.lit(fold.fold, pl.Int64).alias("fold"), pl.all())
 
 
 def build_ledger(
-    statistics: Mapping[str, pl.DataFrame], windows: Sequence[Window], study: Study
+    statistics: Mapping[str, pl.DataFrame],
+    windows: Sequence[Window],
+    study: Study,
+    firms: Iterable[pl.DataFrame] | None = None,
 ) -> LedgerResult:
     """Test, cluster and decide on every feature, over all the dates of `statistics`."""
-    settings = study.triage
+    settings, horizon = study.triage, study.label.horizon
     series = FeatureGrid.of(statistics["ic_timeseries"])
     features, ic = series.features, series["ic"]
     coverage = ratio(np.nansum(series["n_values"], axis=0), np.nansum(series["n_rows"], axis=0))
@@ -93,17 +110,24 @@ def build_ledger(
     scored = covered & (n_periods >= settings.min_periods)
     ic[:, ~scored] = np.nan
 
-    tests = [mean_test(values, horizon=study.label.horizon) for values in ic.T]
+    blocks = [statistics["period_firms"]] if firms is None else firms
+    covariance = stored_covariance(blocks, len(features), horizon)
+    tests = [
+        mean_test(values, horizon=horizon, firm_covariance=own)
+        for values, own in zip(ic.T, covariance, strict=True)
+    ]
     ic_mean = np.array([test.mean for test in tests])
-    fdr_p = false_discovery([test.p_value for test in tests], settings.fdr_method)
+    leaks = np.abs(ic_mean) > settings.leak_ic
+    # A leak's tiny p-value would lower the bar for every other feature.
+    p_values = np.where(leaks, np.nan, [test.p_value for test in tests])
+    fdr_p = false_discovery(p_values, settings.fdr_method)
     significant = fdr_p <= settings.fdr_alpha
-    needed = min(settings.min_window_periods, study.folds.validation)
-    window_means = WindowMeans.of(ic, series.dates, windows, needed)
+    window_means = WindowMeans.of(ic, series.dates, windows, study)
     stability = window_means.summary(ic_mean)
     rules = {
         LOW_COVERAGE: ~covered,
         TOO_FEW_PERIODS: ~scored,
-        LEAK: np.abs(ic_mean) > settings.leak_ic,
+        LEAK: leaks,
         CONFIRMED: significant,
         UNCONFIRMED: is_steady(ic_mean, stability["sign_consistency"], settings),
     }
@@ -130,10 +154,36 @@ def build_ledger(
         "decision": decisions,
         "note": notes,
         "confirmed": [note == CONFIRMED for note in notes],
+        "ranks_only": _ranks_only(statistics["period_shapes"], ic_mean, decisions, horizon),
+        "hac_lags": [test.lags or None for test in tests],
+        "reason": [
+            f"No test: {test.reason}." if test.n and test.reason else None for test in tests
+        ],
     }
     return LedgerResult(
-        typed_frame(columns, _SCHEMA), ic, tests, window_means, quantile_returns, correlation
+        typed_frame(columns, _SCHEMA),
+        ic,
+        series.dates,
+        covariance,
+        tests,
+        window_means,
+        quantile_returns,
+        correlation,
     )
+
+
+def _ranks_only(
+    period_shapes: pl.DataFrame, ic_mean: np.ndarray, decisions: list[str], horizon: int
+) -> list[bool]:
+    """Whether a feature proceeds without a spread that agrees with its IC, by a one-sided test."""
+    packed = b"".join(period_shapes.sort("timestamp")["spreads"])
+    spreads = np.frombuffer(packed).reshape(period_shapes.height, len(decisions))
+
+    def agrees(feature: int) -> bool:
+        test = mean_test(spreads[:, feature], horizon=horizon)
+        return bool(test.mean * ic_mean[feature] > 0 and test.p_value / 2 <= _SPREAD_LEVEL)
+
+    return [decision == "PROCEED" and not agrees(at) for at, decision in enumerate(decisions)]
 
 
 def sort_ledger(ledger: pl.DataFrame) -> pl.DataFrame:

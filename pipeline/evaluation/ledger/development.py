@@ -1,19 +1,20 @@
 """The ledger of the whole development period, and the tables that explain it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.arrays import typed_frame
-from panelgrove.evaluation.inference import bootstrap_interval
+from panelgrove.evaluation.bootstrap import MIN_HORIZONS, bootstrap_interval
 from panelgrove.evaluation.ledger.decisions import LedgerResult, build_ledger, sort_ledger
-from panelgrove.evaluation.ledger.stability import Window, null_pass_rate
+from panelgrove.evaluation.ledger.stability import Window, WindowMeans, null_pass_rate, windows_back
 from panelgrove.notes import (
     LOW_COVERAGE,
     NOT_SIGNIFICANT,
     UNCONFIRMED,
 )
+from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 
@@ -32,11 +33,15 @@ _PAIRS_SCHEMA = {
     "same_cluster": pl.Boolean,
 }
 _SCORED = pl.col("ic_mean").is_not_null()
+_TESTED = _SCORED & (pl.col("decision") != "STOP")
 _UNCONFIRMED = pl.col("note") == UNCONFIRMED
 
 
 def development_triage(
-    statistics: Mapping[str, pl.DataFrame], folds: Sequence[Fold], study: Study
+    statistics: Mapping[str, pl.DataFrame],
+    folds: Sequence[Fold],
+    study: Study,
+    firms: Iterable[pl.DataFrame] | None = None,
 ) -> dict[str, pl.DataFrame]:
     """The ledger and its tables. They see the validation windows, so no model may read them.
 
@@ -44,20 +49,29 @@ def development_triage(
         statistics: The `PERIOD_TABLES` of the development period, from `period_statistics`.
         folds: Stability is judged in their validation windows.
         study: The study whose `label` and `triage` sections apply.
+        firms: `period_firms` as blocks in date order, if it is too large for `statistics`.
     """
     windows = sorted((fold.val_start, fold.val_end) for fold in folds)
-    return triage_tables(statistics, windows, study)
+    return triage_tables(statistics, windows, study, firms)
 
 
 def triage_tables(
-    statistics: Mapping[str, pl.DataFrame], windows: Sequence[Window], study: Study
+    statistics: Mapping[str, pl.DataFrame],
+    windows: Sequence[Window],
+    study: Study,
+    firms: Iterable[pl.DataFrame] | None = None,
 ) -> dict[str, pl.DataFrame]:
-    result = build_ledger(statistics, windows, study)
-    ledger = result.ledger
+    result = build_ledger(statistics, windows, study, firms)
+    every = windows_back(result.dates.tolist(), study.folds.validation)
+    history = WindowMeans.of(result.ic, result.dates, every, study)
+    ledger = _with_intervals(result, study).hstack(_overall_stability(result, history))
     return {
-        "triage_ledger": sort_ledger(ledger.hstack(_intervals(result, study))),
+        "triage_ledger": sort_ledger(ledger),
         "coverage_profile": _coverage_profile(ledger, study),
-        "feature_windows": _feature_windows(result, windows),
+        "feature_windows": _window_table(ledger, result.windows, windows),
+        "feature_history": _window_table(ledger, history, every)
+        .drop("fold")
+        .rename({"val_start": "start", "val_end": "end"}),
         "feature_shapes": result.quantile_returns,
         "search_accounting": _search_accounting(result, study),
         "correlated_pairs": _correlated_pairs(result, study),
@@ -70,11 +84,11 @@ def _count(condition: pl.Expr) -> pl.Expr:
     return condition.sum().cast(pl.Int64)
 
 
-def _intervals(result: LedgerResult, study: Study) -> pl.DataFrame:
+def _with_intervals(result: LedgerResult, study: Study) -> pl.DataFrame:
     settings = study.triage
     bounds = np.empty((len(result.tests), 4))
-    # Series of one length share their draws, which are cached.
-    for feature in np.argsort([test.n for test in result.tests]):
+
+    def fill(feature: int) -> None:
         bounds[feature, :2] = result.tests[feature].interval(settings.confidence)
         bounds[feature, 2:] = bootstrap_interval(
             result.ic[:, feature],
@@ -82,9 +96,25 @@ def _intervals(result: LedgerResult, study: Study) -> pl.DataFrame:
             confidence=settings.confidence,
             draws=settings.bootstrap_draws,
             seed=settings.seed,
+            firm_covariance=result.firm_covariance[feature],
         )
+
+    # Series of one length share their draws, which are cached.
+    thread_map(fill, np.argsort([test.n for test in result.tests]).tolist())
     names = ("ci_low", "ci_high", "bootstrap_low", "bootstrap_high")
-    return typed_frame(dict(zip(names, bounds.T, strict=True)), dict.fromkeys(names, pl.Float64))
+    columns = typed_frame(dict(zip(names, bounds.T, strict=True)), dict.fromkeys(names, pl.Float64))
+    too_short = f"No bootstrap interval: the series is shorter than {MIN_HORIZONS} horizons."
+    withheld = pl.col("ci_low").is_not_null() & pl.col("bootstrap_low").is_null()
+    return result.ledger.hstack(columns).with_columns(
+        reason=pl.when(withheld).then(pl.lit(too_short)).otherwise("reason")
+    )
+
+
+def _overall_stability(result: LedgerResult, history: WindowMeans) -> pl.DataFrame:
+    """Stability over every window of the development period, and not the validation ones alone."""
+    summary = history.summary(result.ledger["ic_mean"].to_numpy())
+    schema = {"n_windows": pl.Int64, "sign_consistency": pl.Float64, "worst_fold_ic": pl.Float64}
+    return typed_frame(summary, schema).rename(lambda name: "overall_" + name.replace("_fold", ""))
 
 
 def _coverage_profile(ledger: pl.DataFrame, study: Study) -> pl.DataFrame:
@@ -101,35 +131,39 @@ def _coverage_profile(ledger: pl.DataFrame, study: Study) -> pl.DataFrame:
     )
 
 
-def _feature_windows(result: LedgerResult, windows: Sequence[Window]) -> pl.DataFrame:
-    feature, window = np.nonzero(~np.isnan(result.windows.ic.T))
+def _window_table(
+    ledger: pl.DataFrame, means: WindowMeans, windows: Sequence[Window]
+) -> pl.DataFrame:
+    feature, window = np.nonzero(~np.isnan(means.ic.T))
     bounds = np.array(windows, dtype="datetime64[D]").reshape(-1, 2)
     columns = {
-        "feature": result.ledger["feature"].gather(feature),
+        "feature": ledger["feature"].gather(feature),
         "fold": window,
         "val_start": bounds[window, 0],
         "val_end": bounds[window, 1],
-        "ic_mean": result.windows.ic[window, feature],
-        "n_periods": result.windows.periods[window, feature],
+        "ic_mean": means.ic[window, feature],
+        "n_periods": means.periods[window, feature],
     }
     return typed_frame(columns, _WINDOWS_SCHEMA)
 
 
 def _search_accounting(result: LedgerResult, study: Study) -> pl.DataFrame:
     alpha = study.triage.fdr_alpha
-    naive = sum(test.naive_p <= alpha for test in result.tests)
+    naive = pl.Series([test.naive_p <= alpha for test in result.tests], dtype=pl.Boolean)
     return result.ledger.select(
         candidates=pl.len().cast(pl.Int64),
         scored=_count(_SCORED),
+        tested=_count(_TESTED & pl.col("p_value").is_not_null()),
         alpha=pl.lit(alpha, pl.Float64),
-        naive_significant=pl.lit(naive, pl.Int64),
-        hac_significant=_count(pl.col("hac_p") <= alpha),
-        significant=_count(pl.col("p_value") <= alpha),
+        naive_significant=_count(_TESTED & naive),
+        hac_significant=_count(_TESTED & (pl.col("hac_p") <= alpha)),
+        significant=_count(_TESTED & (pl.col("p_value") <= alpha)),
         fdr_significant=_count(pl.col("fdr_sig")),
         confirmed=_count(pl.col("confirmed")),
         unconfirmed=_count(_UNCONFIRMED),
+        ranks_only=_count(pl.col("ranks_only")),
         unconfirmed_by_noise=pl.lit(_unconfirmed_by_noise(result, study), pl.Float64),
-        share_below_min_ic=(pl.col("ic_mean").abs() < study.triage.min_ic).mean(),
+        share_below_min_ic=(pl.col("ic_mean").abs() < study.triage.min_ic).filter(_TESTED).mean(),
     )
 
 
@@ -164,7 +198,7 @@ def _correlated_pairs(result: LedgerResult, study: Study) -> pl.DataFrame:
 def _family_strength(ledger: pl.DataFrame) -> pl.DataFrame:
     size = pl.col("ic_mean").abs()
     return (
-        ledger.filter(_SCORED & (pl.col("decision") != "STOP"))
+        ledger.filter(_TESTED)
         .sort(-size, "feature")
         .group_by("family")
         .agg(
@@ -183,7 +217,7 @@ def _funnel(ledger: pl.DataFrame) -> pl.DataFrame:
         "candidates": pl.len().cast(pl.Int64),
         "cleared coverage": _count(pl.col("note") != LOW_COVERAGE),
         "scored": _count(_SCORED),
-        "no suspected leak": _count(_SCORED & (pl.col("decision") != "STOP")),
+        "no suspected leak": _count(_TESTED),
         "confirmed or unconfirmed": _count(pl.col("decision") == "PROCEED"),
         "confirmed": _count(pl.col("confirmed")),
         "distinct clusters": _count(pl.col("cluster").filter("confirmed").is_first_distinct()),

@@ -98,12 +98,9 @@ def summarize_designs(regime_designs: Frame) -> Frame:
     Args:
         regime_designs: That table, for all the folds.
     """
-    folds = to_polars(regime_designs).select("fold", *_KEYS, "rmse", "r2").fill_nan(None)
-    baseline = folds.filter(design="baseline").select("fold", "estimator", baseline="rmse")
-    rmse, difference = pl.col("rmse"), pl.col("rmse") - pl.col("baseline")
+    rmse, difference = pl.col("rmse"), pl.col("difference")
     summary = (
-        folds.join(baseline, on=["fold", "estimator"], how="left")
-        .sort("estimator", pl.col("design").cast(pl.Enum(DESIGNS)), "fold")
+        _beside_baseline(regime_designs)
         .group_by(_KEYS, maintain_order=True)
         .agg(
             folds=rmse.count().cast(pl.Int64),
@@ -117,6 +114,26 @@ def summarize_designs(regime_designs: Frame) -> Frame:
         )
     )
     return like(summary, regime_designs)
+
+
+def design_differences(regime_designs: Frame) -> Frame:
+    """Each design's error in each fold, less that of the same estimator without the regime.
+
+    Args:
+        regime_designs: That table, for all the folds.
+    """
+    paired = _beside_baseline(regime_designs).filter(pl.col("design") != "baseline")
+    return like(paired.drop("r2"), regime_designs)
+
+
+def _beside_baseline(regime_designs: Frame) -> pl.DataFrame:
+    folds = to_polars(regime_designs).select("fold", *_KEYS, "rmse", "r2").fill_nan(None)
+    baseline = folds.filter(design="baseline").select("fold", "estimator", baseline_rmse="rmse")
+    return (
+        folds.join(baseline, on=["fold", "estimator"], how="left")
+        .with_columns(difference=pl.col("rmse") - pl.col("baseline_rmse"))
+        .sort("estimator", pl.col("design").cast(pl.Enum(DESIGNS)), "fold")
+    )
 
 
 def design_features(features: pl.DataFrame, settings: RegimeSettings) -> list[str]:

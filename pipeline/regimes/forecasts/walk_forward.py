@@ -11,9 +11,10 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, like, to_polars
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.fold import Fold
-from panelgrove.regimes.features import market_features
+from panelgrove.regimes.features import market_features, trend_days
 from panelgrove.regimes.fitting import fit_regimes
 from panelgrove.regimes.forecasts.designs import (
+    design_differences,
     design_features,
     score_designs,
     summarize_designs,
@@ -35,6 +36,8 @@ class DesignComparison:
     importances: Frame
     forecasts: Frame
     summary: Frame
+    differences: Frame
+    trend_days: Frame
     models: list[RegimeModel]
 
 
@@ -83,7 +86,12 @@ def compare_designs(
         for name in results[0]
     }
     models = [RegimeModel.from_json(text) for text in tables.pop("models")["definition"]]
-    tables |= {"features": features, "summary": summarize_designs(tables["designs"])}
+    tables |= {
+        "features": features,
+        "summary": summarize_designs(tables["designs"]),
+        "differences": design_differences(tables["designs"]),
+        "trend_days": trend_days(features),
+    }
     return DesignComparison(
         **{n: like(table, market) for n, table in tables.items()}, models=models
     )

@@ -9,11 +9,12 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
-from panelgrove.report.charts.ledger import NOT_SCORED, leading
+from panelgrove.report.charts.ledger import NOT_SCORED, earlier_windows, leading
 from panelgrove.report.svg.axes import Categories, Dates, Numbers, positions
 from panelgrove.report.svg.plot import FULL, HALF, SMALL, Plot, panels
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import count, listed, number
+from panelgrove.report.wording import count, listed, number, p_value
+from panelgrove.study.triage import TriageSettings
 
 _CARD_HEIGHT = 130
 _PICKED = " These features were picked for being strong, which flatters them."
@@ -23,11 +24,20 @@ _UNMEASURED = "Not measured for this feature."
 def _leaders(tables: TableSource, most: int) -> list[str]:
     """The strongest features, confirmed ones first, and among equals one from each family."""
     if "triage_ledger" not in tables:
-        means = tables["ic_timeseries"].group_by("feature").agg(ic_mean=pl.col("ic").mean())
-        return leading(means, most)["feature"].to_list()
+        return _leaders_without_ledger(tables["ic_timeseries"], most)
     ranked = leading(tables["triage_ledger"], tables["triage_ledger"].height)
     place = pl.int_range(pl.len()).over("family")
     return ranked.sort(~pl.col("confirmed"), place, maintain_order=True)["feature"][:most].to_list()
+
+
+def _leaders_without_ledger(series: pl.DataFrame, most: int) -> list[str]:
+    """The strongest features that the default rules would not stop."""
+    rules, size = TriageSettings(), pl.col("ic").mean().abs()
+    kept = size <= rules.leak_ic
+    if "n_rows" in series:
+        kept &= pl.col("n_values").sum() >= rules.min_coverage * pl.col("n_rows").sum()
+    means = series.group_by("feature").agg(size=size, kept=kept).filter("kept")
+    return means.sort(-pl.col("size"), "feature")["feature"][:most].to_list()
 
 
 def _chosen(tables: TableSource, features: Sequence[str] | None, most: int) -> list[str]:
@@ -76,14 +86,15 @@ def _draw_ic(plot: Plot, rows: pl.DataFrame, evidence: dict[str, Any]) -> None:
     words = [f"Mean {number(mean)} over {count(ic.count(), 'period')}"]
     if evidence.get("ci_low") is not None:
         low, high = evidence["ci_low"], evidence["ci_high"]
-        method = "Newey-West" if evidence["se"] == evidence["hac_se"] else "cosine-test"
-        plot.box(None, (low, high), svg.ORANGE, label=f"{method} interval", opacity=0.4)
-        words.append(f"{method} {number(low)} to {number(high)}")
+        plot.box(None, (low, high), svg.ORANGE, label="mean test's interval", opacity=0.4)
+        words.append(f"mean test {number(low)} to {number(high)}")
     if evidence.get("bootstrap_low") is not None:
         low, high = evidence["bootstrap_low"], evidence["bootstrap_high"]
         for bound in (low, high):
             plot.rule(y=bound, colour=svg.INK, dash="4 4", width=0.8, label="bootstrap interval")
         words.append(f"bootstrap {number(low)} to {number(high)}")
+    elif evidence.get("reason"):
+        words.append(evidence["reason"].removesuffix("."))
     plot.remark = "; ".join(words)
     plot.rule(y=mean, colour=svg.VERMILION, label="mean")
     if len(days) > year:
@@ -122,20 +133,28 @@ def group_shapes(
 
 
 def feature_windows(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
-    title, rows = "IC by validation window", tables.of_feature("feature_windows", feature)
-    if rows.is_empty():
+    title, rows = "IC by window", tables.of_feature("feature_windows", feature)
+    earlier = earlier_windows(tables, feature)
+    windows = earlier + rows["val_start", "val_end", "ic_mean"].rows()
+    if not windows:
         return blank(title, _UNMEASURED, width)
-    x = Categories.across(rows["fold"], "Fold")
-    plot = Plot(x, Numbers.over(rows["ic_mean"]), width, _CARD_HEIGHT)
-    overall, agreeing = tables.row_of("triage_ledger", feature)["ic_mean"], 0
-    for slot, (first, last, ic) in enumerate(rows["val_start", "val_end", "ic_mean"].rows()):
-        agrees = ic * overall > 0
-        agreeing += agrees
-        colour, label = (svg.BLUE, "overall sign") if agrees else (svg.ORANGE, "other sign")
-        plot.bar(slot, ic, colour, tip=f"{first} to {last}: {number(ic)}", label=label)
+    x = Dates.over(pl.Series([windows[0][0], windows[-1][1]]))
+    plot = Plot(x, Numbers.over([ic for *_, ic in windows]), width, _CARD_HEIGHT)
+    overall = tables.row_of("triage_ledger", feature)["ic_mean"]
+    agrees = [ic * overall > 0 for *_, ic in windows]
+    for (first, last, ic), same in zip(windows, agrees, strict=True):
+        colour, label = (svg.BLUE, "overall sign") if same else (svg.ORANGE, "other sign")
+        plot.box((first, last), (0, ic), colour, f"{first} to {last}: {number(ic)}", label)
     plot.rule(y=0)
-    alt = f"{feature} has its overall sign in {agreeing} of {count(rows.height, 'window')}."
-    return Chart(title, "The mean IC in each window.", alt, plot.draw())
+    caption = "The mean IC in each window."
+    if earlier and rows.height:
+        plot.rule(x=rows["val_start"][0], colour=svg.INK, dash="5 3")
+        caption += " The validation windows follow the dashed line."
+    alt = (
+        f"{feature} has its overall sign in {sum(agrees[len(earlier) :])} of "
+        f"{count(rows.height, 'validation window')}, and in {sum(agrees)} of all {len(windows)}."
+    )
+    return Chart(title, caption, alt, plot.draw())
 
 
 def feature_spread(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
@@ -166,10 +185,11 @@ def feature_decay(tables: TableSource, feature: str, width: int = SMALL) -> Char
         return blank(title, _UNMEASURED, width)
     x = Categories.across(rows["lag"], "Periods ahead")
     plot = Plot(x, Numbers.over(rows["ic_mean"]), width, _CARD_HEIGHT)
-    lags = rows["lag", "ic_mean", "t"].rows()
-    for slot, (_, ic, t) in enumerate(lags):
-        colour, label = (svg.BLUE, "|t| above 2") if abs(t or 0) > 2 else (svg.GREY, "|t| up to 2")
-        plot.bar(slot, ic, colour, tip=f"IC {number(ic)}, t {number(t, '+.1f')}", label=label)
+    lags = rows["lag", "ic_mean", "p_value"].rows()
+    for slot, (_, ic, p) in enumerate(lags):
+        clear = p is not None and p < 0.05
+        colour, label = (svg.BLUE, "p < 0.05") if clear else (svg.GREY, "could be chance")
+        plot.bar(slot, ic, colour, tip=f"IC {number(ic)}, {p_value(p)}", label=label)
     plot.rule(y=0)
     ends = (f"{number(ic)} at lag {lag}" for lag, ic, _ in (lags[0], lags[-1]))
     caption = "The IC against the return of one later period."

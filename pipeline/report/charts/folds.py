@@ -10,7 +10,15 @@ from panelgrove.notes import (
 )
 from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
-from panelgrove.report.charts.ledger import NOT_SCORED, ic_bars, leading, status_colour
+from panelgrove.report.charts.ledger import (
+    NOT_SCORED,
+    RANKS_MARK,
+    feature_axis,
+    ic_bars,
+    leading,
+    ranks_key,
+    status_colour,
+)
 from panelgrove.report.svg.axes import Categories, Dates, Numbers, position
 from panelgrove.report.svg.plot import HALF, Plot
 from panelgrove.report.table_source import TableSource
@@ -63,14 +71,17 @@ def fold_selection(tables: TableSource, top: int = 20, width: int = HALF) -> Cha
     names, folds = every["feature"][:top].to_list(), triage["fold"].unique().sort().to_list()
     plot = Plot(Categories.across(folds, "Fold"), Categories.down(names), width)
     cells = chosen.filter(pl.col("feature").is_in(names)).sort("note", "fold", "feature")
-    for fold, name, note, ic in cells["fold", "feature", "note", "ic_mean"].rows():
+    for cell in cells.iter_rows(named=True):
+        fold, name, note = cell["fold"], cell["feature"], cell["note"]
         x, y = folds.index(fold), names.index(name)
-        tip = f"Fold {fold}, {name}: IC {number(ic)}"
+        tip = f"Fold {fold}, {name}: IC {number(cell['ic_mean'])}"
         plot.box((x - 0.46, x + 0.46), (y - 0.42, y + 0.42), status_colour(note), tip, STATUS[note])
+        if cell.get("ranks_only"):
+            plot.note(x, y, RANKS_MARK, "middle", fill=svg.WHITE if note == CONFIRMED else svg.INK)
     caption = (
         f"{some_of(len(names), every.height, 'feature')} selected in some fold. Models "
         "read these, never the ledger. Noise often passes as unconfirmed."
-    )
+    ) + ranks_key(cells)
     counts = (f"{name} in {n}" for name, n in every["feature", "folds"].rows())
     alt = f"A grid of features by {count(len(folds), 'fold')}. Selected: {listed(counts)}."
     return Chart(title, caption, alt, plot.draw())
@@ -87,13 +98,13 @@ def _one_folds_selection(triage: pl.DataFrame, fold: int, top: int, width: int) 
         return blank(title, NOT_SCORED, width)
     rows = scored.head(top)
     x = Numbers.over(rows["ic_mean"], title="Mean IC in the training window")
-    plot = Plot(x, Categories.down(rows["feature"]), width)
+    plot = Plot(x, feature_axis(rows), width)
     ic_bars(plot, rows)
     plot.rule(x=0)
     caption = (
         f"{some_of(rows.height, scored.height, 'scored feature')}, the selected ones first. "
         "Noise often passes as unconfirmed."
-    )
+    ) + ranks_key(rows)
     alt = f"Bars of the mean IC in fold {fold}'s training window. Selected: {listed(chosen)}."
     return Chart(title, caption, alt, plot.draw())
 

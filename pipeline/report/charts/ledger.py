@@ -1,18 +1,18 @@
 """Charts that compare the features of a ledger."""
 
 from collections.abc import Callable
+from datetime import date
 
 import polars as pl
 
 from panelgrove.notes import (
     CONFIRMED,
-    LEAK,
     STATUS,
     UNCONFIRMED,
 )
 from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
-from panelgrove.report.findings.features import by_noise
+from panelgrove.report.findings.features import by_noise, ranks_only
 from panelgrove.report.svg.axes import Categories, Numbers
 from panelgrove.report.svg.plot import HALF, Plot
 from panelgrove.report.table_source import TableSource
@@ -24,8 +24,9 @@ from panelgrove.report.wording import (
     some_of,
 )
 
-NOT_SCORED = "No feature could be scored."
-_COLOURS = {CONFIRMED: svg.BLUE, UNCONFIRMED: svg.ORANGE, LEAK: svg.VERMILION}
+NOT_SCORED = "No feature could be scored. Stopped features are left out."
+RANKS_MARK = "\N{DAGGER}"
+_COLOURS = {CONFIRMED: svg.BLUE, UNCONFIRMED: svg.ORANGE}
 
 
 def status_colour(note: str) -> str:
@@ -33,8 +34,23 @@ def status_colour(note: str) -> str:
 
 
 def leading(ledger: pl.DataFrame, top: int) -> pl.DataFrame:
-    """The scored features with the largest mean IC, either way."""
-    return ledger.drop_nulls("ic_mean").sort(-pl.col("ic_mean").abs(), "feature").head(top)
+    """The features with the largest mean IC, either way. A stopped one is no discovery."""
+    return _unstopped(ledger).sort(-pl.col("ic_mean").abs(), "feature").head(top)
+
+
+def _unstopped(ledger: pl.DataFrame) -> pl.DataFrame:
+    return ledger.drop_nulls("ic_mean").filter(pl.col("decision") != "STOP")
+
+
+def feature_axis(ledger: pl.DataFrame) -> Categories:
+    marked = set(ranks_only(ledger))
+    return Categories.down(name + RANKS_MARK * (name in marked) for name in ledger["feature"])
+
+
+def ranks_key(ledger: pl.DataFrame) -> str:
+    """The sentence that explains the mark, if a row has it, with a space before it."""
+    key = f" {RANKS_MARK} Ranks only: the spread in mean returns does not bear out the IC."
+    return key * bool(ranks_only(ledger))
 
 
 def ic_bars(plot: Plot, ledger: pl.DataFrame) -> None:
@@ -51,16 +67,20 @@ def ranked_features(tables: TableSource, top: int = 20, width: int = HALF) -> Ch
     if rows.is_empty():
         return blank(title, NOT_SCORED)
     x = Numbers.over(rows["ic_mean"], rows["ci_low"], rows["ci_high"], title="Mean IC")
-    plot = Plot(x, Categories.down(rows["feature"]), width)
+    plot = Plot(x, feature_axis(rows), width)
     ic_bars(plot, rows)
     for slot, (low, high) in enumerate(rows["ci_low", "ci_high"].rows()):
         plot.whisker(slot, low, high)
     plot.rule(x=0)
     values = (f"{name} {number(ic)}" for name, ic in rows.select("feature", "ic_mean").rows())
+    ledger = tables["triage_ledger"]
     caption = (
-        f"{some_of(rows.height, tables['triage_ledger']['ic_mean'].count(), 'scored feature')}. "
+        f"{some_of(rows.height, _unstopped(ledger).height, 'scored feature')}. "
         "A line is one feature's own interval; only the colour allows for the whole search."
     ) + by_noise(tables)
+    caption += ranks_key(rows)
+    if _unstopped(ledger).height < ledger["ic_mean"].count():
+        caption += " Suspected leaks are left out."
     alt = (
         f"Bars of the mean IC of {count(rows.height, 'feature')}, of which "
         f"{rows['confirmed'].sum()} confirmed: {listed(values)}."
@@ -68,71 +88,84 @@ def ranked_features(tables: TableSource, top: int = 20, width: int = HALF) -> Ch
     return Chart(title, caption, alt, plot.draw())
 
 
+def earlier_windows(tables: TableSource, feature: str) -> list[tuple[date, date, float]]:
+    """The first date, last date and mean IC of each window before the validation ones."""
+    if "feature_history" not in tables:
+        return []
+    history = tables.of_feature("feature_history", feature)["start", "end", "ic_mean"].rows()
+    start = min(tables.of_feature("feature_windows", feature)["val_start"], default=date.max)
+    return [window for window in history if window[1] < start]
+
+
 def window_strip(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
-    title = "Mean IC in each validation window"
+    title = "Mean IC in each window"
     rows = leading(tables["triage_ledger"].drop_nulls("median_fold_ic"), top)
     if rows.is_empty():
         return blank(title, "No feature was scored in a validation window.")
-    x = Numbers.over(rows["worst_fold_ic"], rows["best_fold_ic"], title="Mean IC in a window")
-    plot = Plot(x, Categories.down(rows["feature"]), width)
+    earlier = [earlier_windows(tables, feature) for feature in rows["feature"]]
+    early_ics = [ic for windows in earlier for *_, ic in windows]
+    x = Numbers.over(
+        rows["worst_fold_ic"], rows["best_fold_ic"], early_ics, title="Mean IC in a window"
+    )
+    plot = Plot(x, feature_axis(rows), width)
     plot.rule(x=0)
     for slot, row in enumerate(rows.iter_rows(named=True)):
         windows = tables.of_feature("feature_windows", row["feature"])
-        tips = [
-            f"{a} to {b}: {number(ic)}"
-            for a, b, ic in windows["val_start", "val_end", "ic_mean"].rows()
-        ]
-        plot.dots(windows["ic_mean"], [slot] * windows.height, svg.GREY, tips=tips, label="window")
+        for label, colour, hollow, spans in (
+            ("earlier", svg.SKY, True, earlier[slot]),
+            ("validation", svg.GREY, False, windows["val_start", "val_end", "ic_mean"].rows()),
+        ):
+            tips = [f"{first} to {last}: {number(ic)}" for first, last, ic in spans]
+            ics = [ic for *_, ic in spans]
+            plot.dots(ics, [slot] * len(ics), colour, 3, hollow, tips, label)
         plot.line(
             [row["median_fold_ic"]] * 2, [slot - 0.35, slot + 0.35], svg.BLUE, 3, label="median"
         )
     plot.dots(rows["worst_fold_ic"], range(rows.height), svg.VERMILION, 4.5, True, label="worst")
     steady = rows.filter(sign_consistency=1)["feature"]
     caption = (
-        f"The {count(rows.height, 'feature')} with the largest mean IC. The worst window is judged "
-        "in the feature's own direction."
-    )
+        f"The {count(rows.height, 'feature')} with the largest mean IC. The median and the worst "
+        "are those of the validation windows, in the feature's own direction."
+    ) + ranks_key(rows)
     alt = (
         f"A strip of window means for each of {count(rows.height, 'feature')}. "
-        f"Those with the same sign in every window: {listed(steady)}."
+        f"Those with the same sign in every validation window: {listed(steady)}."
     )
     return Chart(title, caption, alt, plot.draw())
 
 
 def t_statistics(tables: TableSource, width: int = HALF) -> Chart:
-    title, rows = (
-        "Naive against Newey-West t",
-        tables["triage_ledger"].drop_nulls(["naive_t", "hac_t"]),
-    )
+    title = "The naive t against the one that decides"
+    rows = _unstopped(tables["triage_ledger"]).with_columns(t=pl.col("ic_mean") / pl.col("se"))
+    rows = rows.drop_nulls(["naive_t", "t"])
     if rows.is_empty():
-        return blank(title, NOT_SCORED)
+        return blank(title, "No feature has a test.")
     x, y = (
-        Numbers.over(rows["naive_t"], rows["hac_t"], title=words)
-        for words in ("t, were the periods independent", "Newey-West t")
+        Numbers.over(rows["naive_t"], rows["t"], title=words)
+        for words in ("t, were the periods independent", "t of the mean test")
     )
     plot = Plot(x, y, width, 230)
     plot.line([x.start, x.stop], [x.start, x.stop], svg.GREY, 1, "4 3")
     for passes, label in ((False, "not a discovery"), (True, "passes false-discovery control")):
         part = rows.filter(fdr_sig=passes)
-        tips = [
-            f"{f}: {a:+.2f} and {b:+.2f}" for f, a, b in part["feature", "naive_t", "hac_t"].rows()
-        ]
+        tips = [f"{f}: {a:+.2f} and {b:+.2f}" for f, a, b in part["feature", "naive_t", "t"].rows()]
         colour = svg.BLUE if passes else svg.GREY
         plot.dots(
             part["naive_t"],
-            part["hac_t"],
+            part["t"],
             colour,
             3.5,
             not passes,
             tips,
             label,
         )
-    shrunk = (rows["hac_t"].abs() < rows["naive_t"].abs()).sum()
+    shrunk = (rows["t"].abs() < rows["naive_t"].abs()).sum()
     caption = (
-        "A point off the dashed line is a feature whose IC is correlated from period to period."
+        "A point lies off the dashed line where the IC is correlated from period to period, or "
+        "rests on the same firms throughout."
     )
     alt = (
-        f"A scatter of {count(rows.height, 'feature')}. Newey-West shrinks the t of {shrunk}, and "
+        f"A scatter of {count(rows.height, 'feature')}. Dependence shrinks the t of {shrunk}, and "
         f"{rows['fdr_sig'].sum()} pass false-discovery control."
     )
     return Chart(title, caption, alt, plot.draw())
@@ -192,6 +225,9 @@ def funnel(tables: TableSource, width: int = HALF) -> Chart:
         plot.note(features, slot, f"{features:,}", fill=svg.INK)
     caption = "Features left after each step. The last bar counts near-duplicates once."
     caption += by_noise(tables)
+    for search in tables.rows("search_accounting"):
+        if search.get("ranks_only"):
+            caption += f" Of those that proceed, {search['ranks_only']} hold for ranks only."
     alt = f"A funnel: {listed((f'{n} {step}' for step, n in steps), len(steps))}."
     return Chart("From candidates to confirmed features", caption, alt, plot.draw())
 

@@ -235,6 +235,8 @@ def ic_by_regime(tables: TableSource, top: int = 15, width: int = HALF) -> Chart
         f"{some_of(rows.height, every.height, 'gap')}, clearest first. Noise leaves gaps too: "
         "only a heavy line passes false-discovery control."
     )
+    if untested := [note for note in rows["note"] if note]:
+        caption += f" {len(untested)} of these are untested. {untested[0]}"
     alt = f"{every['fdr_sig'].sum()} of {every.height} features differ by state. {listed(tips, 3)}."
     return Chart(title, caption, alt, plot.draw())
 

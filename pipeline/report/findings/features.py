@@ -31,6 +31,15 @@ def about_features(tables: TableSource) -> Finding:
     if unconfirmed := ledger.filter(note=UNCONFIRMED)["feature"].to_list():
         steady = f"{count(len(unconfirmed), 'feature')} steady but not significant"
         sentences.append(f"Unconfirmed: {steady} ({listed(unconfirmed, 3)}).{by_noise(tables)}")
+    if marked := ranks_only(ledger):
+        sentences.append(
+            f"Ranks only: {listed(marked)}. Each orders firms, but its spread in mean returns does "
+            "not significantly agree with its IC."
+        )
+    if reversed_early := _reversed_before_validation(ledger):
+        sentences.append(
+            f"The same sign in every validation window, but not before: {listed(reversed_early)}."
+        )
     reasons = {LOW_COVERAGE: "low coverage", TOO_FEW_PERIODS: "too few periods"}
     sentences += [
         f"Not measured, for {reason}: {listed(names)}."
@@ -43,6 +52,21 @@ def about_features(tables: TableSource) -> Finding:
         return Finding("Features", f"{count(leaks.height, 'suspected leak')}", "warning", sentences)
     headline = f"{confirmed.height or 'None'} of {ledger.height} confirmed"
     return Finding("Features", headline, "found" if confirmed.height else "nothing", sentences)
+
+
+def ranks_only(ledger: pl.DataFrame) -> list[str]:
+    """The features that are marked so. A ledger stored without the column has none."""
+    return ledger.filter("ranks_only")["feature"].to_list() if "ranks_only" in ledger else []
+
+
+def _reversed_before_validation(ledger: pl.DataFrame) -> list[str]:
+    if "overall_sign_consistency" not in ledger:
+        return []
+    rows = ledger.filter(
+        pl.col("overall_sign_consistency") < 1, decision="PROCEED", sign_consistency=1
+    )
+    shares = rows["feature", "overall_sign_consistency"].rows()
+    return [f"{feature} ({share:.0%} of all windows)" for feature, share in shares]
 
 
 def by_noise(tables: TableSource) -> str:
@@ -58,6 +82,8 @@ def _confirmed(ledger: pl.DataFrame, confirmed: pl.DataFrame) -> str:
     tried = f"{count(ledger.height, 'feature')} tried"
     if not ledger["ic_mean"].count():
         return f"Nothing could be measured: of {tried}, none has enough data to be scored."
+    if "p_value" in ledger and not ledger["p_value"].count():
+        return f"Nothing could be tested: of {tried}, each has a constant IC or too few horizons."
     if confirmed.is_empty():
         return f"Nothing was found: of {tried}, none is confirmed by false-discovery control."
     clusters = confirmed["cluster"].n_unique()

@@ -2,9 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
+from support.evaluation import FEATURES, as_block, awkward_panel, dates_of, make_study
 
 from panelgrove.errors import InputError
-from panelgrove.evaluation import ic_test, mean_test
+from panelgrove.evaluation import ic_test, mean_test, period_statistics, rank_block, triage
+from panelgrove.evaluation.firms import stored_covariance
+from panelgrove.simulation import simulate_market
 
 KEYS = ("label", "date", "firm")
 
@@ -63,3 +66,35 @@ def test_a_firm_with_two_rows_on_a_date_is_refused():
     frame = lasting_panel()
     with pytest.raises(InputError, match="two rows"):
         ic_test(pl.concat([frame, frame[:1]]), "a", *KEYS)
+
+
+@pytest.mark.parametrize("horizon", [1, 4])
+def test_where_blocks_are_cut_does_not_move_the_firm_term(horizon):
+    rows, study = as_block(awkward_panel()), make_study()
+
+    def covariance(blocks):
+        tables = (period_statistics(rank_block(b, study), study)["period_firms"] for b in blocks)
+        return stored_covariance(tables, len(FEATURES), horizon).tolist()
+
+    assert covariance([rows]) == covariance(dates_of(rows))
+    assert max(covariance([rows])) > 0
+
+
+@pytest.mark.parametrize("horizon", [1, 3])
+def test_placebos_that_are_fixed_for_each_firm_pass_only_without_the_firm_term(horizon):
+    panel = simulate_market(firms=150, months=240, seed=0, planted=False, noise=0).panel
+    firm = panel["symbol"].rank("dense").to_numpy() - 1
+    placebos = np.random.default_rng(0).normal(size=(200, firm.max() + 1))[:, firm]
+    names = [f"placebo_{number}" for number in range(len(placebos))]
+    ahead = (pl.col("next_return").shift(-step).over("symbol") for step in range(horizon))
+    panel = panel.sort("timestamp", maintain_order=True).with_columns(
+        *map(pl.Series, names, placebos), label=pl.sum_horizontal(ahead)
+    )
+
+    def rejected(entity):
+        keys = {"label": "label", "date": "timestamp", "entity": entity, "horizon": horizon}
+        quick = {"settings": {"bootstrap_draws": 100}, "tradable": False}
+        return (triage(panel, features=names, **keys, **quick).ledger["p_value"] < 0.05).mean()
+
+    assert rejected("symbol") <= 0.07
+    assert rejected(None) > 0.1

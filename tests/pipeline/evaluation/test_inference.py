@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from arch.bootstrap import StationaryBootstrap
+from arch.bootstrap import CircularBlockBootstrap
 from scipy import stats
 
 from panelgrove.errors import InputError
@@ -46,7 +46,10 @@ def test_cosine_test_equals_its_definition(n, horizon, terms):
     assert test.interval(0.9) == pytest.approx(stats.t.interval(0.9, terms, test.mean, test.se))
 
 
-@pytest.mark.parametrize(("n", "horizon"), [(312, 1), (312, 12), (120, 12), (1000, 21)])
+@pytest.mark.parametrize(
+    ("n", "horizon"),
+    [(12, 1), (24, 1), (312, 1), (12, 3), (36, 12), (120, 12), (312, 12), (1000, 21)],
+)
 def test_true_nulls_are_rejected_at_about_the_nominal_rate(n, horizon):
     series = overlapping(np.random.default_rng(1), n, horizon, 4000)
     tests = [mean_test(values, horizon=horizon) for values in series]
@@ -90,14 +93,31 @@ def test_bad_arguments_are_refused(call):
         call()
 
 
-@pytest.mark.parametrize(("horizon", "block"), [(1, 6), (12, 12)])
-def test_bootstrap_agrees_with_arch(horizon, block):
-    values = overlapping(np.random.default_rng(2), 216, 8, 1)[0]
-    bootstrap = StationaryBootstrap(block, values, seed=0)
-    expected = bootstrap.conf_int(np.mean, 8000, method="percentile")[:, 0]
-    found = bootstrap_interval(values, horizon=horizon, draws=20_000)
-    assert found == pytest.approx(expected, abs=0.03 * np.ptp(expected))
-    assert found != bootstrap_interval(values, horizon=horizon, draws=20_000, seed=1)
+@pytest.mark.parametrize(("n", "horizon"), [(40, 1), (600, 1), (130, 12)])
+def test_bootstrap_agrees_with_archs_draws(n, horizon):
+    values = overlapping(np.random.default_rng(2), n, horizon, 1)[0] ** 2
+    test = mean_test(values, horizon=horizon)
+    draws = CircularBlockBootstrap(2 * horizon, values - test.mean, seed=0).bootstrap(4000)
+    t = [mean_test(drawn, horizon=horizon).t for (drawn,), _ in draws]
+    half = np.quantile(np.abs(t), 0.95) * test.se
+    found = bootstrap_interval(values, horizon=horizon, draws=10_000)
+    assert found == pytest.approx((test.mean - half, test.mean + half), abs=0.06 * half)
+    assert found != bootstrap_interval(values, horizon=horizon, draws=10_000, seed=1)
+
+
+@pytest.mark.parametrize(("n", "horizon"), [(24, 1), (120, 12)])
+def test_the_bootstrap_interval_seldom_misses(n, horizon):
+    series = overlapping(np.random.default_rng(4), n, horizon, 1500)
+    low, high = np.transpose([bootstrap_interval(v, horizon=horizon, draws=500) for v in series])
+    assert 0.03 < np.mean((low > 0) | (high < 0)) <= 0.07
+
+
+def test_the_bootstrap_is_withheld_on_few_blocks_and_widened_by_the_firm_term():
+    values = overlapping(np.random.default_rng(0), 30, 3, 1)[0]
+    assert np.isnan(bootstrap_interval(values[1:], horizon=3)).all()
+    doubling = 3 * (30 * mean_test(values, horizon=3).se) ** 2
+    wide = bootstrap_interval(values, horizon=3, firm_covariance=doubling)
+    assert np.ptp(wide) == pytest.approx(2 * np.ptp(bootstrap_interval(values, horizon=3)))
 
 
 @pytest.mark.parametrize("method", ["bh", "by"])

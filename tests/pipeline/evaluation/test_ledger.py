@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 from support.evaluation import (
     FEATURES,
+    KEYS,
     as_block,
     awkward_panel,
     by_feature,
@@ -26,6 +27,7 @@ from support.evaluation import (
 from panelgrove.evaluation import (
     development_triage,
     fold_triage,
+    ic_test,
     mean_test,
     period_statistics,
     rank_block,
@@ -56,14 +58,16 @@ def result():
 def test_a_row_equals_plain_loops(result, feature):
     row = by_feature(result.ledger)[feature]
     ic = np.array([plain_ic(date[feature], date["label"]) for date in dates_of(PANEL)])
-    test = mean_test(ic)
+    test = ic_test(PANEL, feature, **KEYS)
     windows = [w[~np.isnan(w)] for w in ic[-32:].reshape(4, 8)]
     means = np.array([window.mean() for window in windows if len(window) >= 5])
     expected = {
         "coverage": PANEL[feature].count() / PANEL.height,
         "n_periods": test.n,
         "ic_mean": np.nanmean(ic),
-        "hac_t": test.hac_t,
+        "hac_t": mean_test(ic).hac_t,
+        "hac_lags": mean_test(ic).lags,
+        "t": test.t,
         "p_value": test.p_value,
         "ci_low": test.interval()[0],
         "n_windows": len(means),
@@ -155,6 +159,47 @@ def test_a_noisy_copy_of_the_label_is_stopped_as_a_leak(sign):
     assert NOTE_MESSAGES.keys() == DECISIONS.keys()
 
 
+def test_a_stopped_feature_is_in_no_count_and_moves_no_other_features_verdict():
+    noise = np.random.default_rng(0).normal(0, 0.02, PANEL.height)
+    panel = PANEL.with_columns(leak=pl.col("label") + noise)
+    clean, leaky = (evaluate(panel, [*SCORED, *more], tradable=False) for more in ([], ["leak"]))
+    assert_frame_equal(leaky.ledger.head(len(SCORED)), clean.ledger)
+    assert leaky.ledger.select("feature", "fdr_p", "fdr_sig").row(-1) == ("leak", None, False)
+    assert_frame_equal(*(r.search_accounting.drop("candidates", "scored") for r in (leaky, clean)))
+    held = by_feature(score_features(leaky.ic_timeseries, leaky.ledger, STUDY))["leak"]
+    assert (held["p_value"], held["reason"]) == (None, "the ledger stopped it")
+
+
+@pytest.mark.parametrize("variant", ["raw", "two_class"])
+def test_a_feature_that_moves_the_median_alone_is_ranks_only(variant):
+    risk, value, shock = np.random.default_rng(0).normal(size=(3, 60, 300))
+    label = np.exp(0.4 * risk) * (np.exp(shock) - np.exp(0.5)) + 0.1 * value
+    panel = grid(60, 300, risk=risk, value=value, label=label)
+    ledger = evaluate(panel, ["risk", "value"], variant=variant, tradable=False).ledger
+    assert ledger["confirmed"].all()
+    assert ledger.filter("ranks_only")["feature"].to_list() == ["risk"]
+
+
+def test_stability_over_the_whole_period_shows_an_early_reversal():
+    x, shock = np.random.default_rng(0).normal(size=(2, 60, 200))
+    panel = grid(60, 200, x=x, label=np.repeat([-0.1, 0.1], [24, 36])[:, None] * x + shock)
+    found = evaluate(panel, ["x"], windows=3, tradable=False)
+    row, years = found.ledger.row(0, named=True), found.ic_timeseries["ic"].to_numpy()
+    assert (row["sign_consistency"], row["overall_sign_consistency"]) == (1, 0.6)
+    close(found.feature_history["ic_mean"], years.reshape(5, 12).mean(axis=1))
+    close(row["overall_worst_ic"], found.feature_history["ic_mean"].min())
+
+
+@pytest.mark.parametrize(
+    ("horizon", "reason", "absent"),
+    [(6, "No bootstrap interval", "bootstrap_low"), (13, "No test", "p_value")],
+)
+def test_what_is_withheld_has_a_reason(horizon, reason, absent):
+    row = evaluate(PANEL, ["signal"], horizon=horizon, tradable=False).ledger.row(0, named=True)
+    assert row[absent] is None
+    assert row["reason"].startswith(reason)
+
+
 def test_decisions(result):
     notes = dict(result.ledger.select("feature", "note").iter_rows())
     assert notes["sparse"] == "coverage_below_floor"
@@ -221,13 +266,16 @@ def test_tables_keep_their_schema_without_dates():
 
 
 def test_holdout_scores_are_signed_by_the_ledger(result):
-    series = statistics_of(awkward_panel(seed=5).filter(pl.col("period") < 6))["ic_timeseries"]
-    scores = by_feature(score_features(series, result.ledger, STUDY))
+    rows = awkward_panel(seed=5).filter(pl.col("period") < 6)
+    series, firms = (statistics_of(rows)[name] for name in ("ic_timeseries", "period_firms"))
+    scores = by_feature(score_features(series, result.ledger, STUDY, [firms]))
     ic = -series.filter(feature="negative")["ic"].to_numpy()
     row, known = scores["negative"], by_feature(result.ledger)["negative"]
     assert (row["direction"], row["n_periods"]) == (-1, 6)
     close([row["ic_mean"], row["hac_t"]], [ic.mean(), mean_test(ic).hac_t])
-    close(row["p_value"], max(mean_test(ic).hac_p, stats.ttest_1samp(ic, 0)[1]))
+    for feature in SCORED:
+        test, own = ic_test(rows, feature, **KEYS), scores[feature]
+        close([own["t"], own["p_value"]], [own["direction"] * test.t, test.p_value], 1e-9)
     assert row["development_ic"] == -known["ic_mean"]
     assert 0 < row["worst_fold_ic"] < row["best_fold_ic"]
     assert scores["sparse"]["ic_mean"] is None

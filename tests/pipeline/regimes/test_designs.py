@@ -165,6 +165,9 @@ def test_summary_pairs_each_fold_with_its_own_baseline():
     baseline, feature = regimes.summarize_designs(designs).drop("estimator", "design").rows()
     assert baseline == pytest.approx((3, 2, 1, 3, 0, 0, 0, 0))
     assert feature == pytest.approx((3, 2, 0.93**0.5, 2.7, 0.3, 0, 0.13**0.5, 2))
+    by_fold = regimes.design_differences(designs)
+    assert by_fold["fold", "baseline_rmse"].rows() == [(0, 1), (1, 2), (2, 3)]
+    assert by_fold["difference"].to_list() == pytest.approx([-0.1, 0.4, -0.3])
 
 
 def test_the_library_follows_the_splitter_on_any_number_of_threads():

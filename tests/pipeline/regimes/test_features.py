@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from support.regimes import blank, rewritten_after, study, switching_market
 
 from panelgrove.errors import InputError
-from panelgrove.regimes import indicator_columns, market_features
+from panelgrove.regimes import indicator_columns, market_features, trend_days
 from panelgrove.study.regimes import INDICATOR_NEEDS, IndicatorName
 
 NAMES = get_args(IndicatorName)
@@ -46,13 +46,24 @@ def test_only_the_target_looks_ahead():
 def test_each_indicator_needs_what_it_declares(name):
     market = MARKET.select("timestamp", "close", *INDICATOR_NEEDS[name])
     features = market_features(market, study(tree_indicators=[name]))
-    added = features.drop(market_features(market).columns)
+    unasked = market_features(market).columns
+    assert ("market_regime" in unasked) == ("volume" in market)
+    added = features.drop(column for column in unasked if column != name)
     assert added.columns == indicator_columns([name])
     assert set(added.dtypes) == {pl.Float64}
     assert added.tail(400).drop_nulls().height == 400
     for column in INDICATOR_NEEDS[name]:
         with pytest.raises(InputError, match=f"{name} reads the market's {column}"):
             market_features(market.drop(column), indicators=[name])
+
+
+def test_days_are_counted_in_each_trend_regime():
+    features = market_features(MARKET)
+    regime, table = features["market_regime"].drop_nulls().to_list(), trend_days(features)
+    assert table["regime"].to_list() == ["range_bound", "transitional", "trending"]
+    assert table["days"].to_list() == [regime.count(value) for value in (-1, 0, 1)]
+    assert table["share"].sum() == pytest.approx(1)
+    assert_frame_equal(trend_days(market_features(MARKET.drop("volume"))), table.clear())
 
 
 def test_a_blank_volatility_index_costs_one_value():

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from scipy import stats
+from scipy import signal, stats
 from statsmodels.stats.weightstats import ttest_ind
 from support.regimes import study, weekdays
 
@@ -32,17 +32,28 @@ def noise(features, periods=120):
     return np.random.default_rng(0).normal(0.02, 0.05, (features, periods))
 
 
-def test_periods_are_compared_by_welchs_test_with_false_discovery_control():
+def plain_test(ic, volatile, calm):
+    high, low = ic[volatile], ic[calm]
+    influence = volatile * (ic - high.mean()) / volatile.mean()
+    influence -= calm * (ic - low.mean()) / calm.mean()
+    waves = np.cos(np.pi * np.outer(np.arange(1, 13), np.arange(120) + 0.5) / 120)
+    cosine = np.sqrt(np.mean((np.sqrt(2 / 120) * waves @ influence) ** 2) / 120)
+    t = (high.mean() - low.mean()) / max(cosine, np.hypot(stats.sem(high), stats.sem(low)))
+    return t, 2 * stats.t.sf(abs(t), 12)
+
+
+def test_periods_are_compared_by_the_cosine_test_with_false_discovery_control():
     ic = noise(6)
     ic[2] += 0.08 * STATES
     ic[5] = np.nan
     table = ic_by_regime(*frames(ic))
     volatile, calm = ic[:5, STATES == 1], ic[:5, STATES == 0]
-    t, p_value, _ = ttest_ind(volatile.T, calm.T, usevar="unequal")
+    t, p_value = np.transpose([plain_test(row, STATES == 1, STATES == 0) for row in ic[:5]])
     expected = {
         "ic_calm": calm.mean(axis=1),
         "difference": volatile.mean(axis=1) - calm.mean(axis=1),
-        "welch_t": t,
+        "welch_t": ttest_ind(volatile.T, calm.T, usevar="unequal")[0],
+        "t": t,
         "p_value": p_value,
         "fdr_p": stats.false_discovery_control(p_value),
     }
@@ -88,6 +99,24 @@ def test_a_thin_state_gets_a_reason_and_no_test(spells, note):
     assert row["periods_calm"] + row["periods_volatile"] == sum(spells)
 
 
+def test_persistent_ics_do_not_make_regimes_matter():
+    table = ic_by_regime(*frames(signal.lfilter([1], [1, -0.3], noise(600) - 0.02)))
+    assert (table["p_value"] < 0.05).mean() <= 0.07
+    assert (table["welch_t"].abs() > 2).mean() > 0.09
+
+
+def test_a_ledger_leaves_out_stopped_and_unscored_features():
+    ledger = pl.DataFrame(
+        {
+            "feature": ["x0000", "x0001", "x0002"],
+            "ic_mean": [0.9, None, 0.02],
+            "decision": ["STOP", "REVISE", "REVISE"],
+        }
+    )
+    table = ic_by_regime(*frames(noise(3) + 0.1 * STATES), ledger=ledger)
+    assert table.select("feature", pl.col("fdr_p") == pl.col("p_value")).rows() == [("x0002", True)]
+
+
 def test_a_constant_ic_has_no_test():
     assert "constant" in ic_by_regime(*frames(np.full((1, 120), 0.1)))["note"][0]
 
@@ -95,7 +124,7 @@ def test_a_constant_ic_has_no_test():
 def test_with_three_states_the_extremes_are_compared():
     states, ic = np.arange(120) // 5 % 3, noise(1)
     row = ic_by_regime(*frames(ic, states), n_states=3).row(0, named=True)
-    _, p_value, _ = ttest_ind(ic[0, states == 2], ic[0, states == 0], usevar="unequal")
+    _, p_value = plain_test(ic[0], states == 2, states == 0)
     assert row["ic_state_1"] == pytest.approx(ic[0, states == 1].mean())
     assert row["p_value"] == pytest.approx(p_value)
     with pytest.raises(InputError, match="set n_states"):

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from PIL import Image
 from sklearn.model_selection import TimeSeriesSplit
+from support.evaluation import evaluate, grid
 from support.report import elements, tipped, words
 
 from panelgrove.errors import InputError
@@ -53,12 +54,40 @@ def test_bars_are_as_long_as_the_ledgers_ics_and_coloured_by_its_notes(tables):
 def test_the_ic_series_has_both_intervals_with_a_ledger_and_neither_without(tables):
     row = tables["triage_ledger"].row(0, named=True)
     drawn = chart("ic_series", tables, features=[row["feature"]])
-    assert f"Newey-West {row['ci_low']:+.3f} to {row['ci_high']:+.3f}" in drawn.alt
+    assert f"mean test {row['ci_low']:+.3f} to {row['ci_high']:+.3f}" in drawn.alt
     assert f"bootstrap {row['bootstrap_low']:+.3f} to {row['bootstrap_high']:+.3f}" in drawn.alt
 
     alone = chart("ic_series", {"ic_timeseries": tables["ic_timeseries"]})
     assert f"{row['feature']}: Mean {row['ic_mean']:+.3f}" in alone.alt
     assert not any("interval" in text for text in words(alone))
+
+
+def test_a_stopped_feature_leads_no_chart_and_ranks_only_is_marked():
+    risk, shock, blur = np.random.default_rng(0).normal(size=(3, 36, 300))
+    label = np.exp(0.4 * risk) * (np.exp(shock) - np.exp(0.5))
+    panel = grid(36, 300, risk=risk, answer=label + blur, label=label)
+    result = evaluate(panel, ["risk", "answer"], windows=2)
+    assert result.ledger["decision"].to_list() == ["PROCEED", "STOP"]
+    tables = vars(result) | {"fold_triage": result.ledger.with_columns(fold=0)}
+    marked = ("ranked_features", "window_strip", "fold_selection")
+    for name in (*marked, "t_statistics", "ic_series", "group_shapes", "spreads"):
+        drawn = chart(name, tables)
+        assert "risk" in drawn.svg()
+        assert "answer" not in drawn.svg()
+        assert (
+            ("risk\N{DAGGER}" in words(drawn))
+            == ("Ranks only" in drawn.caption)
+            == (name in marked)
+        )
+    assert "answer" not in chart("ic_series", {"ic_timeseries": result.ic_timeseries}).svg()
+    windows = chart("feature_windows", result, feature="risk")
+    assert "in 2 of 2 validation windows, and in 3 of all 3" in windows.alt
+
+
+def test_the_t_that_is_drawn_is_the_one_that_decides(tables):
+    drawn = chart("t_statistics", tables).svg()
+    for row in tables["triage_ledger"].drop_nulls("t").iter_rows(named=True):
+        assert f"{row['feature']}: {row['naive_t']:+.2f} and {row['t']:+.2f}" in drawn
 
 
 def test_the_shading_covers_the_volatile_validation_days(tables):

@@ -44,6 +44,17 @@ def test_confirmed_features_are_counted_out_of_those_tried_and_apart_from_the_un
     assert "low coverage: sparse" in text
 
 
+def test_ranks_only_and_an_early_reversal_are_said():
+    rows = ledger(("risk", "false_discovery_controlled", -0.03, 0)).with_columns(
+        decision=pl.lit("PROCEED"),
+        ranks_only=True,
+        sign_consistency=1,
+        overall_sign_consistency=0.7,
+    )
+    assert "Ranks only: risk." in said(triage_ledger=rows)
+    assert "but not before: risk (70% of all windows)" in said(triage_ledger=rows)
+
+
 def test_an_unconfirmed_feature_is_not_a_find():
     text = said(triage_ledger=ledger(("lucky", "steady_and_above_threshold", 0.02, 0)))
     assert text.startswith("Nothing was found: of 1 feature tried")
