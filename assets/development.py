@@ -25,6 +25,9 @@ KEYS = ["timestamp", "symbol"]
 RETURNS_PER_PART = 100_000
 
 ONE_TO_ONE = Check("one_to_one_join", "Each panel row meets exactly one label row.")
+LABELLED_HOLDOUT = Check("labelled_holdout", "The holdout has a row with a label.")
+SIZES = Check("plausible_sizes", "Sizes are market values, and not their logs or ranks.")
+TIMING = Check("label_timing", "The data agree with the label's timing and horizon.")
 SEAL = Check("holdout_seal", "Everything here was known before the holdout starts.", GuardError)
 GAP = Check(
     "train_validation_gap", "Training labels are known before validation begins.", GuardError
@@ -35,21 +38,35 @@ GAP = Check(
     group="development",
     needs=("panel", "label"),
     settings=("panel", "label", "holdout", "constructed", "market.path"),
-    checks=(ONE_TO_ONE, SEAL),
-    exports="row_accounting",
+    checks=(ONE_TO_ONE, LABELLED_HOLDOUT, SEAL, SIZES, TIMING),
+    exports=("row_accounting", "firms_per_period", "firm_exits"),
+    hindsight=("firms_per_period", "firm_exits"),
 )
 def labeled_panel(build: Build, pool: Pool) -> None:
     """Development rows only: each with its label, its decision and known times, and its features'
     ranks within the date."""
-    from panelgrove.panel import checks, make_folds
+    from panelgrove.panel import checks, make_folds, membership
+    from panelgrove.panel.timing import TimingSample
+    from panelgrove.panel.timing_check import label_timing
 
-    timeline, draft = checked_timeline(build), build.draft
+    timeline, draft, study = checked_timeline(build), build.draft, build.settings
+    build.check(LABELLED_HOLDOUT, checks.labelled_holdout(timeline, study))
     # A history too short for the folds is refused now, before the ranking.
     build.refuse_early(partial(make_folds, timeline.calendar))
-    write_ranked_blocks(build, pool, development_rows(timeline))
-    written = draft.read("labeled_panel", [*KEYS, "decision_time", "known_time"])
+    rows = development_rows(timeline)
+    # Without identifiers no firm can be followed from one date to the next.
+    sample = None if study.panel.entity is None else TimingSample(rows)
+    kept = write_ranked_blocks(build, pool, rows, keep=sample.keys if sample else None)
+    sizes = [] if study.panel.size is None else ["size"]
+    written = draft.read("labeled_panel", [*KEYS, "decision_time", "known_time", *sizes])
     build.check(SEAL, checks.inside_seal(written, timeline.seal))
+    build.check(SIZES, checks.plausible_sizes(written, study))
+    if sample:
+        sample.read(kept)
+    build.check(TIMING, label_timing(sample, study) if sample else None)
     draft.write(
+        firms_per_period=membership.firms_per_period(rows),
+        firm_exits=membership.firm_exits(rows, study.panel),
         row_accounting=timeline.accounting,
         calendar=timeline.calendar,
         seal=pl.DataFrame({"seal": [timeline.seal]}),
@@ -116,8 +133,13 @@ def development_rows(timeline: "Timeline") -> pl.DataFrame:
     return timeline.rows.filter(pl.col("part") == "development")
 
 
-def write_ranked_blocks(build: Build, pool: Pool, rows: pl.DataFrame) -> None:
-    """Join `rows` to their features and rank them, a block of dates at a time."""
+def write_ranked_blocks(
+    build: Build, pool: Pool, rows: pl.DataFrame, keep: pl.DataFrame | None = None
+) -> list[pl.DataFrame]:
+    """Join `rows` to their features and rank them, a block of dates at a time.
+
+    Returns each block's features and sizes for the keys in `keep`, to spare a second reading.
+    """
     panel, rows = build.inputs["panel"], rows.drop("part")
     blocks: list[tuple[int, Part, pl.DataFrame]] = []
     for part in panel.tables["panel"].parts:
@@ -125,14 +147,21 @@ def write_ranked_blocks(build: Build, pool: Pool, rows: pl.DataFrame) -> None:
         stop = rows["timestamp"].search_sorted(part.last, "right")
         if stop > start:
             blocks.append((len(blocks), part, rows[start:stop]))
-    rank = partial(_rank, build.settings, panel, build.draft)
-    build.draft.add_blocks(pool.map(rank, blocks, unit="blocks"))
+    rank = partial(_rank, build.settings, panel, build.draft, keep)
+    done = pool.map(rank, blocks, unit="blocks")
+    build.draft.add_blocks([parts for parts, _ in done])
+    return [kept for _, kept in done if kept is not None]
 
 
 def _rank(
-    settings: Study, panel: Entry, draft: Entry, block: tuple[int, Part, pl.DataFrame]
-) -> dict[str, Part]:
+    settings: Study,
+    panel: Entry,
+    draft: Entry,
+    keep: pl.DataFrame | None,
+    block: tuple[int, Part, pl.DataFrame],
+) -> tuple[dict[str, Part], pl.DataFrame | None]:
     from panelgrove.evaluation import rank_block
+    from panelgrove.panel.timing import sampled
 
     number, part, rows = block
     features = panel.read_part(part).drop("stated")
@@ -140,7 +169,8 @@ def _rank(
         joined = rows.hstack(features.drop(KEYS))
     else:
         joined = rows.join(features, on=KEYS, validate="1:1", maintain_order="left")
-    return draft.write_block(number, ranked_tables(rank_block(joined, settings)))
+    parts = draft.write_block(number, ranked_tables(rank_block(joined, settings)))
+    return parts, None if keep is None else sampled(joined, keep)
 
 
 def write_returns(draft: Entry, timeline: "Timeline", before: date) -> None:

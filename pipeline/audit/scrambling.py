@@ -16,7 +16,13 @@ from panelgrove.panel.calendar import build_calendar
 from panelgrove.panel.columns import feature_column
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
-from panelgrove.study.data import FileSettings, LabelSettings, MarketSettings, PanelSettings
+from panelgrove.study.data import (
+    TIMING_LIMITS,
+    FileSettings,
+    LabelSettings,
+    MarketSettings,
+    PanelSettings,
+)
 
 _NEWLY_MISSING = 0.1
 _PLAIN_FILE = FileSettings(missing=[]).model_dump()
@@ -32,8 +38,8 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
     rng = np.random.default_rng(seed)
     source, label = open_panel(study), read_label(study)
     periods = Periods.of(study.panel.frequency, source.keys["timestamp"], label["timestamp"])
-    calendar, seal = build_calendar(source.keys, periods, study)
-    label = _scramble_label(label, periods, cut, seal, study.label, rng)
+    calendar, _ = build_calendar(source.keys, periods, study)
+    label = _scramble_label(label, periods, cut, study.label, rng)
     undecided = calendar.filter(pl.col("decision_time") > cut)["timestamp"].implode()
 
     names = _column_names(study, source.features)
@@ -60,6 +66,9 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
     panel = _PLAIN_FILE | {"path": panel_path, "features": source.features, "exclude": []}
     plain_label = _PLAIN_FILE | {"column": names["value"], "percent": False, "layout": "long"}
     plain_label |= {"path": None if in_panel else label_path, "date": None, "entity": None}
+    # Redrawn values say nothing of the user's timing or sizes, which the real run has checked.
+    plain_label |= dict.fromkeys(TIMING_LIMITS, 1.0)
+    panel["check_size"] = False
     if study.label.layout == "wide":
         plain_label["unmatched"] = "allow"
     sections: dict[str, Any] = {
@@ -101,11 +110,11 @@ def _redraw(
     unknown: pl.Series,
     new: np.ndarray | pl.Series,
     rng: np.random.Generator,
-    keep_missing: pl.Series | bool = False,
+    keep_missing: bool = False,
 ) -> pl.Series:
     """`new` where `unknown`. Missing values are filled, and some of the others go missing."""
     goes_missing = old.is_not_null() & pl.Series(rng.random(len(old)) < _NEWLY_MISSING)
-    missing = (goes_missing & ~pl.lit(keep_missing)) | (old.is_null() & pl.lit(keep_missing))
+    missing = old.is_null() if keep_missing else goes_missing
     redrawn = pl.when(~unknown).then(old).when(~missing).then(pl.Series(new))
     return pl.select(redrawn.alias(old.name)).to_series()
 
@@ -129,13 +138,12 @@ def _scramble_label(
     label: pl.DataFrame,
     periods: Periods,
     cut: date,
-    seal: date,
     settings: LabelSettings,
     rng: np.random.Generator,
 ) -> pl.DataFrame:
     ahead = settings.horizon if settings.timing == "forward" else 0
     known_time = pl.Series(periods.last_day(periods.number(label["timestamp"]) + ahead))
-    label = label.with_columns(unknown=known_time > cut, sealed=known_time >= seal)
+    label = label.with_columns(unknown=known_time > cut)
     value, dated = pl.col("value"), pl.col("timestamp")
     # Moves this small keep within the bounds, also between two redrawn prices.
     move = rng.uniform(-1, 1, len(label)) * min(
@@ -146,12 +154,7 @@ def _scramble_label(
         known = value.is_not_null() & ~pl.col("unknown")
         last = value.sort_by(dated).filter(known.sort_by(dated)).last().over("symbol")
         new = label.select(last.fill_null(100.0) * (1 + new)).to_series()
-    keep_missing: pl.Series | bool = False
-    if settings.from_later_rows and settings.horizon > 1:
-        # Where a firm's values end for good is part of the calendar: earlier labels depend on it.
-        end = dated.filter(value.is_not_null()).max().over("symbol", "sealed")
-        keep_missing = label.select((dated >= end).fill_null(True)).to_series()
-    redrawn = _redraw(label["value"], label["unknown"], new, rng, keep_missing)
+    redrawn = _redraw(label["value"], label["unknown"], new, rng)
     return label.select("timestamp", "symbol", redrawn)
 
 

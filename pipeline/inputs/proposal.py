@@ -3,12 +3,19 @@
 import os
 import textwrap
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import yaml
+from pydantic import ValidationError
 
+from panelgrove.errors import InputError
 from panelgrove.inputs.guessing import Guess, guess_roles
 from panelgrove.panel.periods import Periods
+from panelgrove.study import Study
 from panelgrove.study.data import PERIODS_PER_YEAR, TIMINGS
+
+if TYPE_CHECKING:
+    from panelgrove.inputs.label_evidence import LabelEvidence
 
 _MOST_FOLDS = 10
 _TRAINING_YEARS = 10
@@ -16,11 +23,27 @@ _HOLDOUT_SHARE = 0.1
 
 
 def propose_study(path: Path, folder: Path) -> str:
-    """A study of the data file at `path`, to be saved in `folder`. Its label has no timing yet."""
+    """A study of the data file at `path`, to be saved in `folder`.
+
+    Its label has a timing only if the file's rows show one.
+    """
+    from panelgrove.inputs.label_evidence import LabelEvidence, label_evidence
+
     guess = guess_roles(path)
+    draft = yaml.safe_load(_study(path, folder, guess, LabelEvidence("forward")))
+    try:
+        evidence = label_evidence(Study.model_validate(draft, context={"folder": folder.resolve()}))
+    except (InputError, ValidationError):
+        # The draft has a blank to fill in, or the file a fault that its first run will explain.
+        evidence = LabelEvidence()
+    return _study(path, folder, guess, evidence)
+
+
+def _study(path: Path, folder: Path, guess: Guess, evidence: "LabelEvidence") -> str:
     relative = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    task = "choose" if evidence.timing is None else "above all"
     lines = [
-        "# Proposed from the data file's columns. Check each line, and choose label.timing.",
+        f"# Proposed from the data file's columns. Check each line, and {task} label.timing.",
         f"name: {_yaml(path.name.split('.')[0] or 'study')}",
         "",
         "panel:",
@@ -28,14 +51,18 @@ def propose_study(path: Path, folder: Path) -> str:
         *_panel(guess),
         "",
         "label:",
-        *_label(guess),
+        *_label(guess, evidence),
         "",
         "# A daily index series adds the regime stage.",
         "# market: {path: market.csv, date: date, close: close, volatility_index: vix}",
         "",
-        *_folds_and_holdout(guess),
+        *_folds_and_holdout(guess, evidence.horizon or 1),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _comment(text: str) -> list[str]:
+    return [f"  # {line}" for line in textwrap.wrap(text, 90)]
 
 
 def _yaml(value: str | list[str] | None) -> str:
@@ -50,7 +77,7 @@ def _yaml(value: str | list[str] | None) -> str:
 def _panel(guess: Guess) -> list[str]:
     lines = [f"  date: {_yaml(guess.date)}"]
     if guess.date_problem is not None:
-        lines += [f"  # {line}" for line in textwrap.wrap(guess.date_problem, 90)]
+        lines += _comment(guess.date_problem)
         lines += ["  date_format:"]
     absent = "  # No column seems to name the firm." if guess.entity is None else ""
     lines += [
@@ -74,7 +101,7 @@ def _panel(guess: Guess) -> list[str]:
     ]
 
 
-def _label(guess: Guess) -> list[str]:
+def _label(guess: Guess, evidence: "LabelEvidence") -> list[str]:
     if guess.label is None:
         column = [
             "  column:  # No column is named like a return or a price. Name it here.",
@@ -86,12 +113,14 @@ def _label(guess: Guess) -> list[str]:
         *column,
         "  # There is no default timing, since a wrong guess is a leak. The row dated t holds:",
         *(f"  #   {name}: {meaning}" for name, meaning in TIMINGS.items()),
-        "  timing:",
-        "  horizon: 1  # The periods over which the label is earned.",
+        *_comment(evidence.timing_reason),
+        f"  timing: {evidence.timing or ''}".rstrip(),
+        *_comment(evidence.horizon_reason),
+        f"  horizon: {evidence.horizon or ''}  # The periods over which the label is earned.",
     ]
 
 
-def _folds_and_holdout(guess: Guess) -> list[str]:
+def _folds_and_holdout(guess: Guess, horizon: int) -> list[str]:
     """Seal about the last tenth, and fit folds of a year's validation into the rest."""
     comment = "# In periods. Validation windows step back from the holdout."
     if guess.frequency is None:
@@ -105,9 +134,9 @@ def _folds_and_holdout(guess: Guess) -> list[str]:
     periods = Periods.of(guess.frequency, guess.dates, guess.dates)
     numbers, year = periods.number(guess.dates), PERIODS_PER_YEAR[guess.frequency]
     span = int(numbers[-1] - numbers[0] + 1)
-    sealed = max(2, round(span * _HOLDOUT_SHARE))
-    # One period goes to the last label and one to the gap.
-    usable = max(2, span - sealed - 2)
+    sealed = max(2 * horizon, round(span * _HOLDOUT_SHARE))
+    # One horizon goes to the last label and one to the gap.
+    usable = max(2, span - sealed - 2 * horizon)
     validation = max(1, min(year, usable // 5))
     train = min(_TRAINING_YEARS * year, usable // 2)
     count = min(_MOST_FOLDS, (usable - train) // validation)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
+from panelgrove.panel.keys import counted
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 
@@ -18,6 +19,9 @@ DEVELOPMENT, STRADDLING, HOLDOUT, AFTER_HOLDOUT = PARTS = (
 
 # A weekend and a holiday can separate a period's last trading day from its last day.
 _CLOSED_DAYS = np.timedelta64(3, "D")
+# No exchange's holidays last this long.
+_LONGEST_HOLIDAY = 21
+_HALF_A_YEAR = 183
 
 
 def build_calendar(keys: pl.DataFrame, periods: Periods, study: Study) -> tuple[pl.DataFrame, date]:
@@ -25,7 +29,8 @@ def build_calendar(keys: pl.DataFrame, periods: Periods, study: Study) -> tuple[
 
     The columns are timestamp, period (of the decision), decision_time, known_time and part.
     """
-    dated = keys.group_by("timestamp").agg(pl.col("stated").max()).sort("timestamp")
+    dated = keys.group_by("timestamp").agg(pl.col("stated").max(), pl.len()).sort("timestamp")
+    _refuse_strays(keys, dated, study)
     own = periods.number(dated["timestamp"])
     _refuse_sparse(own, study)
     horizon = study.label.horizon
@@ -88,3 +93,29 @@ def _refuse_sparse(own: np.ndarray, study: Study) -> None:
             "apart. Set panel.frequency to the spacing of the rows, or label.horizon to the "
             "number of periods that a label spans."
         )
+
+
+def _refuse_strays(keys: pl.DataFrame, dated: pl.DataFrame, study: Study) -> None:
+    """A mistyped year would carry a rolling seal past all the real rows, and unseal them.
+
+    Strays follow a gap, and are far thinner than the dates before it. Under a rolling seal, so are
+    a few whole dates after a long gap.
+    """
+    if study.holdout.end is not None:
+        dated = dated.filter(pl.col("timestamp") <= study.holdout.end)
+    if len(dated) < 3:
+        return
+    rows, gaps = dated["len"].to_numpy(), np.diff(dated["timestamp"].to_physical().to_numpy())
+    usual = np.quantile(gaps, 0.5, method="lower")
+    for last in np.flatnonzero(gaps > max(1.5 * usual, _LONGEST_HOLIDAY)).tolist():
+        before, after = rows[: last + 1], rows[last + 1 :]
+        thin = np.median(after) <= np.median(before[-12:]) / 4 and after.sum() <= before.sum() / 20
+        far = gaps[last] > max(3 * usual, _HALF_A_YEAR) and len(after) <= min(3, len(before) / 4)
+        if thin or (far and study.holdout.last is not None):
+            end = dated["timestamp"][last]
+            raise InputError(
+                f"{study.panel.path} has {counted(keys.filter(pl.col('timestamp') > end))} long "
+                f"after the rest, which end on {end}. The holdout would be measured to such a "
+                "stray date. Correct the dates or remove the rows. If they are right, give "
+                f"holdout.start, and holdout.end: {end} to leave them out."
+            )

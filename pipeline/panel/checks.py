@@ -14,33 +14,23 @@ from panelgrove.panel.calendar import DEVELOPMENT
 from panelgrove.panel.columns import FEATURE_PREFIX
 from panelgrove.panel.fold import Fold
 from panelgrove.panel.histories import firm_codes
+from panelgrove.panel.keys import counted, keys_of
 from panelgrove.panel.labels import Labels
 from panelgrove.panel.periods import Periods
+from panelgrove.panel.timeline import Timeline
 from panelgrove.study import Study
 
-_EXAMPLES = 3
-
-
-def _keys(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.select(name for name in ("timestamp", "symbol") if name in frame.columns)
-
-
-def _counted(rows: pl.DataFrame, noun: str = "row") -> str:
-    """Such as "2 rows (2020-01-31 A; 2020-01-31 B)", with the earliest keys as examples."""
-    keys = _keys(rows)
-    earliest = keys.unique().sort(keys.columns, nulls_last=True).head(_EXAMPLES).rows()
-    shown = "; ".join(" ".join(str(part or "<empty>") for part in key) for key in earliest)
-    more = "; ..." if len(rows) > _EXAMPLES else ""
-    return f"{len(rows):,} {noun}{'' if len(rows) == 1 else 's'} ({shown}{more})"
+_SYMMETRIC = 1.1
+"""Market values have a mean of 1.5 to 10 times their median; their logs and ranks, about 1."""
 
 
 def unique_keys(frame: pl.DataFrame, path: Path | str) -> str | None:
     """Every row has a key of its own: a period and, in a panel, a firm."""
-    keys = _keys(frame)
+    keys = keys_of(frame)
     if any(column.has_nulls() for column in keys):
         keyless = keys.filter(pl.any_horizontal(pl.all().is_null()))
         return (
-            f"{path}: the date or the firm is missing in {_counted(keyless)}. Fill in the key, or "
+            f"{path}: the date or the firm is missing in {counted(keyless)}. Fill in the key, or "
             "remove such rows."
         )
     key = keys["timestamp"].to_physical().cast(pl.Int64)
@@ -52,7 +42,7 @@ def unique_keys(frame: pl.DataFrame, path: Path | str) -> str | None:
     remedy = "Keep one row for each."
     if "symbol" in keys.columns:
         remedy += " Keys are joined on the period, so check panel.frequency too."
-    return f"{path} repeats {_counted(repeated, 'duplicate key')}. {remedy}"
+    return f"{path} repeats {counted(repeated, 'duplicate key')}. {remedy}"
 
 
 def _labels(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> Labels:
@@ -64,21 +54,21 @@ def matched_keys(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> str |
     """A separate label file has the panel's keys, unless `label.unmatched` allows otherwise."""
     if study.label.path is None:
         return None
-    keys, label = _keys(keys).drop_nulls(), label.drop_nulls(["timestamp", "symbol"])
-    if keys.is_empty() or keys.equals(_keys(label)):
+    keys, label = keys_of(keys).drop_nulls(), label.drop_nulls(["timestamp", "symbol"])
+    if keys.is_empty() or keys.equals(keys_of(label)):
         return None
     labels = _labels(keys, label, study)
     panel_only = keys.filter(labels.panel_only())
     if len(panel_only) == len(keys):
         return (
-            f"{study.label.path} matches none of the panel's keys. It has {_counted(label)}, and "
-            f"{study.panel.path} has {_counted(keys)}. Check label.date and label.entity, and "
+            f"{study.label.path} matches none of the panel's keys. It has {counted(label)}, and "
+            f"{study.panel.path} has {counted(keys)}. Check label.date and label.entity, and "
             "that both files use the same identifiers."
         )
     if study.label.unmatched == "allow":
         return None
     sides = [
-        f"{path} has {_counted(rows, 'unmatched key')} that {other} lacks."
+        f"{path} has {counted(rows, 'unmatched key')} that {other} lacks."
         for rows, path, other in (
             (panel_only, study.panel.path, study.label.path),
             (labels.label_only(), study.label.path, study.panel.path),
@@ -99,7 +89,7 @@ def finite_values(frame: pl.DataFrame, path: Path | str) -> str | None:
             name = column.name.removeprefix(FEATURE_PREFIX)
             what = "the label" if column.name == "value" else f"'{name}'"
             return (
-                f"{path}: {what} is infinite in {_counted(_keys(frame).filter(infinite))}. Empty "
+                f"{path}: {what} is infinite in {counted(keys_of(frame).filter(infinite))}. Empty "
                 "those cells, or declare them missing: `missing: [inf, -inf]` in the file's "
                 "section of the study."
             )
@@ -112,8 +102,40 @@ def plausible_costs(block: pl.DataFrame, study: Study) -> str | None:
         return None
     return (
         f"{study.panel.path}: the cost '{study.portfolio.cost_column}' is negative in "
-        f"{_counted(_keys(block).filter(negative))}. portfolio.cost_column holds one-way costs in "
+        f"{counted(keys_of(block).filter(negative))}. portfolio.cost_column holds one-way costs in "
         "basis points. Correct those cells, or list a code for a missing cost in panel.missing."
+    )
+
+
+def plausible_sizes(rows: pl.DataFrame, study: Study) -> str | None:
+    """The sizes of these development rows are market values, which can weight a portfolio."""
+    if "size" not in rows.columns or not study.panel.check_size:
+        return None
+    size = pl.col("size")
+    rows = rows.select("timestamp", "size").drop_nulls()
+    dates = rows.group_by("timestamp").agg(
+        firms=pl.len(),
+        negative=(size < 0).mean(),
+        varies=size.max() > size.min(),
+        skew=size.mean() / size.median(),
+        # Ranks, with their ties, are whole or half numbers. Logs and percentiles stay small.
+        small=(size.max() <= 100) | ((size % 0.5 == 0).all() & (size.max() <= 10 * pl.len())),
+    )
+    dates = dates.filter(pl.col("firms") >= 10, "varies")
+    if dates["firms"].sum() < 200:
+        return None
+    usual = dates.select(pl.col("negative", "skew", "small").cast(float).median())
+    negative, skew, small = usual.row(0)
+    if negative > 0.05:
+        sign = f"is negative for {negative:.0%} of firms, like logs or standard scores"
+    elif skew < _SYMMETRIC and small:
+        sign = f"is small and has a mean of {skew:.2f} times its median, like logs or ranks"
+    else:
+        return None
+    return (
+        f"{study.panel.path}: the size '{study.panel.size}' {sign}. panel.size weights portfolios, "
+        "so give the market value itself (the exponential of a log), or remove panel.size and keep "
+        "the column as a feature. If these are market values, set panel.check_size: false."
     )
 
 
@@ -126,7 +148,7 @@ def plausible_returns(label: pl.DataFrame, study: Study) -> str | None:
     if settings.timing == "price":
         if len(unusable := label.filter(pl.col("value") <= 0)):
             return (
-                f"{path}: the price is zero or negative in {_counted(unusable)}. Give adjusted "
+                f"{path}: the price is zero or negative in {counted(unusable)}. Give adjusted "
                 "prices, or list a missing code in label.missing. If the column holds returns, "
                 "change label.timing."
             )
@@ -145,8 +167,27 @@ def plausible_returns(label: pl.DataFrame, study: Study) -> str | None:
         return None
     return (
         f"{path}: the return is below {settings.min_return:g} or above {settings.max_return:g} in "
-        f"{_counted(label.filter(outside))}. {remedy} If such returns are real, widen "
+        f"{counted(label.filter(outside))}. {remedy} If such returns are real, widen "
         "label.min_return or label.max_return."
+    )
+
+
+def labelled_holdout(timeline: Timeline, study: Study) -> str | None:
+    """Something is sealed. Otherwise every label would be development data."""
+    if timeline.accounting.filter(reason="holdout_labelled")["rows"].item():
+        return None
+    holdout, horizon = study.holdout, study.label.horizon
+    if holdout.last is not None:
+        remedy = f"Raise holdout.last, which is {holdout.last}"
+    else:
+        remedy = f"Move holdout.start earlier{', or holdout.end later' * (holdout.end is not None)}"
+    if study.panel.sample_firms is not None:
+        remedy += ", or raise panel.sample_firms"
+    return (
+        f"The holdout from {timeline.seal} has no labelled row, so it would seal nothing. "
+        f"{study.panel.path} ends on {timeline.calendar['timestamp'][-1]}, and a holdout row needs "
+        f"a label whose {horizon} period{'s lie' if horizon > 1 else ' lies'} wholly inside the "
+        f"holdout. {remedy}."
     )
 
 
@@ -157,7 +198,7 @@ def inside_seal(rows: pl.DataFrame, seal: date) -> str | None:
     if crossing.is_empty():
         return None
     return (
-        f"The development panel has {_counted(crossing, 'sealed row')} whose label is not known "
+        f"The development panel has {counted(crossing, 'sealed row')} whose label is not known "
         f"before the holdout starts on {seal}. Such rows must be left out; rebuild labeled_panel."
     )
 

@@ -33,7 +33,6 @@ class Histories:
     """Each firm's values from its first row to its last, end to end, with NaN in the holes."""
 
     def __init__(self, n_firms: int, firm: np.ndarray, period: np.ndarray, value: np.ndarray):
-        self._rows = firm, period, value
         self.first = np.full(n_firms, _NEVER, dtype=np.int32)
         self.last = np.full(n_firms, -_NEVER, dtype=np.int32)
         np.minimum.at(self.first, firm, period)
@@ -58,13 +57,18 @@ class Histories:
     def has_row(self, firm: np.ndarray, period: np.ndarray) -> np.ndarray:
         return self._has_row[self._cells(firm, period)]
 
-    def last_value_period(self, until: int = _NEVER) -> np.ndarray:
-        """For each firm, the last period up to `until` in which it has a value."""
-        firm, period, value = self._rows
-        counted = ~np.isnan(value) & (period <= until)
-        last = np.full(len(self.first), -_NEVER, dtype=np.int32)
-        np.maximum.at(last, firm[counted], period[counted])
-        return last
+    def last_value(self, firm: np.ndarray, through: np.ndarray) -> np.ndarray:
+        """The firm's last period up to `through` that has a value, or one before its first."""
+        cells = np.where(np.isnan(self._values), -1, np.arange(len(self._values)))
+        latest = np.maximum.accumulate(cells)
+        end = self._cells(firm, np.minimum(through, self.last[firm]))
+        return np.where(end < 0, -_NEVER, latest[end] - self._origin[firm])
+
+    def unbroken_until(self, firm: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """The last period of the firm's run of values that begins in `after + 1`, or `after`."""
+        holes, start = np.flatnonzero(np.isnan(self._values)), self._cells(firm, after + 1)
+        length = holes[np.searchsorted(holes, start)] - start
+        return np.where(start < 0, after, np.minimum(after + length, self.last[firm]))
 
     def compound(self, firm: np.ndarray, after: np.ndarray, through: np.ndarray) -> np.ndarray:
         """The compounded return of periods `after + 1` to `through`; NaN if one is missing."""

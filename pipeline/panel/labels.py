@@ -31,37 +31,30 @@ class Labels:
         self.value = label["value"].to_numpy()
         self.histories = Histories(len(self.firms), self.label_firm, self.label_period, self.value)
 
-    def build(self, firm: np.ndarray, period: np.ndarray, sealed_after: int) -> np.ndarray:
+    def build(self, firm: np.ndarray, period: np.ndarray) -> np.ndarray:
         """The label of each of these panel rows, or NaN."""
         if not self._settings.from_later_rows:
             return self.histories.at(firm, period)
         through = period + self._settings.horizon
         if self._settings.horizon > 1:
-            through = self._stop_at_delisting(firm, through, sealed_after)
+            through = self._stop_early(firm, period, through)
         if self._settings.timing == "same_period":
             total = self.histories.compound(firm, period, through)
             return total if self._settings.horizon == 1 else _with_ties(total, period)
         change = self.histories.at(firm, through) / self.histories.at(firm, period) - 1
         return _with_ties(np.where(through > period, change, np.nan), period)
 
-    def _stop_at_delisting(
-        self, firm: np.ndarray, through: np.ndarray, sealed_after: int
-    ) -> np.ndarray:
-        """Shorten a horizon to the firm's last value, if the file goes on without the firm.
+    def _stop_early(self, firm: np.ndarray, period: np.ndarray, through: np.ndarray) -> np.ndarray:
+        """Shorten a horizon to where the firm's values stop, if other firms' values reach its end.
 
-        A horizon that ends before the seal is judged on the values before the seal alone.
+        Nothing after the horizon is read: to ask whether a firm trades again is to look ahead.
         """
-        last = np.where(
-            through <= sealed_after,
-            self.histories.last_value_period(sealed_after)[firm],
-            self.histories.last_value_period()[firm],
-        )
-        valued = self.label_period[~np.isnan(self.value)]
-        if len(valued) == 0:
-            return through
-        before_seal = valued[valued <= sealed_after].max(initial=valued.min())
-        file_end = np.where(through <= sealed_after, before_seal, valued.max())
-        return np.where(through <= file_end, np.minimum(through, last), through)
+        if self._settings.timing == "price":
+            last = self.histories.last_value(firm, through)
+        else:
+            last = self.histories.unbroken_until(firm, period)
+        reached = np.isin(through, self.label_period[~np.isnan(self.value)])
+        return np.where(reached, np.minimum(through, last), through)
 
     def has_source(self, firm: np.ndarray, period: np.ndarray) -> np.ndarray:
         """Whether the label file has the row at which each of these labels begins."""

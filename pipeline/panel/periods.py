@@ -64,10 +64,6 @@ class Periods:
         daily = self.frequency == "daily"
         return (self.first_day(span) if daily else self.first_day(span + 1) - _DAY)[periods - first]
 
-    def last_before(self, day: date) -> int:
-        """The last period that ends before `day`."""
-        return int(self._number(np.array([day], dtype="datetime64[D]"))[0]) - 1
-
     def covers(self, dates: pl.Series) -> np.ndarray:
         """Whether each date belongs to a period, which a day that the panel skips does not."""
         if self.frequency != "daily":

@@ -42,7 +42,7 @@ def build_timeline(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> Tim
     day = np.searchsorted(periods.number(calendar["timestamp"]), period).astype(np.uint32)
     days_of = {part: (calendar["part"] == part).to_numpy() for part in PARTS}
     chosen = _chosen_firms(labels.firms, firm[days_of[DEVELOPMENT][day]], study)
-    value = labels.build(firm, period, periods.last_before(seal))
+    value = labels.build(firm, period)
 
     sampled, labelled = chosen[firm], ~np.isnan(value)
     development, straddling, holdout, later = (days_of[part][day] & sampled for part in PARTS)

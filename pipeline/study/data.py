@@ -13,6 +13,12 @@ Timing = Literal["forward", "same_period", "price", "features_lagged"]
 
 PERIODS_PER_YEAR = {"daily": 252, "weekly": 52, "monthly": 12, "quarterly": 4}
 MAX_PERIODS = 100_000
+TIMING_LIMITS = (
+    "max_autocorrelation",
+    "max_feature_correlation",
+    "max_size_correlation",
+    "max_late_correlation",
+)
 TIMINGS = {
     "forward": "the return earned after t (JKP's ret_exc_lead1m)",
     "same_period": "the return earned in t, with features from the end of t (CRSP with signals)",
@@ -102,6 +108,9 @@ class PanelSettings(FileSettings):
         default=[], description="Names or globs of columns that are not features."
     )
     size: str | None = Field(default=None, description="The market value column.")
+    check_size: bool = Field(
+        default=True, description="Refuse a size that looks like logs, ranks or standard scores."
+    )
     group: str | None = Field(default=None, description="The sector column.")
     known_at: Literal["start", "end"] | None = Field(
         default=None,
@@ -141,6 +150,33 @@ class LabelSettings(FileSettings):
     )
     max_return: float = Field(
         default=20.0, gt=0, le=1e6, description="A single-period return above this is refused."
+    )
+    max_autocorrelation: float = Field(
+        default=0.2,
+        gt=0,
+        le=1,
+        description="A label this correlated with the firm's own, a horizon earlier, is refused.",
+    )
+    max_feature_correlation: float | None = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="A label this correlated with a feature's last change in rank is refused; "
+        "unset, 0.4 over the horizon's square root, and at least 0.2.",
+    )
+    max_size_correlation: float | None = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="A label this correlated with the last growth of `panel.size` is refused; "
+        "unset, 0.4 over the horizon's square root, and at least 0.2.",
+    )
+    max_late_correlation: float = Field(
+        default=0.9,
+        gt=0,
+        le=1,
+        description="A label this correlated with a feature two periods later is refused, if it "
+        "moves no feature one period later.",
     )
     variant: Literal["raw", "winsorized", "two_class"] = Field(
         default="raw",

@@ -1,7 +1,7 @@
 """Each guard, shown failing on a planted fault."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 
 import dagster as dg
 import polars as pl
@@ -11,6 +11,7 @@ from panelgrove import panel, regimes
 from panelgrove.assets import development, study_definitions
 from panelgrove.cache import code
 from panelgrove.cache.runner import StaleError
+from panelgrove.errors import InputError
 
 
 @pytest.fixture
@@ -77,6 +78,38 @@ def test_an_infinite_feature(project):
 def test_returns_in_percent(project):
     project.edit_panel(lambda rows: rows.with_columns(pl.col("next_return") * 100))
     assert_stopped_by(project, ("label", "plausible_returns", None), 2, "percent")
+
+
+def test_a_months_own_return_called_forward(project):
+    own = pl.col("next_return").shift().over("symbol")
+    project.edit_panel(lambda rows: rows.with_columns(own))
+    check = ("labeled_panel", "label_timing", None)
+    assert_stopped_by(project, check, 2, "label.timing: same_period", "market_cap")
+    record = project.study_file.with_name("study.holdout.jsonl")
+    assert project.invoke("holdout", "--reason", "test").exit_code != 0
+    assert '"opened"' not in record.read_text()
+
+
+def test_a_size_in_logs(unrun):
+    unrun.edit_panel(lambda rows: rows.with_columns(pl.col("market_cap").log()))
+    with pytest.raises(InputError, match=r"'market_cap'.*logs.*market value itself"):
+        unrun.build("labeled_panel")
+
+
+def test_a_mistyped_year_is_refused_before_it_is_recorded(unrun):
+    stray = pl.col("timestamp").dt.offset_by("9y")
+    unrun.edit_panel(lambda rows: pl.concat([rows, rows.tail(1).with_columns(stray)]))
+    unrun.configure(holdout={"last": 12})
+    result = unrun.invoke("run")
+    assert result.exit_code == 2 and "2032-12-31" in result.output
+    assert not unrun.study_file.with_name("study.holdout.jsonl").exists()
+
+
+def test_a_holdout_without_labels_is_refused_before_it_is_recorded(unrun):
+    unrun.configure(holdout={"start": date(2032, 1, 1)})
+    result = unrun.invoke("run")
+    assert result.exit_code == 2 and "no labelled row" in result.output
+    assert not unrun.study_file.with_name("study.holdout.jsonl").exists()
 
 
 def test_a_sealed_row(project, faulty_code):

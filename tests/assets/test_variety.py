@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from panelgrove.errors import InputError
 from panelgrove.models import load_fitted_model
 from panelgrove.regimes import RegimeModel
 
@@ -117,6 +118,9 @@ def test_a_panel_without_identifiers_leaves_out_what_needs_them(unrun):
 def test_a_study_whose_only_feature_leaks_says_so(unrun):
     unrun.edit_panel(lambda panel: panel.with_columns(momentum=pl.col("next_return")))
     unrun.configure(panel={"features": ["momentum"]})
+    with pytest.raises(InputError, match=r"'momentum'.*panel\.exclude"):
+        unrun.build("labeled_panel")
+    unrun.configure(label={"max_feature_correlation": 1})
     result = unrun.invoke("run")
     assert result.exit_code == 2
     assert "label.timing" in result.output and "--select triage_ledger" in result.output

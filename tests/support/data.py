@@ -70,3 +70,32 @@ def read_panel(study, max_cells=10**6):
 
 def timeline_of(study):
     return build_timeline(open_panel(study).keys, read_label(study), study)
+
+
+def priced_panel(firms=100, periods=90, step="1mo", seed=0, signal=0.0, reversal=0.0, lasting=0.0):
+    """date, firm, ret (the period's own), price and me, and features that are known by then.
+
+    `signal` is the weight of a fresh predictor in the next return, `reversal` that of the last
+    return, and `lasting` that of a firm's own mean, all in units of the noise.
+    """
+    rng = np.random.default_rng(seed)
+    fresh, earned = rng.normal(size=(periods, firms)), rng.standard_t(4, (periods, firms)) / 1.4
+    quality = rng.normal(size=firms)
+    for t in range(1, periods):
+        earned[t] += signal * fresh[t - 1] - reversal * earned[t - 1] + lasting * quality
+    price = np.exp(np.cumsum(0.05 * earned, axis=0))
+    dates = pl.date_range(date(2000, 1, 31), date(2030, 1, 1), step, eager=True).head(periods)
+    columns = {"fresh": fresh, "price": price, "me": price * rng.lognormal(5, 1.5, firms)}
+    return pl.DataFrame(
+        {
+            "date": dates.gather(np.repeat(np.arange(periods), firms)),
+            "firm": np.tile(np.arange(firms), periods),
+            "ret": np.expm1(0.05 * earned).ravel(),
+            **{name: values.ravel() for name, values in columns.items()},
+        }
+    ).with_columns(st_rev="ret", mom=earned_over(-6, 0))
+
+
+def earned_over(start, end):
+    """The return of a `priced_panel` from `start` to `end` periods after the row."""
+    return (pl.col("price").shift(-end) / pl.col("price").shift(-start) - 1).over("firm")

@@ -3,7 +3,7 @@ from datetime import date, timedelta
 import polars as pl
 import pytest
 import yaml
-from support.data import random_panel, timeline_of
+from support.data import earned_over, priced_panel, random_panel, timeline_of
 
 from panelgrove.errors import InputError
 from panelgrove.inputs import open_panel, propose_study
@@ -78,3 +78,26 @@ def test_a_vendors_written_out_names_are_found(proposed):
     names = {"ret": "Total Return (%)", "me": "Market Cap, EUR m", "mom": "Return on Equity"}
     study = proposed(PANEL.rename(names))
     assert (study.label.column, study.panel.size) == (names["ret"], names["me"])
+
+
+@pytest.mark.parametrize(
+    ("name", "span", "timing", "horizon", "reason"),
+    [
+        ("ret", (-1, 0), "same_period", 1, "growth of 'me' (+1.00) in its own period"),
+        ("fwd_ret", (0, 1), "forward", 1, "in the next period"),
+        ("fwd_ret", (0, 12), "forward", 12, "overlap, over 12 periods"),
+        ("ret", (0, 1), None, 1, "forward or features_lagged"),
+        ("fwd_ret", (-1, 0), None, 1, "no later return"),
+        ("fwd_ret", (4, 5), None, 1, "do not show"),
+        ("close", None, "price", 1, "always positive"),
+    ],
+)
+def test_the_timing_and_horizon_are_proposed_where_the_rows_show_them(
+    saved, tmp_path, name, span, timing, horizon, reason
+):
+    label = pl.col("price") if span is None else earned_over(*span)
+    frame = priced_panel(periods=120).drop("ret").with_columns(label.alias(name))
+    text = propose_study(saved(frame), tmp_path)
+    proposal = yaml.safe_load(text)["label"]
+    assert proposal == {"column": name, "timing": timing, "horizon": horizon}
+    assert reason in text.replace("\n  # ", " ")

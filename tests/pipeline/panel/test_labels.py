@@ -1,4 +1,5 @@
 from datetime import date
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -60,12 +61,24 @@ def test_a_delisting_return_reaches_the_row_before_it():
     assert build_timeline(keys_of(label)[:2], label, study).rows["label"].to_list() == [0.2, -0.9]
 
 
-def test_returns_that_end_for_good_compound_to_the_last_one():
+def test_returns_that_stop_compound_to_the_last_one():
     survivor = dict.fromkeys(range(8), 1.0)
     found = labels({"A": {0: 0.0, 1: 0.1, 2: -0.5}, "B": survivor}, "same_period", horizon=3)
     assert found == pytest.approx([1.1 * 0.5 - 1, -0.5, None])
     found = labels({"A": {0: 10.0, 1: 11.0, 2: 5.5}, "B": survivor}, "price", horizon=3)
     assert found == pytest.approx([-0.45, -0.5, None])
+
+
+@pytest.mark.parametrize(("timing", "loss"), [("same_period", -0.5), ("price", -0.95)])
+def test_whether_a_firm_trades_again_changes_no_earlier_label(timing, loss):
+    survivor, stops = dict.fromkeys(range(9), 1.0), {0: 1.0, 1: 0.05 if timing == "price" else -0.5}
+    for values in (stops, stops | {6: 1.0}, stops | {2: None, 3: None, 4: 1.0}):
+        assert labels({"A": values, "B": survivor}, timing, 3)[0] == pytest.approx(loss)
+
+
+def test_a_price_label_spans_a_hole_and_borrows_no_other_firms_price():
+    prices = {"0": dict.fromkeys(range(9), 7.0), "A": {0: None, 1: 1.0, 3: 2.0, 4: 4.0, 8: 1.0}}
+    assert labels(prices, "price", 3) == [None, 3.0, 1.0, None, None]
 
 
 def test_the_end_of_the_file_is_not_a_delisting():
@@ -98,8 +111,8 @@ def test_compounding_matches_a_loop_on_ragged_histories(horizon):
 
     def expected(firm, start):
         known = {m: value for m, value in values[firm].items() if value is not None}
-        earned = range(start + 1, min(start + horizon, max(known, default=-1)) + 1)
-        if start + horizon > 29 or not earned or any(m not in known for m in earned):
+        earned = list(takewhile(known.__contains__, range(start + 1, start + horizon + 1)))
+        if start + horizon > 29 or not earned:
             return None
         return np.prod([1 + known[m] for m in earned]) - 1
 

@@ -5,7 +5,7 @@ import pytest
 from support.data import keys_of, label_of, make_study, month
 
 from panelgrove.errors import InputError
-from panelgrove.panel import build_timeline
+from panelgrove.panel import build_timeline, checks
 from panelgrove.panel.periods import period_end
 
 MARKET = {"path": "market.csv", "date": "date", "close": "close"}
@@ -130,3 +130,39 @@ def test_firms_that_list_after_the_seal_do_not_change_the_sample():
     assert before.rows["symbol"].n_unique() == before.returns["symbol"].n_unique() == 3
     assert after.rows.equals(before.rows)
     assert after.accounting["rows"].sum() == 200
+
+
+def panel_with(later, months=60, **sections):
+    """Twenty firms, and then as many as `later` gives for each of its months."""
+    firms = {f"F{n}": [*range(months), *(m for m in later if n < later[m])] for n in range(20)}
+    label = label_of({firm: dict.fromkeys(held, 0.0) for firm, held in firms.items()})
+    return build_timeline(keys_of(label), label, make_study(**sections))
+
+
+@pytest.mark.parametrize("later", [{167: 1}, {62: 1}, {70: 2, 90: 1, 2000: 1}, {71: 20}])
+def test_stray_dates_after_the_rest_are_refused(later):
+    with pytest.raises(InputError, match=f"{month(min(later))} F0.*end on 2024-12-31.*remove"):
+        panel_with(later, holdout={"last": 12})
+    bounded = {"start": date(2024, 1, 1), "end": month(59)}
+    assert panel_with(later, holdout=bounded).rows["timestamp"].max() == month(58)
+
+
+@pytest.mark.parametrize("later", [{60: 1}, {61: 20}, dict.fromkeys(range(72, 84), 20)])
+def test_an_early_arrival_or_a_hole_in_the_panel_is_no_stray(later):
+    assert panel_with(later, holdout={"last": 1}).seal == month(max(later)).replace(day=1)
+
+
+@pytest.mark.parametrize(
+    ("holdout", "horizon", "remedy"),
+    [
+        ({"last": 1}, 1, None),
+        ({"last": 3}, 3, None),
+        ({"last": 2}, 3, "Raise holdout.last"),
+        ({"start": date(2030, 1, 1)}, 1, "Move holdout.start earlier"),
+    ],
+)
+def test_a_holdout_needs_a_label_though_the_newest_rows_have_none(holdout, horizon, remedy):
+    label = label_of({"A": {m: 0.1 if m < 24 - horizon else None for m in range(24)}})
+    study = make_study(label={"horizon": horizon}, holdout=holdout)
+    problem = checks.labelled_holdout(build_timeline(keys_of(label), label, study), study)
+    assert problem is None if remedy is None else remedy in problem
