@@ -29,8 +29,13 @@ def overlaps(sample: TimingSample, label: LabelSettings) -> Correlation | None:
     """The label's correlation with the one before its horizon, if they share returns."""
     lag = ceil(label.horizon / sample.step)
     found = sample.autocorrelation(lag)
-    shared = found.above(label.max_autocorrelation) and not sample.ends_after(lag) > MIRRORED
-    return found if shared else None
+    if not found.above(label.max_autocorrelation):
+        return None
+    # Lasting differences between firms correlate labels too, but a return still leaves on time. A
+    # reversal can mimic that, so no longer span may fit better.
+    fit, span = sample.ends_after(lag), (sample.span() or 0) // sample.step
+    on_time = fit > MIRRORED and not (span > lag and sample.ends_after(span) > fit)
+    return None if on_time else found
 
 
 def strongest(found: dict[str, Correlation], limit: float) -> dict[str, float]:

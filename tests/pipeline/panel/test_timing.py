@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import spearmanr
+from scipy.stats import rankdata, spearmanr
 from support.data import earned_over, priced_panel, read_panel, timeline_of
 
 from panelgrove.panel.timing import TimingSample, sampled
@@ -40,6 +40,11 @@ def test_short_periods_with_a_strong_reversal(problem, frequency, step):
     panel = priced_panel(step=step, reversal=0.3)
     assert problem(panel, earned_over(0, 1), frequency) is None
     assert "likely 5." in problem(panel, earned_over(0, 5), frequency)
+
+
+def test_lasting_differences_between_firms_are_no_overlap(sample_of):
+    sample, study = sample_of(priced_panel(lasting=0.8), earned_over(0, 1), size=None)
+    assert sample.autocorrelation(1).above(0.3) and label_timing(sample, study) is None
 
 
 def test_small_noisy_panels_pass(problem):
@@ -92,7 +97,7 @@ def test_the_correlations_match_scipy(sample_of):
         PANEL.select(column).to_numpy().reshape(90, 100)[:77]
         for column in (earned_over(-1, 1), "price", "me")
     )
-    ranks = price.argsort().argsort()
+    ranks = rankdata(price.astype(np.float32), axis=1)
 
     def mean(values, first=1):
         return np.mean([spearmanr(label[t], values(t))[0] for t in range(first, 77)])
@@ -100,4 +105,4 @@ def test_the_correlations_match_scipy(sample_of):
     assert sample.autocorrelation(1).mean == pytest.approx(mean(lambda t: label[t - 1], 2))
     assert sample.size_growth(0).mean == pytest.approx(mean(lambda t: size[t] / size[t - 1]), 1e-4)
     change = mean(lambda t: ranks[t] - ranks[t - 1])
-    assert sample.rank_changes(0)["price"].mean == pytest.approx(change, 1e-4)
+    assert sample.rank_changes(0)["price"].mean == pytest.approx(change)
