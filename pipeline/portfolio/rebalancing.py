@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from panelgrove.errors import InputError
+from panelgrove.inputs.frames import as_floats
 from panelgrove.panel.ranking import rank_dates
 from panelgrove.portfolio.positions import fill_legs, leg_edges, scale_legs
 from panelgrove.study.portfolio import PortfolioSettings
@@ -43,36 +44,55 @@ def rebalance(
         groups: The number of groups whose top and bottom `equal` and `value` weights hold.
     """
     settings = settings or PortfolioSettings()
-    score = np.asarray(scores, dtype=np.float64)
-    before = np.zeros(score.shape) if held is None else _per_firm(held, score, "held")
-    scored = np.flatnonzero(~np.isnan(_per_firm(score, score, "scores", missing=np.nan)))
-    ranks = rank_dates([score[scored]], np.array([0, len(scored)]))[0]
+    if settings.weights == "value" and sizes is None:
+        raise InputError("Value weights need each firm's size. Give sizes.")
+    if groups < 2:
+        raise InputError(f"groups is {groups}. A top and a bottom need at least 2.")
+    score = _per_firm(scores, np.size(scores), "scores")
+    before, size, sides = (
+        np.zeros(len(score)) if given is None else np.nan_to_num(_per_firm(given, len(score), name))
+        for name, given in {"held": held, "sizes": sizes, "legs": legs}.items()
+    )
+    ranks = rank_dates([score], np.array([0, len(score)]))[0]
+    was = np.sign(before if legs is None else sides)
+    return rebalance_ranks(ranks, before, size, was, settings, groups)
+
+
+def rebalance_ranks(
+    ranks: np.ndarray,
+    held: np.ndarray,
+    sizes: np.ndarray | None,
+    legs: np.ndarray,
+    settings: PortfolioSettings,
+    groups: int,
+) -> Rebalance:
+    """`rebalance`, from average ranks that are NaN where a firm has no score."""
+    scored = np.flatnonzero(~np.isnan(ranks))
+    rank = ranks[scored].astype(np.float64)
     if settings.weights == "rank":
-        aim = ranks.astype(np.float64) - (len(ranks) + 1) / 2
+        aim = rank - (len(rank) + 1) / 2
     else:
-        aim, edges = np.empty(len(ranks)), leg_edges(ranks, groups, 2)
-        fill_legs(ranks, edges, np.ones(len(ranks)), aim)
+        compact, aim = rank.astype(np.float32), np.empty(len(rank))
+        low, high = edges = leg_edges(compact, groups, 2)
+        fill_legs(compact, edges, np.ones(len(rank)), aim)
         if settings.band:
-            was = np.sign(before if legs is None else _per_firm(legs, score, "legs"))[scored]
-            width, wider = settings.band * len(ranks), ranks.astype(np.float64)
-            stays = np.where(was > 0, wider >= edges[1] - width, wider < edges[0] + width)
+            was, width = legs[scored], settings.band * len(rank)
+            stays = np.where(was > 0, rank >= high - width, rank < low + width)
             aim = np.where(aim == 0, was * stays, aim)
-        if settings.weights == "value":
-            if sizes is None:
-                raise InputError("Value weights need each firm's size. Give sizes.")
-            aim *= np.maximum(_per_firm(sizes, score, "sizes")[scored], 0)
-    weights, sides = np.zeros((2, len(score)))
+        if settings.weights == "value" and sizes is not None:
+            aim *= np.fmax(sizes[scored], 0)
+    weights, sides = np.zeros((2, len(ranks)))
     if scale_legs(aim):
         sides[scored] = np.sign(aim)
         if settings.speed < 1:
-            aim = before[scored] + settings.speed * (aim - before[scored])
+            aim = held[scored] + settings.speed * (aim - held[scored])
             scale_legs(aim)
         weights[scored] = aim
-    return Rebalance(weights, weights - before, sides)
+    return Rebalance(weights, weights - held, sides)
 
 
-def _per_firm(values: ArrayLike, scores: np.ndarray, name: str, missing: float = 0) -> np.ndarray:
-    array = np.asarray(values, dtype=np.float64)
-    if array.ndim != 1 or array.shape != scores.shape or np.isinf(array).any():
+def _per_firm(values: ArrayLike, firms: int, name: str) -> np.ndarray:
+    array = as_floats(values, name)
+    if array.shape != (firms,) or np.isinf(array).any():
         raise InputError(f"Give {name} as one finite number, or NaN, for each firm.")
-    return np.where(np.isnan(array), missing, array)
+    return array

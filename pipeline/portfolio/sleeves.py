@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.panel.ranking import date_starts
+from panelgrove.panel.ranking import date_starts, rank_dates
 from panelgrove.portfolio.positions import drift, leg_sums, leg_trades
-from panelgrove.portfolio.rebalancing import rebalance
+from panelgrove.portfolio.rebalancing import rebalance_ranks
 from panelgrove.study import Study
 
 BASIS_POINT = 1e-4
+_INPUTS = ("label", "size", "cost")
 _AMOUNTS = ("long", "short", "traded", "cost")
 _COUNTS = ("n_long", "n_short", "missing_labels")
 
@@ -54,7 +55,8 @@ def period_returns(
     dates = rows.select("timestamp", "period", "earned")[starts[:-1]]
     firm = rows["firm"].to_numpy()
     firms = int(firm.max(initial=-1)) + 1
-    known = {c: rows[c].to_numpy() for c in ("score", "label", "size", "cost") if c in rows.columns}
+    known = {"rank": rank_dates([rows["score"]], starts)[0]}
+    known |= {name: rows[name].to_numpy() for name in rows.columns if name in _INPUTS}
     held, legs = np.zeros((2, timing.sleeves, firms))
     costs = _Costs(firms, study.portfolio.cost_bps)
     totals = np.zeros((dates.height, len(_AMOUNTS) + len(_COUNTS)))
@@ -63,13 +65,13 @@ def period_returns(
     for date, period in enumerate(dates["period"]):
         at, turn = slice(starts[date], starts[date + 1]), period // timing.step % timing.sleeves
         now = {name: _by_firm(firm[at], values[at], firms) for name, values in known.items()}
-        decision = rebalance(
-            now["score"],
+        decision = rebalance_ranks(
+            now["rank"],
             held[turn],
-            settings=study.portfolio,
-            sizes=now.get("size"),
-            legs=legs[turn],
-            groups=study.triage.groups,
+            now.get("size"),
+            legs[turn],
+            study.portfolio,
+            study.triage.groups,
         )
         traded = sum(leg_trades(decision.weights, held[turn]))
         paid = (np.abs(decision.trades) * costs.update(now.get("cost"))).sum() * BASIS_POINT

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
+from panelgrove.numerics.holm import holm
 from panelgrove.portfolio.performance import by_cost, by_year, overall
 from panelgrove.portfolio.sleeves import Timing, period_returns
 from panelgrove.study import Study
@@ -64,7 +64,7 @@ def portfolio_tables(
             found[name] += [{"model": model, **record} for record in records]
     tables = {name: pl.DataFrame(found[name], SCHEMAS[name]).fill_nan(None) for name in SCHEMAS}
     scores = tables["portfolio_scores"]
-    adjusted = pl.Series(_holm(scores["p_value"].to_numpy()), nan_to_null=True)
+    adjusted = pl.Series(holm(scores["p_value"].to_numpy()), nan_to_null=True)
     return tables | {"portfolio_scores": scores.with_columns(p_holm=adjusted)}
 
 
@@ -138,12 +138,3 @@ def _limits(timing: Timing, study: Study) -> list[str]:
         "ends. The Sharpe ratio and the drawdown are those of one sleeve.": timing.overlap > 1,
     }
     return [limit for limit, applies in limits.items() if applies]
-
-
-def _holm(p_values: np.ndarray) -> np.ndarray:
-    from statsmodels.stats.multitest import multipletests
-
-    adjusted, tested = np.full(len(p_values), np.nan), ~np.isnan(p_values)
-    if tested.any():
-        adjusted[tested] = multipletests(p_values[tested], method="holm")[1]
-    return adjusted

@@ -1,19 +1,15 @@
 """Charts of the models' portfolios: their value, and how costs wear them down."""
 
-from itertools import cycle
-
 import polars as pl
 
 from panelgrove.portfolio.measures import compounded
-from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
+from panelgrove.report.charts.models import model_lines
 from panelgrove.report.svg.axes import Dates, Numbers
 from panelgrove.report.svg.plot import HALF, Plot
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import basis_points, listed, number
 
-_COLOURS = (svg.INK, svg.BLUE, svg.VERMILION, svg.GREEN, svg.ORANGE, svg.SKY)
-_DASHES = ("4 4", "", "", "2 2", "9 3 2 3")
 _HEIGHT = 230
 
 
@@ -21,7 +17,7 @@ def net_value(tables: TableSource, width: int = HALF) -> Chart:
     returns = tables["portfolio_returns"]
     basis = "net" if returns["net"].count() else "gross"
     title = f"The portfolios' value {'after' if basis == 'net' else 'before'} costs"
-    styles, returns = _styles(returns), returns.drop_nulls(basis)
+    lines, returns = model_lines(returns["model"]), returns.drop_nulls(basis)
     if returns.is_empty():
         return blank(title, "No portfolio has a return.")
     paths = {
@@ -32,9 +28,9 @@ def net_value(tables: TableSource, width: int = HALF) -> Chart:
     y = Numbers.over(every["value"], title="Value of 1", zero=False)
     plot = Plot(Dates.over(every["date"]), y, width, _HEIGHT)
     plot.rule(y=1)
-    for model, path in reversed(paths.items()):
-        colour, dash = styles[model]
-        plot.line(path["date"], path["value"], colour, 2, dash, model)
+    for model, (colour, dash) in lines.items():
+        if model in paths:
+            plot.line(paths[model]["date"], paths[model]["value"], colour, 2, dash, model)
     caption = (
         "One unit long and one short, compounded over validation periods. Each period is predicted "
         "by a model fitted before it."
@@ -54,7 +50,7 @@ def _path(rows: pl.DataFrame, basis: str) -> pl.DataFrame:
 def sharpe_by_cost(tables: TableSource, width: int = HALF) -> Chart:
     title = "Sharpe ratio against cost"
     costs = tables["portfolio_costs"]
-    styles, scored = _styles(costs), costs.drop_nulls("sharpe_net")
+    scored = costs.drop_nulls("sharpe_net")
     if scored.is_empty():
         return blank(title, "No portfolio has a known turnover and a Sharpe ratio.")
     x = Numbers.over(scored["cost_bps"], title="One-way cost, in basis points")
@@ -63,8 +59,9 @@ def sharpe_by_cost(tables: TableSource, width: int = HALF) -> Chart:
     )
     plot.rule(y=0)
     described = []
-    for (model,), rows in reversed(list(scored.group_by("model", maintain_order=True))):
-        colour, dash = styles[model]
+    for model, (colour, dash) in model_lines(costs["model"]).items():
+        if (rows := scored.filter(model=model)).is_empty():
+            continue
         plot.line(rows["cost_bps"], rows["sharpe_net"], colour, 2, dash, model)
         ends = (
             f"{number(row['sharpe_net'], '.2f')} at {row['cost_bps']:g} bp"
@@ -81,12 +78,6 @@ def sharpe_by_cost(tables: TableSource, width: int = HALF) -> Chart:
         "The same trades at one cost for every firm. A line meets zero at its break-even cost."
     )
     return Chart(title, caption, f"The Sharpe ratio goes, for {listed(described)}.", plot.draw())
-
-
-def _styles(table: pl.DataFrame) -> dict[str, tuple[str, str]]:
-    """The first model is dashed and drawn last, so that a model equal to it shows through."""
-    models = table["model"].unique(maintain_order=True)
-    return dict(zip(models, zip(cycle(_COLOURS), cycle(_DASHES)), strict=False))
 
 
 CHARTS = (net_value, sharpe_by_cost)

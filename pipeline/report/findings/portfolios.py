@@ -13,7 +13,8 @@ Row = dict[str, Any]
 
 
 def about_portfolios(tables: TableSource) -> Finding:
-    tested = [row for row in tables.rows("portfolio_scores") if row["p_holm"] is not None]
+    scores = tables.rows("portfolio_scores")
+    tested = [row for row in scores if row["p_holm"] is not None]
     if not tested:
         sentence = "No model's portfolio has a return that can be tested."
         return Finding("Portfolios", "No portfolio could be tested", "nothing", [sentence])
@@ -22,13 +23,15 @@ def about_portfolios(tables: TableSource) -> Finding:
     costs = "after costs" if basis == "net" else "before costs"
     paid = best["mean_cost"]
     at = "" if paid is None else f" of {basis_points(paid)} a trade"
-    sentences = [_result(best, len(tested), costs + at)]
+    sentences = [_result(best, len(scores), costs + at)]
     if _earns(best):
         headline = f"{model} earns {best[f'annual_{basis}']:.1%} a year {costs}"
         sentences += _strains(best)
     else:
         headline = "No model earns beyond chance"
         sentences.insert(0, f"Measured {costs}, no model's portfolio earns beyond chance.")
+    if any(row["model"] == model for row in tables.rows("prediction_accounting")):
+        sentences.append("Its predictions came from a file, and may look ahead unseen.")
     if basis == "gross":
         sentences.append("The panel names no firms, so turnover and costs are unknown.")
     if missing := best["missing_labels"]:

@@ -155,16 +155,16 @@ def test_the_scores_reduce_the_returns():
     assert even["annual_net"][0] == pytest.approx(0, abs=1e-12)
 
 
-def test_p_values_are_adjusted_for_the_models_that_have_one():
+def test_p_values_are_adjusted_for_every_model_that_was_tried():
     frame = FRAME.with_columns(flat=1.0, absent=pl.lit(None, pl.Float64))
     scores = backtest(
         frame, **NAMES | {"score": ["size", "flat", "score", "absent", "spread"]}
     ).scores
     tested = scores.drop_nulls("p_value")
     assert tested["model"].to_list() == ["size", "score", "spread"]
-    assert tested["p_holm"].to_list() == pytest.approx(
-        multipletests(tested["p_value"], method="h")[1]
-    )
+    expected = multipletests([*tested["p_value"], 1, 1], method="holm")[1][:3]
+    assert tested["p_holm"].to_list() == pytest.approx(expected)
+    assert scores["p_holm"].null_count() == 2
     assert scores.filter(model="flat").select("annual_net", "sharpe_net").row(0) == (0, None)
     assert scores.filter(model="absent")["n_periods"][0] == 0
 
@@ -232,6 +232,19 @@ def test_one_rebalance_closes_the_firms_that_left():
     assert rebalance([np.nan, np.nan], [1, -1]).trades.tolist() == [-1, 1]
     with pytest.raises(InputError, match="for each firm"):
         rebalance([1, 2, 3], [0.5, -0.5])
+
+
+def test_rebalancing_by_hand_follows_the_backtest():
+    rules = {"weights": "value", "band": 0.213, "speed": 0.5}
+    firms = FRAME.select(pl.col("firm").unique().sort())
+    held, legs, traded = None, None, []
+    for _, rows in FRAME.group_by("date", maintain_order=True):
+        rows = firms.join(rows, on="firm", how="left", maintain_order="left")
+        settings = PortfolioSettings(**rules)
+        step = rebalance(rows["score"], held, settings=settings, sizes=rows["size"], legs=legs)
+        held, legs = step.weights * (1 + rows["label"].fill_null(0).to_numpy()), step.legs
+        traded.append(np.abs(step.trades).sum())
+    assert traded == pytest.approx(plain_loop(FRAME, **rules)["traded"].to_list())
 
 
 @pytest.mark.parametrize(
