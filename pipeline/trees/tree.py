@@ -22,7 +22,7 @@ from panelgrove.trees.leaves.ridge import RidgeRegressor
 from panelgrove.trees.parameters import check_choice, check_number, thread_count
 from panelgrove.trees.search.candidates import FIT, HELD_OUT, PURGED, SplitSearch
 from panelgrove.trees.search.growing import Grower
-from panelgrove.trees.search.max_t import SignFlips, draw_sign_flips, estimate_horizon
+from panelgrove.trees.search.max_t import MaxT, estimate_horizon
 from panelgrove.trees.search.node_fitter import NodeFitter
 from panelgrove.trees.search.thresholds import (
     MAX_THRESHOLDS,
@@ -92,8 +92,8 @@ class PanelTreeEngine(FittedTree):
     n_random_splits
         How many thresholds "random" draws for each variable.
     significance
-        A split needs a p-value below this in the max-T test, which needs dates. None grows the tree
-        unguarded.
+        A split needs a p-value in the max-T test below this times its node's share of the rows.
+        The test needs dates. None grows the tree unguarded.
     horizon
         How many periods a label spans, so that overlapping labels are kept apart. Give it when you
         know it: None reads it from the residuals.
@@ -205,8 +205,7 @@ class PanelTreeEngine(FittedTree):
                 fitter=fitter,
                 threshold_rule=rule,
                 min_samples=self.min_samples,
-                flips=self._flips(matrix) if guarded else None,
-                significance=self.significance or 1.0,
+                test=self._test(matrix, len(all_rows)) if guarded else None,
                 keeps_grams=shares_sums and gram_bytes <= _KEPT_GRAM_BYTES,
                 threads=thread_count(self.n_jobs),
                 uses_processes=self.parallel_backend == "processes",
@@ -289,11 +288,11 @@ class PanelTreeEngine(FittedTree):
             check_number("max_features", wanted, 1, whole=True)
         return min(variables, max(1, int(wanted)))
 
-    def _flips(self, matrix: RegressionMatrix) -> SignFlips:
+    def _test(self, matrix: RegressionMatrix, rows: int) -> MaxT:
         remedy = ", or grow unguarded with significance=None"
-        period = require_dates(matrix.labeled.period, "The max-T test against noise", remedy)
+        require_dates(matrix.labeled.period, "The max-T test against noise", remedy)
         significance, seed = self.significance or 1.0, self.random_state or 0
-        return draw_sign_flips(period[-1] + 1, self.horizon_, significance, seed)
+        return MaxT(matrix, rows, self.horizon_, significance, seed)
 
     def _honest_roles(
         self, matrix: RegressionMatrix, rows: np.ndarray, rng: np.random.Generator

@@ -8,6 +8,8 @@ from scipy.ndimage import maximum_filter1d
 _MAX_BLOCKS = 250
 _ENOUGH_BLOCKS = 30
 _FEWEST_BLOCKS = 10
+_SPELL_DATES = 6
+_MAX_SPELLS = 50
 
 
 def overlapping(chosen: np.ndarray, horizon: int) -> np.ndarray:
@@ -15,11 +17,19 @@ def overlapping(chosen: np.ndarray, horizon: int) -> np.ndarray:
     return maximum_filter1d(chosen, 2 * horizon - 1, mode="constant")
 
 
+def _stride(dates: int, horizon: int) -> int:
+    stride = max(horizon, math.ceil(dates / _MAX_BLOCKS))
+    return stride if horizon == 1 else max(stride, min(4 * horizon, dates // _ENOUGH_BLOCKS))
+
+
+def blocks_per_spell(dates: int, horizon: int) -> int:
+    """How many blocks make a spell, within which slopes may wander the same way."""
+    return math.ceil(max(_SPELL_DATES, dates // _MAX_SPELLS) / _stride(dates, horizon))
+
+
 def independent_blocks(dates: int, horizon: int) -> np.ndarray:
     """Each date's block, or -1 for the `horizon` - 1 dates that are left out between two blocks."""
-    stride = max(horizon, math.ceil(dates / _MAX_BLOCKS))
-    if horizon > 1:
-        stride = max(stride, min(4 * horizon, dates // _ENOUGH_BLOCKS))
+    stride = _stride(dates, horizon)
     block, place = np.divmod(np.arange(dates), stride)
     return np.where(place <= stride - horizon, block, -1)
 

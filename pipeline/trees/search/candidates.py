@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from panelgrove.numerics.parallel import call_as_worker, thread_map
 from panelgrove.trees.data.regression_matrix import chunks
 from panelgrove.trees.search.gram import ROWS_PER_CELL, Binned, left_grams, variables_per_pass
-from panelgrove.trees.search.max_t import BlockErrors, SignFlips, p_values, split_statistics
+from panelgrove.trees.search.max_t import BlockErrors, MaxT, SignFlips, p_values, split_statistics
 from panelgrove.trees.search.node_fitter import Children, NodeFitter
 from panelgrove.trees.search.thresholds import ThresholdRule
 
@@ -52,34 +52,53 @@ class _Batch:
 
 
 @dataclass(frozen=True)
+class _Null:
+    """What a node's candidates are tested against."""
+
+    errors: BlockErrors
+    flips: SignFlips
+    blocks_per_spell: int
+
+    def statistics(
+        self, variables: list[Binned], kept: np.ndarray, left_grams: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Slopes wander, so a variable that divides the dates is flipped by whole spells."""
+        together = np.repeat(
+            [self.blocks_per_spell if self.errors.divides_dates(v) else 1 for v in variables],
+            [len(variable.thresholds) for variable in variables],
+        )
+        sums = self.errors.left_sums(variables)[kept]
+        return split_statistics(self.errors, sums, left_grams, self.flips.signs, together[kept])
+
+
+@dataclass(frozen=True)
 class SplitSearch:
-    """How nodes are searched. Without `flips` there is no max-T test."""
+    """How nodes are searched. Without a `test`, every candidate passes."""
 
     fitter: NodeFitter
     threshold_rule: ThresholdRule
     min_samples: int
-    flips: SignFlips | None
-    significance: float
+    test: MaxT | None
     keeps_grams: bool
     threads: int | None
     uses_processes: bool
 
     def run(self, node: NodeRows, model: Any, names: Sequence[str], seed: int) -> list[Candidate]:
         """The candidates that pass. With `keeps_grams`, this fills `node.threshold_grams`."""
-        errors = None
-        if self.flips is not None:
-            gram = node.grams.sum(axis=0)
-            errors = BlockErrors(self.fitter.matrix, node.rows, gram, self.flips.block)
-        batches = self._map(lambda some: self._batch(node, model, errors, some, seed), node, names)
+        null = None
+        if self.test is not None:
+            errors = self.test.errors(node.rows, node.grams.sum(axis=0))
+            null = _Null(errors, self.test.flips(len(node.rows)), self.test.blocks_per_spell)
+        batches = self._map(lambda some: self._batch(node, model, null, some, seed), node, names)
         for batch in batches:
             node.threshold_grams.update(batch.threshold_grams)
         candidates = [candidate for batch in batches for candidate in batch.candidates]
-        if errors is None or not candidates:
+        if null is None or not candidates:
             return candidates
         best = np.max([b.null_maxima for b in batches if b.null_maxima is not None], axis=0)
         tested = p_values(np.concatenate([batch.statistics for batch in batches]), best)
         pairs = zip(candidates, tested.tolist(), strict=True)
-        return [replace(candidate, p_value=p) for candidate, p in pairs if p < self.significance]
+        return [replace(candidate, p_value=p) for candidate, p in pairs if p < null.flips.level]
 
     def sum_threshold_grams(self, node: NodeRows, names: Sequence[str]) -> ThresholdGrams:
         def work(some: Sequence[str]) -> ThresholdGrams:
@@ -131,7 +150,7 @@ class SplitSearch:
         self,
         node: NodeRows,
         model: Any,
-        errors: BlockErrors | None,
+        null: _Null | None,
         names: Sequence[str],
         seed: int,
     ) -> _Batch:
@@ -148,11 +167,10 @@ class SplitSearch:
         kept = np.flatnonzero(np.concatenate([self._allowed(count) for _, count in counted]))
 
         statistics, best = np.empty(0), None
-        if errors is not None and self.flips is not None:
-            sums, grams = errors.left_sums(variables)[kept], left[:, kept].sum(axis=0)
-            statistics, best = split_statistics(errors, sums, grams, self.flips.signs)
+        if null is not None:
+            statistics, best = null.statistics(variables, kept, left[:, kept].sum(axis=0))
             # What fails against this batch's null maxima would fail against the whole search's.
-            may_pass = p_values(statistics, best) < self.significance
+            may_pass = p_values(statistics, best) < null.flips.level
             kept, statistics = kept[may_pass], statistics[may_pass]
 
         options = [(v, cut) for v in variables for cut in range(len(v.thresholds))]

@@ -100,7 +100,7 @@ class Grower:
             ranking = parent.feature_ranking
             tried_first = {name for name, _ in ranking[: max(1, len(ranking) // 2)]}
         # A p-value pays for every variable, so a guarded search cannot leave any for later.
-        early = [name for name in names if name in tried_first or self.search.flips is not None]
+        early = [name for name in names if name in tried_first or self.search.test is not None]
         candidates = self.search.run(data, model, early, seed) if early else []
         best = self._best([c for c in candidates if c.variable in tried_first])
         if (

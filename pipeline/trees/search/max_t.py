@@ -14,28 +14,47 @@ import numpy as np
 from numba import njit
 
 from panelgrove.numerics.arithmetic import ratio
-from panelgrove.trees.data.overlap import apparent_horizon, independent_blocks
+from panelgrove.trees.data.overlap import apparent_horizon, blocks_per_spell, independent_blocks
 from panelgrove.trees.data.regression_matrix import RegressionMatrix
 from panelgrove.trees.search.gram import Binned, crossings, gram
+from panelgrove.trees.search.main_effects import MainEffects
 from panelgrove.trees.search.prefetch import prefetch_row
 
 _MIN_FLIPS = 499
+_MAX_FLIPS = 10_000
 _ROWS_AT_ONCE = 256
 _ROWS_PER_CELL = 30
 
 
 @dataclass(frozen=True)
 class SignFlips:
-    """Each date's block (-1 for none), and the signs (flips, blocks)."""
+    """The signs of a node's test, as (flips, blocks), and the level that a split must meet."""
 
-    block: np.ndarray
     signs: np.ndarray
+    level: float
 
 
-def draw_sign_flips(dates: int, horizon: int, significance: float, seed: int) -> SignFlips:
-    block = independent_blocks(dates, horizon)
-    shape = max(_MIN_FLIPS, math.ceil(10 / significance)), block.max() + 1
-    return SignFlips(block, np.random.default_rng(seed).choice([-1.0, 1.0], shape))
+class MaxT:
+    """The test of one tree, whose nodes share `significance` in proportion to their rows."""
+
+    def __init__(
+        self, matrix: RegressionMatrix, rows: int, horizon: int, significance: float, seed: int
+    ) -> None:
+        self.matrix, self.rows, self.significance, self.seed = matrix, rows, significance, seed
+        dates = int(np.asarray(matrix.labeled.period)[-1]) + 1
+        self.block = independent_blocks(dates, horizon)
+        self.blocks_per_spell = blocks_per_spell(dates, horizon)
+        self.main_effects = MainEffects(matrix)
+
+    def flips(self, rows: int) -> SignFlips:
+        """A lower level takes more flips to resolve."""
+        level = self.significance * rows / self.rows
+        count = max(_MIN_FLIPS, 10 / self.significance, min(4 / level, _MAX_FLIPS))
+        shape = math.ceil(count), self.block.max() + 1
+        return SignFlips(np.random.default_rng(self.seed).choice([-1.0, 1.0], shape), level)
+
+    def errors(self, rows: np.ndarray, node_gram: np.ndarray) -> "BlockErrors":
+        return BlockErrors(self.matrix, rows, node_gram, self.block, self.main_effects)
 
 
 def p_values(statistics: np.ndarray, null_maxima: np.ndarray) -> np.ndarray:
@@ -50,17 +69,29 @@ class BlockErrors:
     """
 
     def __init__(
-        self, matrix: RegressionMatrix, rows: np.ndarray, node_gram: np.ndarray, block: np.ndarray
+        self,
+        matrix: RegressionMatrix,
+        rows: np.ndarray,
+        node_gram: np.ndarray,
+        block: np.ndarray,
+        main_effects: MainEffects | None = None,
     ) -> None:
         self.matrix, self.rows, self.blocks = matrix, rows, int(block.max()) + 1
         self.basis = _orthonormal_basis(node_gram)
         coefficients = self.basis @ (self.basis.T @ node_gram[:, -1])
         coefficients[0] += matrix.shift[-1] - coefficients @ matrix.shift
         residuals = matrix.label[rows] - matrix.linear(coefficients[:-1], rows)
-        block = block[np.asarray(matrix.labeled.period)[rows]]
+        if main_effects is not None:
+            residuals = main_effects.remove(residuals, rows, self.basis)
+        period = np.asarray(matrix.labeled.period)[rows]
+        self._same_date, block = period[1:] == period[:-1], block[period]
         self.errors = residuals * matrix.labeled.weights[rows] * (block >= 0)
         self.block = np.maximum(block, 0)
         self.totals = self._sums(np.zeros((1, len(rows)), dtype=np.uint16), 1)[:, 0, 0] @ self.basis
+
+    def divides_dates(self, variable: Binned) -> bool:
+        """Whether all the node's rows of a date fall in one bin."""
+        return not ((variable.bins[1:] != variable.bins[:-1]) & self._same_date).any()
 
     def left_sums(self, variables: Sequence[Binned]) -> np.ndarray:
         """The sums left of each threshold of each variable, as (candidates, blocks, terms)."""
@@ -79,14 +110,26 @@ class BlockErrors:
 
 
 def split_statistics(
-    errors: BlockErrors, left_sums: np.ndarray, left_grams: np.ndarray, signs: np.ndarray
+    errors: BlockErrors,
+    left_sums: np.ndarray,
+    left_grams: np.ndarray,
+    signs: np.ndarray,
+    together: np.ndarray | int = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each candidate's studentised loss reduction, and the best of them under each flip."""
+    """Each candidate's studentised loss reduction, and the best of them under each flip.
+
+    `together` is how many neighbouring blocks take one sign, for each candidate.
+    """
     share = errors.basis.T @ left_grams @ errors.basis
     # Taking off the left child's share of the totals refits the parent under every flip.
     terms = left_sums @ errors.basis - errors.totals @ share
     spread = share - share @ share + 1e-7 * np.eye(share.shape[-1])
     terms = terms @ np.linalg.inv(np.linalg.cholesky(spread)).swapaxes(1, 2)
+    for own_terms, count in zip(terms, np.broadcast_to(together, len(terms)), strict=True):
+        if count > 1:
+            sums = np.add.reduceat(own_terms, np.arange(0, len(own_terms), count))
+            own_terms[:] = 0
+            own_terms[::count] = sums
     _downweight_intercept(terms)
 
     lengths = np.vecdot(terms, terms)

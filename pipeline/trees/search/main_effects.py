@@ -1,0 +1,84 @@
+"""The linear effects of split variables that are not regressors, which are no reason to split."""
+
+import numpy as np
+from numba import njit
+
+from panelgrove.numerics.arithmetic import ratio
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.trees.data.regression_matrix import RegressionMatrix, chunks
+
+_MOST_EFFECTS = 32
+"""A node fits only its strongest effects, so that its cost is linear in the split variables."""
+_LEAST_T = 1.5
+_LEVELS = 32_000
+
+
+class MainEffects:
+    """The split variables that are not regressors, each centred and rounded to 16 bits."""
+
+    def __init__(self, matrix: RegressionMatrix) -> None:
+        self.matrix = matrix
+        names = sorted(set(matrix.split_variables) - set(matrix.regressors), key=str)
+        self.values = np.empty((len(names), len(matrix.z)), dtype=np.int16)
+
+        def fill(place: int) -> None:
+            _round(matrix.labeled.column(names[place]), self.values[place])
+
+        thread_map(fill, range(len(names)))
+
+    def remove(self, residuals: np.ndarray, rows: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        """What least squares leaves of `residuals` when these variables join the regressors.
+
+        `basis` makes the columns of z orthonormal over `rows`.
+        """
+        weights = self.matrix.labeled.weights[rows]
+        errors = weights * residuals
+        products, variation = _moments(self.values, rows, weights, errors)
+        t = ratio(np.abs(products), np.sqrt(variation * (errors @ residuals) / len(rows)), 0.0)
+        strongest = np.argsort(-t, kind="stable")[:_MOST_EFFECTS]
+        strongest = strongest[t[strongest] > _LEAST_T]
+        if len(strongest) == 0:
+            return residuals
+
+        values = np.stack([self.values[place].take(rows) for place in strongest])
+        squares, with_z = np.zeros((len(values),) * 2), np.zeros((len(basis), len(values)))
+        for chunk in chunks(len(rows)):
+            block = values[:, chunk].astype(np.float64)
+            weighted = (block * weights[chunk]).T
+            squares += block @ weighted
+            with_z += self.matrix.z.take(rows[chunk], axis=0).T @ weighted
+        explained = basis.T @ with_z
+        # The floor gives no slope to a copy of a regressor, which differs only by its rounding.
+        own = squares - explained.T @ explained + np.diag(1e-6 * squares.diagonal())
+        slopes = np.linalg.solve(own, products[strongest])
+        through_regressors = basis @ (explained @ slopes)
+        left = residuals.copy()
+        for chunk in chunks(len(rows)):
+            left[chunk] -= slopes @ values[:, chunk]
+            left[chunk] += self.matrix.z.take(rows[chunk], axis=0) @ through_regressors
+        return left
+
+
+def _round(column: np.ndarray, out: np.ndarray) -> None:
+    mean = column.mean()
+    reach = max(column.max() - mean, mean - column.min())
+    out[:] = np.rint((column - mean) * (_LEVELS / reach if reach else 0.0))
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _moments(
+    values: np.ndarray, rows: np.ndarray, weights: np.ndarray, errors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each variable's product with `errors`, and its weighted sum of squares about its mean."""
+    products, variation = np.zeros((2, len(values)))
+    weight = weights.sum()
+    for place in range(len(values)):
+        own = values[place]
+        first, product, total, square = float(own[rows[0]]), 0.0, 0.0, 0.0
+        for at in range(len(rows)):
+            value = own[np.uint64(rows[at])] - first
+            product += value * errors[at]
+            total += value * weights[at]
+            square += value * value * weights[at]
+        products[place], variation[place] = product, max(square - total * total / weight, 0.0)
+    return products, variation
