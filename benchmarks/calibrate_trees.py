@@ -4,6 +4,7 @@ python benchmarks/calibrate_trees.py [--runs 200]
 """
 
 import argparse
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from panelgrove import trees
+from panelgrove.models.taming import tame
+from panelgrove.simulation import simulate_market
 
 FEATURES = [f"x{number}" for number in range(8)]
 MACRO = ["probability", "macro"]
@@ -71,11 +74,63 @@ def root_splits(runs: int, criterion: trees.CriterionBase) -> tuple[float, float
     return found.count("x0") / runs, 1 - (found.count("x0") + found.count(None)) / runs
 
 
+def market_noise(seed: int) -> tuple[pd.DataFrame, pd.Series]:
+    """Tamed returns of the simulated market, with its slow features that predict nothing."""
+    panel = simulate_market(firms=300, months=120, seed=seed, planted=False).panel
+    names = {f"noise_{place + 1:02d}": name for place, name in enumerate(FEATURES)}
+    raw = panel.select(*names, date="timestamp", asset_id="symbol").rename(names).to_pandas()
+    return with_regime(raw, panel["next_return"].to_numpy(), seed)
+
+
+def with_regime(
+    raw: pd.DataFrame, returns: np.ndarray, seed: int
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Rank the features, tame the returns, and add a probability that means nothing."""
+    period = raw["date"].factorize()[0]
+    drift = persistent(np.random.default_rng([seed, 1]), (period[-1] + 1,), 0.9)
+    raw = raw.assign(date=period, probability=1 / (1 + np.exp(-4 * drift[period])))
+    X, y, _ = trees.DataHandler().fit_transform(raw, tame(returns, period, "blend"))
+    return X, y
+
+
+def false_splits(X: pd.DataFrame, y: pd.Series, seed: int) -> dict[str, bool]:
+    """Plant each pattern in a label of unit variance. Does a default tree then split wrongly?"""
+    regressors, x = FEATURES[:4], X[FEATURES] - 0.5
+
+    def grow(label: pd.Series, depth: int = 1, on: list[str] | None = None) -> trees.PanelTreeNode:
+        criterion = trees.WeightedR2DiffCriterion()
+        engine = trees.PanelTreeEngine(criterion=criterion, max_depth=depth, horizon=1, n_jobs=1)
+        variables = on or [*FEATURES, "probability"]
+        return engine.fit(X, label, regressors, split_features=variables).root_
+
+    high = x >= 0
+    cell = np.where(high["x4"], 2 + high["x5"], high["x6"])
+    tree = grow(y + np.array([0, 1, 2.5, 3.5])[cell] * x["x0"], depth=3)
+    inner = [node for node in tree.walk() if not node.is_leaf]
+    slopes = 0.15 * persistent(np.random.default_rng([seed, 2]), (X["date"].max() + 1, 4), 0.3)
+    wandering = np.vecdot(slopes[X["date"]], x[regressors])
+    return {
+        "nothing": not grow(y).is_leaf,
+        "three real splits": any(np.ptp(cell[node.get_samples()]) == 0 for node in inner),
+        "a main effect of a split variable": not grow(y + 0.3 * x["x7"]).is_leaf,
+        "slopes that wander": not grow(y + wandering, on=["probability"]).is_leaf,
+    }
+
+
+def false_split_rates(
+    runs: int, panel: Callable[[int], tuple[pd.DataFrame, pd.Series]]
+) -> pd.Series:
+    return pd.DataFrame([false_splits(*panel(seed), seed) for seed in range(runs)]).mean()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     runs = parser.parse_args().runs
-    print("| noise | panels with a split |\n|---|---|")
+    print("| planted in the simulated market | trees with a false split |\n|---|---|")
+    for name, rate in false_split_rates(runs, market_noise).items():
+        print(f"| {name} | {rate:.1%} |", flush=True)
+    print("\n| noise | panels with a split |\n|---|---|")
     for name, case in {
         "independent returns": {"macro": False},
         "common date shocks": {"macro": False, "shocks": True},

@@ -19,6 +19,8 @@ MaxFeatures = (
 )
 
 DEFAULT_THRESHOLDS = (0.3, 0.5, 0.7)
+_FEWEST_LEADING = 8
+"""A feature that predicts in one corner only is weak on average, and may not proceed."""
 
 
 class ForestSettings(Section):
@@ -50,10 +52,19 @@ class BoostSettings(Section):
 class TreeSettings(Section):
     """The panel tree, its pooled baseline and the two ensembles."""
 
-    regressors: Literal["proceed", "all"] = Field(
-        "proceed",
-        description="The fold's PROCEED features, or `all` that are not stopped. A fold in which "
-        "none proceeds takes all.",
+    regressors: Literal["leading", "proceed", "all"] = Field(
+        "leading",
+        description="What each node regresses on. `leading` is the fold's PROCEED features with "
+        "the largest t, up to `max_regressors`, and then the next best until there are 8. "
+        "`proceed` is every PROCEED feature, or `all` where none proceeds. `all` is every feature "
+        "that is not stopped.",
+    )
+    max_regressors: int = Field(
+        12,
+        ge=1,
+        le=10_000,
+        description="The most regressors that `leading` takes. The time of a search grows with "
+        "their cube.",
     )
     indicators: list[IndicatorName] = Field(
         [], description="Market indicators that a tree may split on, beside `p_volatile`."
@@ -61,12 +72,11 @@ class TreeSettings(Section):
     predictor: Literal["ridge", "vol_weighted_ridge", "logit", "elastic_net", "pls"] = Field(
         "ridge", description="The model in each node, and of the pooled baseline."
     )
-    alpha: float | None = Field(
-        None,
-        ge=0,
-        le=1e12,
-        description="The predictor's penalty. Unset, it is 1, or for elastic net 0.003 on the "
-        "standardised label.",
+    alpha: Literal["auto"] | Annotated[float, Field(ge=0, le=1e12)] | None = Field(
+        "auto",
+        description="The predictor's penalty. For ridge, `auto` is 5% of each regressor's sum of "
+        "squares, which shrinks as much at any panel size, and `null` is 1. Both are 1 for logit, "
+        "and 0.003 on the standardised label for elastic net.",
     )
     l1_ratio: float = Field(0.5, ge=0, le=1, description="Elastic net's share of L1 penalty.")
     n_components: int = Field(2, ge=1, le=1000, description="Components of `pls`.")
@@ -113,7 +123,9 @@ class TreeSettings(Section):
         "precision", description="What `classification` compares."
     )
     significance: Significance | None = Field(
-        0.05, description="A split must beat noise at this level. `null` grows unguarded."
+        0.05,
+        description="A split must beat noise at this level times its node's share of the rows. "
+        "`null` grows unguarded.",
     )
     max_depth: int = Field(3, ge=0, le=12, description="The most splits from root to leaf.")
     min_samples: int = Field(100, ge=2, le=100_000_000, description="The fewest rows in a leaf.")
@@ -161,10 +173,21 @@ class TreeSettings(Section):
 
     def choose_regressors(self, ledger: "pl.DataFrame") -> list[str]:
         """The features that a fold's nodes regress on, by name, from its own ledger."""
-        decisions = dict(ledger.select("feature", "decision").iter_rows())
-        usable = sorted(name for name, decision in decisions.items() if decision != "STOP")
-        proceeding = [name for name in usable if decisions[name] == "PROCEED"]
-        return (self.regressors == "proceed" and proceeding) or usable
+        usable = [row for row in ledger.fill_nan(None).to_dicts() if row["decision"] != "STOP"]
+        usable.sort(
+            key=lambda row: (
+                row["decision"] != "PROCEED",
+                -abs(row.get("hac_t") or 0),
+                row["feature"],
+            )
+        )
+        proceeding = sum(row["decision"] == "PROCEED" for row in usable)
+        count = {
+            "leading": min(max(proceeding, _FEWEST_LEADING), self.max_regressors),
+            "proceed": proceeding or len(usable),
+            "all": len(usable),
+        }[self.regressors]
+        return sorted(row["feature"] for row in usable[:count])
 
     @property
     def needs_returns(self) -> bool:

@@ -1,5 +1,6 @@
 """Panel trees: where, and when, a cross-sectional model predicts."""
 
+from panelgrove import __version__
 from panelgrove.trees.boosting import BoostedPanelTree
 from panelgrove.trees.criteria import (
     ClassificationCriterion,
@@ -12,6 +13,10 @@ from panelgrove.trees.criteria import (
 )
 from panelgrove.trees.forest import PanelForest
 from panelgrove.trees.inspection import MosaicVisualizer, NodeEvalResult, NodeReporter, tree_layout
+from panelgrove.trees.inspection.prediction_scores import (
+    evaluate_classification,
+    evaluate_regression,
+)
 from panelgrove.trees.leaves import (
     ElasticNetRegressor,
     PLSRegressor,
@@ -49,6 +54,9 @@ __all__ = [
     "SelfDefinedPredictor",
     "VolWeightedRidgeRegressor",
     "WeightedR2DiffCriterion",
+    "__version__",
+    "evaluate_classification",
+    "evaluate_regression",
     "load_model",
     "model_from_dict",
     "model_to_dict",

@@ -49,7 +49,7 @@ class BoostedPanelTree(Ensemble):
     trees_
         The fitted trees, in order.
     residual_norms_
-        The length of the residual after each round.
+        The length of the label, and then of the residual after each round.
     """
 
     def __init__(
@@ -87,7 +87,8 @@ class BoostedPanelTree(Ensemble):
                 "Boosting fits residuals, which are not classes. Use a regressor as the predictor."
             )
         threshold_rule, every_row = template.threshold_rule(matrix), np.arange(len(matrix.z))
-        self.trees_, self.residual_norms_ = [], []
+        self.trees_ = []
+        self.residual_norms_ = [float(np.linalg.norm(matrix.label))]
         try:
             with single_threaded_blas():
                 for rng in self._generators():

@@ -29,6 +29,10 @@ class CriterionBase(BaseEstimator, ABC):
         """The metric that is reported as a node's predictability."""
         return "r2"
 
+    def periods_per_year(self) -> float:
+        """What a node's Sharpe ratio is annualised by. At 1, it is for one period."""
+        return 1.0
+
     def needs(self) -> tuple[str, ...]:
         """The metrics that take a pass over the rows.
 
@@ -183,6 +187,12 @@ class MeanVarianceCriterion(CriterionBase):
         check_number("annualization", self.annualization, 1e-6)
         check_number("ridge", self.ridge, 0)
         check_number("min_periods", self.min_periods, 2, whole=True)
+
+    def metric_key(self) -> str:
+        return "sharpe"
+
+    def periods_per_year(self) -> float:
+        return self.annualization
 
     def needs(self) -> tuple[str, ...]:
         return ("portfolio",)

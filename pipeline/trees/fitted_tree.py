@@ -9,22 +9,24 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from panelgrove.inputs.frames import Frame, like
+from panelgrove.trees.criteria import CriterionBase
 from panelgrove.trees.data.columns import Columns, frame_columns
 from panelgrove.trees.data.labeled_rows import LabeledRows, read_labeled_rows
 from panelgrove.trees.inspection.node_scores import NodeEvalResult, score_nodes, scores_table
 from panelgrove.trees.leaves.logit import check_two_class
-from panelgrove.trees.metrics import CLASSIFICATION
+from panelgrove.trees.metrics import BY_DATE, CLASSIFICATION
 from panelgrove.trees.nodes import pruning
 from panelgrove.trees.nodes.node import PanelTreeNode
 from panelgrove.trees.nodes.routing import leaf_ids, predict_tree, route
 from panelgrove.trees.parameters import check_choice, check_number
 
-_SCORES = ("r2", "mse", "rank_ic", *CLASSIFICATION)
+_SCORES = ("r2", "mse", *BY_DATE, *CLASSIFICATION)
 
 
 class FittedTree(BaseEstimator):
     """The methods of `PanelTreeEngine` that read or prune a tree that has been grown."""
 
+    criterion: CriterionBase | None
     root_: PanelTreeNode
     feature_names_: list[str]
     horizon_: int
@@ -45,21 +47,34 @@ class FittedTree(BaseEstimator):
     def columns_read(self) -> list[str]:
         return [*self.split_features, *self.feature_names_]
 
+    @property
+    def classifies(self) -> bool:
+        """Whether the nodes' models give probabilities."""
+        return hasattr(self.root.predictor, "predict_proba")
+
+    @property
+    def _periods_per_year(self) -> float:
+        return 1.0 if self.criterion is None else self.criterion.periods_per_year()
+
     def predict_columns(self, column: Columns, size: int) -> np.ndarray:
         """The expected label of `size` rows: for a classifier, the probability of class 1."""
         return predict_tree(self.root, column, self.feature_names_, size)
 
     def predict(self, X: Frame) -> np.ndarray:
         """Each row's prediction by its leaf's model. A classifier predicts 0 or 1."""
-        prediction = self.predict_proba(X)
-        return (
-            (prediction >= 0.5).astype(float)
-            if hasattr(self.root.predictor, "predict_proba")
-            else prediction
-        )
+        prediction = self.predict_columns(frame_columns(X, self.columns_read), len(X))
+        return (prediction >= 0.5).astype(float) if self.classifies else prediction
+
+    def require_classifier(self) -> None:
+        if not self.classifies:
+            raise AttributeError(
+                "predict_proba is for classification, and this model is a regression. "
+                "Call predict, or fit it with RidgeLogitClassifier as the predictor."
+            )
 
     def predict_proba(self, X: Frame) -> np.ndarray:
-        """The probability of class 1, or for a regression the same as `predict`."""
+        """The probability of class 1. A regression has none, and raises `AttributeError`."""
+        self.require_classifier()
         return self.predict_columns(frame_columns(X, self.columns_read), len(X))
 
     def predict_leaves(self, X: Frame) -> np.ndarray:
@@ -114,13 +129,20 @@ class FittedTree(BaseEstimator):
     ) -> NodeEvalResult:
         """Score each node's own model, and its subtree, on the rows of X that reach it.
 
-        `rank_ic` is left out when X has no dates.
+        `rank_ic` and `sharpe` are left out when X has no dates. `sharpe` is annualised if the
+        criterion is `MeanVarianceCriterion`, and is otherwise for one period.
         """
         for metric in metrics:
             check_choice("metric", metric, _SCORES)
         labeled = self.rows_to_score(X, y, metrics, time_col, weights)
-        metrics = tuple(m for m in metrics if m != "rank_ic" or labeled.period is not None)
-        scores = score_nodes(self.root, self.feature_names_, labeled, metrics)
+        metrics = tuple(m for m in metrics if m not in BY_DATE or labeled.period is not None)
+        scores = score_nodes(
+            self.root,
+            self.feature_names_,
+            labeled,
+            metrics,
+            periods_per_year=self._periods_per_year,
+        )
         table = scores_table(self.get_all_nodes(), scores, metrics)
         return NodeEvalResult(like(table, X), scores, self.predict_leaves(X), metrics)
 
@@ -145,5 +167,7 @@ class FittedTree(BaseEstimator):
         """The alpha whose pruned tree predicts these rows best, and the score of every alpha."""
         check_choice("metric", metric, _SCORES)
         labeled = self.rows_to_score(X_val, y_val, [metric], time_col, weights)
-        alpha, curve = pruning.tune_alpha(self.root, self.feature_names_, labeled, metric)
+        alpha, curve = pruning.tune_alpha(
+            self.root, self.feature_names_, labeled, metric, periods_per_year=self._periods_per_year
+        )
         return alpha, like(curve, X_val)

@@ -196,7 +196,9 @@ class PanelForest(Ensemble):
         return 1 / len(self.trees)
 
     def predict_proba(self, X: Frame) -> np.ndarray:
-        """The mean of the trees' probabilities of class 1."""
+        """The mean of the trees' probabilities of class 1. A regression raises `AttributeError`."""
+        # A tree whose bootstrap drew one class only may hold a constant in place of a classifier.
+        max(self.trees, key=lambda tree: tree.classifies).require_classifier()
         return self.predict(X)
 
     def predict_leaves(self, X: Frame) -> np.ndarray:

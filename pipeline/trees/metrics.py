@@ -15,6 +15,8 @@ from panelgrove.panel.ranking import date_starts, rank_dates
 from panelgrove.trees.data.columns import require_dates
 
 CLASSIFICATION = ("precision", "f1", "auc", "logloss")
+BY_DATE = ("rank_ic", "sharpe")
+"""The metrics that need dates."""
 MIN_CELL_ROWS = 5
 """By default, a date with fewer rows than this has no score of its own."""
 
@@ -116,6 +118,22 @@ def pooled(label: np.ndarray, prediction: np.ndarray, weights: np.ndarray) -> Ce
     return Cells(label, prediction, weights, np.array([0, len(label)]))
 
 
+def portfolio_returns(label: np.ndarray, prediction: np.ndarray, period: np.ndarray) -> np.ndarray:
+    """One return for each date on which the predictions differ, for rows in date order."""
+    if len(label) == 0:
+        return np.empty(0)
+    returns = Cells(label, prediction, np.ones(len(label)), date_starts(period)).portfolio()
+    return returns[~np.isnan(returns)]
+
+
+def portfolio_scores(returns: np.ndarray, periods_per_year: float) -> dict[str, float]:
+    """The annualised Sharpe ratio, and the mean and deviation for one period."""
+    mean = float(returns.mean()) if len(returns) else np.nan
+    deviation = float(returns.std(ddof=1)) if len(returns) > 1 else np.nan
+    sharpe = mean / deviation * periods_per_year**0.5 if deviation > 0 else np.nan
+    return {"sharpe": sharpe, "port_mean": mean, "port_vol": deviation}
+
+
 def summarise(
     metrics: Iterable[str],
     label: np.ndarray,
@@ -123,6 +141,7 @@ def summarise(
     weights: np.ndarray,
     period: np.ndarray | None,
     min_rows: int = MIN_CELL_ROWS,
+    periods_per_year: float = 1.0,
 ) -> dict[str, float]:
     """Score rows in date order. `rank_ic` is a mean over dates, and brings `rank_ic_ir` along."""
     scores = {}
@@ -138,6 +157,9 @@ def summarise(
             scores[metric] = float(ics.mean()) if len(ics) else np.nan
             spread = ics.std(ddof=1) if len(ics) > 1 else 0
             scores["rank_ic_ir"] = float(ics.mean() / spread) if spread else np.nan
+        elif metric == "sharpe":
+            returns = portfolio_returns(label, prediction, require_dates(period, "A Sharpe ratio"))
+            scores[metric] = portfolio_scores(returns, periods_per_year)[metric]
         elif len(label):
             scores[metric] = float(pooled(label, prediction, weights).score(metric)[0])
         else:

@@ -70,8 +70,8 @@ def load_model(path: str | Path) -> Model:
 def _name(kind: type) -> str:
     if _CLASSES.get(kind.__name__) is not kind:
         raise InputError(
-            f"{kind.__name__} is your own code, so it cannot be saved as data. "
-            "Use built-in predictors and criteria, or pickle the model yourself."
+            f"{kind.__name__} is your own code or another library's, so it cannot be saved as "
+            "JSON, and panelgrove pickles nothing. Use built-in predictors and criteria."
         )
     return kind.__name__
 

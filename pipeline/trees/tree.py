@@ -17,6 +17,7 @@ from panelgrove.trees.data.overlap import draw_dates, overlapping
 from panelgrove.trees.data.regression_matrix import RegressionMatrix, read_matrix
 from panelgrove.trees.fitted_tree import FittedTree
 from panelgrove.trees.leaves.base import LinearPredictor
+from panelgrove.trees.leaves.external import seeded
 from panelgrove.trees.leaves.logit import check_two_class
 from panelgrove.trees.leaves.ridge import RidgeRegressor
 from panelgrove.trees.parameters import check_choice, check_number, thread_count
@@ -46,7 +47,8 @@ class PanelTreeEngine(FittedTree):
     Parameters
     ----------
     predictor
-        The model that each node fits a copy of: an instance, or a class.
+        The model that each node fits a copy of: an instance, or a class. It may be built in, your
+        own, or any estimator in scikit-learn's style.
     criterion
         What scores a candidate split. None is `R2DiffCriterion()`.
     split_thresholds
@@ -240,7 +242,7 @@ class PanelTreeEngine(FittedTree):
         criterion.check()
         if {"rank_ics", "portfolio"} & set(criterion.needs()):
             require_dates(matrix.labeled.period, type(criterion).__name__)
-        fitter = NodeFitter(matrix, predictor, criterion)
+        fitter = NodeFitter(matrix, seeded(predictor, self.random_state), criterion)
         if fitter.classifies:
             check_two_class(matrix.labeled.label)
         return fitter

@@ -49,6 +49,7 @@ def score_nodes(
     metrics: Sequence[str],
     min_rows: int = MIN_CELL_ROWS,
     subtrees: bool = True,
+    periods_per_year: float = 1.0,
 ) -> dict[int, dict[str, float]]:
     routes = route(root, labeled.column, np.arange(len(labeled.label)))
     nodes = list(root.walk())
@@ -65,7 +66,9 @@ def score_nodes(
         period = None if labeled.period is None else labeled.period[rows]
 
         def by(prediction: np.ndarray) -> dict[str, float]:
-            scores = summarise(metrics, label, prediction[rows], weights, period, min_rows)
+            scores = summarise(
+                metrics, label, prediction[rows], weights, period, min_rows, periods_per_year
+            )
             return {score_name(metric): value for metric, value in scores.items()}
 
         own = by(predictions[node.depth])

@@ -25,7 +25,8 @@ class _Captions:
     metric_keys: Sequence[str] | None
 
     def lines(self, node: PanelTreeNode) -> list[str]:
-        keys = self.metric_keys or (CLASSIFICATION[:3] if "auc" in node.metrics else ("r2",))
+        usual = CLASSIFICATION[:3] if "auc" in node.metrics else ("r2", "sharpe")
+        keys = self.metric_keys or usual
         scores = [f"{key}={node.metrics[key]:.4f}" for key in keys if key in node.metrics]
         lines = [f"[Leaf {node.node_id}]", ", ".join([*scores, f"n={node.n_samples}"])]
         if not node.is_leaf:

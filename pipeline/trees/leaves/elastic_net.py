@@ -1,5 +1,7 @@
 """The elastic net, by coordinate descent on covariances."""
 
+from typing import Literal
+
 import numpy as np
 from numba import njit
 
@@ -17,8 +19,8 @@ class ElasticNetRegressor(GramPredictor):
     Parameters
     ----------
     alpha
-        The strength of the penalty. None is 0.003 on the standardised label, so it scales with the
-        label.
+        The strength of the penalty. None or "auto" is 0.003 on the standardised label, so it scales
+        with the label.
     l1_ratio
         The share of the penalty that is L1: 1 is the lasso, and 0 is ridge.
     max_iter
@@ -31,7 +33,7 @@ class ElasticNetRegressor(GramPredictor):
 
     def __init__(
         self,
-        alpha: float | None = None,
+        alpha: float | Literal["auto"] | None = None,
         l1_ratio: float = DEFAULTS.l1_ratio,
         max_iter: int = 1000,
         tol: float = 1e-4,
@@ -43,15 +45,20 @@ class ElasticNetRegressor(GramPredictor):
         self.tol = tol
         self.fit_intercept = fit_intercept
 
+    @property
+    def _given_alpha(self) -> float | None:
+        return None if self.alpha == "auto" else self.alpha
+
     def check(self) -> None:
-        check_number("alpha", self.alpha or 0, 0)
+        check_number("alpha", self._given_alpha or 0, 0)
         check_number("l1_ratio", self.l1_ratio, 0, 1)
         check_number("max_iter", self.max_iter, 1, whole=True)
         check_number("tol", self.tol, 0)
 
     def slopes(self, covariances: Covariances) -> np.ndarray:
-        alpha = STANDARD_PENALTY if self.alpha is None else self.alpha
-        scale = np.sqrt(covariances.yy) if self.alpha is None else np.ones_like(covariances.yy)
+        given = self._given_alpha
+        alpha = STANDARD_PENALTY if given is None else given
+        scale = np.sqrt(covariances.yy) if given is None else np.ones_like(covariances.yy)
         l1, l2 = alpha * self.l1_ratio * scale, float(alpha * (1 - self.l1_ratio))
         slopes = np.zeros(covariances.xy.shape)
         xx, xy = covariances.xx.copy(), covariances.xy.copy()

@@ -1,7 +1,7 @@
 """Ridge logistic regression: of one node, or of both children of many candidates at once."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class RidgeLogitClassifier(LinearPredictor):
     ----------
     alpha
         What the sum of squared slopes is multiplied by, and added to the weighted cross-entropy.
-        scikit-learn's C is 1 / (2 `alpha`).
+        scikit-learn's C is 1 / (2 `alpha`). "auto" is 1.
     max_iter
         The most Newton steps.
     tol
@@ -31,15 +31,23 @@ class RidgeLogitClassifier(LinearPredictor):
     """
 
     def __init__(
-        self, alpha: float = 1.0, max_iter: int = 50, tol: float = 1e-6, fit_intercept: bool = True
+        self,
+        alpha: float | Literal["auto"] = 1.0,
+        max_iter: int = 50,
+        tol: float = 1e-6,
+        fit_intercept: bool = True,
     ) -> None:
         self.alpha = alpha
         self.max_iter = max_iter
         self.tol = tol
         self.fit_intercept = fit_intercept
 
+    @property
+    def _alpha(self) -> float:
+        return 1.0 if self.alpha == "auto" else self.alpha
+
     def check(self) -> None:
-        check_number("alpha", self.alpha, 0)
+        check_number("alpha", self._alpha, 0)
         check_number("max_iter", self.max_iter, 1, whole=True)
         check_number("tol", self.tol, 0)
 
@@ -83,7 +91,7 @@ class RidgeLogitClassifier(LinearPredictor):
 
     def _penalty(self, size: int) -> np.ndarray:
         """The penalty's curvature. Its floor keeps the fit of a one-class sample finite."""
-        return np.maximum(np.concatenate([[0], np.full(size - 1, 2 * self.alpha)]), 1e-8)
+        return np.maximum(np.concatenate([[0], np.full(size - 1, 2 * self._alpha)]), 1e-8)
 
     def solve_children(
         self, matrix: RegressionMatrix, rows: np.ndarray, goes_left: np.ndarray, grams: np.ndarray

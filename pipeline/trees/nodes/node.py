@@ -112,8 +112,10 @@ class PanelTreeNode:
 
     def get_model_weights(self) -> np.ndarray | None:
         """The slopes of the node's model, in the order of `feature_names`, if it has any."""
-        coefficients = getattr(self.predictor, "get_coefficients", None)
-        return None if coefficients is None else coefficients()
+        if hasattr(self.predictor, "get_coefficients"):
+            return self.predictor.get_coefficients()
+        slopes = getattr(self.predictor, "coef_", None)
+        return None if slopes is None else np.ravel(slopes)
 
     def get_samples(self) -> np.ndarray | None:
         """Positions of the node's rows in the X that was fitted. None in an ensemble."""

@@ -54,6 +54,7 @@ def tune_alpha(
     labeled: LabeledRows,
     metric: str,
     min_rows: int = MIN_CELL_ROWS,
+    periods_per_year: float = 1.0,
 ) -> tuple[float, pl.DataFrame]:
     """The alpha whose tree predicts `labeled` best, the smaller tree on a tie, and the curve."""
     routes = route(root, labeled.column, np.arange(len(labeled.label)))
@@ -61,7 +62,13 @@ def tune_alpha(
     for alpha, tree in pruning_steps(root):
         prediction = predict_nodes(tree.leaves(), routes, labeled.column, regressors)
         scores = summarise(
-            [metric], labeled.label, prediction, labeled.weights, labeled.period, min_rows
+            [metric],
+            labeled.label,
+            prediction,
+            labeled.weights,
+            labeled.period,
+            min_rows,
+            periods_per_year,
         )
         curve.append((alpha, len(tree.leaves()), scores[metric]))
     signed_scores = np.array([higher_is_better(metric, score) for *_, score in curve])

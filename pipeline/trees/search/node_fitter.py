@@ -11,8 +11,17 @@ from panelgrove.trees.criteria import CriterionBase, Metrics
 from panelgrove.trees.data.columns import require_dates
 from panelgrove.trees.data.regression_matrix import RegressionMatrix, child_predictions, chunks
 from panelgrove.trees.leaves.base import GramPredictor, is_built_in, predict_response
+from panelgrove.trees.leaves.external import fit_copy, weight_argument
 from panelgrove.trees.leaves.logit import RidgeLogitClassifier
-from panelgrove.trees.metrics import CLASSIFICATION, Cells, pooled, r_squared, summarise
+from panelgrove.trees.metrics import (
+    CLASSIFICATION,
+    Cells,
+    pooled,
+    portfolio_returns,
+    portfolio_scores,
+    r_squared,
+    summarise,
+)
 from panelgrove.trees.search.child_ics import child_ics
 from panelgrove.trees.search.gram import label_variation, squared_error
 
@@ -51,25 +60,34 @@ class NodeFitter:
         self.matrix, self.predictor, self.criterion = matrix, predictor, criterion
         self.from_gram = is_built_in(predictor) and isinstance(predictor, GramPredictor)
         self.is_logit = is_built_in(predictor) and isinstance(predictor, RidgeLogitClassifier)
+        self.weight_argument = weight_argument(predictor, matrix.labeled.weights)
         self.classifies = hasattr(predictor, "predict_proba") or (
             criterion.metric_key() in CLASSIFICATION
         )
 
     def fit(self, rows: np.ndarray, gram: np.ndarray) -> Any:
-        matrix, model = self.matrix, deepcopy(self.predictor)
+        matrix = self.matrix
         if self.from_gram:
+            model = deepcopy(self.predictor)
             return model.set_coefficients(model.solve(gram[None], matrix.shift)[0])
-        model.fit(matrix.x(rows), matrix.label[rows], weights=matrix.labeled.weights[rows])
-        return model
+        return self._fit_copy(matrix.x(rows), matrix.label[rows], matrix.labeled.weights[rows])
+
+    def _fit_copy(self, x: np.ndarray, label: np.ndarray, weights: np.ndarray) -> Any:
+        return fit_copy(self.predictor, x, label, weights, self.weight_argument)
 
     def node_metrics(self, model: Any, rows: np.ndarray, gram: np.ndarray) -> dict[str, float]:
         matrix = self.matrix
-        if self.from_gram and not self.classifies:
+        trades = "portfolio" in self.criterion.needs()
+        if self.from_gram and not (self.classifies or trades):
             error = squared_error(matrix, gram, model.coefficients)
         else:
             prediction, weights = predict_rows(model, matrix, rows), matrix.labeled.weights[rows]
             error = pooled(matrix.label[rows], prediction, weights).sse()[0]
         metrics = {name: float(value) for name, value in _error_metrics(error, gram).items()}
+        if trades:
+            period = np.asarray(matrix.labeled.period)[rows]
+            returns = portfolio_returns(matrix.label[rows], prediction, period)
+            metrics |= portfolio_scores(returns, self.criterion.periods_per_year())
         if self.classifies:
             label, prediction = matrix.labeled.label[rows], prediction + matrix.offset[rows]
             metrics |= summarise(CLASSIFICATION, label, prediction, weights, None)
@@ -149,8 +167,7 @@ class NodeFitter:
             predictions, fit_left, goes_left, strict=True
         ):
             for train, scored in ((train_left, scored_left), (~train_left, ~scored_left)):
-                model = deepcopy(self.predictor)
-                model.fit(fit_x[train], label[train], weights=weights[train])
+                model = self._fit_copy(fit_x[train], label[train], weights[train])
                 prediction[scored] = predict_response(model, x[scored])
         return predictions
 

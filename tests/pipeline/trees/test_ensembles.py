@@ -104,7 +104,10 @@ def test_members_do_not_depend_on_which_are_grown_together(panel):
 def test_boosting_fits_each_tree_to_the_residual_from_zero(panel):
     X, y = panel
     booster, fit = trees.BoostedPanelTree(4, learning_rate=0.3).fit(X, y + 1), 0
-    for norm in booster.residual_norms_:
+    start, *norms = booster.residual_norms_
+    assert start == pytest.approx(np.linalg.norm(y + 1))
+    assert len(norms) == 4
+    for norm in norms:
         fit = fit + 0.3 * unguarded(max_depth=2).fit(X, y + 1 - fit).predict(X)
         assert norm == pytest.approx(np.linalg.norm(y + 1 - fit))
     np.testing.assert_allclose(booster.predict(X), fit, atol=1e-10)
