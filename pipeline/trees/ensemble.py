@@ -46,9 +46,10 @@ class Ensemble(BaseEstimator, ABC):
         weights: Any = None,
         time_index: Any = None,
         split_features: Sequence[str] | None = None,
+        entity_col: str | None = None,
     ) -> Self:
         """The arguments are those of `PanelTreeEngine.fit`."""
-        matrix = read_matrix(X, y, feature_names, weights, time_index, split_features)
+        matrix = read_matrix(X, y, feature_names, weights, time_index, split_features, entity_col)
         self.fit_matrix(matrix)._note_frame(X)
         return self
 

@@ -168,13 +168,16 @@ class PanelTreeEngine(FittedTree):
         weights: Any = None,
         time_index: Any = None,
         split_features: Sequence[str] | None = None,
+        entity_col: str | None = None,
     ) -> Self:
         """Grow the tree on the rows that have a label.
 
         `feature_names` are the regressors, and the split variables too unless `split_features`
         names others. `time_index` is a column's name or the dates, by default the `date` column.
+        `entity_col` names the firms' column, by default `asset_id`. Without firms, the test against
+        noise cannot allow for their lasting effects.
         """
-        matrix = read_matrix(X, y, feature_names, weights, time_index, split_features)
+        matrix = read_matrix(X, y, feature_names, weights, time_index, split_features, entity_col)
         self.fit_matrix(matrix, keep_rows=True)
         self.fitted_on_polars_ = isinstance(X, pl.DataFrame)
         return self

@@ -13,12 +13,14 @@ from panelgrove.inputs.frames import (
     column_names,
     date_codes,
     float_column,
+    key_codes,
 )
 
 Columns: TypeAlias = Callable[[str], np.ndarray]
 """Gives a column by name, as finite float64. It may build the column on each call."""
 
 DEFAULT_DATE = "date"
+DEFAULT_ENTITY = "asset_id"
 
 
 def frame_columns(frame: Frame, names: Iterable[str]) -> Columns:
@@ -46,6 +48,14 @@ def periods(frame: Frame, time_index: Any) -> tuple[np.ndarray | None, Any]:
         time_index = column(frame, time_index, "X")
     check_aligned(time_index, frame, "time_index", "X")
     return date_codes(time_index, "The date")
+
+
+def firm_codes(frame: Frame, entity_col: str | None) -> Callable[[], np.ndarray] | None:
+    """What numbers each row's firm when it is called, or None if the frame names no firms."""
+    if entity_col is None and DEFAULT_ENTITY not in column_names(frame, "X"):
+        return None
+    firms = column(frame, entity_col or DEFAULT_ENTITY, "X")
+    return lambda: key_codes(firms, "The firm")[0]
 
 
 def require_dates(period: np.ndarray | None, who: str, otherwise: str = "") -> np.ndarray:

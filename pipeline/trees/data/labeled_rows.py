@@ -1,6 +1,6 @@
 """Labelled rows in date order: what a tree is fitted on, or scored on."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +8,15 @@ import numpy as np
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, row_values
-from panelgrove.trees.data.columns import Columns, frame_columns, periods
+from panelgrove.trees.data.columns import Columns, firm_codes, frame_columns, periods
 
 
 @dataclass(frozen=True)
 class LabeledRows:
-    """`period` numbers the dates from 0, and `positions` are the rows' places in the input."""
+    """`period` numbers the dates from 0, and `positions` are the rows' places in the input.
+
+    `firms` numbers each row's firm from 0. It is a call, since only a guarded tree needs it.
+    """
 
     column: Columns
     label: np.ndarray
@@ -21,10 +24,16 @@ class LabeledRows:
     period: np.ndarray | None
     positions: np.ndarray
     dates: Any = None
+    firms: Callable[[], np.ndarray] | None = None
 
 
 def read_labeled_rows(
-    frame: Frame, label: Any, names: Iterable[str], weights: Any = None, time_index: Any = None
+    frame: Frame,
+    label: Any,
+    names: Iterable[str],
+    weights: Any = None,
+    time_index: Any = None,
+    entity_col: str | None = None,
 ) -> LabeledRows:
     """Rows without a label, or with a weight of zero, are left out."""
     column = frame_columns(frame, names)
@@ -41,4 +50,6 @@ def read_labeled_rows(
         period = period[kept]
     as_given = np.array_equal(kept, np.arange(len(label)))
     ordered: Columns = column if as_given else lambda name: column(name)[kept]
-    return LabeledRows(ordered, label[kept], weights[kept], period, kept, dates)
+    codes = firm_codes(frame, entity_col)
+    firms = None if codes is None else lambda: codes()[kept]
+    return LabeledRows(ordered, label[kept], weights[kept], period, kept, dates, firms)

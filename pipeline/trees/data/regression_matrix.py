@@ -8,7 +8,7 @@ import numpy as np
 
 from panelgrove.inputs.frames import Frame, distinct_names, numeric_column_names
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.trees.data.columns import DEFAULT_DATE
+from panelgrove.trees.data.columns import DEFAULT_DATE, DEFAULT_ENTITY
 from panelgrove.trees.data.labeled_rows import LabeledRows, read_labeled_rows
 
 ROWS_IN_CACHE = 2048
@@ -97,14 +97,22 @@ def read_matrix(
     weights: Any,
     time_index: Any,
     split_variables: Sequence[str] | None,
+    entity_col: str | None = None,
 ) -> RegressionMatrix:
     """The arguments of `fit` as a regression matrix."""
     if regressors is None:
-        keys = (DEFAULT_DATE, "asset_id", time_index if isinstance(time_index, str) else None)
+        keys = (
+            DEFAULT_DATE,
+            DEFAULT_ENTITY,
+            entity_col,
+            time_index if isinstance(time_index, str) else None,
+        )
         regressors = [name for name in numeric_column_names(frame, "X") if name not in keys]
     regressors = distinct_names(regressors, "feature_names")
     split_variables = (
         regressors if split_variables is None else distinct_names(split_variables, "split_features")
     )
-    labeled = read_labeled_rows(frame, label, [*regressors, *split_variables], weights, time_index)
+    labeled = read_labeled_rows(
+        frame, label, [*regressors, *split_variables], weights, time_index, entity_col
+    )
     return RegressionMatrix(labeled, regressors, split_variables)

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from panelgrove.numerics.parallel import call_as_worker, thread_map
 from panelgrove.trees.data.regression_matrix import chunks
 from panelgrove.trees.search.gram import ROWS_PER_CELL, Binned, left_grams, variables_per_pass
-from panelgrove.trees.search.max_t import BlockErrors, MaxT, SignFlips, p_values, split_statistics
+from panelgrove.trees.search.max_t import MaxT, NodeTest, p_values
 from panelgrove.trees.search.node_fitter import Children, NodeFitter
 from panelgrove.trees.search.thresholds import ThresholdRule
 
@@ -52,26 +52,6 @@ class _Batch:
 
 
 @dataclass(frozen=True)
-class _Null:
-    """What a node's candidates are tested against."""
-
-    errors: BlockErrors
-    flips: SignFlips
-    blocks_per_spell: int
-
-    def statistics(
-        self, variables: list[Binned], kept: np.ndarray, left_grams: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Slopes wander, so a variable that divides the dates is flipped by whole spells."""
-        together = np.repeat(
-            [self.blocks_per_spell if self.errors.divides_dates(v) else 1 for v in variables],
-            [len(variable.thresholds) for variable in variables],
-        )
-        sums = self.errors.left_sums(variables)[kept]
-        return split_statistics(self.errors, sums, left_grams, self.flips.signs, together[kept])
-
-
-@dataclass(frozen=True)
 class SplitSearch:
     """How nodes are searched. Without a `test`, every candidate passes."""
 
@@ -85,10 +65,7 @@ class SplitSearch:
 
     def run(self, node: NodeRows, model: Any, names: Sequence[str], seed: int) -> list[Candidate]:
         """The candidates that pass. With `keeps_grams`, this fills `node.threshold_grams`."""
-        null = None
-        if self.test is not None:
-            errors = self.test.errors(node.rows, node.grams.sum(axis=0))
-            null = _Null(errors, self.test.flips(len(node.rows)), self.test.blocks_per_spell)
+        null = None if self.test is None else self.test.at(node.rows, node.grams.sum(axis=0))
         batches = self._map(lambda some: self._batch(node, model, null, some, seed), node, names)
         for batch in batches:
             node.threshold_grams.update(batch.threshold_grams)
@@ -98,7 +75,7 @@ class SplitSearch:
         best = np.max([b.null_maxima for b in batches if b.null_maxima is not None], axis=0)
         tested = p_values(np.concatenate([batch.statistics for batch in batches]), best)
         pairs = zip(candidates, tested.tolist(), strict=True)
-        return [replace(candidate, p_value=p) for candidate, p in pairs if p < null.flips.level]
+        return [replace(candidate, p_value=p) for candidate, p in pairs if p < null.level]
 
     def sum_threshold_grams(self, node: NodeRows, names: Sequence[str]) -> ThresholdGrams:
         def work(some: Sequence[str]) -> ThresholdGrams:
@@ -150,7 +127,7 @@ class SplitSearch:
         self,
         node: NodeRows,
         model: Any,
-        null: _Null | None,
+        null: NodeTest | None,
         names: Sequence[str],
         seed: int,
     ) -> _Batch:
@@ -170,7 +147,7 @@ class SplitSearch:
         if null is not None:
             statistics, best = null.statistics(variables, kept, left[:, kept].sum(axis=0))
             # What fails against this batch's null maxima would fail against the whole search's.
-            may_pass = p_values(statistics, best) < null.flips.level
+            may_pass = p_values(statistics, best) < null.level
             kept, statistics = kept[may_pass], statistics[may_pass]
 
         options = [(v, cut) for v in variables for cut in range(len(v.thresholds))]
