@@ -8,8 +8,9 @@ from panelgrove.numerics.parallel import thread_map
 from panelgrove.trees.data.regression_matrix import RegressionMatrix, chunks
 
 _MOST_EFFECTS = 32
-"""A node fits only its strongest effects, so that its cost is linear in the split variables."""
-_LEAST_T = 1.5
+"""A round adds only the strongest effects, so that the cost is linear in the split variables."""
+_LEAST_T = (2.0, 3.0, 3.0)
+"""By round. One variable's effect may show only when that of a related one has been fitted."""
 _LEVELS = 32_000
 
 
@@ -32,15 +33,30 @@ class MainEffects:
         `basis` makes the columns of z orthonormal over `rows`.
         """
         weights = self.matrix.labeled.weights[rows]
-        errors = weights * residuals
-        products, variation = _moments(self.values, rows, weights, errors)
-        t = ratio(np.abs(products), np.sqrt(variation * (errors @ residuals) / len(rows)), 0.0)
-        strongest = np.argsort(-t, kind="stable")[:_MOST_EFFECTS]
-        strongest = strongest[t[strongest] > _LEAST_T]
-        if len(strongest) == 0:
-            return residuals
+        chosen, left = np.empty(0, dtype=np.intp), residuals
+        for least in _LEAST_T:
+            errors = weights * left
+            products, variation = _moments(self.values, rows, weights, errors)
+            t = ratio(np.abs(products), np.sqrt(variation * (errors @ left) / len(rows)), 0.0)
+            t[chosen] = 0
+            strongest = np.argsort(-t, kind="stable")[: np.count_nonzero(t > least)]
+            if len(strongest) == 0:
+                break
+            chosen = np.concatenate([chosen, strongest[:_MOST_EFFECTS]])
+            left = self._regress(left, rows, weights, basis, chosen, products[chosen])
+        return left
 
-        values = np.stack([self.values[place].take(rows) for place in strongest])
+    def _regress(
+        self,
+        residuals: np.ndarray,
+        rows: np.ndarray,
+        weights: np.ndarray,
+        basis: np.ndarray,
+        chosen: np.ndarray,
+        products: np.ndarray,
+    ) -> np.ndarray:
+        """`products` are those of the `chosen` variables with the weighted residuals."""
+        values = np.stack([self.values[place].take(rows) for place in chosen])
         squares, with_z = np.zeros((len(values),) * 2), np.zeros((len(basis), len(values)))
         for chunk in chunks(len(rows)):
             block = values[:, chunk].astype(np.float64)
@@ -50,7 +66,7 @@ class MainEffects:
         explained = basis.T @ with_z
         # The floor gives no slope to a copy of a regressor, which differs only by its rounding.
         own = squares - explained.T @ explained + np.diag(1e-6 * squares.diagonal())
-        slopes = np.linalg.solve(own, products[strongest])
+        slopes = np.linalg.solve(own, products)
         through_regressors = basis @ (explained @ slopes)
         left = residuals.copy()
         for chunk in chunks(len(rows)):

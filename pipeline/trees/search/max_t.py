@@ -211,8 +211,12 @@ def _whitened_terms(
 
 
 def _lasting_variance(terms: np.ndarray) -> np.ndarray:
-    """A firm's even and odd dates share only what lasts, and each holds half of it."""
-    return 4 * (terms[:, ::2] * terms[:, 1::2]).sum(axis=1)
+    """A firm's even and odd dates share only what lasts, and each holds half of it.
+
+    What all firms have in common is the split's own effect, so it is taken off.
+    """
+    even, odd = terms[:, ::2], terms[:, 1::2]
+    return 4 * ((even - even.mean(axis=1, keepdims=True)) * odd).sum(axis=1)
 
 
 def _term_weights(terms: np.ndarray) -> np.ndarray:

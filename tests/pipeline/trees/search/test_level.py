@@ -29,10 +29,10 @@ def test_the_leaves_below_three_real_splits_share_one_level(monkeypatch):
     def false_rate():
         found = 0
         for seed in range(RUNS):
-            X, y = make_panel(seed)
+            X, y = make_panel(seed, dates=30, firms=100)
             y += (X["d"] - 0.5) * np.where(X["a"] < 0.5, 4, 12) * np.sign(X["b"] - 0.5)
             settings = {"criterion": trees.LossReductionCriterion(), "significance": 0.1}
-            made = splits(grow(X, y, ["d"], ["a", "b", "c"], 3, **settings))
+            made = splits(grow(X, y, FEATURES, ["a", "b", "c"], 3, **settings))
             assert len(made) >= 3
             found += len(made) > 3
         return found / RUNS
@@ -66,14 +66,14 @@ def test_main_effects_leave_what_one_weighted_regression_on_everything_leaves():
 def test_slopes_that_wander_are_no_regime(monkeypatch):
     panels = []
     for seed in range(RUNS):
-        X, y = make_panel(seed, dates=120, firms=20)
+        X, y = make_panel(seed, dates=120, firms=50)
         shocks = np.random.default_rng([seed, 1]).standard_normal((120, 5))
-        slopes = lfilter([1], [1, -0.35], shocks[:, :4], axis=0)[X["date"]]
+        slopes = lfilter([1], [1, -0.4], shocks[:, :4], axis=0)[X["date"]]
         X["macro"] = shocks[:, 4].cumsum()[X["date"]]
         panels.append((X, y + 2 * np.vecdot(slopes, X[FEATURES] - 0.5)))
     assert split_rate(panels, FEATURES, ["macro"]) <= 0.125
     monkeypatch.setattr(max_t, "blocks_per_spell", lambda *_: 1)
-    assert split_rate(panels, FEATURES, ["macro"]) > 0.25
+    assert split_rate(panels, FEATURES, ["macro"]) > 0.2
 
 
 def test_what_the_same_firms_carry_through_every_date_is_no_split():

@@ -14,11 +14,12 @@ from panelgrove.trees.search.max_t import BlockErrors, split_statistics
 RUNS = 100
 
 
-def split_rate(horizon_of_label, split_features=(*FEATURES, "macro"), **params):
+def split_rate(horizon_of_label, split_features=(*FEATURES, "macro"), firms=True, **params):
     found = 0
     for seed in range(RUNS):
         engine = trees.PanelTreeEngine(max_depth=1, **params)
         X, y = overlapping_noise(seed, horizon_of_label)
+        X = X if firms else X.drop(columns="asset_id")
         found += not engine.fit(X, y, FEATURES, split_features=split_features).root_.is_leaf
     return found / RUNS
 
@@ -29,11 +30,12 @@ def test_noise_with_date_shocks_and_a_meaningless_macro_series_rarely_splits():
 
 @pytest.mark.parametrize("horizon", [6, None])
 def test_overlapping_noise_rarely_splits(horizon):
-    assert split_rate(6, horizon=horizon) <= 0.1
+    """Without firms, whose term would absorb some of the overlap, the blocks must do it alone."""
+    assert split_rate(6, firms=False, horizon=horizon) <= 0.1
 
 
 def test_denying_the_overlap_is_what_would_split_it():
-    assert split_rate(6, horizon=1) > 0.5
+    assert split_rate(6, firms=False, horizon=1) > 0.5
 
 
 def test_an_unguarded_tree_splits_noise_all_the_way():
