@@ -32,7 +32,7 @@ from panelgrove.resources.study import open_run
 
 BLIND_SPOT = (
     "It cannot see a leak that is already inside your features, such as a figure dated before it "
-    "was public, nor a wrong label.timing."
+    "was public, nor a wrong label.timing that the data do not betray."
 )
 
 log = logging.getLogger(__name__)

@@ -109,7 +109,7 @@ def init(
     text = propose_study(file.resolve(), out.resolve().parent)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(text, encoding="utf-8")
-    typer.echo(f"Wrote {out}. Check its guesses and set label.timing; then run it.")
+    typer.echo(f"Wrote {out}. Check its guesses, above all label.timing; then run it.")
 
 
 @_command

@@ -2,10 +2,11 @@
 
 from datetime import date
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from panelgrove.study.files import FileSettings, Texts
+from panelgrove.study.join import JoinSettings
 from panelgrove.study.section import DataPath, Section
 
 Frequency = Literal["daily", "weekly", "monthly", "quarterly"]
@@ -27,72 +28,6 @@ TIMINGS = {
 }
 
 
-def _as_list(given: Any) -> Any:
-    return [given] if isinstance(given, str | int | float) else given
-
-
-def _known_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, OSError) as error:
-        raise ValueError(f"unknown time zone '{name}'. Use one like Europe/London.") from error
-    return name
-
-
-Texts = Annotated[list[str], BeforeValidator(_as_list)]
-TimeZone = Annotated[str, AfterValidator(_known_zone)]
-
-
-class FileSettings(Section):
-    """How a file is written. The defaults read most files."""
-
-    missing: Texts = Field(
-        default=["-99.99"],
-        description="Codes for a missing value, besides an empty cell, NA, NaN, null and `.`.",
-    )
-    date_format: str | None = Field(
-        default=None,
-        description="A `strptime` format such as `%d/%m/%Y`; unset, the column decides.",
-    )
-    timezone: TimeZone | None = Field(
-        default=None,
-        description="Convert timestamps that have a zone to this one before taking the day.",
-    )
-    separator: str | None = Field(
-        default=None,
-        pattern=r"^[\t !#-~]$",
-        description="The field separator; unset, the header's comma, semicolon, tab or bar.",
-    )
-    decimal_comma: bool | None = Field(
-        default=None,
-        description="Numbers are written as 0,5; unset, a semicolon file's numbers decide.",
-    )
-    thousands: Literal[",", ".", " ", "'"] | None = Field(
-        default=None, description="The mark between thousands, if numbers have one."
-    )
-    encoding: str = Field(
-        default="utf-8", description="The encoding of a text file, such as `cp1252`."
-    )
-    header_row: int | None = Field(
-        default=None,
-        ge=1,
-        le=10_000,
-        description="The row of column names, from 1; unset, the row that has the study's names.",
-    )
-    sheet: str | None = Field(
-        default=None, description="The sheet of a workbook; unset, the first."
-    )
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            "".encode(name)
-        except LookupError as error:
-            raise ValueError(f"unknown encoding '{name}'. Use one like cp1252.") from error
-        return name
-
-
 class PanelSettings(FileSettings):
     path: DataPath = Field(
         description="A long table: Parquet (a file or a folder), CSV, TSV, xlsx or Stata."
@@ -106,6 +41,9 @@ class PanelSettings(FileSettings):
     )
     exclude: Texts = Field(
         default=[], description="Names or globs of columns that are not features."
+    )
+    join: list[JoinSettings] = Field(
+        default=[], description="Further files of features, joined as of each decision time."
     )
     size: str | None = Field(default=None, description="The market value column.")
     check_size: bool = Field(

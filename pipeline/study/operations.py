@@ -2,7 +2,7 @@
 
 from pydantic import Field, field_validator
 
-from panelgrove.study.data import TimeZone
+from panelgrove.study.files import TimeZone
 from panelgrove.study.section import Section
 
 

@@ -82,6 +82,7 @@ def test_results_may_not_land_among_the_data(unrun):
 
 
 def test_init_leaves_the_timing_to_the_user_and_overwrites_nothing(unrun):
+    unrun.edit_panel(lambda panel: panel.rename({"next_return": "ret"}))
     assert invoke("init", unrun.panel_file).exit_code == 2
     unrun.study_file.unlink()
     assert invoke("init", unrun.panel_file).exit_code == 0
