@@ -39,6 +39,9 @@ def about_models(tables: TableSource) -> Finding:
         )
     if "tree_nodes" in tables and "tree" in scores:
         sentences.append(_splits(tables["tree_nodes"]))
+    if all(row["p_holm"] is None for row in scores.values()):
+        sentences.insert(0, "No model could be tested on the validation periods.")
+        return Finding("Models", "No model could be tested", "warning", sentences)
     if not predicting:
         sentences.insert(0, "No model predicts on validation periods beyond chance.")
         return Finding("Models", "No model predicts", "nothing", sentences)

@@ -1,5 +1,6 @@
 """A regressor that a study names, and a file of predictions."""
 
+import pickle
 import sys
 
 import numpy as np
@@ -70,6 +71,12 @@ def test_a_missing_library_and_an_unknown_baseline_come_with_their_remedies(tmp_
     monkeypatch.setitem(sys.modules, "lightgbm", None)
     with pytest.raises(InputError, match=r'pip install "\.\[lightgbm\]"'):
         load(tmp_path, models=[LIGHTGBM])
+
+
+def test_a_study_with_its_own_models_can_be_written_out_and_sent_to_a_worker(tmp_path):
+    study = load(tmp_path, models=[LIGHTGBM, {"name": NAME, "predictions": "a.csv"}])
+    assert load(tmp_path, **study.model_dump(mode="json")) == study
+    assert pickle.loads(pickle.dumps(study)) == study
 
 
 def test_a_regressor_is_seeded_and_on_one_thread_unless_its_params_differ():

@@ -37,6 +37,10 @@ def test_a_withheld_p_value_comes_with_its_reason():
     assert "+0.050 (no test: too short) and a gap of +0.020 (no test: too few)" in text
 
 
+def test_no_verdict_is_given_where_every_p_value_is_withheld():
+    assert finding({"p_holm": None}, p_holm=None)[0] == "No model could be tested"
+
+
 def test_a_users_model_has_a_line(tables):
     series = tables["model_ic"].with_columns(pl.col("model").replace("tree", "<mine>"))
     assert {"<mine>", "ridge", "frontier"} <= set(
