@@ -14,6 +14,7 @@ from panelgrove.study.models import ClassModel
 from panelgrove.study.regressors import cause
 from panelgrove.trees.data.columns import Columns, stack_columns
 from panelgrove.trees.leaves.base import predict_response
+from panelgrove.trees.leaves.external import seeded
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class ForeignModel:
 def fit_foreign(settings: ClassModel, prepared: PreparedFold) -> ForeignModel:
     """Fit on every feature that is not stopped, and on the market variables."""
     rows, inputs = prepared.rows_to_fit(prepared.training), prepared.split_variables
-    regressor, x = settings.build(prepared.study.trees.seed), stack_columns(rows.column, inputs)
+    seed, x = prepared.study.trees.seed, stack_columns(rows.column, inputs)
+    regressor = seeded(settings.build(seed), seed)  # A pipeline's steps have seeds of their own.
     with _running(settings.name, f"be fitted in fold {prepared.data.fold.fold}"):
         regressor.fit(x, rows.label)
     return ForeignModel(settings.name, regressor, inputs)

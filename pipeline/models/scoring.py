@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from statsmodels.stats.multitest import multipletests
 
 from panelgrove.evaluation.ic import ic_test, rank_ic
 from panelgrove.evaluation.inference import MeanTest
 from panelgrove.models.schemas import conform
+from panelgrove.numerics.holm import holm
 from panelgrove.study import Study
 
 
@@ -24,13 +24,11 @@ def score_models(predictions: pl.DataFrame, study: Study) -> dict[str, pl.DataFr
     ]
     records = [_score(model, by_model, study) for model in by_model]
     scores = conform("model_scores", pl.DataFrame(records) if records else None)
-    rivals = (scores["model"] != study.baseline).sum()
-    adjusted = scores.with_columns(
-        p_holm=_holm(scores["p_value"], scores.height),
-        vs_baseline_p_holm=_holm(scores["vs_baseline_p"], int(rivals)),
-    )
+    rivals, gaps = (scores["model"] != study.baseline).to_numpy(), np.full(scores.height, np.nan)
+    gaps[rivals] = holm(scores["vs_baseline_p"].to_numpy()[rivals])
+    scores = scores.with_columns(p_holm=holm(scores["p_value"].to_numpy()), vs_baseline_p_holm=gaps)
     return {
-        "model_scores": adjusted,
+        "model_scores": scores.fill_nan(None),
         "model_ic": conform("model_ic", pl.concat(series) if series else None),
     }
 
@@ -64,16 +62,6 @@ def _test(rows: pl.DataFrame, rival: pl.DataFrame | None, study: Study) -> MeanT
         study.triage.min_obs,
         against=None if rival is None else "rival",
     )
-
-
-def _holm(p_values: pl.Series, tests: int) -> pl.Series:
-    """A test whose p-value was withheld was still tried, so it counts as one that failed."""
-    given, adjusted = p_values.drop_nulls().to_numpy(), np.full(len(p_values), np.nan)
-    if len(given):
-        tried = np.append(given, np.ones(tests - len(given)))
-        holm = multipletests(tried, method="holm")[1]
-        adjusted[p_values.is_not_null().to_numpy()] = holm[: len(given)]
-    return pl.Series(adjusted, nan_to_null=True)
 
 
 def recurring_splits(tree_nodes: pl.DataFrame) -> pl.DataFrame:

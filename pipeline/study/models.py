@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from panelgrove.errors import suggestion
-from panelgrove.study.data import FileSettings
+from panelgrove.study.files import FileSettings
 from panelgrove.study.regressors import build_regressor, import_class
 from panelgrove.study.section import DataPath, Section
 

@@ -51,12 +51,6 @@ def build_regressor(kind: Any, path: str, params: Mapping[str, Any], seed: int) 
     """A regressor whose results repeat: seeded and on one thread, unless `params` say otherwise."""
     try:
         regressor = kind(**_repeatable(kind, params, seed), **deepcopy(dict(params)))
-        if hasattr(regressor, "get_params") and hasattr(regressor, "set_params"):
-            parts = regressor.get_params().items()
-            unseeded = [
-                key for key, held in parts if key.endswith("__random_state") and held is None
-            ]
-            regressor.set_params(**dict.fromkeys(unseeded, seed))
         # scikit-learn would check the values only when it fits.
         if hasattr(regressor, "_parameter_constraints"):
             regressor._validate_params()

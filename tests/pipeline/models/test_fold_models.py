@@ -123,7 +123,8 @@ def test_the_default_tree_finds_both_effects_and_the_tables_keep_their_schemas(t
 @pytest.mark.parametrize("how", ["blend", "normal_scores", "winsorized", "demeaned"])
 def test_ridge_is_a_regression_of_the_tamed_label_on_ranks_over_all_rows(raw, how):
     raw = raw.with_columns(pl.col("label").round(2) ** 3)
-    tables = fit(fold_data(raw), make_study(models=["ridge"], fit_label=how))
+    plain = {"regressors": "proceed", "alpha": 1}
+    tables = fit(fold_data(raw), make_study(plain, models=["ridge"], fit_label=how))
     frame = raw.to_pandas()
     by_date = frame.groupby("period")[["^b.*$", "c"]]
     x = ((by_date.rank() - 0.5) / by_date.transform("count")).fillna(0.5)

@@ -177,7 +177,7 @@ def test_every_model_gets_the_same_rows_scores_and_report(compared):
 
 
 def test_the_audit_passes_with_frontier_and_with_lightgbm(compared):
-    findings = audit_study(compared.study_file, compared.folder)
+    findings = audit_study(compared.study_file, compared.folder, fold=0)
     assert [finding.problem for finding in findings] == [None] * len(findings) != []
 
 
