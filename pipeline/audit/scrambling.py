@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.panel_source import open_panel
+from panelgrove.inputs.plain import plain_settings
 from panelgrove.inputs.roles import ROLES, named_roles
 from panelgrove.inputs.series import read_label, read_market
 from panelgrove.panel.calendar import build_calendar
@@ -18,14 +19,12 @@ from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 from panelgrove.study.data import (
     TIMING_LIMITS,
-    FileSettings,
     LabelSettings,
     MarketSettings,
     PanelSettings,
 )
 
 _NEWLY_MISSING = 0.1
-_PLAIN_FILE = FileSettings(missing=[]).model_dump()
 
 
 def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
@@ -63,13 +62,14 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
     if not in_panel:
         _renamed(label.rename({"timestamp": "stated"}), names).write_parquet(label_path)
 
-    panel = _PLAIN_FILE | {"path": panel_path, "features": source.features, "exclude": []}
-    plain_label = _PLAIN_FILE | {"column": names["value"], "percent": False, "layout": "long"}
+    panel = plain_settings("panel")
+    panel |= {"path": panel_path, "features": source.features, "exclude": []}
+    plain_label = plain_settings("label") | {"column": names["value"]}
     plain_label |= {"path": None if in_panel else label_path, "date": None, "entity": None}
     # Redrawn values say nothing of the user's timing or sizes, which the real run has checked.
     plain_label |= dict.fromkeys(TIMING_LIMITS, 1.0)
     panel["check_size"] = False
-    if study.label.layout == "wide":
+    if "wide" in (study.panel.layout, study.label.layout):
         plain_label["unmatched"] = "allow"
     sections: dict[str, Any] = {
         "panel": PanelSettings.model_validate(study.panel.model_dump() | panel),
@@ -85,7 +85,7 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
         market.write_parquet(path)
         columns = {name: name for name in market.columns[1:]}
         sections["market"] = MarketSettings.model_validate(
-            _PLAIN_FILE | columns | {"path": path, "date": "timestamp"}
+            plain_settings("market") | columns | {"path": path, "date": "timestamp"}
         )
     return study.model_copy(update=sections)
 

@@ -93,22 +93,22 @@ def demo(
 
 @_command
 def init(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The panel's data file.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="The panel, and any files of returns or an index."),
+    ],
     out: Annotated[
         Path | None,
         typer.Option(metavar="STUDY", help="The file to write. Default: study.yaml beside FILE."),
     ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of text files that are not UTF-8.")
+    ] = None,
 ) -> None:
-    """Write a commented study file from a data file's columns."""
-    from panelgrove.inputs import propose_study
+    """Write a commented study file from data files' columns."""
+    from panelgrove.cli.init import write_study
 
-    out = out or file.parent / "study.yaml"
-    out = out / "study.yaml" if out.is_dir() else out
-    if out.exists():
-        raise InputError(f"{out} exists already. Name another study file with --out.")
-    text = propose_study(file.resolve(), out.resolve().parent)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(text, encoding="utf-8")
+    out = write_study(files, out, encoding)
     typer.echo(f"Wrote {out}. Check its guesses, above all label.timing; then run it.")
 
 

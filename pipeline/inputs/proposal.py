@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,13 +23,14 @@ _TRAINING_YEARS = 10
 _HOLDOUT_SHARE = 0.1
 
 
-def propose_study(path: Path, folder: Path) -> str:
+def propose_study(files: Path | Sequence[Path], folder: Path, encoding: str | None = None) -> str:
     """A study of the data file at `path`, to be saved in `folder`.
 
     Its label has a timing only if the file's rows show one.
     """
     from panelgrove.inputs.label_evidence import LabelEvidence, label_evidence
 
+    path = files if isinstance(files, Path) else files[0]
     guess = guess_roles(path)
     draft = yaml.safe_load(_study(path, folder, guess, LabelEvidence("forward")))
     try:

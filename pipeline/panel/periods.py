@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.study.data import Frequency
 
-_MONTHS = {"monthly": 1, "quarterly": 3}
+_MONTHS = {"monthly": 1, "quarterly": 3, "annual": 12}
 _A_MONDAY = np.datetime64("1970-01-05")
 _DAY = np.timedelta64(1, "D")
 

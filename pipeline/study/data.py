@@ -9,11 +9,12 @@ from panelgrove.study.files import FileSettings, Texts
 from panelgrove.study.join import JoinSettings
 from panelgrove.study.section import DataPath, Section
 
-Frequency = Literal["daily", "weekly", "monthly", "quarterly"]
+Frequency = Literal["daily", "weekly", "monthly", "quarterly", "annual"]
 Timing = Literal["forward", "same_period", "price", "features_lagged"]
 
-PERIODS_PER_YEAR = {"daily": 252, "weekly": 52, "monthly": 12, "quarterly": 4}
+PERIODS_PER_YEAR = {"daily": 252, "weekly": 52, "monthly": 12, "quarterly": 4, "annual": 1}
 MAX_PERIODS = 100_000
+YEARS = range(1700, 2300)
 TIMING_LIMITS = (
     "max_autocorrelation",
     "max_feature_correlation",
@@ -30,11 +31,16 @@ TIMINGS = {
 
 class PanelSettings(FileSettings):
     path: DataPath = Field(
-        description="A long table: Parquet (a file or a folder), CSV, TSV, xlsx or Stata."
+        description="A table: Parquet (a file or a folder), CSV, TSV, xlsx, Feather, SAS or Stata."
     )
     date: str = Field(description="The date column.")
     entity: str | None = Field(description="The firm identifier column, or null if there is none.")
     frequency: Frequency = Field(description="The length of a period.")
+    layout: Literal["long", "wide"] = Field(
+        default="long",
+        description="`wide` is a row per date and a column per firm, of one feature that takes "
+        "the file's name.",
+    )
     features: Texts | None = Field(
         default=None,
         description="Names or globs; unset, every numeric column that has no other role.",
@@ -48,6 +54,15 @@ class PanelSettings(FileSettings):
     size: str | None = Field(default=None, description="The market value column.")
     check_size: bool = Field(
         default=True, description="Refuse a size that looks like logs, ranks or standard scores."
+    )
+    signed: Texts | None = Field(
+        default=None,
+        description="The columns whose sign is a flag, as in CRSP's prices, and is dropped; unset, "
+        "the size and the columns named like a price or a market value, if they look signed.",
+    )
+    drop_filler: bool = Field(
+        default=True,
+        description="Drop rows that hold only keys, and a daily study's weekends and holidays.",
     )
     group: str | None = Field(default=None, description="The sector column.")
     known_at: Literal["start", "end"] | None = Field(
@@ -83,6 +98,16 @@ class LabelSettings(FileSettings):
         default="refuse", description="What to do with a key that only one of the two files has."
     )
     percent: bool = Field(default=False, description="Returns are in percent: 1.5 means 0.015.")
+    gross: bool = Field(default=False, description="Returns are gross: 1.015 means 0.015.")
+    delisting: str | None = Field(
+        default=None,
+        description="The column of delisting returns, such as CRSP's `DLRET`, which is compounded "
+        "with the row's return.",
+    )
+    drop_padding: bool = Field(
+        default=True,
+        description="Read the zero returns or unchanged prices that pad dead firms as missing.",
+    )
     min_return: float = Field(
         default=-1.05, ge=-1e6, lt=0, description="A single-period return below this is refused."
     )
@@ -139,8 +164,14 @@ class LabelSettings(FileSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.percent and self.timing == "price":
-            raise ValueError("percent is for returns, and the timing is price. Remove one.")
+        for name in ("percent", "gross", "delisting"):
+            if getattr(self, name) and self.timing == "price":
+                raise ValueError(f"{name} is for returns, and the timing is price. Remove one.")
+        if self.delisting is not None and (self.layout == "wide" or self.timing == "forward"):
+            raise ValueError(
+                "delisting is a column beside the return of the row's own period, so it needs a "
+                "long file and the timing same_period or features_lagged."
+            )
         if self.path is None:
             for name in ("layout", "date", "entity", *FileSettings.model_fields):
                 if name != "missing" and getattr(self, name) != _default(name):
@@ -168,6 +199,14 @@ class MarketSettings(FileSettings):
     path: DataPath = Field(description="A daily series of a market index.")
     date: str = Field(description="The date column.")
     close: str = Field(description="The index level column.")
+    returns: bool = Field(
+        default=False,
+        description="`market.close` holds daily returns, which are compounded into a level.",
+    )
+    percent: bool = Field(default=False, description="Those returns are in percent.")
+    drop_filler: bool = Field(
+        default=True, description="Drop weekends and holidays that repeat the last close."
+    )
     volatility_index: str | None = Field(
         default=None, description="The column of an index like the VIX."
     )
@@ -182,6 +221,10 @@ class MarketSettings(FileSettings):
     def _consistent(self) -> Self:
         if self.volatility_file is not None and self.volatility_index is None:
             raise ValueError("volatility_file needs volatility_index, the column to read from it.")
+        if self.percent and not self.returns:
+            raise ValueError("percent is for returns. Set returns: true, or remove it.")
+        if self.returns and (self.high or self.low):
+            raise ValueError("high and low need the index's own level. Remove them, or returns.")
         return self
 
 
@@ -230,6 +273,8 @@ class HoldoutSettings(Section):
     def _consistent(self) -> Self:
         if (self.start is None) == (self.last is None):
             raise ValueError("give either start (a date) or last (a number of periods).")
+        if self.start is not None and self.start.year not in YEARS:
+            raise ValueError(f"start ({self.start}) is not near any data. Give a day in the panel.")
         if self.end is not None and self.start is None:
             raise ValueError("a rolling seal has no end. Remove end, or give start.")
         if self.start is not None and self.end is not None and self.end < self.start:
@@ -252,6 +297,10 @@ def check_data_settings(
         )
     if panel.known_at is not None and panel.frequency == "daily":
         raise ValueError("panel.known_at is for periods longer than a day. Remove it.")
+    if panel.layout == "wide" and (label.path is None or panel.entity is None):
+        raise ValueError(
+            "panel.layout: wide holds one feature. Give label.path, and any name as panel.entity."
+        )
     if panel.entity is None:
         needs = {
             f"label.timing: {label.timing} follows a firm to later rows": label.from_later_rows,
