@@ -11,6 +11,7 @@ from panelgrove.portfolio import backtest
 from panelgrove.report import chart, render_report
 from panelgrove.report.findings import by_topic, findings
 from panelgrove.report.table_source import TableSource
+from panelgrove.report.wording import basis_points
 
 ODD = "<b>[red]year</b>"
 _RNG = np.random.default_rng(0)
@@ -86,6 +87,10 @@ def test_the_terminal_leads_with_the_net_result_and_shows_words_for_codes(finish
     assert "after costs" in shown.strip().splitlines()[0]
     for row in finished.table("portfolio_scores").iter_rows(named=True):
         assert f"{row['annual_net']:+.1%}" in shown
-        assert f"{row['break_even_cost'] * 1e4:.0f} bp" in shown
+        assert basis_points(row["break_even_cost"]) in shown
     ledger = finished.table("triage_ledger")
+    assert f"{ledger.filter('confirmed')['t'].max():+.2f}" in shown
+    rival = finished.table("model_scores").drop_nulls("ic_vs_baseline").row(-1, named=True)
+    line = next(line for line in shown.splitlines() if f"{rival['ic_mean']:+.4f}" in line)
+    assert {f"{rival['t']:+.2f}", "ridge", f"{rival['ic_vs_baseline']:+.4f}"} <= set(line.split())
     assert not any(code in shown for code in ledger["note"])
