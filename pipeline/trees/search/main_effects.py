@@ -5,13 +5,14 @@ from numba import njit
 
 from panelgrove.numerics.arithmetic import ratio
 from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import read_only
 from panelgrove.trees.data.regression_matrix import RegressionMatrix, chunks
 
 _MOST_EFFECTS = 32
 """A round adds only the strongest effects, so that the cost is linear in the split variables."""
 _LEAST_T = (2.0, 3.0, 3.0)
 """By round. One variable's effect may show only when that of a related one has been fitted."""
-_LEVELS = 32_000
+_LEVELS = 64_000
 
 
 class MainEffects:
@@ -23,7 +24,10 @@ class MainEffects:
         self.values = np.empty((len(names), len(matrix.z)), dtype=np.int16)
 
         def fill(place: int) -> None:
-            _round(matrix.labeled.column(names[place]), self.values[place])
+            column = read_only(matrix.labeled.column(names[place]), np.float64)
+            low, high = column.min(), column.max()
+            scale = _LEVELS / (high - low) if high > low else 0.0
+            _round(column, (low + high) / 2, scale, self.values[place])
 
         thread_map(fill, range(len(names)))
 
@@ -75,10 +79,10 @@ class MainEffects:
         return left
 
 
-def _round(column: np.ndarray, out: np.ndarray) -> None:
-    mean = column.mean()
-    reach = max(column.max() - mean, mean - column.min())
-    out[:] = np.rint((column - mean) * (_LEVELS / reach if reach else 0.0))
+@njit(cache=True, nogil=True)
+def _round(column: np.ndarray, centre: float, scale: float, out: np.ndarray) -> None:
+    for row in range(len(column)):
+        out[row] = np.rint((column[row] - centre) * scale)
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
