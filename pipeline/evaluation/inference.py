@@ -156,5 +156,6 @@ def present_values(values: ArrayLike, horizon: int) -> np.ndarray:
     return series[~np.isnan(series)]
 
 
-def two_sided(t: float, degrees_of_freedom: int) -> float:
+def two_sided(t: float, degrees_of_freedom: float) -> float:
+    """The p-value of Student's t."""
     return float(2 * stdtr(degrees_of_freedom, -abs(t)))

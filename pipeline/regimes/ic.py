@@ -16,6 +16,8 @@ from panelgrove.study.regimes import RegimeSettings
 _MOST_TERMS = 12
 _PERIODS_PER_TERM = 5
 """Faster cosines than these would miss the persistence of a short series."""
+_MIN_HORIZONS = 4
+"""On a shorter series the episodes share too many returns, and the test errs 7% or more."""
 
 
 def ic_by_regime(
@@ -114,6 +116,8 @@ def _compare(periods: pl.DataFrame, horizon: int, settings: RegimeSettings) -> d
         for name in ("volatile", "calm"):
             if (count := row[f"{unit}_{name}"]) < floor:
                 return row | {"note": f"No test: {count} of the {floor} {name} {unit} needed."}
+    if len(ic) < _MIN_HORIZONS * horizon:
+        return row | {"note": f"No test: the series is shorter than {_MIN_HORIZONS} horizons."}
     if max(samples["volatile"].std(), samples["calm"].std()) < 1e-12:
         return row | {"note": "No test: the IC is constant in both states."}
     welch = _welch(samples["volatile"], samples["calm"])
@@ -135,9 +139,7 @@ def _cosine(ic: np.ndarray, volatile: np.ndarray, calm: np.ndarray) -> tuple[flo
 
 
 def _welch(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
-    """From moments, since `ttest_ind` warns of lost precision when one sample is constant."""
-    from scipy.stats import ttest_ind_from_stats
-
-    moments = [(sample.mean(), sample.std(ddof=1), len(sample)) for sample in (first, second)]
-    test = ttest_ind_from_stats(*moments[0], *moments[1], equal_var=False)
-    return float(test.statistic), float(test.pvalue)
+    """Written out, since scipy's warns of lost precision when one sample is constant."""
+    a, b = (sample.var(ddof=1) / len(sample) for sample in (first, second))
+    t = float((first.mean() - second.mean()) / np.sqrt(a + b))
+    return t, two_sided(t, (a + b) ** 2 / (a**2 / (len(first) - 1) + b**2 / (len(second) - 1)))

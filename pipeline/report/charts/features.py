@@ -144,7 +144,10 @@ def feature_windows(tables: TableSource, feature: str, width: int = SMALL) -> Ch
     agrees = [ic * overall > 0 for *_, ic in windows]
     for (first, last, ic), same in zip(windows, agrees, strict=True):
         colour, label = (svg.BLUE, "overall sign") if same else (svg.ORANGE, "other sign")
-        plot.box((first, last), (0, ic), colour, f"{first} to {last}: {number(ic)}", label)
+        if first == last:
+            plot.line([first, first], [0, ic], colour, 2, label=label)
+        else:
+            plot.box((first, last), (0, ic), colour, f"{first} to {last}: {number(ic)}", label)
     plot.rule(y=0)
     caption = "The mean IC in each window."
     if earlier and rows.height:

@@ -48,7 +48,7 @@ def _regime_effects(effects: pl.DataFrame) -> tuple[str, Tone, str]:
         effects.filter("fdr_sig").sort("p_value", "feature"),
     )
     if not tested:
-        reason = "the validation windows hold too few periods or episodes of one state"
+        reason = "the validation windows hold too few horizons, or too little of one state"
         return "Too little to test", "nothing", f"IC by regime was not tested: {reason}."
     if differing.is_empty():
         sentence = f"No feature's IC differs between the states beyond chance ({tested} tested)."

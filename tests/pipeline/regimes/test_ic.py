@@ -99,6 +99,14 @@ def test_a_thin_state_gets_a_reason_and_no_test(spells, note):
     assert row["periods_calm"] + row["periods_volatile"] == sum(spells)
 
 
+def test_a_series_of_few_horizons_has_no_test():
+    row = ic_by_regime(*frames(noise(1), np.arange(47) // 5 % 2), horizon=12).row(0, named=True)
+    assert (row["p_value"], row["note"]) == (
+        None,
+        "No test: the series is shorter than 4 horizons.",
+    )
+
+
 def test_persistent_ics_do_not_make_regimes_matter():
     table = ic_by_regime(*frames(signal.lfilter([1], [1, -0.3], noise(600) - 0.02)))
     assert (table["p_value"] < 0.05).mean() <= 0.07
