@@ -18,7 +18,7 @@ from panelgrove.evaluation.tradability.by_date import trading_statistics
 from panelgrove.evaluation.tradability.summary import tradability
 from panelgrove.inputs.frames import Frame, like, to_polars
 from panelgrove.study import Study
-from panelgrove.study.data import PERIODS_PER_YEAR, Frequency
+from panelgrove.study.data import PERIODS_PER_YEAR, YEARS, Frequency
 from panelgrove.study.section import refusal
 from panelgrove.study.triage import TriageSettings
 
@@ -108,7 +108,7 @@ def triage(
         panel={"path": ".", "sample_firms": sample_firms, **panel},
         label={"column": label, "timing": "forward", **target},
         folds={"count": windows, "train": "expanding", "validation": length},
-        holdout={"start": holdout_start or datetime.date.max},
+        holdout={"start": holdout_start or datetime.date(YEARS[-1], 12, 31)},
         families=families or {},
         constructed={"composites": composites or {}, "interactions": interactions or {}},
         triage=settings or {},
