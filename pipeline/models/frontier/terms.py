@@ -1,38 +1,92 @@
 """A fitted model's terms: what it predicts, and how much of that each input gives."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from panelgrove.trees.data.columns import Columns
+
+_UNIFORM_SCALE = 12**0.5
+_CUBE_SCALE = (175 / 108) ** 0.5
 
 
 def standardize(unit_ranks: np.ndarray) -> np.ndarray:
     """Ranks from 0 to 1, at mean 0 and variance 1."""
-    return (unit_ranks - 0.5) * np.sqrt(12)
+    return (unit_ranks - 0.5) * _UNIFORM_SCALE
+
+
+def cube(z: np.ndarray) -> np.ndarray:
+    """The part of a standardised rank's cube that the rank does not explain, at variance 1."""
+    return z * (z * z - 1.8) * _CUBE_SCALE
+
+
+class Scale(NamedTuple):
+    """A date-level input's distribution over the training dates."""
+
+    mean: float
+    deviation: float
+    low: float
+    high: float
+
+    def standardize(self, values: np.ndarray) -> np.ndarray:
+        """A trending series stops at the edge of what training saw."""
+        return (values.clip(self.low, self.high) - self.mean) / self.deviation
+
+
+class Term(NamedTuple):
+    """`feature`, times `other` if there is one, or its `cube`. It is taken less its `mean`."""
+
+    feature: str
+    other: str | None
+    cubed: bool
+    mean: float
+    weight: float
+    share: float
+
+    @property
+    def name(self) -> str:
+        if self.other == self.feature:
+            return f"{self.feature}^{3 if self.cubed else 2}"
+        return self.feature if self.other is None else f"{self.feature} x {self.other}"
 
 
 @dataclass(frozen=True)
 class Terms:
-    """Term k is `feature[k]`, times `other[k]` unless that is None."""
+    """An input is a rank, unless it is date-level and so has one of the `scales`."""
 
-    feature: list[str]
-    other: list[str | None]
-    weight: list[float]
-    share: list[float]
+    terms: list[Term]
+    scales: dict[str, Scale]
 
     @property
     def inputs(self) -> list[str]:
-        return sorted({*self.feature, *(name for name in self.other if name is not None)})
+        others = (term.other for term in self.terms if term.other is not None)
+        return sorted({*(term.feature for term in self.terms), *others})
 
     def contributions(self, column: Columns, n_rows: int) -> dict[str, np.ndarray]:
-        z = {name: standardize(column(name)) for name in self.inputs}
-        parts = {name: np.zeros(n_rows) for name in z}
-        for feature, other, weight in zip(self.feature, self.other, self.weight, strict=True):
-            if other is None:
-                parts[feature] += weight * z[feature]
-            else:
-                half = weight / 2 * z[feature] * z[other]
-                parts[feature] += half
-                parts[other] += half
-        return parts
+        place = {name: at for at, name in enumerate(self.inputs)}
+        z = np.empty((len(place), n_rows))
+        for name, at in place.items():
+            scale = self.scales.get(name)
+            z[at] = scale.standardize(column(name)) if scale else standardize(column(name))
+        slopes, cubes, means = np.zeros((3, len(place), 1))
+        halves = np.zeros((len(place), len(place)))
+        for term in self.terms:
+            first = place[term.feature]
+            second = first if term.other is None else place[term.other]
+            for at, partner in ((first, second), (second, first)):
+                means[at] += term.weight * term.mean / 2
+                if term.cubed:
+                    cubes[at] += term.weight / 2
+                elif term.other is None:
+                    slopes[at] += term.weight / 2
+                else:
+                    halves[at, partner] += term.weight / 2
+        # A sparse product rounds every row alike, so equal firms stay tied. BLAS need not.
+        parts = csr_array(halves) @ z
+        for at, part in enumerate(parts):
+            part[:] = (part + slopes[at]) * z[at] - means[at]
+            if cubes[at]:
+                part += cubes[at] * cube(z[at])
+        return dict(zip(place, parts, strict=True))
