@@ -24,6 +24,14 @@ def test_a_fitted_model_predicts_as_it_did(name):
     assert load_model(FOLDER / f"{name}.json").columns_read == model.model.columns_read
 
 
+def test_a_frontier_model_predicts_as_it_did():
+    folder = FOLDER.with_name("frontier_1")
+    expected = json.loads((folder / "expected.json").read_text())
+    model = load_fitted_model((folder / "frontier.json").read_text())
+    found = model.predict(pl.DataFrame(expected["rows"]))
+    np.testing.assert_allclose(found, expected["predictions"], rtol=1e-10)
+
+
 def test_a_regime_model_filters_as_it_did():
     model = RegimeModel.from_json((FOLDER / "regimes.json").read_text())
     np.testing.assert_allclose(model.filter(EXPECTED["days"]), EXPECTED["probabilities"], rtol=1e-9)

@@ -72,7 +72,7 @@ def frontier_bets(tables: TableSource, top: int = 15, width: int = FULL) -> Char
     )
     shown = terms.sort("share", "term", descending=[True, False]).head(top)
     weights = shown["by_fold"].explode()
-    x = Numbers.over(weights, title="Weight on the standardised rank, or on a product of two")
+    x = Numbers.over(weights, title="Weight on the standardised rank, or on a product of them")
     plot = Plot(x, Categories.down(shown["term"]), width)
     plot.rule(x=0)
     for slot, (term, weight, share, by_fold) in enumerate(shown.iter_rows()):
