@@ -3,11 +3,15 @@
 from collections.abc import Iterable
 
 from panelgrove.assets import (
+    candidates,
     development,
     evaluation,
     inputs,
+    joins,
+    live,
     models,
     portfolios,
+    prices,
     publishing,
     regimes,
 )
@@ -27,7 +31,12 @@ def study_graph(study: Study, extra: Iterable[Stage] = ()) -> Graph:
         *(market if study.market else []),
         *models.STAGES,
         *portfolios.STAGES,
+        *candidates.stages_for(study),
         publishing.ledger_changes,
         publishing.holdout_status,
     ]
-    return Graph([*stages, publishing.report_of(stages), *extra], fold_source="folds")
+    # Other sources of data bring stages of their own, which may take the place of one above.
+    sourced = [*stages, *prices.stages_for(study), *joins.stages_for(study)]
+    stages = list({stage.name: stage for stage in sourced}.values())
+    report = publishing.report_of(stages)
+    return Graph([*stages, report, *live.stages_for(study), *extra], fold_source="folds")

@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
+from panelgrove.audit.scrambled_factors import scramble_factors
+from panelgrove.audit.scrambled_prices import scramble_prices
 from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.panel_source import open_panel
 from panelgrove.inputs.plain import plain_settings
@@ -35,6 +37,15 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
     folder = folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(seed)
+    sections = (scramble_prices if study.prices else _scramble_files)(study, cut, folder, rng)
+    if study.factors is not None:
+        sections |= scramble_factors(study, cut, folder, rng)
+    return study.model_copy(update=sections)
+
+
+def _scramble_files(
+    study: Study, cut: date, folder: Path, rng: np.random.Generator
+) -> dict[str, Any]:
     source, label = open_panel(study), read_label(study)
     periods = Periods.of(study.panel.frequency, source.keys["timestamp"], label["timestamp"])
     calendar, _ = build_calendar(source.keys, periods, study)
@@ -87,7 +98,7 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
         sections["market"] = MarketSettings.model_validate(
             plain_settings("market") | columns | {"path": path, "date": "timestamp"}
         )
-    return study.model_copy(update=sections)
+    return sections
 
 
 def _column_names(study: Study, features: list[str]) -> dict[str, str]:

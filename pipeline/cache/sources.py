@@ -17,7 +17,16 @@ from panelgrove.study.models import ClassModel, FileModel
 
 def all_files(study: Study) -> list[Path]:
     groups = [*input_files(study).values(), files_of_predictions(study)]
-    return list(dict.fromkeys(path for paths in groups for path in paths))
+    known = [path for paths in groups for path in paths]
+    others = [path for path in study.paths() if not any(f.is_relative_to(path) for f in known)]
+    return list(dict.fromkeys([*known, *(file for path in others for file in _files_in(path))]))
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Paths are relative to the study file.")
+    found = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
+    return [file for file in found if file.is_file()]
 
 
 def files_of_predictions(study: Study) -> list[Path]:

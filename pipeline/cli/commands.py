@@ -175,6 +175,17 @@ def audit(
 
 
 @_command
+def compare(
+    first: Annotated[Path, typer.Argument(metavar="DIR", help="One study's results folder.")],
+    second: Annotated[Path, typer.Argument(metavar="DIR", help="The other's.")],
+) -> None:
+    """Set two finished studies side by side, with paired tests on their common dates."""
+    from panelgrove.cli.compare import show_comparison
+
+    show_comparison(first, second)
+
+
+@_command
 def holdout(
     study: StudyFile,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is recorded for good.")],

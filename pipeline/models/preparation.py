@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
+from panelgrove.inputs.frames import key_codes
 from panelgrove.models.taming import tame
 from panelgrove.notes import NOTE_MESSAGES
 from panelgrove.panel.fold import Fold
@@ -120,7 +121,11 @@ class PreparedFold:
         every = self.columns(dates)
         column: Columns = every if len(kept) == len(rows) else lambda name: every(name).take(kept)
         weights = self._weights[self.rows(dates)][kept]
-        return LabeledRows(column, label, weights, period, kept, self.timestamps[dates])
+
+        def firms() -> np.ndarray:
+            return key_codes(rows["symbol"].gather(kept), "The symbol")[0]
+
+        return LabeledRows(column, label, weights, period, kept, self.timestamps[dates], firms)
 
     def rows_to_fit(self, dates: slice) -> LabeledRows:
         """As `labeled_rows`, but a window without any is refused."""

@@ -15,7 +15,7 @@ from panelgrove.panel.columns import feature_column
 from panelgrove.portfolio.earned import period_ends
 from panelgrove.portfolio.tables import portfolio_tables
 from panelgrove.study import Study
-from panelgrove.study.data import Frequency
+from panelgrove.study.data import YEARS, Frequency
 from panelgrove.study.portfolio import Weighting
 from panelgrove.study.section import refusal
 
@@ -85,7 +85,7 @@ def backtest(
         panel={"path": ".", **panel},
         label={"column": label, "timing": "forward", "horizon": horizon},
         folds={"count": 1, "train": "expanding", "validation": 1},
-        holdout={"start": holdout_start or datetime.date.max},
+        holdout={"start": holdout_start or datetime.date(YEARS[-1], 12, 31)},
         triage={"groups": groups, "small_firms": small_firms, "confidence": confidence},
         portfolio={"weights": weights, "cost_bps": cost_bps, "band": band, "speed": speed},
     )

@@ -5,7 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from panelgrove.errors import InputError
 from panelgrove.numerics.holm import holm
 from panelgrove.portfolio.performance import by_cost, by_year, overall
 from panelgrove.portfolio.sleeves import Timing, period_returns
@@ -57,7 +56,6 @@ def portfolio_tables(
             they were earned, or None. They are read only if the label spans several periods.
         study: The study whose `portfolio`, `panel`, `label` and `triage` sections apply.
     """
-    check_columns(study)
     found: dict[str, list[dict[str, Any]]] = {name: [] for name in SCHEMAS}
     for model, rows in models:
         for name, records in _one_model(rows, returns, study).items():
@@ -66,21 +64,6 @@ def portfolio_tables(
     scores = tables["portfolio_scores"]
     adjusted = pl.Series(holm(scores["p_value"].to_numpy()), nan_to_null=True)
     return tables | {"portfolio_scores": scores.with_columns(p_holm=adjusted)}
-
-
-def check_columns(study: Study) -> None:
-    """Refuse a portfolio that needs a column which the panel does not name."""
-    settings, panel = study.portfolio, study.panel
-    if settings.weights == "value" and panel.size is None:
-        raise InputError(
-            "Value weights need each firm's market value. Name its column as the panel's `size`, "
-            "or use rank or equal weights."
-        )
-    if (settings.band or settings.speed < 1) and panel.entity is None:
-        raise InputError(
-            "A band and a trading speed follow firms through time. Name their column as the "
-            "panel's `entity`, or leave both unset."
-        )
 
 
 def _one_model(

@@ -1,6 +1,6 @@
 """The whole study."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -14,14 +14,18 @@ from panelgrove.study.data import (
     Texts,
     check_data_settings,
 )
+from panelgrove.study.factors import FactorSettings
 from panelgrove.study.frontier import FrontierSettings
+from panelgrove.study.live import LiveSettings
 from panelgrove.study.models import FitLabel, ModelSettings, check_models
 from panelgrove.study.operations import ComputeSettings, ScheduleSettings
 from panelgrove.study.portfolio import PortfolioSettings
+from panelgrove.study.prices import PriceSettings, with_sections_from_prices
 from panelgrove.study.regimes import INDICATOR_NEEDS, RegimeSettings
 from panelgrove.study.section import Section
 from panelgrove.study.trees import TreeSettings, check_settings
 from panelgrove.study.triage import ConstructedSettings, TriageSettings
+from panelgrove.study.universe import UniverseSettings
 
 
 class Study(Section):
@@ -31,12 +35,21 @@ class Study(Section):
     panel: PanelSettings
     label: LabelSettings
     market: MarketSettings | None = None
+    prices: PriceSettings | None = None
+    factors: FactorSettings | None = None
+    universe: UniverseSettings = UniverseSettings()
     folds: FoldSettings
     holdout: HoldoutSettings
     families: dict[str, Texts] = Field(
         {}, description="Family name to globs. The first match wins; the rest are `other`."
     )
     constructed: ConstructedSettings = ConstructedSettings()
+    candidates: Texts = Field(
+        [], description="Names or globs of the features to test for whether they add anything."
+    )
+    controls: Texts | None = Field(
+        None, description="What candidates are tested against; unset, each one's six closest."
+    )
     models: list[ModelSettings] = Field(
         ["ridge", "tree", "frontier"],
         min_length=1,
@@ -55,13 +68,20 @@ class Study(Section):
     trees: TreeSettings = TreeSettings()
     frontier: FrontierSettings = FrontierSettings()
     portfolio: PortfolioSettings = PortfolioSettings()
+    live: LiveSettings | None = None
     schedule: ScheduleSettings = ScheduleSettings()
     compute: ComputeSettings = ComputeSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_sections(cls, given: Any) -> Any:
+        return with_sections_from_prices(given)
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         check_data_settings(self.panel, self.label, self.market, self.folds, self.holdout)
         check_models(self.models, self.baseline, self.panel.entity)
+        self.portfolio.check_columns(self.panel.size, self.panel.entity)
         check_settings(self.trees, self.label.variant)
         if self.trees.needs_returns and self.panel.entity is None:
             raise ValueError("vol_weighted_ridge reads each firm's past returns. Set panel.entity.")

@@ -62,3 +62,16 @@ class PortfolioSettings(Section):
                 "weights to equal or value, or lower speed to trade less."
             )
         return self
+
+    def check_columns(self, size: str | None, entity: str | None) -> None:
+        """Refuse a portfolio that needs a column which the panel does not name."""
+        if self.weights == "value" and size is None:
+            raise ValueError(
+                "Value weights need each firm's market value. Name its column as the panel's "
+                "`size`, or use rank or equal weights."
+            )
+        if (self.band or self.speed < 1) and entity is None:
+            raise ValueError(
+                "A band and a trading speed follow firms through time. Name their column as the "
+                "panel's `entity`, or leave both unset."
+            )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from panelgrove.report.findings.data import about_data
 from panelgrove.report.findings.features import about_features
 from panelgrove.report.findings.finding import Finding
 from panelgrove.report.findings.holdout import about_holdout
@@ -29,5 +30,7 @@ def by_topic(tables: TableSource) -> list[Finding]:
         "regime_diagnostics": about_regimes,
         "model_scores": about_models,
         "holdout_status": about_holdout,
+        "firm_exits": about_data,
     }
-    return [finding(tables) for table, finding in topics.items() if table in tables]
+    found = (finding(tables) for table, finding in topics.items() if table in tables)
+    return [finding for finding in found if finding is not None]

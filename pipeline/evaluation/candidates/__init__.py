@@ -1,0 +1,1 @@
+"""Whether a signal adds anything to what is known."""

@@ -1,0 +1,1 @@
+"""The newest period's scores, their reasons, and the watch on them."""
