@@ -31,8 +31,9 @@ from panelgrove.report.wording import listed
 from panelgrove.resources.study import open_run
 
 BLIND_SPOT = (
-    "It cannot see a leak that is already inside your features, such as a figure dated before it "
-    "was public, nor a wrong label.timing that the data do not betray."
+    "It cannot see a leak that is already inside your features or a file of predictions, such as "
+    "a figure dated before it was public, nor a wrong label.timing that the data do not "
+    "betray."
 )
 
 log = logging.getLogger(__name__)

@@ -6,13 +6,12 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args
 
 import pytest
 import yaml
-from pydantic import BaseModel
 
 from panelgrove.assets.graph import study_graph
+from panelgrove.cache.settings import study_keys
 from panelgrove.study import Study
 
 ROOT = Path(__file__).parents[1]
@@ -75,17 +74,11 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
 
 
-def settings(model):
-    for name, field in model.model_fields.items():
-        kinds = (field.annotation, *get_args(field.annotation))
-        sections = [k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)]
-        yield from settings(sections[0]) if sections else [(name, field.description)]
-
-
 def test_every_setting_is_in_the_manual():
-    lines = (ROOT / "docs" / "study-file.md").read_text().splitlines()
-    for name, description in settings(Study):
-        assert any(f"`{name}`" in line and description in line for line in lines), name
+    writer = runpy.run_path(str(ROOT / "docs" / "write_settings.py"))
+    page = writer["PAGE"].read_text(encoding="utf-8")
+    assert page == writer["page"](), "Run docs/write_settings.py."
+    assert all(f"{key.rpartition('.')[2]}`" in page for key in study_keys())
 
 
 def test_every_asset_check_and_table_is_in_the_manual(finished):

@@ -25,9 +25,9 @@ def opened(finished, tmp_path_factory):
 
 def test_models_are_scored_beside_their_validation_figures(opened):
     scores, validation = opened.table("holdout_scores"), opened.table("model_scores")
-    assert scores["model"].to_list() == ["ridge", "tree"]
+    assert scores["model"].to_list() == ["ridge", "tree", "frontier"]
     assert scores["validation_ic_mean"].to_list() == validation["ic_mean"].to_list()
-    assert scores["n_periods"].to_list() == [13, 13]
+    assert scores["n_periods"].to_list() == [13] * 3
     assert scores["ic_mean"].min() > 0
     assert "final test" in (opened.folder / "report.html").read_text()
 

@@ -106,7 +106,7 @@ def test_a_study_needs_no_market(unrun):
     unrun.configure(market=None)
     unrun.run()
     assert not [name for name in unrun.tables() if "regime" in name]
-    assert unrun.table("model_scores")["model"].to_list() == ["ridge", "tree"]
+    assert unrun.table("model_scores")["model"].to_list() == ["ridge", "tree", "frontier"]
 
 
 def test_no_asset_or_schedule_reaches_the_holdout(project):

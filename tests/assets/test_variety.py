@@ -124,7 +124,7 @@ def test_a_study_whose_only_feature_leaks_says_so(unrun):
     result = unrun.invoke("run")
     assert result.exit_code == 2
     assert "label.timing" in result.output and "--select triage_ledger" in result.output
-    assert "suspected_label_leak" in unrun.run("--select", "triage_ledger").output
+    assert "suspected leak" in unrun.run("--select", "triage_ledger").output
 
 
 def test_stored_models_reproduce_the_published_predictions(finished):

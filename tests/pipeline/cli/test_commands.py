@@ -35,7 +35,7 @@ def test_the_demo_finds_what_it_planted(tmp_path):
     confirmed = table("triage_ledger").filter(note="false_discovery_controlled")["feature"]
     assert {"book_to_price", "momentum", "accruals"} <= set(confirmed)
     assert {"market_cap", "p_volatile"} <= set(table("tree_nodes")["split_feature"])
-    ridge, tree = table("model_scores")["ic_mean"]
+    ridge, tree, _ = table("model_scores")["ic_mean"]
     assert tree > ridge > 0
 
 

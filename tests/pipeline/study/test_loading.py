@@ -23,7 +23,7 @@ def load(tmp_path):
 def test_defaults_and_relative_paths(load, tmp_path):
     study = load(STUDY + "trees:\n")
     assert study.panel.path == tmp_path / "data" / "panel.csv"
-    assert (study.gap, study.models, study.market) == (3, ["ridge", "tree"], None)
+    assert (study.gap, study.models, study.market) == (3, ["ridge", "tree", "frontier"], None)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -37,7 +37,7 @@ def test_a_file_saved_on_windows(load, encoding):
         (STUDY + "tres: {}", "Did you mean 'trees'"),
         (STUDY + "trees: {max_dept: 2}", "trees: unknown key 'max_dept'. Did you mean 'max_depth'"),
         (STUDY + "folds: {count: 1}", "'folds' is given twice"),
-        (STUDY + "models: [lasso]", "'ridge', 'tree', 'forest' or 'boost'"),
+        (STUDY + "models: [lasso]", "unknown model 'lasso'"),
         (STUDY + "schedule: {timezone: London}", "Europe/London"),
         (STUDY + "schedule: {cron: every day}", "five"),
         (STUDY + "trees: {indicators: [hurst]}", "market"),
