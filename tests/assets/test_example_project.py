@@ -25,7 +25,9 @@ def test_two_studies_from_a_database_are_published_cached_and_audited(tmp_path, 
     assert {"one_month/hit_rates", "three_months/hit_rates"} <= computed_in(run("everything"))
     for study, horizon in (("one_month", 1), ("three_months", 3)):
         rates = pl.read_parquet(results / study / "tables" / "hit_rates.parquet")
-        assert rates.select("model", "horizon").rows() == [("ridge", horizon), ("tree", horizon)]
+        assert rates.select("model", "horizon").rows() == [
+            (model, horizon) for model in ("frontier", "ridge", "tree")
+        ]
         assert rates["hit_rate"].is_between(0.45, 0.65).all()
         assert (results / study / "report.html").exists()
     assert "book_to_price" in pl.read_parquet(results / "own" / "shortlist.parquet")["feature"]

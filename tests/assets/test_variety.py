@@ -78,7 +78,7 @@ def test_every_frequency_finds_a_planted_signal(unrun, frequency, step, horizon,
     )
     unrun.run()
     assert unrun.table("triage_ledger").filter("confirmed")["feature"].to_list() == ["signal"]
-    assert unrun.table("model_scores")["n_periods"].to_list() == [2 * validation] * 2
+    assert unrun.table("model_scores")["n_periods"].to_list() == [2 * validation] * 3
     assert unrun.invoke("audit").exit_code == 0
     assert unrun.invoke("holdout", "--reason", "test").exit_code == 0
 
