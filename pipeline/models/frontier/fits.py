@@ -19,7 +19,11 @@ _PRODUCT_HURDLE = 4
 
 
 class Fits:
-    """`penalty` is G + kappa D, and `risk_price` is what multiplies a variance of returns."""
+    """The fits, and what they have in common.
+
+    `penalty` is G + kappa D, and `risk_price` multiplies a variance of returns. `shared` is the
+    part of that variance that comes from firms moving together.
+    """
 
     def __init__(
         self, window: Window, basis: Basis, moments: Moments, settings: FrontierSettings
@@ -35,11 +39,11 @@ class Fits:
         self.precision = ratio(np.ones(1), swings.clip(min=np.median(swings) / 2), 1.0)
         self.raw_returns = moments.returns * window.dispersion[:, None]
 
-        # Only the part of the swings that firms share can be hedged. The rest is sampling noise.
+        # Only what firms share can be hedged. The rest is sampling noise.
         size = np.diag(moments.gram) @ prior
-        shared = max(0, 1 - float(ratio(size * moments.chance, swings.mean(), 1.0)))
+        self.shared = max(0.0, 1 - float(ratio(size * moments.chance, swings.mean(), 1.0)))
         scale = float(ratio(size, self.raw_returns.var(axis=0) @ prior, 0.0))
-        self.risk_price = settings.risk_aversion * shared * scale
+        self.risk_price = settings.risk_aversion * self.shared * scale
 
     def mean(self, dates: np.ndarray) -> np.ndarray:
         return self.precision[dates] @ self.moments.returns[dates] / self.precision[dates].sum()

@@ -1,7 +1,7 @@
 """The full fit gives way to a plainer one as far as left-out training dates say that it should."""
 
 import numpy as np
-from scipy.special import log_ndtr, softmax
+from scipy.special import log_ndtr, ndtri, softmax
 
 from panelgrove.models.frontier.basis import choose_basis
 from panelgrove.models.frontier.fits import FITS, Fits
@@ -16,8 +16,8 @@ from panelgrove.trees.data.overlap import overlapping
 Split = tuple[np.ndarray, np.ndarray]
 """The dates that are fitted on, and the dates that are left out."""
 
-_EVEN_AT_T = 1
-"""A plainer fit has the full one's share when it is ahead by this many standard errors."""
+_PRIOR_RANGE = (0.05, 0.95)
+"""Evidence can overturn any prior in this range."""
 _FEWEST_DATES = 6
 """Where no split leaves this many dates to fit on, the model is the linear fit."""
 
@@ -68,5 +68,6 @@ def _shares(fits: Fits, splits: list[Split]) -> tuple[np.ndarray, np.ndarray]:
     returns = ratio(np.vstack(earned), risks, 0.0)
     gains = returns[:, 1:] - returns[:, :1]
     error = gains.std(axis=0) * np.sqrt(fits.window.horizon / len(gains))
-    lead = ratio(gains.mean(axis=0), error, 0.0) - _EVEN_AT_T
+    # Where firms move together there is risk to hedge, and a plainer fit must lead by more.
+    lead = ratio(gains.mean(axis=0), error, 0.0) - ndtri(np.clip(fits.shared, *_PRIOR_RANGE))
     return softmax([0, *(log_ndtr(lead) - log_ndtr(-lead))]), risks

@@ -64,7 +64,8 @@ def dense_oracle(frame, dates, firms, gamma=4, kappa=0.5, lam=0.04, w=0.25):
     flat = prior(np.ones(k))
     swing, size = (F - F.mean(axis=0)) ** 2 @ flat, np.diag(G) @ flat
     precision = 1 / np.maximum(swing, np.median(swing) / 2)
-    price = gamma * (1 - size * y.var() / firms / swing.mean()) * size / swing.mean()
+    shared = 1 - size * y.var() / firms / swing.mean()
+    price = gamma * shared * size / swing.mean()
     lam *= np.sqrt(1000 / firms)
 
     def three_fits(on):
@@ -93,7 +94,7 @@ def dense_oracle(frame, dates, firms, gamma=4, kappa=0.5, lam=0.04, w=0.25):
         penalties.append(np.diag(b @ A @ b.T))
     risk = np.sqrt(np.mean(penalties, axis=0) + price * np.vstack(earned).var(axis=0))
     gain = (np.vstack(earned) / risk) @ [[-1, -1], [1, 0], [0, 1]]
-    chance = norm.cdf(gain.mean(axis=0) / gain.std(axis=0) * np.sqrt(dates) - 1)
+    chance = norm.cdf(gain.mean(axis=0) / gain.std(axis=0) * np.sqrt(dates) - norm.ppf(shared))
     odds = np.array([1, *(chance / (1 - chance))])
     b = (odds / risk) @ three_fits(every)
     b *= np.average(F, axis=0, weights=precision) @ b / (b @ G @ b)
