@@ -4,8 +4,11 @@ Research code is imported inside each stage's function, here and in the other st
 a run with nothing to compute does not pay for loading it.
 """
 
+import logging
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+
+import polars as pl
 
 from panelgrove.cache.build import Build, Check
 from panelgrove.cache.capacity import BLOCK_CELLS, require_capacity, require_room_for_keys
@@ -19,6 +22,23 @@ UNIQUE_KEYS = Check("unique_keys", "Every row has a date and a firm, and no pair
 FINITE = Check("finite_values", "No value is infinite.")
 PLAUSIBLE = Check("plausible_returns", "Returns are decimals that a security could have earned.")
 COSTS = Check("plausible_costs", "No trading cost is negative.")
+
+_log = logging.getLogger("panelgrove.inputs")
+
+
+def _say(build: Build, notes: list[str]) -> None:
+    """What a reader left out or converted goes to the terminal and to the asset's metadata."""
+    for note in notes:
+        _log.warning("Note: %s", note)
+    if notes:
+        build.show({"notes": "\n".join(notes)})
+
+
+def _warn_of_few_firms(keys: pl.DataFrame, study: Study) -> None:
+    from panelgrove.panel import checks
+
+    if problem := checks.enough_firms(keys, study):
+        _log.warning("Warning: %s", problem)
 
 
 @stage(
@@ -49,6 +69,8 @@ def panel(settings: Study, build: Build) -> None:
             parts.append(writer.submit(build.draft.write_block, number, {"panel": block}))
             PROGRESS.advance()
     build.draft.add_blocks([part.result() for part in parts])
+    _say(build, source.notes())
+    build.refuse_early(partial(_warn_of_few_firms, source.keys))
     build.show({"features": len(source.features), "firms": source.keys["symbol"].n_unique()})
 
 
@@ -65,10 +87,12 @@ def label(settings: Study, build: Build) -> None:
     from panelgrove.panel import checks
 
     require_room_for_keys(build.files)
-    rows, path = read_label(settings), settings.label.path or settings.panel.path
+    notes: list[str] = []
+    rows, path = read_label(settings, notes), settings.label.path or settings.panel.path
     build.check(UNIQUE_KEYS, checks.unique_keys(rows, path))
     build.check(FINITE, checks.finite_values(rows, path))
     build.check(PLAUSIBLE, checks.plausible_returns(rows, settings))
+    _say(build, notes)
     # As a block it counts as unordered, so shuffling the file recomputes nothing below.
     build.draft.add_blocks([build.draft.write_block(0, {"label": rows})])
 
@@ -79,6 +103,8 @@ def market(settings: Study, build: Build) -> None:
     from panelgrove.inputs import read_market
     from panelgrove.panel import checks
 
-    days = read_market(settings)
+    notes: list[str] = []
+    days = read_market(settings, notes)
     build.check(FINITE, checks.finite_values(days, build.files[0]))
+    _say(build, notes)
     build.draft.write(market=days)

@@ -10,8 +10,21 @@ import polars as pl
 NUMBER_LIKE = r"^[-+(\u2212]?[$€£]?[\d.,'\s]*\d[.,]?([eE][-+]?\d+)?\s?[-%)]?$"
 """A cell that was meant as a number, whether or not it can be read as one."""
 
-_MISSING = ["", ".", "-", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "#n/a", "#n/a n/a"]
+_MISSING = [
+    *("", ".", "-", "--", "\u2013", "\u2014", "na", "n/a", "n.a.", "nan", "null", "none", "<na>"),
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#na", "n.m."),
+]
+# Excel's and Bloomberg's "#N/A Field Not Applicable", and Datastream's "$$ER: E100".
+_VENDORS_ERROR = r"^(#n/a|\$\$er)"
+_POWERS = {"%": -2, "bp": -4, "bps": -4, "x": 0, "k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9, "t": 12}
+_UNIT = rf"\s?({'|'.join(_POWERS)})$"
+_CURRENCY = r"\s*[$€£¥]\s*"
 _STATA_MISSING = [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
+# A number that shows which mark parts thousands, by whether decimals follow a comma.
+_SETTLED = {
+    False: r"^[-+]?\d{1,3}(,\d{3})+(\.\d+|,\d{3})$",
+    True: r"^[-+]?\d{1,3}(\.\d{3})+(,\d+|\.\d{3})$",
+}
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -30,6 +43,8 @@ class NumberStyle:
     missing: Sequence[str]
     decimal_comma: bool
     thousands: str | None
+    in_percent: bool = False
+    """The column is in percent, so a percent sign changes nothing."""
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The cells as Float64 with null for missing, and the cells that are neither."""
@@ -63,15 +78,33 @@ class NumberStyle:
         cells = cells.str.strip_chars()
         missing = missing_words(cells, self.missing)
         text = cells.str.to_lowercase().replace(_TRUTH).str.replace("\u2212", "-", literal=True)
-        if self.thousands is not None:
-            mark = r"\s" if self.thousands == " " else f"[{self.thousands}]"
+        values = self._digits(text).set(missing, None)
+        if len(unread := (values.is_null() & ~missing).arg_true()):
+            values.scatter(unread, self._formatted(text.gather(unread)))
+        return values, cells.filter(values.is_null() & ~missing)
+
+    def _digits(self, text: pl.Series) -> pl.Series:
+        thousands = self.thousands
+        if thousands is None and text.str.contains(_SETTLED[self.decimal_comma]).any():
+            thousands = "." if self.decimal_comma else ","
+        if thousands is not None:
+            mark = r"\s" if thousands == " " else f"[{thousands}]"
             grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+(\D\d*)?$")
             text = text.str.replace_all(mark, "").zip_with(grouped.fill_null(False), text)
         if self.decimal_comma:
             # Swapping the marks leaves a point unreadable, for it may separate thousands.
             text = text.str.replace_many([",", "."], [".", ","])
-        values = text.cast(pl.Float64, strict=False).set(missing, None)
-        return values, cells.filter(values.is_null() & ~missing)
+        return text.cast(pl.Float64, strict=False)
+
+    def _formatted(self, text: pl.Series) -> pl.Series:
+        """Numbers with a currency or a unit, or negative as accountants write it."""
+        text = text.str.replace(rf"^{_CURRENCY}-$", "0").str.replace(_CURRENCY, "")
+        text = text.str.replace(r"^\(\s*([^()]*?)\s*\)(%?)$", "-$1$2")
+        text = text.str.replace(r"^([\d.,]+)-$", "-$1")
+        unit = text.str.extract(_UNIT).replace_strict(_POWERS, default=0, return_dtype=pl.Int32)
+        power = (unit + (unit < 0).cast(pl.Int32) * 2 * self.in_percent).to_numpy()
+        values = self._digits(text.str.replace(_UNIT, ""))
+        return values * 10.0 ** np.maximum(power, 0) / 10.0 ** np.maximum(-power, 0)
 
 
 def identifiers(cells: pl.Series) -> pl.Series:
@@ -87,4 +120,5 @@ def identifiers(cells: pl.Series) -> pl.Series:
 def missing_words(names: pl.Series, codes: Sequence[str] = ()) -> pl.Series:
     """Which of these stripped texts stand for no value."""
     words = [*_MISSING, *_STATA_MISSING, *(code.strip().lower() for code in codes)]
-    return names.str.to_lowercase().is_in(words).fill_null(True)
+    lower = names.str.to_lowercase()
+    return (lower.is_in(words) | lower.str.contains(_VENDORS_ERROR)).fill_null(True)

@@ -24,6 +24,7 @@ from panelgrove.inputs.cells import (
     is_text,
     missing_words,
 )
+from panelgrove.inputs.contents import Contents
 from panelgrove.inputs.dates import Precision, read_dates
 from panelgrove.inputs.formats import open_contents
 from panelgrove.panel.periods import period_end
@@ -34,7 +35,11 @@ BATCH_CELLS = 8_000_000
 _ROW_INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.1")
 # A column of text in which more than this share is numbers is a numeric column gone wrong.
 _NUMERIC_SHARE = 0.1
-_FINE_ENOUGH = {"month": ("monthly", "quarterly"), "quarter": ("quarterly",)}
+_FINE_ENOUGH: dict[Precision, tuple[Frequency, ...]] = {
+    "month": ("monthly", "quarterly", "annual"),
+    "quarter": ("quarterly", "annual"),
+    "year": ("annual",),
+}
 _DAMAGE = (
     OSError,
     EOFError,
@@ -53,23 +58,50 @@ class DataFile:
     """The file that the study's `section` describes. `wanted` are names that mark its header."""
 
     def __init__(
-        self, path: Path, settings: FileSettings, section: str, wanted: Collection[str | None]
+        self,
+        path: Path,
+        settings: FileSettings,
+        section: str,
+        wanted: Collection[str | None],
+        contents: Contents | None = None,
     ) -> None:
         self.path, self.settings, self.section = path, settings, section
         with self._explaining():
-            self._contents = open_contents(path, settings, section, [n for n in wanted if n])
+            self._contents = contents or open_contents(
+                path, settings, section, [name for name in wanted if name]
+            )
+        self.folder_columns = self._contents.folder_columns
         names = [name.strip() for name in self._contents.names]
-        self.columns = [name for name in names if not _ROW_INDEX.fullmatch(name)]
+        self.columns = [name for name in dict.fromkeys(names) if not _ROW_INDEX.fullmatch(name)]
         """The named columns, which leaves out a row index saved by pandas or R."""
         self.row_index = next((name for name in names if _ROW_INDEX.fullmatch(name)), None)
         self._positions = {name: at for at, name in reversed(list(enumerate(names)))}
         if not self.columns:
             raise InputError(f"{path} is empty. Export it again, or check {section}.path.")
-        if repeated := [name for name, count in Counter(self.columns).items() if count > 1]:
+        for name, count in Counter(names).items():
+            if count > 1 and name in self.columns:
+                self._require_copies(name, [at for at, other in enumerate(names) if other == name])
+
+    def _require_copies(self, name: str, positions: list[int]) -> None:
+        """A merge can leave a column twice, which does no harm if both hold the same."""
+        with self._explaining():
+            batches = self._contents.batches(positions, BATCH_CELLS // len(positions))
+            same = all(first.equals(other) for first, *others in batches for other in others)
+        if not same:
             raise InputError(
-                f"{path} has more than one column called '{repeated[0]}'. Rename one, or set "
-                f"{section}.header_row if that row is not the header."
+                f"{self.path} has more than one column called '{name}', and they differ. Rename "
+                f"one, or set {self.section}.header_row if that row is not the header."
             )
+        self.remarks.append(f"read the repeated column {name!r} once.")
+
+    @property
+    def remarks(self) -> list[str]:
+        """What reading has left out or converted so far. A reader adds its own to this list."""
+        return self._contents.notes
+
+    def notes(self) -> list[str]:
+        """The remarks as sentences that name the file."""
+        return [f"{self.path.name}: {remark}" for remark in dict.fromkeys(self.remarks)]
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -82,7 +114,10 @@ class DataFile:
             remedy = "Check that the file is whole and of the kind that its suffix says."
             if isinstance(error, UnicodeError):
                 cause = f"it is not {self.settings.encoding} text"
-                remedy = f"Set {self.section}.encoding, such as to cp1252 or utf-16."
+                remedy = (
+                    f"Set {self.section}.encoding, or give init --encoding, such as cp1252 or "
+                    "utf-16."
+                )
             elif "columns, got" in cause:
                 remedy = f"Fix or remove that row, or set {self.section}.separator."
             raise InputError(f"Cannot read {self.path}: {cause}. {remedy}") from error
@@ -202,8 +237,13 @@ class DataFile:
         with self._explaining():
             return read_dates(cells, self.settings, where, self.section)
 
-    def dates(self, column: str, cells: pl.Series, frequency: Frequency) -> pl.DataFrame:
-        """`timestamp`, the period's last day, and `stated`, the day as typed if there is one."""
+    def dates(
+        self, column: str, cells: pl.Series, frequency: Frequency, finer: bool = False
+    ) -> pl.DataFrame:
+        """`timestamp`, the period's last day, and `stated`, the day as typed if there is one.
+
+        A date without a day is stated at the end of the period, or with `finer` at its own end.
+        """
         dates, precision = self.typed_dates(column, cells)
         if precision != "day" and frequency not in _FINE_ENOUGH[precision]:
             raise InputError(
@@ -212,7 +252,9 @@ class DataFile:
                 "or check panel.frequency."
             )
         ends = period_end(dates, frequency)
-        return pl.DataFrame({"timestamp": ends, "stated": dates if precision == "day" else ends})
+        if precision != "day":
+            dates = period_end(dates, _FINE_ENOUGH[precision][0]) if finer else ends
+        return pl.DataFrame({"timestamp": ends, "stated": dates})
 
 
 def _some(texts: Sequence[str], count: int) -> str:

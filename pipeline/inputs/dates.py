@@ -1,7 +1,8 @@
 """Reading a column of dates, in whichever one form the whole column has."""
 
 import re
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
+from itertools import combinations
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -9,11 +10,12 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.cells import identifiers
-from panelgrove.study.data import FileSettings
+from panelgrove.study.data import YEARS, FileSettings
 
-Precision = Literal["day", "month", "quarter"]
+Precision = Literal["day", "month", "quarter", "year"]
 
-_YEARS = range(1700, 2300)
+_EPOCHS = {"excel": date(1899, 12, 30), "sas": date(1960, 1, 1), "unix": date(1970, 1, 1)}
+_DAY_COUNT = re.compile(r"-?\d{1,5}(\.\d+)?")
 _TIME_OF_DAY = re.compile(r"(?<=\d\d)[T :]\s*\d{1,2}:\d\d.*$")
 _ZONE = re.compile(r"\d:\d\d.*(Z|[-+]\d\d(:?\d\d)?)$")
 _QUARTER = "%Y-q-%m"
@@ -31,6 +33,10 @@ _FORMS = [
     (r"\d\d?-\d{4}", "%m-%Y"),
     (r"[a-z]+-\d{4}", "%b-%Y"),
     (r"\d{4}-q-[1-4]", _QUARTER),
+    (r"\d{4}", "%Y"),
+    (r"\d\d?-[a-z]+-\d\d", "%d-%b-%y"),
+    *((r"\d\d?-\d\d?-\d\d", form) for form in ("%m-%d-%y", "%d-%m-%y")),
+    (r"\d\d-\d\d-\d\d", "%y-%m-%d"),
 ]
 
 
@@ -48,25 +54,61 @@ def read_dates(
     typed = text.unique().drop_nulls().sort().to_list()
     if not typed:
         return text.cast(pl.Date, strict=False), "day"
-    if settings.date_format is None:
+    form = settings.date_format or _day_count_form(typed, where, section)
+    if form is None:
         form, days = _infer(typed, settings.timezone, where, section)
+    elif form in _EPOCHS:
+        days = [_counted(cell, form) for cell in typed]
     else:
-        form = settings.date_format
         days = [_parse(cell, form) or _parse(_TIME_OF_DAY.sub("", cell), form) for cell in typed]
     if unread := [cell for cell, day in zip(typed, days, strict=True) if day is None]:
         remedy = f"Fix or remove those rows, or set {section}.date_format, such as to '%d/%m/%y'."
-        if all(re.fullmatch(r"\d{5}", cell) for cell in unread):
-            remedy = "They look like a spreadsheet's or SAS's day counts. Export them as dates."
         raise InputError(
             f"{where} has cells that are not dates in one form, such as "
             f"{', '.join(map(repr, unread[:3]))}. {remedy}"
         )
+    if "%y" in form:
+        days = list(_in_their_century([day for day in days if day], where))
     dates = text.replace_strict(typed, pl.Series(days, dtype=pl.Date), return_dtype=pl.Date)
     if form == _QUARTER:
         # No format reads a quarter, so its number stands in the month's place.
         day = pl.lit(dates).dt
         return pl.select(pl.date(day.year(), day.month() * 3, 1)).to_series(), "quarter"
-    return dates, "day" if re.search("%[djxc]", form) else "month"
+    if form in _EPOCHS or re.search("%[djxc]", form):
+        return dates, "day"
+    return dates, "month" if re.search("%[mbB]", form) else "year"
+
+
+def _counted(cell: str, form: str) -> date | None:
+    return _EPOCHS[form] + timedelta(float(cell) // 1) if _DAY_COUNT.fullmatch(cell) else None
+
+
+def _day_count_form(typed: list[str], where: str, section: str) -> str | None:
+    """Counts are a spreadsheet's if from any later epoch they would all lie in the future."""
+    if not all(map(_DAY_COUNT.fullmatch, typed)) or max(map(float, typed)) < YEARS.stop:
+        return None
+    first, last = min(map(float, typed)), max(map(float, typed))
+    today = {form: (date.today() - epoch).days + 366 for form, epoch in _EPOCHS.items()}
+    if first > today["sas"] and last < today["excel"]:
+        return "excel"
+    if all(re.fullmatch(r"\d{4}\.\d+", cell) for cell in typed):
+        return None
+    raise InputError(
+        f"{where} looks like day counts, such as {typed[0]!r}, but from which day is unclear. Set "
+        f"{section}.date_format to excel (from 1900), sas (from 1960, as in Stata) or unix (from "
+        "1970, as in R)."
+    )
+
+
+def _in_their_century(days: list[date], where: str) -> list[date]:
+    """Two-digit years end before their widest gap, in the latest year that is not to come."""
+    years = sorted({day.year % 100 for day in days})
+    gaps = {a: (b - a - 1) % 100 for a, b in zip(years, [*years[1:], years[0]], strict=True)}
+    if not any(gaps.values()):
+        raise InputError(f"{where} has every two-digit year, so none is clear. Write four digits.")
+    now = date.today().year
+    last = now - (now - max(gaps, key=gaps.__getitem__)) % 100
+    return [day.replace(year=last - (last - day.year) % 100) for day in days]
 
 
 def _parse(cell: str, form: str) -> date | None:
@@ -74,7 +116,7 @@ def _parse(cell: str, form: str) -> date | None:
         day = datetime.strptime(cell, form).date()
     except (ValueError, re.error):
         return None
-    return day if day.year in _YEARS else None
+    return day if day.year in YEARS else None
 
 
 def _plain(cell: str, timezone: str | None) -> str:
@@ -97,12 +139,15 @@ def _infer(
         form: [_parse(cell, form) if shaped(cell) else None for cell in plain]
         for shaped, form in ((re.compile(shape).fullmatch, form) for shape, form in _FORMS)
     }
-    month_first, day_first = readings["%m-%d-%Y"], readings["%d-%m-%Y"]
-    if None not in month_first + day_first and month_first != day_first:
-        cell = next(c for c, a, b in zip(typed, month_first, day_first, strict=True) if a != b)
-        mark = cell.lstrip("0123456789")[0]
-        raise InputError(
-            f"{where} could be day-first or month-first: no date settles what {cell!r} means. Set "
-            f"{section}.date_format to '%d{mark}%m{mark}%Y' or '%m{mark}%d{mark}%Y'."
-        )
+    whole = {form: days for form, days in readings.items() if None not in days}
+    for (form, days), (other, others) in combinations(whole.items(), 2):
+        if days != others:
+            cell = next(c for c, a, b in zip(typed, days, others, strict=True) if a != b)
+            mark = cell.lstrip("0123456789")[0]
+            order = "year-first or year-last" if other[1] == "y" else "day-first or month-first"
+            raise InputError(
+                f"{where} could be {order}: no date settles what {cell!r} means. Set "
+                f"{section}.date_format to '{other.replace('-', mark)}' or "
+                f"'{form.replace('-', mark)}'."
+            )
     return min(readings.items(), key=lambda reading: reading[1].count(None))

@@ -5,7 +5,8 @@ import io
 import lzma
 import re
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -17,6 +18,7 @@ from pyarrow import csv as arrow_csv
 from panelgrove.errors import InputError
 from panelgrove.inputs.contents import Contents, cells_of
 from panelgrove.inputs.header import TOP_ROWS, find_header
+from panelgrove.inputs.table_end import TableEnd
 from panelgrove.study.data import FileSettings
 
 _SEPARATORS = ",;\t|"
@@ -30,7 +32,7 @@ def open_text(
     path: Path, settings: FileSettings, section: str, wanted: Collection[str]
 ) -> Contents:
     """The separator is the one that splits a header with the `wanted` names out of the top rows."""
-    with io.TextIOWrapper(_decompressed(path), settings.encoding) as stream:
+    with io.TextIOWrapper(decompressed(path), settings.encoding) as stream:
         lines = list(islice(stream, TOP_ROWS + (settings.header_row or 0)))
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     tops = {
@@ -42,16 +44,12 @@ def open_text(
     headers = {mark: find_header(top, wanted, settings.header_row) for mark, top in tops.items()}
     separator = max(headers, key=lambda mark: headers[mark].fit)
     header = headers[separator]
-    width = len(header.names)
 
-    def batches(positions: Sequence[int], rows: int) -> Iterator[list[pl.Series]]:
-        with io.TextIOWrapper(_decompressed(path), settings.encoding) as stream:
-            for chunk in _chunks(stream, header.first_data_row, separator):
-                quoted = '"' in chunk
-                table = _parse(chunk, separator, width, range(width) if quoted else positions)
-                if quoted and len(table) < chunk.count("\n"):
-                    _refuse_open_quote(table, path, separator)
-                yield [cells_of(table[str(position)]) for position in positions]
+    def opened() -> IO[str]:
+        stream = io.TextIOWrapper(decompressed(path), settings.encoding)
+        for _ in range(header.first_data_row):
+            stream.readline()
+        return stream
 
     decimal_comma = separator == ";" and any(
         _CLEAR_DECIMAL_COMMA.fullmatch(cell)
@@ -59,10 +57,31 @@ def open_text(
         for cell in row
     )
     remedy = f"{section}.header_row or {section}.separator"
-    return Contents(header.names, [pl.String()] * width, batches, decimal_comma, remedy)
+    contents = text_rows(path, header.names, separator, opened)
+    return replace(contents, decimal_comma=decimal_comma, header_remedy=remedy)
 
 
-def _decompressed(path: Path) -> IO[bytes]:
+def text_rows(
+    path: Path, names: list[str], separator: str, opened: Callable[[], IO[str]]
+) -> Contents:
+    """The table whose first data row is at the start of what `opened` gives."""
+    width, notes = len(names), list[str]()
+
+    def batches(positions: Sequence[int], rows: int) -> Iterator[list[pl.Series]]:
+        end = TableEnd(names, separator)
+        with opened() as stream:
+            for chunk in end.rows(_chunks(stream)):
+                quoted = '"' in chunk
+                table = _parse(chunk, separator, width, range(width) if quoted else positions)
+                if quoted and len(table) < chunk.count("\n"):
+                    _refuse_open_quote(table, path, separator)
+                yield [cells_of(table[str(position)]) for position in positions]
+        notes.extend(end.notes())
+
+    return Contents(names, [pl.String()] * width, batches, notes=notes)
+
+
+def decompressed(path: Path) -> IO[bytes]:
     suffix = path.suffix.lower()
     if suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
@@ -76,18 +95,14 @@ def _decompressed(path: Path) -> IO[bytes]:
     return pa.input_stream(path, compression=codec)
 
 
-def _chunks(stream: IO[str], skip: int, separator: str) -> Iterator[str]:
-    """Runs of whole rows without the blank ones, each row after a line end."""
-    blank = re.compile(rf'\n(?:[ \t{re.escape(separator)}]|"")*(?=\n|$)')
-    for _ in range(skip):
-        stream.readline()
+def _chunks(stream: IO[str]) -> Iterator[str]:
+    """Runs of whole rows, each row after a line end."""
     while chunk := stream.read(_CHUNK_CHARACTERS) + stream.readline():
         quotes, more = chunk.count('"'), list[str]()
         while quotes % 2 and len(more) < _MOST_LINES_IN_A_CELL:
             more.append(stream.readline())
             quotes += more[-1].count('"')
-        if rows := blank.sub("", "".join(["\n", chunk, *more])):
-            yield rows
+        yield "".join(["\n", chunk, *more]).removesuffix("\n")
 
 
 def _parse(chunk: str, separator: str, width: int, positions: Sequence[int]) -> pa.Table:

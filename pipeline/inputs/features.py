@@ -1,5 +1,6 @@
 """Which of a panel's columns are its features."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -10,6 +11,9 @@ from panelgrove.inputs.roles import named_roles
 from panelgrove.study import Study
 
 _FUTURE_GLOBS = ("fwd*", "*lead*", "*next*")
+# A cumulative adjustment factor restates a row in the shares of the file's last day.
+_ADJUSTMENT_GLOBS = ("adjfct*", "cfac*", "ajex*", "*cumfac*", "adj_factor", "adjfactor")
+_ROW_NUMBERS = ("index", "level_0")
 
 
 def _matching(glob: str, columns: Iterable[str]) -> list[str]:
@@ -26,6 +30,10 @@ def named_like_the_future(columns: Sequence[str]) -> list[str]:
     return sorted({column for glob in _FUTURE_GLOBS for column in _matching(glob, columns)})
 
 
+def adjustment_factors(columns: Sequence[str]) -> list[str]:
+    return sorted({column for glob in _ADJUSTMENT_GLOBS for column in _matching(glob, columns)})
+
+
 def choose_features(data_file: DataFile, study: Study) -> list[str]:
     """The study's features, sorted."""
     panel = study.panel
@@ -33,15 +41,21 @@ def choose_features(data_file: DataFile, study: Study) -> list[str]:
     roles = named_roles(study)
     if study.label.layout == "long":
         roles["label"] = study.label.column
+    if study.label.delisting is not None:
+        roles["delisting"] = study.label.delisting
     if panel.features is not None:
         roles.pop("size", None)
     taken = excluded | {data_file.find(name) for name in roles.values()}
     free = [column for column in data_file.columns if column not in taken]
     if panel.features is None:
-        features = data_file.numeric(free)
+        features = _usable(data_file, free, study)
         _refuse_future_names(data_file, features)
     else:
         features = [name for name in _listed(data_file, free, study) if name not in excluded]
+        listed = {column for entry in panel.features for column in _meant(entry, data_file)}
+        unlisted = [column for column in free if column not in listed]
+        _left_out(data_file, unlisted, "panel.features does not list")
+    _left_out(data_file, sorted(excluded), "panel.exclude lists")
     _refuse_misspelt_exclusions(data_file, features, panel.exclude)
     if not features:
         raise InputError(
@@ -49,6 +63,30 @@ def choose_features(data_file: DataFile, study: Study) -> list[str]:
             "Check panel.features and panel.exclude."
         )
     return sorted(features)
+
+
+def _left_out(data_file: DataFile, columns: Sequence[str], reason: str) -> None:
+    if columns:
+        names = ", ".join(map(repr, columns))
+        data_file.remarks.append(f"left out of the features what {reason}: {names}.")
+
+
+def _usable(data_file: DataFile, columns: list[str], study: Study) -> list[str]:
+    """Those of `columns` that are numbers and no bookkeeping. The others are named."""
+    roles = filter(None, (study.panel.date, study.panel.entity, study.label.column))
+    # pandas reads a second `ret` as `ret.1`, and a merge names two `ret_x` and `ret_y`.
+    copy = re.compile(rf"({'|'.join(map(re.escape, roles))})(\.\d+|_x|_y)?", re.IGNORECASE)
+    bookkeeping = {
+        "numbers the rows": [c for c in columns if c in _ROW_NUMBERS],
+        "names a subfolder": [c for c in columns if c in data_file.folder_columns],
+        "repeats a key or the label": [c for c in columns if copy.fullmatch(c)],
+    }
+    for reason, found in bookkeeping.items():
+        _left_out(data_file, found, f"{reason} (panel.features can list it)")
+        columns = [column for column in columns if column not in found]
+    numeric = data_file.numeric(columns)
+    _left_out(data_file, [c for c in columns if c not in numeric], "does not hold numbers")
+    return numeric
 
 
 def _listed(data_file: DataFile, free: list[str], study: Study) -> set[str]:
@@ -64,7 +102,8 @@ def _listed(data_file: DataFile, free: list[str], study: Study) -> set[str]:
             f"panel.features lists '{own_label}', the label, which is not known when a row's "
             "features are. Remove it."
         )
-    numeric = data_file.numeric(sorted({column for found in globbed.values() for column in found}))
+    matched = {column for found in globbed.values() for column in found}
+    numeric = _usable(data_file, sorted(matched.difference(named.values())), study)
     return {*numeric, *(name for name in named.values() if name is not None)}
 
 
@@ -74,6 +113,12 @@ def _refuse_future_names(data_file: DataFile, features: list[str]) -> None:
             f"{data_file.path} has columns named like a future return: {', '.join(future)}. As "
             "features they would leak. List them in panel.exclude, or, if they are known at their "
             "row's date, choose the features with panel.features."
+        )
+    if factors := adjustment_factors(features):
+        raise InputError(
+            f"{data_file.path} has columns named like an adjustment factor: {', '.join(factors)}. "
+            "Such a factor holds the splits that were still to come, so as a feature it would "
+            "leak. List them in panel.exclude, or choose the features with panel.features."
         )
 
 

@@ -1,11 +1,13 @@
 """The files that a study reads."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from panelgrove.errors import InputError
 from panelgrove.study import Study
 
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
+_CODECS = (".gzip", ".gz", ".snappy", ".zstd", ".zst", ".brotli", ".lz4")
 
 
 class MissingFile(InputError):
@@ -20,19 +22,31 @@ class MissingFile(InputError):
         )
 
 
+def is_parquet(path: Path) -> bool:
+    """pandas' examples add the codec to the suffix, though it is inside the file."""
+    name = path.with_suffix("") if path.suffix.lower() in _CODECS else path
+    return name.suffix.lower() in PARQUET_SUFFIXES
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Follows links, to each folder once."""
+    seen.add(folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "_")):
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and path.resolve() not in seen:
+            yield from _walk(path, seen)
+
+
 def expand(path: Path, section: str) -> list[Path]:
     """A file itself, or the Parquet files in a folder, without hidden and temporary ones."""
     if path.is_file():
         return [path]
     if not path.is_dir():
         raise MissingFile(path, section)
-    files = sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in PARQUET_SUFFIXES
-        and file.is_file()
-        and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
-    )
+    files = [file for file in _walk(path, set()) if is_parquet(file)]
     if not files:
         raise InputError(f"The folder {path} has no Parquet files. Point {section}.path at a file.")
     return files

@@ -1,9 +1,12 @@
 """Each file format as column names and a stream of batches."""
 
+import io
 import json
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
@@ -11,11 +14,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.contents import Contents, cells_of
-from panelgrove.inputs.delimited import open_text
-from panelgrove.inputs.files import PARQUET_SUFFIXES, expand
+from panelgrove.inputs.contents import Contents, cells_of, in_memory
+from panelgrove.inputs.delimited import decompressed, open_text, text_rows
+from panelgrove.inputs.files import expand, is_parquet
 from panelgrove.inputs.header import TOP_ROWS, find_header
 from panelgrove.study.data import FileSettings
+
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_UNREAD = (".rds", ".rdata", ".rda", ".pkl", ".pickle", ".npz", ".npy", ".h5", ".mat", ".json")
+# Text has none of these bytes in any encoding, unless it is one of two or four bytes to a letter.
+_BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_BYTE_ORDER_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 def open_contents(
@@ -23,24 +32,49 @@ def open_contents(
 ) -> Contents:
     """Open `path` by its suffix. `wanted` are names that mark the header row."""
     files, suffix = expand(path, section), path.suffix.lower()
-    if path.is_dir() or suffix in PARQUET_SUFFIXES:
+    if path.is_dir() or is_parquet(path):
         return _parquet(path, files)
-    if suffix in (".xlsx", ".xlsm", ".xls"):
+    with decompressed(path) as stream:
+        start = stream.read(512)
+    if suffix in (".gz", ".bz2", ".xz", ".zst", ".zip"):
+        suffix = Path(path.stem).suffix.lower()
+    binary = _BINARY.search(start) is not None
+    if suffix in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods") and binary:
         return _workbook(path, settings, section, wanted)
-    if suffix == ".dta":
-        return _stata(path)
-    if suffix in (".sas7bdat", ".feather", ".arrow", ".rds", ".pkl", ".npz", ".h5", ".json"):
-        raise InputError(f"{path}: {suffix} is not read. Save it as Parquet, CSV, xlsx or Stata.")
+    if suffix in (".dta", ".sas7bdat", ".xpt") or start.startswith(b"<stata_dta>"):
+        return _statistical(path, suffix, settings)
+    if suffix in (".feather", ".arrow", ".ipc", ".ftr"):
+        return _feather(path)
+    wide_letters = start.startswith(_BYTE_ORDER_MARKS) or b"\0" in "a".encode(settings.encoding)
+    if suffix in _UNREAD or (binary and not wide_letters):
+        raise InputError(
+            f"{path}: its format is not read. Save it as Parquet, CSV, xlsx, Feather, SAS or "
+            "Stata, with that format's suffix."
+        )
     return open_text(path, settings, section, wanted)
 
 
-def _from_parquet(batch: pa.RecordBatch, name: str, dtype: pl.DataType) -> pl.Series:
+def _has_offset(dtype: pa.DataType) -> bool:
+    """Polars has no zone such as +05:30."""
+    return pa.types.is_timestamp(dtype) and (dtype.tz or "").startswith(("+", "-"))
+
+
+def _dtypes(schema: pa.Schema) -> pl.Schema:
+    fields = [f.with_type(pa.string()) if _has_offset(f.type) else f for f in schema]
+    return pl.Schema(pa.schema(fields))
+
+
+def _from_arrow(array: Any, dtype: pl.DataType) -> pl.Series:
     """A column as it is stored, except that pandas' numbered periods become their last days."""
+    if _has_offset(array.type):
+        coded = array.dictionary_encode()
+        texts = [moment.isoformat() for moment in coded.dictionary.to_pylist()]
+        return cells_of(pa.array(texts, pa.string()).take(coded.indices))
     if not (isinstance(dtype, pl.Extension) and dtype.ext_name() == "pandas.period"):
-        return cells_of(batch[name])
+        return cells_of(array)
     import pandas as pd
 
-    ordinals = getattr(batch[name], "storage", batch[name]).fill_null(pd.NaT.value)
+    ordinals = getattr(array, "storage", array).fill_null(pd.NaT.value)
     frequency = json.loads(dtype.ext_metadata() or "{}").get("freq")
     periods = pd.PeriodIndex.from_ordinals(ordinals.to_numpy(), freq=frequency)
     return cells_of(pa.array(periods.end_time))
@@ -49,13 +83,14 @@ def _from_parquet(batch: pa.RecordBatch, name: str, dtype: pl.DataType) -> pl.Se
 def _parquet(root: Path, files: list[Path]) -> Contents:
     """A folder's files may differ in their columns, and `name=value` subfolders add one."""
 
-    def partition(file: Path) -> dict[str, str]:
+    def partition(file: Path) -> dict[str, str | None]:
         folders = file.relative_to(root).parts[:-1]
-        return dict(unquote(folder).split("=", 1) for folder in folders if "=" in folder)
+        pairs = (unquote(folder).split("=", 1) for folder in folders if "=" in folder)
+        return {name: None if value == _HIVE_NULL else value for name, value in pairs}
 
     dtypes: dict[str, pl.DataType] = {}
     for file in files:
-        schema = dict.fromkeys(partition(file), pl.String()) | pl.Schema(pq.read_schema(file))
+        schema = dict.fromkeys(partition(file), pl.String()) | _dtypes(pq.read_schema(file))
         dtypes |= {name: t for name, t in schema.items() if dtypes.get(name, pl.Null) == pl.Null}
     names = list(dtypes)
 
@@ -67,28 +102,37 @@ def _parquet(root: Path, files: list[Path]) -> Contents:
                 stored = set(parquet.schema_arrow.names).intersection(asked)
                 for batch in parquet.iter_batches(rows, columns=sorted(stored)):
                     yield [
-                        _from_parquet(batch, name, dtypes[name])
+                        _from_arrow(batch[name], dtypes[name])
                         if name in stored
                         else pl.repeat(constants.get(name), len(batch), eager=True)
                         for name in asked
                     ]
 
-    return Contents(names, list(dtypes.values()), batches)
+    folders = sorted({name for file in files for name in partition(file)})
+    return Contents(names, list(dtypes.values()), batches, folder_columns=folders)
 
 
-def _in_memory(names: list[str], columns: list[pl.Series]) -> Contents:
-    def batches(positions: Sequence[int], rows: int) -> Iterator[list[pl.Series]]:
-        for start in range(0, len(columns[0]), rows):
-            yield [columns[position].slice(start, rows) for position in positions]
+def _feather(path: Path) -> Contents:
+    from pyarrow import feather
 
-    return Contents(names, [column.dtype for column in columns], batches)
+    with decompressed(path) as stream:
+        table = feather.read_table(pa.BufferReader(stream.read()))
+    pairs = zip(table.columns, _dtypes(table.schema).values(), strict=True)
+    return in_memory(table.column_names, [_from_arrow(a.combine_chunks(), t) for a, t in pairs])
 
 
-def _stata(path: Path) -> Contents:
+def _statistical(path: Path, suffix: str, settings: FileSettings) -> Contents:
+    """A file of SAS or Stata."""
     import pandas as pd
 
-    frame = pd.read_stata(path, convert_categoricals=False)
-    return _in_memory(list(frame), [cells_of(pa.array(frame[name])) for name in frame])
+    with decompressed(path) as stream:
+        whole = io.BytesIO(stream.read())
+    if suffix in (".sas7bdat", ".xpt"):
+        kind = "xport" if suffix == ".xpt" else "sas7bdat"
+        frame = pd.read_sas(whole, format=kind, encoding=settings.encoding)
+    else:
+        frame = pd.read_stata(whole, convert_categoricals=False)
+    return in_memory(list(frame), [cells_of(pa.array(frame[name])) for name in frame])
 
 
 def _workbook(
@@ -98,7 +142,8 @@ def _workbook(
 
     try:
         book = fastexcel.read_excel(path.read_bytes())
-        sheet = settings.sheet or book.sheet_names[0]
+        shown = (n for n in book.sheet_names if book.load_sheet(n, n_rows=0).visible == "visible")
+        sheet = settings.sheet or next(shown, book.sheet_names[0])
         if sheet not in book.sheet_names:
             sheets = ", ".join(book.sheet_names)
             raise InputError(f"{path} has no sheet '{sheet}'. Set {section}.sheet to: {sheets}.")
@@ -121,6 +166,6 @@ def _workbook(
     remedy = f"{section}.sheet (there is also {others})" if others else f"{section}.header_row"
     if not header.names:
         raise InputError(f"{path}: sheet '{sheet}' is empty. Check {section}.sheet.")
-    filled = pl.any_horizontal(pl.all().str.strip_chars() != "")
-    data = grid.slice(header.first_data_row).filter(filled)
-    return replace(_in_memory(header.names, list(map(cells_of, data))), header_remedy=remedy)
+    body = grid.slice(header.first_data_row).write_csv(include_header=False)
+    rows = text_rows(path, header.names, ",", lambda: io.StringIO(body))
+    return replace(rows, header_remedy=remedy)

@@ -9,25 +9,37 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.inputs.cells import identifiers, is_text
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.features import named_like_the_future
+from panelgrove.inputs.features import adjustment_factors, named_like_the_future
+from panelgrove.inputs.signs import SIZES
+from panelgrove.panel.periods import spacing
 from panelgrove.study.data import FileSettings, Frequency
 
 # The usual names of each role, the likeliest first.
-_DATES = ("eom", "date", "timestamp", "yyyymm", "mthcaldt", "datadate", "datetime", "month", "time")
+_DATES = (
+    *("eom", "date", "timestamp", "yyyymm", "mthcaldt", "dlycaldt", "datadate", "datetime"),
+    *("month", "time"),
+)
+_YEARS = ("year", "fyear", "yyyy")
 _FIRMS = (
-    *("id", "permno", "symbol", "ticker", "gvkey", "isin", "sedol", "cusip", "permco"),
+    *("id", "permno", "symbol", "ticker", "gvkey", "isin", "sedol", "cusip", "permco", "stkcd"),
     *("firm", "firm_id", "stock", "stock_id", "asset", "entity", "secid", "cik"),
 )
-_RETURNS = ("ret", "return", "returns", "mthret", "ret_exc", "exret", "excess_return", "label")
+_RETURNS = (
+    *("ret", "return", "returns", "mthret", "dlyret", "mretwd", "dretwd", "ret_exc", "exret"),
+    *("excess_return", "label"),
+)
 _PRICES = ("adj close", "adj_close", "adjclose", "close", "price")
-_SIZES = ("me", "market_cap", "marketcap", "mktcap", "market_equity", "mcap", "mthcap", "mvel1")
+_SIZES = (*SIZES, "mvel1")
 _GROUPS = ("sector", "industry", "gsector", "ff49", "ff48", "ff12", "sic2", "gics", "siccd", "sic")
-_BOOKKEEPING = ("index", "level_0", "year", "yyyy", "quarter", "naics", "exchcd", "shrcd")
-_LONGEST_STEP: dict[Frequency, int] = {"daily": 4, "weekly": 14, "monthly": 45}
+_BOOKKEEPING = ("index", "level_0", *_YEARS, "quarter", "naics", "exchcd", "shrcd")
+_TWINS = (*_RETURNS, "retx", "dlret", "mthretx", "dlyretx", "mretnd", "dretnd")
+_SAMPLED_CELLS = 200
+_FEWEST_WIDE_FIRMS = 10
 
 
 @dataclass(frozen=True)
 class Guess:
+    path: Path
     date: str
     entity: str | None
     label: str | None
@@ -39,10 +51,21 @@ class Guess:
     """The distinct dates, sorted. Empty if they cannot be read without a setting."""
     first_of_month: bool
     date_problem: str | None
+    numeric: list[str]
+    """The columns of numbers, without the date and the firm."""
+    unread: list[str]
+    """The columns that hold no numbers and have no role."""
+    delisting: str | None
+    row_per_date: bool
+
+    @property
+    def wide(self) -> bool:
+        """Whether the columns seem to be firms."""
+        return self.row_per_date and len(self.numeric) >= _FEWEST_WIDE_FIRMS and not self.label
 
 
-def guess_roles(path: Path) -> Guess:
-    data_file = DataFile(path, FileSettings(), "panel", [*_DATES, *_FIRMS, *_RETURNS])
+def guess_roles(path: Path, settings: FileSettings | None = None) -> Guess:
+    data_file = DataFile(path, settings or FileSettings(), "panel", [*_DATES, *_FIRMS, *_RETURNS])
     date = _date_column(data_file)
     cells, problem = data_file.read([date])[0], None
     try:
@@ -64,13 +87,20 @@ def guess_roles(path: Path) -> Guess:
         next(iter(found), None) for found in (labels, sizes, _present(data_file, _GROUPS))
     )
     # Beside a return as the label, another return may be the same thing under a second name.
-    twins = _present(data_file, (*_RETURNS, "retx", "dlret")) if label not in future else []
+    twins = _present(data_file, _TWINS) if label not in future else []
     doubtful = {*future, *twins, *_present(data_file, (*_DATES, *_FIRMS, *_GROUPS, *_BOOKKEEPING))}
+    doubtful.update(adjustment_factors(numeric))
     exclude = [column for column in numeric if column in doubtful - {label, size, group}]
-    frequency = None if problem else _frequency(stated, firms)
+    frequency = None if problem else spacing(stated, firms)
     dates = stated.drop_nulls().unique().sort()
     firsts = precision == "day" and (dates.dt.day() == 1).all()
-    return Guess(date, entity, label, size, group, exclude, frequency, dates, firsts, problem)
+    return Guess(
+        *(path, date or "date", entity, label, size, group, exclude),
+        *(frequency, dates, firsts, problem, numeric),
+        unread=[c for c in data_file.columns if c not in {*numeric, date, entity, group}],
+        delisting=data_file.find("dlret") if label == data_file.find("ret") else None,
+        row_per_date=cells.n_unique() == len(cells),
+    )
 
 
 def _present(data_file: DataFile, names: tuple[str, ...]) -> list[str]:
@@ -92,7 +122,34 @@ def _date_column(data_file: DataFile) -> str:
         ),
         *(column for column in data_file.columns if "date" in column.casefold()),
     ]
-    return candidates[0] if candidates else data_file.columns[0]
+    unnamed = [] if data_file.row_index is None else [data_file.row_index]
+    columns = list(dict.fromkeys([*candidates, *unnamed, *data_file.columns]))
+    firms = _present(data_file, _FIRMS)
+    columns = [c for c in columns if c not in firms] or columns
+    batch = next(data_file.batches(columns, _SAMPLED_CELLS * len(columns)), [])
+    found = [_precision(data_file, *pair) for pair in zip(columns, batch, strict=False)]
+    years = _present(data_file, _YEARS)
+    # Many a column of whole numbers could be years or day counts, so those need a fitting name.
+    dated = [c for c, kind in zip(columns, found, strict=False) if kind not in (None, "year")]
+    return next(
+        iter([*(c for c in candidates if c in dated), *candidates, *dated, *years]), columns[0]
+    )
+
+
+def _precision(data_file: DataFile, column: str, cells: pl.Series) -> str | None:
+    """How much of a date the first cells of a column hold, or None if they are no dates."""
+    cells = cells.drop_nulls().head(_SAMPLED_CELLS)
+    if cells.is_empty() or cells.dtype.is_nested():
+        return None
+    if (
+        not cells.dtype.is_temporal()
+        and identifiers(cells).str.contains(r"^-?\d{0,5}(\.\d+)?$").all()
+    ):
+        return "year"
+    try:
+        return data_file.typed_dates(column, cells)[1]
+    except InputError as error:
+        return "day" if "no date settles" in str(error) else None
 
 
 def _entity(
@@ -112,12 +169,3 @@ def _entity(
         if not firms.has_nulls() and keys.n_unique() == len(keys) and (recurs or column in named):
             return column, firms
     return (named[0], identifiers(data_file.read(named[:1])[0])) if named else (None, None)
-
-
-def _frequency(stated: pl.Series, firms: pl.Series | None) -> Frequency | None:
-    """By the usual number of days from a firm's row to its next."""
-    rows = pl.DataFrame({"date": stated}).with_columns(firm=pl.lit(firms)).unique().sort("date")
-    step = rows.select(pl.col("date").diff().over("firm").dt.total_days().median()).item()
-    if step is None:
-        return None
-    return next((name for name, days in _LONGEST_STEP.items() if step <= days), "quarterly")

@@ -20,7 +20,7 @@ class Header:
     """How many of the wanted names it has, and how many names in all."""
 
 
-def _is_data(row: Sequence[str]) -> bool:
+def is_data(row: Sequence[str]) -> bool:
     """Data has a number or a date, unlike a row of labels or units."""
     return any(re.match(NUMBER_LIKE, cell) or _DATE_LIKE.match(cell) for cell in row)
 
@@ -45,7 +45,7 @@ def find_header(
     at = header_row - 1 if header_row else max(range(len(rows)), key=rank)
     if not header_row and at > 0 and any(rows[at][:1]) and not any(rows[at][1:]):
         at = max(reversed(range(at)), key=lambda above: fit(rows[above][1:]))
-    first = next((i for i in range(at + 1, len(rows)) if _is_data(rows[i])), len(rows))
+    first = next((i for i in range(at + 1, len(rows)) if is_data(rows[i])), len(rows))
     names = list(rows[at])
     # Under stacked headers, as yfinance saves them, pandas gives the index's name a row of its own.
     for row in rows[at + 1 : first]:

@@ -31,7 +31,10 @@ def label_evidence(study: Study) -> LabelEvidence:
     source = open_panel(study)
     if study.panel.entity is None or unique_keys(source.keys, study.panel.path):
         return LabelEvidence()
-    rows = build_timeline(source.keys, read_label(study), study).rows.filter(part=DEVELOPMENT)
+    label = read_label(study, source=source)
+    if unique_keys(label, study.label.path or study.panel.path):
+        return LabelEvidence()
+    rows = build_timeline(source.keys, label, study).rows.filter(part=DEVELOPMENT)
     if rows["label"].count() == 0:
         return LabelEvidence()
     sample = TimingSample(rows)

@@ -1,6 +1,6 @@
 """A study's panel: its keys at once, and its features by blocks of dates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -9,22 +9,21 @@ import polars as pl
 import xxhash
 
 from panelgrove.errors import InputError
+from panelgrove.inputs import filler
 from panelgrove.inputs.blocks import assign_blocks, regroup
+from panelgrove.inputs.contents import in_memory
 from panelgrove.inputs.data_file import BATCH_CELLS, DataFile
 from panelgrove.inputs.features import choose_features
+from panelgrove.inputs.returns import label_columns, label_style, label_values
 from panelgrove.inputs.roles import KEY_ROLES, ROLES, VALUE_ROLES, named_roles
+from panelgrove.inputs.signs import SIGNABLE, looks_signed
+from panelgrove.inputs.wide import read_wide
+from panelgrove.panel.checks import repeated_keys
 from panelgrove.panel.columns import feature_column
 from panelgrove.study import Study
 
-# CRSP writes the reason for a missing return as a letter or as a number.
-_CRSP_LETTERS = ("A", "B", "C", "D", "E", "P", "S", "T")
-_CRSP_NUMBERS = ("-44", "-55", "-66", "-77", "-88", "-99")
-
-
-def label_codes(study: Study) -> list[str]:
-    """The codes for a missing label. In percent, CRSP's numbers could be real returns."""
-    label = study.label
-    return [*label.missing, *_CRSP_LETTERS, *(() if label.percent else _CRSP_NUMBERS)]
+# Most rows show a value in the first columns that are tried, so the rest need not be read.
+_PROBES = (slice(0, 4), slice(4, 32), slice(32, None))
 
 
 class PanelSource:
@@ -35,6 +34,8 @@ class PanelSource:
         panel = study.panel
         roles = named_roles(study)
         self._file = DataFile(panel.path, panel, "panel", [*roles.values(), study.label.column])
+        if panel.layout == "wide":
+            self._file = _stacked(self._file, study)
         self._roles = {role: self._file.column(name, ROLES[role]) for role, name in roles.items()}
 
     @cached_property
@@ -44,23 +45,130 @@ class PanelSource:
 
     @cached_property
     def keys(self) -> pl.DataFrame:
-        """timestamp, symbol and stated, for each row in the file's order."""
-        columns = [self._roles[role] for role in KEY_ROLES if role in self._roles]
-        cells, *entity = self._file.read(columns)
-        dates = self._file.dates(columns[0], cells, self._study.panel.frequency)
-        if entity:
-            symbol = self._file.firms(columns[1], entity[0])
-        else:
-            symbol = self._stand_ins(dates["timestamp"])
-        return dates.with_columns(symbol=symbol).select("timestamp", "symbol", "stated")
+        """timestamp, symbol and stated, for each row that is kept, in the file's order."""
+        rows = self._kept_rows
+        if "symbol" not in self._roles:
+            rows = rows.with_columns(symbol=self._stand_ins(rows["timestamp"]))
+        return rows.select("timestamp", "symbol", "stated")
 
     def own_label(self) -> pl.Series:
-        """The label column of this file, for each row of `keys`."""
-        data_file = self._file
-        column = data_file.column(self._study.label.column, "label.column")
-        return data_file.numbers(
-            column, data_file.read([column])[0], data_file.style(label_codes(self._study))
+        """The label column of this file in decimals, for each row of `keys`."""
+        return self._kept_rows["value"]
+
+    def label_rows(self) -> pl.DataFrame:
+        """timestamp, stated, symbol and the label's value, without reading a feature if it can."""
+        if "symbol" not in self._roles:
+            return self.keys.with_columns(value=self.own_label())
+        return self._rows
+
+    def notes(self) -> list[str]:
+        """What has been left out or converted in the parts that were read."""
+        return self._file.notes()
+
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        """The keys of every row in the file, and the label as `value` if the file has it."""
+        data_file, study = self._file, self._study
+        keys = [self._roles[role] for role in KEY_ROLES if role in self._roles]
+        label = [] if study.label.path else label_columns(data_file, study)
+        stored = data_file.read([*keys, *label])
+        rows = data_file.dates(keys[0], stored[0], study.panel.frequency)
+        if len(keys) > 1:
+            rows = rows.with_columns(symbol=data_file.firms(keys[1], stored[1]))
+        if label:
+            rows = rows.with_columns(
+                value=label_values(data_file, label, stored[len(keys) :], study)
+            )
+        return rows
+
+    @cached_property
+    def _kept_rows(self) -> pl.DataFrame:
+        return self._rows.filter(self._kept)
+
+    @cached_property
+    def _kept(self) -> pl.Series:
+        """Which of the file's rows are more than filler."""
+        rows, panel = self._rows, self._study.panel
+        kept, named = pl.repeat(True, len(rows), eager=True), "symbol" in self._roles
+        rules = {}
+        if panel.drop_filler:
+            if named and panel.frequency == "daily":
+                rules[filler.CLOSED] = self._on_closed_days
+            rules["holding only keys"] = self._only_keys
+        if named:
+            rules[filler.REPEATS] = self._repeats
+        for why, rule in rules.items():
+            if (drop := rule(kept) & kept).any():
+                self._file.remarks.extend(filler.dropped(rows.filter(drop), why))
+                kept &= ~drop
+        if not kept.any():
+            raise InputError(f"{self._file.path} has keys but no values. Export it again.")
+        return kept
+
+    def _on_closed_days(self, kept: pl.Series) -> pl.Series:
+        """The label says which days those are. In a file without it, the features do."""
+        rows, own = self._rows, self._study.label.path is None
+        if own:
+            days = filler.closed_days(rows, zero_is_idle=self._study.label.timing != "price")
+            return rows["timestamp"].is_in(days.implode()).fill_null(False)
+        for names in (self._numbers[_PROBES[0]], self._numbers):
+            days = filler.closed_days(rows.with_columns(value=self._contents(names, kept)), False)
+            if days.is_empty():
+                break
+        return rows["timestamp"].is_in(days.implode()).fill_null(False)
+
+    def _only_keys(self, kept: pl.Series) -> pl.Series:
+        """An empty row stays if its key is whole and another file may have something for it."""
+        rows = self._rows
+        empty = rows["value"].is_null() if "value" in rows.columns else kept
+        if self._study.label.path or self._study.panel.join:
+            keyless = rows.drop("value", strict=False).select(pl.any_horizontal(pl.all().is_null()))
+            empty &= keyless.to_series()
+        empty &= kept
+        for probe in _PROBES:
+            if empty.any() and (names := self._numbers[probe]):
+                empty = empty.scatter(empty.arg_true(), self._contents(names, empty).is_null())
+        return empty
+
+    def _repeats(self, kept: pl.Series) -> pl.Series:
+        rows, none = self._rows, pl.repeat(False, len(kept), eager=True)
+        if not (repeated := repeated_keys(rows.filter(kept))).any():
+            return none
+        among = none.clone().scatter(kept.arg_true(), repeated)
+        rows = rows.filter(among).with_columns(content=self._contents(list(self._sources), among))
+        whole = rows.select("timestamp", "symbol", "stated", value=_digest(rows[:, 3:]))
+        return none.scatter(among.arg_true(), filler.surplus(whole))
+
+    def _contents(self, names: Sequence[str], among: pl.Series) -> pl.Series:
+        return pl.concat(map(_digest, self._converted(names, among, BATCH_CELLS)))
+
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        """The file's column for each of size, group, cost and the features."""
+        sources = {role: name for role, name in self._roles.items() if role in VALUE_ROLES}
+        return sources | {feature_column(feature): feature for feature in self.features}
+
+    @property
+    def _numbers(self) -> list[str]:
+        return [name for name in self._sources if name != "group"]
+
+    @cached_property
+    def _signed(self) -> set[str]:
+        """The stored columns whose sign is dropped."""
+        data_file, named, sources = self._file, self._study.panel.signed, self._sources
+        if named is not None:
+            columns = {data_file.column(name, "panel.signed") for name in named}
+        elif names := [n for n in self._numbers if n == "size" or sources[n].lower() in SIGNABLE]:
+            values = pl.concat(self._converted(names, self._kept, BATCH_CELLS))
+            columns = {sources[column.name] for column in values if looks_signed(column)}
+        else:
+            columns = set()
+        data_file.remarks.extend(
+            f"dropped the sign of the negative values of {column!r}, as CRSP marks a bid-ask "
+            "midpoint with it (panel.signed)."
+            for column in sorted(columns)
         )
+        return {name for name in self._numbers if sources[name] in columns}
 
     def blocks(self, max_cells: int, scratch: Path) -> Iterator[pl.DataFrame]:
         """Whole dates in order, about `max_cells` feature values at a time, sorted by key.
@@ -75,30 +183,40 @@ class PanelSource:
     def _keyed(self, cells: int) -> Iterator[pl.DataFrame]:
         done = 0
         for values in self._values(cells):
-            keys = self.keys.slice(done, len(values))
+            yield self.keys.slice(done, len(values)).hstack(values)
             done += len(values)
-            if done <= len(self.keys):
-                yield keys.hstack(values)
-        if done != len(self.keys):
-            raise InputError(f"{self._file.path} changed while it was being read. Run again.")
 
     def _values(self, cells: int) -> Iterator[pl.DataFrame]:
-        """size, group, cost and the features, in the file's order."""
-        data_file, style = self._file, self._file.style()
-        sources = {role: name for role, name in self._roles.items() if role in VALUE_ROLES}
-        sources |= {feature_column(feature): feature for feature in self.features}
-        label = None if self._study.label.path else data_file.find(self._study.label.column)
-        styles = {label: data_file.style(label_codes(self._study))}
+        """size, group, cost and the features of the kept rows, in the file's order."""
+        signed = self._signed
+        for values in self._converted(list(self._sources), self._kept, cells):
+            yield values.with_columns(values[name].abs() for name in signed) if signed else values
+
+    def _converted(
+        self, names: Sequence[str], among: pl.Series, cells: int
+    ) -> Iterator[pl.DataFrame]:
+        """These of `_sources`, for the rows of the file that `among` marks."""
+        data_file, style, study = self._file, self._file.style(), self._study
+        label = None if study.label.path else data_file.find(study.label.column)
+        styles = {label: label_style(data_file, study)}
 
         def convert(name: str, stored: pl.Series) -> pl.Series:
-            column = sources[name]
+            column = self._sources[name]
             if name == "group":
                 return data_file.sectors(column, stored)
             otherwise = "" if name in ROLES else "If it is no feature, add it to panel.exclude."
             return data_file.numbers(column, stored, styles.get(column, style), otherwise)
 
-        for batch in data_file.batches(list(sources.values()), cells):
-            yield pl.DataFrame({n: convert(n, s) for n, s in zip(sources, batch, strict=True)})
+        done = 0
+        for batch in data_file.batches([self._sources[name] for name in names], cells):
+            wanted = among.slice(done, len(batch[0]))
+            if (done := done + len(batch[0])) > len(among):
+                break
+            if wanted.any():
+                batch = batch if wanted.all() else [stored.filter(wanted) for stored in batch]
+                yield pl.DataFrame({n: convert(n, s) for n, s in zip(names, batch, strict=True)})
+        if done != len(among):
+            raise InputError(f"{data_file.path} changed while it was being read. Run again.")
 
     def _stand_ins(self, timestamps: pl.Series) -> pl.Series:
         """Number each date's rows by their content, for a panel that names no firms.
@@ -110,6 +228,22 @@ class PanelSource:
         ranked = rows.with_row_index().sort("date", "content", "label")
         numbered = ranked.select("index", number=pl.int_range(pl.len()).over("date"))
         return "row" + numbered.sort("index")["number"].cast(pl.String).str.zfill(6)
+
+
+def _stacked(wide: DataFile, study: Study) -> DataFile:
+    """A wide file as a long one, whose feature has the file's name. An empty cell is no row."""
+    panel = study.panel
+    rows = read_wide(wide, panel.date, panel.frequency, wide.style()).drop_nulls("value")
+    names = [panel.date, panel.entity or "", panel.path.name.split(".")[0]]
+    contents = in_memory(names, [rows["stated"], rows["symbol"], rows["value"]])
+    contents.notes.extend(wide.remarks)
+    return DataFile(panel.path, panel, "panel", (), contents)
+
+
+def _digest(values: pl.DataFrame) -> pl.Series:
+    """A number that is equal for equal rows, and null for an empty one."""
+    filled = pl.any_horizontal(pl.all().is_not_null())
+    return values.select(pl.when(filled).then(values.hash_rows()).alias("digest")).to_series()
 
 
 def _row_hashes(values: pl.DataFrame) -> np.ndarray:

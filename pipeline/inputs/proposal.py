@@ -10,10 +10,12 @@ import yaml
 from pydantic import ValidationError
 
 from panelgrove.errors import InputError
+from panelgrove.inputs.file_roles import Files, assign_files, market_columns
 from panelgrove.inputs.guessing import Guess, guess_roles
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
-from panelgrove.study.data import PERIODS_PER_YEAR, TIMINGS
+from panelgrove.study.data import PERIODS_PER_YEAR, TIMINGS, FileSettings
+from panelgrove.study.section import refusal
 
 if TYPE_CHECKING:
     from panelgrove.inputs.label_evidence import LabelEvidence
@@ -24,43 +26,86 @@ _HOLDOUT_SHARE = 0.1
 
 
 def propose_study(files: Path | Sequence[Path], folder: Path, encoding: str | None = None) -> str:
-    """A study of the data file at `path`, to be saved in `folder`.
+    """A study of these data files, to be saved in `folder`.
 
-    Its label has a timing only if the file's rows show one.
+    Its label has a timing only if the files' rows show one.
     """
     from panelgrove.inputs.label_evidence import LabelEvidence, label_evidence
 
-    path = files if isinstance(files, Path) else files[0]
-    guess = guess_roles(path)
-    draft = yaml.safe_load(_study(path, folder, guess, LabelEvidence("forward")))
+    try:
+        settings = FileSettings() if encoding is None else FileSettings(encoding=encoding)
+    except ValidationError as error:
+        raise refusal("--encoding is not valid", error) from error
+    paths = [files] if isinstance(files, Path) else files
+    found = assign_files([guess_roles(path, settings) for path in paths])
+    draft = yaml.safe_load(_study(found, folder, encoding, LabelEvidence("forward")))
     try:
         evidence = label_evidence(Study.model_validate(draft, context={"folder": folder.resolve()}))
     except (InputError, ValidationError):
         # The draft has a blank to fill in, or the file a fault that its first run will explain.
         evidence = LabelEvidence()
-    return _study(path, folder, guess, evidence)
+    return _study(found, folder, encoding, evidence)
 
 
-def _study(path: Path, folder: Path, guess: Guess, evidence: "LabelEvidence") -> str:
-    relative = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+def _study(files: Files, folder: Path, encoding: str | None, evidence: "LabelEvidence") -> str:
+    def source(guess: Guess) -> list[str]:
+        encoded = [] if encoding is None else [f"  encoding: {_yaml(encoding)}"]
+        return [f"  path: {_yaml(_relative(guess.path, folder))}", *encoded]
+
+    panel, label, market = files.panel, files.label, files.market
     task = "choose" if evidence.timing is None else "above all"
     lines = [
-        f"# Proposed from the data file's columns. Check each line, and {task} label.timing.",
-        f"name: {_yaml(path.name.split('.')[0] or 'study')}",
+        f"# Proposed from the data's columns. Check each line, and {task} label.timing.",
+        f"name: {_yaml(panel.path.name.split('.')[0] or 'study')}",
         "",
         "panel:",
-        f"  path: {_yaml(relative)}",
-        *_panel(guess),
+        *source(panel),
+        *_panel(panel, own_label=label is None),
+        *(
+            f"  # {_yaml(other.path.name)} is not used. panel.join adds a file's features."
+            for other in files.others
+        ),
         "",
         "label:",
-        *_label(guess, evidence),
+        *([] if label is None else [*source(label), *_label_keys(label)]),
+        *_label(label or panel, evidence, wide=label is not None and label.wide),
         "",
         "# A daily index series adds the regime stage.",
-        "# market: {path: market.csv, date: date, close: close, volatility_index: vix}",
+        *(
+            ["# market: {path: market.csv, date: date, close: close, volatility_index: vix}"]
+            if market is None
+            else ["market:", *source(market), *_market(market)]
+        ),
         "",
-        *_folds_and_holdout(guess, evidence.horizon or 1),
+        *_folds_and_holdout(panel, evidence.horizon or 1),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _relative(path: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:
+        # On Windows no relative path leads from one drive to another.
+        return path.resolve().as_posix()
+
+
+def _label_keys(guess: Guess) -> list[str]:
+    return [
+        f"  date: {_yaml(guess.date)}",
+        "  layout: wide" if guess.wide else f"  entity: {_yaml(guess.entity)}",
+        "  # unmatched: allow  # If either file has keys that the other lacks.",
+    ]
+
+
+def _market(guess: Guess) -> list[str]:
+    close, volatility, returns = market_columns(guess)
+    return [
+        f"  date: {_yaml(guess.date)}",
+        f"  close: {_yaml(close)}",
+        *["  returns: true  # Add `percent: true` if they are in percent."] * returns,
+        *([] if volatility is None else [f"  volatility_index: {_yaml(volatility)}"]),
+    ]
 
 
 def _comment(text: str) -> list[str]:
@@ -76,14 +121,19 @@ def _yaml(value: str | list[str] | None) -> str:
     return line.strip()[1:-1]
 
 
-def _panel(guess: Guess) -> list[str]:
+def _panel(guess: Guess, own_label: bool) -> list[str]:
     lines = [f"  date: {_yaml(guess.date)}"]
     if guess.date_problem is not None:
         lines += _comment(guess.date_problem)
         lines += ["  date_format:"]
     absent = "  # No column seems to name the firm." if guess.entity is None else ""
+    firms = ["  layout: wide  # A column for each firm. The label needs a file of its own."]
     lines += [
-        f"  entity: {_yaml(guess.entity)}{absent}",
+        *(
+            [*firms, "  entity: firm"]
+            if guess.wide
+            else [f"  entity: {_yaml(guess.entity)}{absent}"]
+        ),
         f"  frequency: {guess.frequency or ''}  # One of {', '.join(PERIODS_PER_YEAR)}.",
     ]
     if guess.first_of_month:
@@ -96,21 +146,31 @@ def _panel(guess: Guess) -> list[str]:
     for key, (column, meaning) in optional.items():
         setting = f"# {key}:" if column is None else f"{key}: {_yaml(column)}"
         lines.append(f"  {setting}  # The {meaning} column, if there is one.")
+    if guess.unread:
+        lines += _comment(f"No features, as they do not hold numbers: {_yaml(guess.unread)}")
+    # Beside a label from another file, the panel's own return may still be a later one.
+    exclude = [*guess.exclude, *([] if own_label or guess.label is None else [guess.label])]
     return [
         *lines,
         "  # Every other numeric column is a feature. Leave out identifiers and later returns.",
-        f"  exclude: {_yaml(guess.exclude)}",
+        f"  exclude: {_yaml(exclude)}",
     ]
 
 
-def _label(guess: Guess, evidence: "LabelEvidence") -> list[str]:
-    if guess.label is None:
+def _label(guess: Guess, evidence: "LabelEvidence", wide: bool) -> list[str]:
+    if wide:
+        column = []
+    elif guess.label is None:
         column = [
             "  column:  # No column is named like a return or a price. Name it here.",
             "  # path: returns.csv  # The label's file, if it is not the panel's.",
         ]
     else:
         column = [f"  column: {_yaml(guess.label)}"]
+    if guess.delisting is not None:
+        # The setting is refused with a forward label, which the first draft always has.
+        hidden = "" if evidence.timing == "same_period" else "# "
+        column.append(f"  {hidden}delisting: {_yaml(guess.delisting)}  # Compounded with it.")
     return [
         *column,
         "  # There is no default timing, since a wrong guess is a leak. The row dated t holds:",
@@ -139,7 +199,7 @@ def _folds_and_holdout(guess: Guess, horizon: int) -> list[str]:
     sealed = max(2 * horizon, round(span * _HOLDOUT_SHARE))
     # One horizon goes to the last label and one to the gap.
     usable = max(2, span - sealed - 2 * horizon)
-    validation = max(1, min(year, usable // 5))
+    validation = max(1, min(max(year, 4), usable // 5))
     train = min(_TRAINING_YEARS * year, usable // 2)
     count = min(_MOST_FOLDS, (usable - train) // validation)
     return [

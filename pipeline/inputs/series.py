@@ -1,78 +1,108 @@
 """Reading a study's label and its market series."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.cells import identifiers
+from panelgrove.inputs import filler
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.panel_source import label_codes, open_panel
-from panelgrove.panel.checks import unique_keys
+from panelgrove.inputs.panel_source import PanelSource, open_panel
+from panelgrove.inputs.returns import (
+    as_decimal,
+    by_period,
+    label_columns,
+    label_style,
+    label_values,
+)
+from panelgrove.inputs.wide import read_wide
+from panelgrove.panel.checks import daily_levels, unique_keys
+from panelgrove.panel.keys import counted
 from panelgrove.study import Study
-from panelgrove.study.data import FileSettings
+from panelgrove.study.data import FileSettings, MarketSettings
 
 
-def read_label(study: Study) -> pl.DataFrame:
-    """timestamp, symbol and value (a decimal return or a price), for each row of the label file."""
-    settings = study.label
+def read_label(
+    study: Study, notes: list[str] | None = None, source: PanelSource | None = None
+) -> pl.DataFrame:
+    """timestamp, symbol and value (a decimal return or a price), for each firm and period.
+
+    Args:
+        notes: Receives a sentence for whatever was left out or converted.
+        source: The open panel, which spares reading it again if it holds the label.
+    """
+    settings, panel = study.label, study.panel
+    path = settings.path or panel.path
     if settings.path is None:
-        source = open_panel(study)
-        label = source.keys.select("timestamp", "symbol", value=source.own_label())
+        rows, remarks = (source or open_panel(study)).label_rows(), list[str]()
     else:
-        label = (_wide if settings.layout == "wide" else _long)(settings.path, study)
-    return label.with_columns(pl.col("value") / 100) if settings.percent else label
+        rows, remarks = (_wide if settings.layout == "wide" else _long)(path, study)
+    # What is dropped from the panel's own file is said when the panel is read.
+    rows = _without_filler(rows, study, remarks if settings.path else [])
+    if settings.path is not None:
+        rows = by_period(rows, study, remarks)
+    rows = rows.select("timestamp", "symbol", "value")
+    if settings.drop_padding and panel.entity is not None:
+        padded = filler.padding(rows, settings.timing == "price", panel.frequency)
+        if padded is not None:
+            dead = rows.filter(padded)
+            remarks.append(
+                f"read as missing the runs of zero returns that pad {dead['symbol'].n_unique():,} "
+                f"dead firms to the end of the file (label.drop_padding): {counted(dead)}."
+            )
+            rows = rows.with_columns(rows["value"].set(padded, None))
+    if notes is not None:
+        notes += [f"{path.name}: {remark}" for remark in dict.fromkeys(remarks)]
+    return rows
 
 
-def _long(path: Path, study: Study) -> pl.DataFrame:
+def _without_filler(rows: pl.DataFrame, study: Study, remarks: list[str]) -> pl.DataFrame:
+    if study.panel.entity is None:
+        return rows
+    if study.panel.drop_filler:
+        if rows["timestamp"].has_nulls() or rows["symbol"].has_nulls():
+            keyless = pl.col("timestamp").is_null() | pl.col("symbol").is_null()
+            empty = keyless & pl.col("value").is_null()
+            remarks += filler.dropped(rows.filter(empty), "with neither a whole key nor a value")
+            rows = rows.filter(~empty)
+        if study.panel.frequency == "daily":
+            days = filler.closed_days(rows, zero_is_idle=study.label.timing != "price")
+            rows = filler.without_days(rows, days, remarks)
+    return filler.without_repeats(rows, remarks)
+
+
+def _long(path: Path, study: Study) -> tuple[pl.DataFrame, list[str]]:
     settings = study.label
     named = {
         "date": settings.date or study.panel.date,
         "entity": settings.entity or study.panel.entity or "",
-        "column": settings.column,
     }
-    data_file = DataFile(path, settings, "label", named.values())
-    date, firm, value = columns = [
-        data_file.column(name, f"label.{key}") for key, name in named.items()
-    ]
-    dates, firms, values = data_file.read(columns)
-    return data_file.dates(date, dates, study.panel.frequency).select(
-        "timestamp",
-        symbol=data_file.firms(firm, firms),
-        value=data_file.numbers(value, values, data_file.style(label_codes(study))),
+    data_file = DataFile(path, settings, "label", [*named.values(), settings.column])
+    date, firm = (data_file.column(name, f"label.{key}") for key, name in named.items())
+    columns = label_columns(data_file, study)
+    dates, firms, *stored = data_file.read([date, firm, *columns])
+    rows = data_file.dates(date, dates, study.panel.frequency, finer=True).with_columns(
+        symbol=data_file.firms(firm, firms), value=label_values(data_file, columns, stored, study)
     )
+    if len(columns) == 1 and data_file.find("dlret") and data_file.find("ret") == columns[0]:
+        data_file.remarks.append("its delisting returns are not used. Set label.delisting: DLRET.")
+    return rows, data_file.remarks
 
 
-def _wide(path: Path, study: Study) -> pl.DataFrame:
-    name = study.label.date or study.panel.date
-    data_file = DataFile(path, study.label, "label", [name])
-    date = data_file.date_column(name)
-    firms = [column for column in data_file.columns if column != date]
-    if not firms:
-        raise InputError(f"{path} has no column beside its dates. Give it one for each firm.")
-    dates, *columns = data_file.read([date, *firms])
-    timestamps = data_file.dates(date, dates, study.panel.frequency)["timestamp"]
-    style = data_file.style(label_codes(study))
-    hint = "With label.layout: wide, every column but the date is a firm."
-    values = [
-        data_file.numbers(f, c, style, hint).alias("") for f, c in zip(firms, columns, strict=True)
-    ]
-    symbols = identifiers(pl.Series(firms))
-    return pl.DataFrame(
-        {
-            "timestamp": pl.concat([timestamps] * len(firms), rechunk=True),
-            "symbol": symbols.gather(
-                pl.int_range(len(firms) * len(dates), eager=True) // len(dates)
-            ),
-            "value": pl.concat(values, rechunk=True),
-        }
-    )
+def _wide(path: Path, study: Study) -> tuple[pl.DataFrame, list[str]]:
+    date = study.label.date or study.panel.date
+    data_file = DataFile(path, study.label, "label", [date])
+    rows = read_wide(data_file, date, study.panel.frequency, label_style(data_file, study))
+    return rows.with_columns(as_decimal(rows["value"], study)), data_file.remarks
 
 
-def read_market(study: Study) -> pl.DataFrame:
+def read_market(study: Study, notes: list[str] | None = None) -> pl.DataFrame:
     """timestamp, close, and those of volatility_index, high, low and volume that the study names.
 
-    A day without a close is a holiday, as FRED saves them, and has no row.
+    A day without a close is a holiday, as FRED saves them, and has no row. `notes` receives a
+    sentence for whatever was left out.
     """
     market = study.market
     if market is None:
@@ -82,37 +112,77 @@ def read_market(study: Study) -> pl.DataFrame:
     order = ["timestamp", *named]
     second = market.volatility_file
     apart = {} if second is None else {"volatility_index": named.pop("volatility_index")}
-    daily = _daily(market.path, market, "market", market.date, named).drop_nulls("close")
+    daily, remarks = _daily(market.path, market, "market", market.date, named)
+    daily = _trading_days(daily, market, remarks)
+    said = [f"{market.path.name}: {remark}" for remark in dict.fromkeys(remarks)]
     if second is not None:
         date = second.date or market.date
-        index = _daily(second.path, second, "market.volatility_file", date, apart)
+        index, remarks = _daily(second.path, second, "market.volatility_file", date, apart)
+        said += [f"{second.path.name}: {remark}" for remark in dict.fromkeys(remarks)]
         daily = daily.join(index, on="timestamp", how="left")
         if daily["volatility_index"].count() == 0:
             raise InputError(
                 f"{second.path} has a value on none of the days of {market.path}. Check that the "
                 "two files cover the same years."
             )
-    if len(unusable := daily.filter(pl.col("close") <= 0)):
-        raise InputError(
-            f"{market.path}: '{market.close}' is zero or negative, first on "
-            f"{unusable['timestamp'].min()!s}. market.close is an index level, not a return; list "
-            "a code for a missing level in market.missing."
-        )
-    return daily.select(order).sort("timestamp")
+    if notes is not None:
+        notes += said
+    return daily.select(order)
+
+
+def _trading_days(daily: pl.DataFrame, market: MarketSettings, remarks: list[str]) -> pl.DataFrame:
+    """The days on which the index traded, in order, with its level as the close."""
+    close = pl.col("close")
+    remarks += filler.dropped(daily.filter(close.is_null()), "without a close")
+    daily = daily.drop_nulls("close").sort("timestamp")
+    if market.returns:
+        daily = daily.with_columns(close / (100 if market.percent else 1))
+        if daily.select((close.abs().median() > 0.05) | (close.min() <= -1)).item():
+            raise InputError(
+                f"{market.path}: '{market.close}' is too large for daily returns. If they are in "
+                "percent, set market.percent: true; for an index level, remove market.returns."
+            )
+    if market.drop_filler:
+        daily = filler.without_days(daily, _carried_over(daily, market.returns), remarks)
+    if market.returns:
+        daily = daily.with_columns((close + 1).cum_prod() * 100)
+    if problem := daily_levels(daily, market):
+        raise InputError(problem)
+    return daily
+
+
+def _carried_over(daily: pl.DataFrame, returns: bool) -> pl.Series:
+    """One unchanged close may be real. Many, in a file that lacks no weekday, are holidays."""
+    close, days = pl.col("close"), daily["timestamp"].to_numpy()
+    weekdays = np.is_busday(days)
+    still = daily.select(close == (0 if returns else close.shift())).to_series().fill_null(False)
+    holidays = daily["timestamp"].filter(still & pl.Series(weekdays))
+    unbroken = weekdays.sum() >= 0.99 * np.busday_count(days[0], days[-1] + 1)
+    rows = daily.select("timestamp", symbol=pl.lit(""), value=close)
+    weekends = filler.closed_days(rows, zero_is_idle=returns, holidays=False)
+    filled = unbroken and 0.01 <= len(holidays) / len(days) <= filler.MOST_HOLIDAYS
+    return pl.concat([weekends, holidays]) if filled else weekends
 
 
 def _daily(
     path: Path, settings: FileSettings, section: str, date: str, named: dict[str, str]
-) -> pl.DataFrame:
+) -> tuple[pl.DataFrame, list[str]]:
     data_file = DataFile(path, settings, section, [date, *named.values()])
     date = data_file.date_column(date)
     columns = {role: data_file.column(name, f"market.{role}") for role, name in named.items()}
     dates, *stored = data_file.read([date, *columns.values()])
     daily = data_file.dates(date, dates, "daily").select("timestamp")
-    if problem := unique_keys(daily, path):
-        raise InputError(problem)
+    style = replace(data_file.style(), in_percent=getattr(settings, "percent", False))
     for (role, column), cells in zip(columns.items(), stored, strict=True):
-        daily = daily.with_columns(data_file.numbers(column, cells, data_file.style()).alias(role))
+        daily = daily.with_columns(data_file.numbers(column, cells, style).alias(role))
         if daily[role].count() == 0:
             raise InputError(f"{path}: column '{column}' has no values. Check market.{role}.")
-    return daily
+    day, empty = pl.col("timestamp"), pl.all_horizontal(pl.col(*columns).is_null())
+    surplus = ~pl.struct(pl.all()).is_first_distinct() | (
+        empty & (day.is_null() | (~empty).any().over(day))
+    )
+    data_file.remarks.extend(filler.dropped(daily.filter(surplus), filler.REPEATS))
+    daily = daily.filter(~surplus)
+    if problem := unique_keys(daily, path):
+        raise InputError(problem)
+    return daily, data_file.remarks

@@ -60,7 +60,7 @@ def _decision_times(
 ) -> np.ndarray:
     """The decision time of each `period`, from the latest dates typed in the periods `own`."""
     known_at = study.panel.known_at
-    monthly_or_longer = study.panel.frequency in ("monthly", "quarterly")
+    monthly_or_longer = study.panel.frequency in ("monthly", "quarterly", "annual")
     if known_at is None and monthly_or_longer and (stated.dt.day() == 1).all():
         if study.market is not None:
             raise InputError(

@@ -5,6 +5,7 @@ Messages show keys and never values, since the rows at fault may be sealed.
 
 from collections.abc import Sequence
 from datetime import date
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,28 @@ import polars as pl
 from panelgrove.panel.calendar import DEVELOPMENT
 from panelgrove.panel.columns import FEATURE_PREFIX
 from panelgrove.panel.fold import Fold
-from panelgrove.panel.histories import firm_codes
 from panelgrove.panel.keys import counted, keys_of
 from panelgrove.panel.labels import Labels
-from panelgrove.panel.periods import Periods
+from panelgrove.panel.periods import Periods, spacing
 from panelgrove.panel.timeline import Timeline
 from panelgrove.study import Study
+from panelgrove.study.data import MarketSettings
 
 _SYMMETRIC = 1.1
 """Market values have a mean of 1.5 to 10 times their median; their logs and ranks, about 1."""
+
+
+def repeated_keys(frame: pl.DataFrame) -> pl.Series:
+    """Which rows share their key with another."""
+    keys = keys_of(frame)
+    # Most files are in order of date and firm, or of firm and date, which settles it at once.
+    for first, second in permutations(keys if keys.width == 2 else (), 2):
+        in_order = first.is_sorted() and not (first.has_nulls() or second.has_nulls())
+        if in_order and ((first[1:] != first[:-1]) | (second[1:] > second[:-1])).all():
+            return pl.repeat(False, len(keys), eager=True)
+    if keys.hash_rows().n_unique() == len(keys):
+        return pl.repeat(False, len(keys), eager=True)
+    return keys.is_duplicated()
 
 
 def unique_keys(frame: pl.DataFrame, path: Path | str) -> str | None:
@@ -33,12 +47,8 @@ def unique_keys(frame: pl.DataFrame, path: Path | str) -> str | None:
             f"{path}: the date or the firm is missing in {counted(keyless)}. Fill in the key, or "
             "remove such rows."
         )
-    key = keys["timestamp"].to_physical().cast(pl.Int64)
-    if "symbol" in keys.columns:
-        key = key * 2**32 + pl.Series(firm_codes(keys["symbol"])[1][0])
-    if not (key.sort().diff() == 0).any():
+    if (repeated := keys.filter(repeated_keys(keys)).unique()).is_empty():
         return None
-    repeated = keys.filter(key.is_duplicated()).unique()
     remedy = "Keep one row for each."
     if "symbol" in keys.columns:
         remedy += " Keys are joined on the period, so check panel.frequency too."
@@ -67,11 +77,13 @@ def matched_keys(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> str |
         )
     if study.label.unmatched == "allow":
         return None
+    # An empty cell of a wide panel is no row, and its firm may well have a return.
+    label_only = label.clear() if study.panel.layout == "wide" else labels.label_only()
     sides = [
         f"{path} has {counted(rows, 'unmatched key')} that {other} lacks."
         for rows, path, other in (
             (panel_only, study.panel.path, study.label.path),
-            (labels.label_only(), study.label.path, study.panel.path),
+            (label_only, study.label.path, study.panel.path),
         )
         if len(rows)
     ]
@@ -135,7 +147,59 @@ def plausible_sizes(rows: pl.DataFrame, study: Study) -> str | None:
     return (
         f"{study.panel.path}: the size '{study.panel.size}' {sign}. panel.size weights portfolios, "
         "so give the market value itself (the exponential of a log), or remove panel.size and keep "
-        "the column as a feature. If these are market values, set panel.check_size: false."
+        "the column as a feature. If these are market values, set panel.check_size: false, or "
+        "list the column in panel.signed if a minus sign is only a flag."
+    )
+
+
+def gross_returns(label: pl.DataFrame, study: Study) -> str | None:
+    """Returns lie about 0, and not about 1 with none below 0."""
+    settings, value = study.label, label["value"]
+    if settings.timing == "price" or (value < 0).any() or value.n_unique() < 20:
+        return None
+    if not pl.select(pl.lit(value).median().is_between(0.8, 1.5)).item():
+        return None
+    return (
+        f"{settings.path or study.panel.path}: the label '{settings.column}' is never negative and "
+        "is usually near 1, so it holds gross returns (1.012 for +1.2%). Set label.gross: true."
+    )
+
+
+def daily_levels(days: pl.DataFrame, market: MarketSettings) -> str | None:
+    """The market's days, in order, are trading days, and their closes are an index level."""
+    close, where = pl.col("close"), f"{market.path}: '{market.close}'"
+    if len(unusable := days.filter(close <= 0)):
+        return (
+            f"{where} is zero or negative, first on {unusable['timestamp'][0]}. market.close is an "
+            "index level, not a return, unless you set market.returns: true. List a code for a "
+            "missing level in market.missing."
+        )
+    about_one = (close.median() - 1).abs() < 0.01
+    if len(days) >= 100 and days.select(about_one & (pl.corr(close, close.shift()) < 0.5)).item():
+        return (
+            f"{where} holds gross returns (1.012 for +1.2%), not an index level. Subtract 1, and "
+            "set market.returns: true."
+        )
+    # Ten long steps in a row are no holiday, even if the rest of the series is daily.
+    step = pl.col("timestamp").diff().dt.total_days()
+    if len(sparse := days.filter(step.rolling_min(10) > 3)):
+        return (
+            f"{where} is not daily: it is {spacing(sparse['timestamp']) or 'sparser'} at "
+            f"{sparse['timestamp'][0]}. Volatility and momentum are measured in trading days, so "
+            "give a close for each, or remove the market section."
+        )
+    return None
+
+
+def enough_firms(keys: pl.DataFrame, study: Study) -> str | None:
+    """Some date has the firms that an IC needs."""
+    most = keys["timestamp"].unique_counts().to_numpy().max()
+    most = min(most, study.panel.sample_firms or most)
+    if most >= study.triage.min_obs:
+        return None
+    return (
+        f"No date has the {study.triage.min_obs} firms that triage.min_obs asks for (the most is "
+        f"{most}), so nothing can be measured. Lower triage.min_obs, or add firms."
     )
 
 
@@ -145,6 +209,8 @@ def plausible_returns(label: pl.DataFrame, study: Study) -> str | None:
     label = label.drop_nulls()
     if label.is_empty():
         return f"{path}: the label '{settings.column}' has no values. Check label.column."
+    if problem := gross_returns(label, study):
+        return problem
     if settings.timing == "price":
         if len(unusable := label.filter(pl.col("value") <= 0)):
             return (

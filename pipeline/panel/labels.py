@@ -14,16 +14,14 @@ class Labels:
     """A panel's keys and its label file on one numbering of firms and periods.
 
     `firm` and `period` describe the panel's rows. `label_firm`, `label_period` and `value`
-    describe the label file's rows that fall in a period.
+    describe the label file's rows.
     """
 
     def __init__(
         self, keys: pl.DataFrame, label: pl.DataFrame, periods: Periods, settings: LabelSettings
     ) -> None:
         self._settings = settings
-        covered = periods.covers(label["timestamp"])
-        self._between_periods = label.filter(~covered).drop_nulls("value")
-        self._label = label = label.filter(covered)
+        self._label = label
         symbols = spelled_like(label["symbol"], keys["symbol"])
         self.firms, (self.firm, self.label_firm) = firm_codes(keys["symbol"], symbols)
         self.period = periods.number(keys["timestamp"])
@@ -89,7 +87,7 @@ class Labels:
         for lag in range(1, self._settings.horizon + 1) if self._settings.from_later_rows else ():
             rows = np.flatnonzero(unused)
             unused[rows] = ~panel.has_row(self.label_firm[rows], self.label_period[rows] - lag)
-        return pl.concat([self._label.filter(unused), self._between_periods])
+        return self._label.filter(unused)
 
     def _panel(self) -> Histories:
         return Histories(len(self.firms), self.firm, self.period, np.zeros(len(self.firm)))

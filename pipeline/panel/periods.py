@@ -8,6 +8,7 @@ import polars as pl
 from panelgrove.study.data import Frequency
 
 _MONTHS = {"monthly": 1, "quarterly": 3, "annual": 12}
+_LONGEST_STEP: dict[Frequency, int] = {"daily": 4, "weekly": 14, "monthly": 45, "quarterly": 270}
 _A_MONDAY = np.datetime64("1970-01-05")
 _DAY = np.timedelta64(1, "D")
 
@@ -21,11 +22,10 @@ class Periods:
 
     @classmethod
     def of(cls, frequency: Frequency, panel: pl.Series, label: pl.Series) -> "Periods":
-        """The periods of a panel's dates, which its label file may continue at either end."""
+        """The periods of a panel and its label file. A day that either has is a trading day."""
         if frequency != "daily":
             return cls(frequency)
-        own, other = (dates.drop_nulls().unique().sort().to_numpy() for dates in (panel, label))
-        return cls(frequency, np.concatenate([other[other < own[0]], own, other[other > own[-1]]]))
+        return cls(frequency, np.union1d(*(s.unique().drop_nulls() for s in (panel, label))))
 
     def number(self, dates: pl.Series) -> np.ndarray:
         """The period of each date. A day between two daily periods gets the later one."""
@@ -64,11 +64,14 @@ class Periods:
         daily = self.frequency == "daily"
         return (self.first_day(span) if daily else self.first_day(span + 1) - _DAY)[periods - first]
 
-    def covers(self, dates: pl.Series) -> np.ndarray:
-        """Whether each date belongs to a period, which a day that the panel skips does not."""
-        if self.frequency != "daily":
-            return np.ones(len(dates), dtype=bool)
-        return dates.is_in(pl.Series(self._days).implode()).to_numpy()
+
+def spacing(dates: pl.Series, firms: pl.Series | None = None) -> Frequency | None:
+    """The frequency of rows, by the usual number of days from a firm's row to its next."""
+    rows = pl.DataFrame({"date": dates}).with_columns(firm=pl.lit(firms)).unique().sort("date")
+    step = rows.select(pl.col("date").diff().over("firm").dt.total_days().median()).item()
+    if step is None:
+        return None
+    return next((name for name, days in _LONGEST_STEP.items() if step <= days), "annual")
 
 
 def period_end(dates: pl.Series, frequency: Frequency) -> pl.Series:

@@ -7,6 +7,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from panelgrove.study.section import Section
 
+_USUAL_CODE = "-99.99"
+
 
 def _as_list(given: Any) -> Any:
     return [given] if isinstance(given, str | int | float) else given
@@ -28,12 +30,14 @@ class FileSettings(Section):
     """How a file is written. The defaults read most files."""
 
     missing: Texts = Field(
-        default=["-99.99"],
-        description="Codes for a missing value, besides an empty cell, NA, NaN, null and `.`.",
+        default=[_USUAL_CODE],
+        description="Codes for a missing value, besides an empty cell, NA, NaN, null and `.`. "
+        "They add to -99.99, which only an empty list removes.",
     )
     date_format: str | None = Field(
         default=None,
-        description="A `strptime` format such as `%d/%m/%Y`; unset, the column decides.",
+        description="A `strptime` format such as `%d/%m/%Y`, or `excel`, `sas` or `unix` for "
+        "counts of days; unset, the column decides.",
     )
     timezone: TimeZone | None = Field(
         default=None,
@@ -61,8 +65,13 @@ class FileSettings(Section):
         description="The row of column names, from 1; unset, the row that has the study's names.",
     )
     sheet: str | None = Field(
-        default=None, description="The sheet of a workbook; unset, the first."
+        default=None, description="The sheet of a workbook; unset, the first that is not hidden."
     )
+
+    @field_validator("missing")
+    @classmethod
+    def _with_the_usual_code(cls, codes: list[str]) -> list[str]:
+        return [*codes, _USUAL_CODE] if codes and _USUAL_CODE not in codes else codes
 
     @field_validator("encoding")
     @classmethod

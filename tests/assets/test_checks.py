@@ -57,7 +57,10 @@ def separate_labels(project, change):
 
 
 def test_a_duplicate_key(project):
-    symbol = separate_labels(project, lambda labels: pl.concat([labels, labels[:1]]))
+    def other(labels):
+        return labels[:1].with_columns(pl.col("next_return") + 0.01)
+
+    symbol = separate_labels(project, lambda labels: pl.concat([labels, other(labels)]))
     assert_stopped_by(project, ("label", "unique_keys", None), 2, "labels.parquet", symbol)
     assert_downstream_cannot_read(project)
 
@@ -88,6 +91,16 @@ def test_a_months_own_return_called_forward(project):
     record = project.study_file.with_name("study.holdout.jsonl")
     assert project.invoke("holdout", "--reason", "test").exit_code != 0
     assert '"opened"' not in record.read_text()
+
+
+def test_what_the_readers_leave_out_is_said_and_kept(unrun):
+    unrun.edit_panel(lambda rows: pl.concat([rows, rows[:2]]).with_columns(name=pl.lit("Acme")))
+    unrun.configure(triage={"min_obs": 5000})
+    output = unrun.run("--select", "panel").output
+    notes = unrun.materializations()["panel", None]["notes"].value
+    for words in ("dropped 2 rows", "does not hold numbers: 'name'"):
+        assert words in output and words in notes
+    assert "No date has the 5000 firms that triage.min_obs" in output
 
 
 def test_a_size_in_logs(unrun):

@@ -12,7 +12,7 @@ from panelgrove.inputs import open_panel
 def panel_with(columns):
     frame = pl.DataFrame(columns)
     firms = pl.Series([f"F{n:04}" for n in range(len(frame))])
-    return frame.hstack(pl.select(firm=firms, date=date(2013, 1, 31), ret=0.0))
+    return frame.hstack(pl.select(firm=firms, date=date(2013, 1, 31), ret=0))
 
 
 @pytest.fixture
@@ -31,7 +31,13 @@ def values_of(study_of):
         (["1", "", ".", "NA", "NaN", "null", ".a", "-99.99", "-99.990"], {}, [1] + [None] * 8),
         ([1.0, nan, None, -99.99, inf], {}, [1, None, None, None, inf]),
         (pl.Series([0.5, -99.99], dtype=pl.Float32), {}, [0.5, None]),
-        ([-99.99, -999.0, inf], {"missing": [-999, "inf"]}, [-99.99, None, None]),
+        ([-99.99, -999.0, inf], {"missing": [-999, "inf"]}, [None, None, None]),
+        ([-99.99], {"missing": []}, [-99.99]),
+        (["5%", "-0.5 %", "25bp", "0.07"], {}, [0.05, -0.005, 0.0025, 0.07]),
+        (["4.5M", "12k", "1.5 bn", "14.2x"], {}, [4.5e6, 12e3, 1.5e9, 14.2]),
+        (["(1.5)", "$1,234.50", "($2,000)", "3-", "$ -"], {}, [-1.5, 1234.5, -2000, -3, 0]),
+        (["(2,5%)", "1.234,5 €"], {"decimal_comma": True}, [-0.025, 1234.5]),
+        (["1", "#DIV/0!", "#N/A Invalid Security", "$$ER: E100", "--"], {}, [1] + [None] * 4),
         (["1e-3", " +2 ", "\u22123", "void"], {"missing": "void"}, [0.001, 2, -3, None]),
         (["1,234.5", "12"], {"thousands": ","}, [1234.5, 12]),
         (["1.234,5", "-99,99"], {"thousands": ".", "decimal_comma": True}, [1234.5, None]),
@@ -46,9 +52,9 @@ def test_numbers_and_every_kind_of_missing(values_of, cells, panel, expected):
 @pytest.mark.parametrize(
     ("cells", "panel", "message"),
     [
-        (["1.5"] * 500 + ["#DIV/0!"], {}, r"'#DIV/0!'.*panel\.missing.*panel\.exclude"),
+        (["1.5"] * 500 + ["####"], {}, r"'####'.*panel\.missing.*panel\.exclude"),
         (["none yet"] * 4 + ["1.5"], {}, "'none yet'"),
-        (["5%", "7%"], {}, "'5%'"),
+        (["1,234", "7"], {}, r"panel\.thousands"),
         (["0,5", "1,25"], {}, r"panel\.decimal_comma"),
         (["0,5", "1.234"], {"decimal_comma": True}, "'1.234'"),
         (["1,5"], {"thousands": ","}, "'1,5'"),
@@ -83,6 +89,22 @@ def test_a_column_named_like_the_future_must_be_listed_or_excluded(features_of, 
         features_of({name: [0.1]})
     assert name not in features_of({name: [0.1]}, exclude=[name])
     assert features_of({name: [0.1]}, features=[name]) == [name]
+
+
+@pytest.mark.parametrize("name", ["adjfct", "CFACPR", "ajexdi", "MthCumFacShr"])
+def test_an_adjustment_factor_must_be_listed_or_excluded(features_of, name):
+    with pytest.raises(InputError, match=f"adjustment factor: {name}"):
+        features_of({name: [2.0]})
+    assert name not in features_of({name: [2.0]}, exclude=[name])
+
+
+def test_every_column_that_is_no_feature_is_named_with_the_reason(study_of):
+    columns = {"x": [1.0], "y": [2.0], "index": [0], "ret.1": [0.0], "weight": ["3 kg"]}
+    source = open_panel(study_of(panel_with(columns), panel={"exclude": "y"}))
+    assert source.features == ["x"]
+    reasons = {"index": "the rows", "ret.1": "label", "weight": "numbers", "y": "panel.exclude"}
+    for note, (name, reason) in zip(source.notes(), reasons.items(), strict=True):
+        assert repr(name) in note and reason in note
 
 
 def test_the_label_is_a_feature_only_where_it_is_already_known(features_of):

@@ -31,6 +31,10 @@ def keys_from(study_of):
         ["31JAN2013:00:00:00", "01MAR2013:00:00:00"],
         ["2013/01/31", " 2013/03/01 "],
         ["1/31/2013", "3/1/2013"],
+        ["1/31/13", "3/1/13"],
+        ["31-Jan-13", "1-Mar-13"],
+        [41305, 41334],
+        [41305.75, 41334.0],
         ["31.01.2013", "01.03.2013"],
         ["31 January 2013", "1 March 2013"],
         ["Jan 31, 2013", "Mar 1, 2013"],
@@ -54,6 +58,22 @@ def test_a_day_is_read_as_typed(keys_from, cells):
 )
 def test_a_month_is_stated_at_its_end(keys_from, cells):
     assert keys_from(cells)["stated"].to_list() == ENDS
+
+
+@pytest.mark.parametrize(("form", "first"), [("sas", 19389), ("unix", 15736), ("excel", 41305)])
+def test_day_counts_start_where_the_setting_says(keys_from, form, first):
+    assert keys_from([first, first + 29], date_format=form)["stated"].to_list() == TYPED
+
+
+@pytest.mark.parametrize(("first", "last"), [(1967, 1972), (1926, 1990), (1963, 2020)])
+def test_two_digit_years_stay_together_and_in_the_past(keys_from, first, last):
+    days = [date(year, 1, 31) for year in range(first, last + 1)]
+    cells = [day.strftime("%m/%d/%y") for day in days]
+    assert keys_from(cells, date_format="%m/%d/%y")["stated"].to_list() == days
+
+
+def test_a_year_is_stated_at_its_end(keys_from):
+    assert keys_from([2013], frequency="annual")["stated"].item() == date(2013, 12, 31)
 
 
 def test_a_quarter_is_stated_at_its_end(keys_from):
@@ -80,9 +100,10 @@ def test_a_timezone_moves_a_timestamp_to_its_local_day(keys_from, cell):
         (["2013-01-31", "2013-02-28", "Total"], {}, "'Total'"),
         (["1/31/2013", "28/2/2013"], {}, "not dates in one form"),
         (["2013-01-31", "2013-02-30"], {}, "'2013-02-30'"),
-        (["1/31/13"], {}, r"panel\.date_format"),
+        (["31/01/13"], {}, r"year-first.*panel\.date_format"),
         ([130111], {}, r"panel\.date_format"),
-        ([41305], {}, "day counts"),
+        ([19389], {}, "day counts.*excel.*sas.*unix"),
+        ([2013], {}, "only the year"),
         ([201301], {"frequency": "weekly"}, "only the month"),
         (["2013Q1"], {}, "only the quarter"),
     ],

@@ -37,7 +37,7 @@ def assert_reads(path, **panel):
         timestamp="date", symbol="firm", stated="date", **{"feature:mom": "mom"}
     )
     assert_frame_equal(read_panel(study).rename(str.lower), expected, check_exact=True)
-    assert read_label(study).sort("timestamp", "symbol")["value"].equals(FRAME["ret"])
+    assert read_label(study).drop_nulls().sort("timestamp", "symbol")["value"].equals(FRAME["ret"])
 
 
 def numbered(header, quote=""):
@@ -59,6 +59,14 @@ TEXTS = {
     "pandas index saved twice": numbered("Unnamed: 0," + HEADER),
     "R write.csv": numbered('"",' + HEADER, '"'),
     "R write.table": numbered(HEADER, '"'),
+    "a closing line": CLEAN + "Source: CRSP, 2024\n",
+    "padded closing lines": CLEAN + '\n"Note, in short",,,\n(3 rows)\n',
+    "a further table": CLEAN + "\n Yearly\n" + "\n".join([HEADER, "2013,F,1,2", "", "The end"]),
+    "a narrower table": CLEAN + "\nfirm,mean\nF,1.5\n",
+    "a repeated header": "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+    "a repeated row": CLEAN + ROWS[1],
+    "a repeated column": "\n".join(f"{line},{line.split(',')[2]}" for line in LINES),
+    "rows of keys": CLEAN + "2013-02-28,F,,\n2013-02-28,G,,\n,H,,\n2013-03-31,,,\n",
     "closing separators": "\n".join([HEADER, *(row + "," for row in ROWS)]),
 }
 
@@ -145,6 +153,50 @@ def test_stata_and_parquet_from_pandas(tmp_path):
         assert_reads(tmp_path / name)
 
 
+def test_other_formats_and_suffixes(saved, tmp_path):
+    frame = FRAME.to_pandas()
+    frame.to_feather(tmp_path / "panel.feather")
+    frame.to_parquet(tmp_path / "panel.parquet.gzip", compression="gzip")
+    frame.to_stata(tmp_path / "panel.dta.gz", write_index=False, convert_dates={"date": "td"})
+    saved(CLEAN, "text.xlsx")
+    for name in ("panel.feather", "panel.parquet.gzip", "panel.dta.gz", "text.xlsx"):
+        assert_reads(tmp_path / name)
+
+
+def test_a_zone_that_is_an_offset(tmp_path):
+    frame = FRAME.to_pandas()
+    frame.assign(date=frame["date"].dt.tz_localize("+05:30")).to_parquet(tmp_path / "p.parquet")
+    assert_reads(tmp_path / "p.parquet")
+
+
+def test_a_hidden_sheet_and_a_closing_line_are_passed_over(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "panel.xlsx") as book:
+        hidden, sheet = book.add_worksheet("old"), book.add_worksheet("data")
+        FRAME.with_columns(mom=1).write_excel(book, hidden)
+        FRAME.write_excel(book, sheet)
+        sheet.write("A7", "Source: our own figures")
+        sheet.activate()
+        hidden.hide()
+    assert_reads(tmp_path / "panel.xlsx")
+
+
+def test_what_follows_the_table_is_counted(saved, monkeypatch):
+    monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", 1)
+    source = open_panel(make_study(saved(TEXTS["a further table"])))
+    assert len(source.keys) == 3
+    assert source.notes() == ["panel.csv: left out 4 lines after the table, from 'Yearly' on."]
+
+
+def test_subfolders_may_be_links_and_are_no_features(saved, tmp_path):
+    saved(FRAME[:2], "panel/year=2013/sector=__HIVE_DEFAULT_PARTITION__/0.parquet")
+    elsewhere = saved(FRAME[2:], "elsewhere/0.parquet").parent
+    (tmp_path / "panel/year=2013/sector=cars").symlink_to(elsewhere)
+    (elsewhere / "back").symlink_to(tmp_path / "panel")
+    rows = read_panel(make_study(tmp_path / "panel", panel={"group": "sector"}))
+    assert rows.columns[3:] == ["group", "feature:mom"]
+    assert rows["group"].to_list() == [None, None, "cars"]
+
+
 def test_a_folder_of_parquet_files_with_the_date_in_its_paths(saved, tmp_path):
     files = [
         saved(part.drop("date"), f"panel/date={day}/0.parquet")
@@ -171,9 +223,12 @@ def test_a_folder_of_parquet_files_with_the_date_in_its_paths(saved, tmp_path):
         (CLEAN.replace("firm", "firms"), "panel.csv", r"panel\.entity.*Did you mean 'firms'"),
         (FRAME.with_columns(firm=[1]), "panel.parquet", "not names or numbers"),
         (CLEAN, "panel.parquet", "Cannot read"),
-        (CLEAN, "panel.xlsx", "Cannot read"),
+        ("PK\x03\x04", "panel.xlsx", "Cannot read"),
+        ("\x89\x00\x01", "panel.bin", "format is not read"),
         (CLEAN, "panel.dta", "Cannot read"),
-        (CLEAN, "panel.sas7bdat", "Save it as Parquet"),
+        (CLEAN, "panel.sas7bdat", "not a SAS file"),
+        (CLEAN, "panel.rds", "Save it as Parquet"),
+        ("\n".join([HEADER, ROWS[0], "", "Page two", *ROWS[1:]]), "panel.csv", "got 1: Page two"),
     ],
 )
 def test_an_unreadable_file_is_named_with_the_cause(saved, content, name, message):

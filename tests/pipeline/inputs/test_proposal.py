@@ -1,3 +1,5 @@
+import ntpath
+import os
 from datetime import date, timedelta
 
 import polars as pl
@@ -60,6 +62,43 @@ def test_the_frequency_is_found_and_the_folds_fit(proposed, frequency, days, per
 def test_unusual_names_are_found_by_content_and_survive_yaml(proposed, name):
     study = proposed(PANEL.rename({"firm": name, "date": "when"}))
     assert (study.panel.date, study.panel.entity) == ("when", name)
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y%m%d", "%d%b%Y"])
+def test_dates_are_found_by_their_content(proposed, form):
+    frame = PANEL.select(
+        pl.col("firm").str.slice(1).cast(int).add(40_000).alias("Code"),
+        pl.col("date").dt.strftime(form).alias("Trddt"),
+        pl.exclude("firm", "date"),
+    )
+    panel = proposed(frame.write_csv()).panel
+    assert (panel.date, panel.entity, panel.frequency) == ("Trddt", "Code", "monthly")
+
+
+def test_several_files_get_their_roles_in_any_order(saved, tmp_path):
+    days = pl.date_range(date(2020, 1, 1), date(2020, 3, 1), eager=True)
+    files = [
+        saved(pl.DataFrame({"Date": days, "Close": 100.0, "VIX": 20.0}), "index.parquet"),
+        saved(PANEL.select("date", "ret", permno="firm"), "crsp.parquet"),
+        saved(PANEL.drop("ret"), "signals.parquet"),
+    ]
+    study = yaml.safe_load(propose_study(files, tmp_path))
+    assert study["panel"]["path"] == "signals.parquet"
+    assert study["label"].items() >= {"path": "crsp.parquet", "entity": "permno"}.items()
+    assert list(study["market"].values()) == ["index.parquet", "Date", "Close", "VIX"]
+
+
+def test_the_encoding_is_an_option_and_is_written_down(tmp_path):
+    (path := tmp_path / "panel.csv").write_text(PANEL.write_csv(), encoding="utf-16")
+    with pytest.raises(InputError, match="--encoding"):
+        propose_study(path, tmp_path)
+    assert yaml.safe_load(propose_study(path, tmp_path, "utf-16"))["panel"]["encoding"] == "utf-16"
+
+
+def test_a_file_on_another_drive_gets_its_whole_path(saved, tmp_path, monkeypatch):
+    path = saved(PANEL)
+    monkeypatch.setattr(os.path, "relpath", lambda *_: ntpath.relpath("D:/data", "C:/studies"))
+    assert yaml.safe_load(propose_study(path, tmp_path))["panel"]["path"] == path.as_posix()
 
 
 def test_a_file_without_firms_gets_no_entity(proposed):

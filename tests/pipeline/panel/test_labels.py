@@ -2,7 +2,6 @@ from datetime import date
 from itertools import takewhile
 
 import numpy as np
-import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from support.data import keys_of, label_of, make_study, month
@@ -124,15 +123,13 @@ def test_compounding_matches_a_loop_on_ragged_histories(horizon):
     assert rows["label"].to_list() == pytest.approx(wanted, abs=1e-14)
 
 
-def test_daily_periods_are_the_panels_dates_and_the_label_file_may_go_on():
+def test_a_day_that_only_the_label_file_has_is_a_period():
     days = [date(2020, 7, 1), date(2020, 7, 2), date(2020, 7, 6), date(2020, 7, 7)]
     label = label_of({"A": dict(zip(days, [0.1, 0.2, 0.3, 0.4], strict=True))})
-    saturday = label_of({"A": {date(2020, 7, 4): 0.9}})
     study = make_study(
         panel={"frequency": "daily"},
         label={"timing": "same_period", "path": "label.csv", "unmatched": "allow"},
     )
-    timeline = build_timeline(keys_of(label)[:3], pl.concat([label, saturday]), study)
-    assert timeline.rows["label"].to_list() == [0.2, 0.3, 0.4]
-    assert timeline.rows["known_time"].to_list() == days[1:]
-    assert timeline.label_only_rows == 1
+    timeline = build_timeline(keys_of(label)[[0, 2]], label, study)
+    assert timeline.rows["label"].to_list() == [0.2, 0.4]
+    assert timeline.rows["known_time"].to_list() == [days[1], days[3]]
