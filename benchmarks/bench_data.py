@@ -16,7 +16,8 @@ KEYS = ["timestamp", "symbol"]
 
 
 def _ours(study: Study) -> np.ndarray:
-    source, label = open_panel(study), read_label(study)
+    source = open_panel(study)
+    label = read_label(study, source=source)
     problems = [
         checks.unique_keys(source.keys, "panel"),
         checks.unique_keys(label, "label"),

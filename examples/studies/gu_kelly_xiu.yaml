@@ -1,5 +1,5 @@
 # Gu, Kelly and Xiu's characteristics, which come lagged: a row's features were known before the
-# month of its DATE began. The file has no returns, so they come from CRSP.
+# month of its DATE began. The returns come from CRSP, with those of delistings.
 name: gu_kelly_xiu
 
 panel:
@@ -11,12 +11,16 @@ panel:
   group: sic2
   # Naming the features keeps mvel1 among them, beside its role as the size.
   features: ["*"]
+  # The 2021 release adds these, which are not among the lagged characteristics.
+  exclude: [RET, prc, SHROUT, mve0]
 
 label:
+  # CRSP's monthly stock file in the CIZ format, whose MthRet includes the delisting return. For a
+  # legacy file, write `date: date`, `column: RET` and `delisting: DLRET`.
   path: crsp_monthly.csv
-  date: date
+  date: MthCalDt
   entity: PERMNO
-  column: RET
+  column: MthRet
   timing: features_lagged
   # Neither file has all of the other's firms and months.
   unmatched: allow

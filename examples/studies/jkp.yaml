@@ -8,9 +8,24 @@ panel:
   frequency: monthly
   size: me
   group: ff49
-  # Identifiers, flags and other forward returns. Your extract need not have them all.
+  # Your extract need not have all of these.
   exclude:
+    # These hold the future: later returns, and the splits that were still to come.
     - "*_lead*"
+    - adjfct
+    # Bookkeeping. The characteristics among them are kept as ret_1_0, prc and market_equity.
+    - ret
+    - ret_local
+    - "ret_exc*"
+    - prc_local
+    - prc_high
+    - prc_low
+    - me_lag1
+    - me_company
+    - fx
+    - shares
+    - tvol
+    # Identifiers and flags.
     - date
     - permno
     - permco

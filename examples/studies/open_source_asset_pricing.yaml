@@ -2,17 +2,20 @@
 name: open_source_asset_pricing
 
 panel:
-  path: signed_predictors_dl_wide.csv
+  path: signed_predictors_dl_wide.parquet
   date: yyyymm
   entity: permno
   frequency: monthly
+  # Some ratios are infinite where their denominator is zero.
+  missing: [inf, -inf]
 
 label:
-  # CRSP's monthly stock file. Its letter codes in RET are read as missing.
+  # CRSP's monthly stock file in the CIZ format, whose MthRet includes the delisting return. For a
+  # legacy file, write `date: date`, `column: RET` and `delisting: DLRET`.
   path: crsp_monthly.csv
-  date: date
+  date: MthCalDt
   entity: PERMNO
-  column: RET
+  column: MthRet
   # A row holds its own month's return, so the label is the next row's.
   timing: same_period
   # Neither file has all of the other's firms and months.
@@ -29,4 +32,5 @@ market:
   volatility_file: {path: VIXCLS.csv, date: observation_date}
 
 folds: {count: 10, train: 120, validation: 12}
-holdout: {start: 2019-01-01}
+# The predictors run past CRSP's last month, so end the holdout where your returns do.
+holdout: {start: 2019-01-01, end: 2024-12-31}

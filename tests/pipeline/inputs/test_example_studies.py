@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 from support.data import KEYS, read_panel, timeline_of
 
 from panelgrove.inputs import open_panel, read_label, read_market
@@ -13,6 +14,8 @@ from panelgrove.panel import checks, make_folds
 from panelgrove.study import load_study
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "studies"
+LISTS = yaml.safe_load(Path(__file__).with_name("public_columns.yaml").read_text())
+COLUMNS = {name: text.split() for name, text in LISTS.items()}
 
 
 def firm_months():
@@ -28,40 +31,48 @@ def firm_months():
     )
 
 
+def filled(frame, names):
+    """`frame` with the rest of these columns, as numbers that could pass for features."""
+    return frame.with_columns(pl.lit(1.0).alias(name) for name in names if name not in frame)
+
+
 def crsp(rows, folder):
-    returns = rows.select(PERMNO="permno", date="day", RET=pl.col("ret").cast(str).fill_null("C"))
-    pl.concat([returns, returns[:5].with_columns(PERMNO=pl.lit(99999, int))]).write_csv(
-        folder / "crsp_monthly.csv"
-    )
+    """A month with two distributions has two rows, and some firms have no signals."""
+    returns = rows.select(PERMNO="permno", MthCalDt="day", MthRet="ret")
+    returns = pl.concat([returns, returns[5:7], returns[:5].with_columns(PERMNO=pl.lit(9, int))])
+    filled(returns, COLUMNS["crsp_ciz"]).write_csv(folder / "crsp_monthly.csv")
 
 
 def jkp(rows, folder):
     frame = rows.select("eom", "permno", id="permno", ret_12_1="signal", ret_exc_lead1m="signal")
-    frame = frame.with_columns(me=5.0, ff49=7, excntry=pl.lit("USA"), gvkey=pl.lit("001"), common=1)
-    frame.write_parquet(folder / "usa.parquet")
-    return ["ret_12_1"]
+    texts = {"excntry": "USA", "curcd": "USD", "size_grp": "mega", "gvkey": "001", "iid": "01"}
+    frame = frame.with_columns(**{name: pl.lit(text) for name, text in texts.items()})
+    filled(frame, COLUMNS["jkp_other"] + COLUMNS["jkp"]).write_parquet(folder / "usa.parquet")
+    return "ret_12_1"
 
 
 def open_source_asset_pricing(rows, folder):
-    signals = rows.select("permno", yyyymm=pl.col("day").str.head(6), Mom12m="signal", Size=None)
-    signals.write_csv(folder / "signed_predictors_dl_wide.csv", null_value="NA")
+    signals = rows.select("permno", yyyymm=pl.col("day").str.head(6), Mom12m="signal", EP=np.inf)
+    past_crsp = signals.tail(1).with_columns(yyyymm=pl.lit("202506"))
+    signals = filled(pl.concat([signals, past_crsp]), COLUMNS["open_source_asset_pricing"])
+    signals.write_parquet(folder / "signed_predictors_dl_wide.parquet")
     crsp(rows, folder)
     (folder / "sp500.csv").write_text("Date,Open,Close\n1990-01-02,353.4,359.69\n")
     (folder / "VIXCLS.csv").write_text("observation_date,VIXCLS\n1990-01-01,.\n1990-01-02,17.24\n")
-    return ["Mom12m", "Size"]
+    return "Mom12m"
 
 
-def gu_kelly_xiu(rows, folder):
-    rows.select("permno", DATE="day", mom12m="lagged", mvel1=5.0, sic2=28).write_csv(
-        folder / "datashare.csv"
-    )
+def gu_kelly_xiu(rows, folder, added=("RET", "prc", "SHROUT", "mve0")):
+    frame = rows.select("permno", DATE="day", mom12m="lagged", sic2=28)
+    filled(frame, [*COLUMNS["gu_kelly_xiu"], *added]).write_csv(folder / "datashare.csv")
     crsp(rows, folder)
-    return ["mom12m", "mvel1"]
+    return "mom12m"
 
 
 def chen_pelger_zhu(rows, folder):
-    rows.select("ret", Date="day", A2ME="lagged", LME=0.5).write_csv(folder / "RetChar.csv")
-    return ["A2ME", "LME"]
+    frame = rows.select("ret", Date="day", A2ME="lagged")
+    filled(frame, COLUMNS["chen_pelger_zhu"]).write_csv(folder / "RetChar.csv")
+    return "A2ME"
 
 
 LAYOUTS = [jkp, open_source_asset_pricing, gu_kelly_xiu, chen_pelger_zhu]
@@ -69,19 +80,27 @@ LAYOUTS = [jkp, open_source_asset_pricing, gu_kelly_xiu, chen_pelger_zhu]
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_row_gets_the_return_that_followed_its_features(tmp_path, layout):
-    features = layout(firm_months(), tmp_path)
+    signal = layout(firm_months(), tmp_path)
     study = load_study(shutil.copy(EXAMPLES / f"{layout.__name__}.yaml", tmp_path))
     source, label, timeline = open_panel(study), read_label(study), timeline_of(study)
-    assert source.features == features
+    assert source.features == sorted(COLUMNS[layout.__name__])
+    assert checks.unique_keys(label, "label") is None
+    assert checks.finite_values(read_panel(study), "panel") is None
     assert checks.unique_keys(source.keys, "panel") is None
     assert checks.matched_keys(source.keys, label, study) is None
     assert checks.plausible_returns(label, study) is None
     rows = timeline.rows.join(read_panel(study), on=KEYS).drop_nulls("label")
     assert len(rows) >= 3 * 371
-    assert rows["label"].equals(rows[f"feature:{features[0]}"])
+    assert rows["label"].equals(rows[f"feature:{signal}"])
     assert len(make_folds(timeline.calendar, study)) == 10
     if study.market is not None:
         assert read_market(study).row(0)[1:] == (359.69, 17.24)
+
+
+def test_the_first_release_of_gu_kelly_xiu_has_the_same_features(tmp_path):
+    gu_kelly_xiu(firm_months(), tmp_path, added=())
+    study = load_study(shutil.copy(EXAMPLES / "gu_kelly_xiu.yaml", tmp_path))
+    assert open_panel(study).features == sorted(COLUMNS["gu_kelly_xiu"])
 
 
 def test_every_example_has_a_layout():
