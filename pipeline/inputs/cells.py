@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isfinite
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -54,6 +56,11 @@ class NumberStyle:
         else:
             values, strays = self._parse(cells.cast(pl.String))
         codes = self._codes.astype(np.float32) if cells.dtype == pl.Float32 else self._codes
+        if cells.dtype.is_float() and isfinite(cells.sum()):
+            # Two quick scans show that most columns have no NaN and lie above every code.
+            lowest: Any = cells.min()
+            if lowest is None or lowest > codes.max(initial=-np.inf):
+                return values, strays
         missing = values.is_nan()
         for code in codes:
             missing |= values == float(code)
@@ -87,10 +94,8 @@ class NumberStyle:
         thousands = self.thousands
         if thousands is None and text.str.contains(_SETTLED[self.decimal_comma]).any():
             thousands = "." if self.decimal_comma else ","
-        if thousands is not None:
-            mark = r"\s" if thousands == " " else f"[{thousands}]"
-            grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+(\D\d*)?$")
-            text = text.str.replace_all(mark, "").zip_with(grouped.fill_null(False), text)
+        # Spaces and apostrophes can be no decimal mark.
+        text = _ungrouped(text, rf"[\s'{thousands or ''}]")
         if self.decimal_comma:
             # Swapping the marks leaves a point unreadable, for it may separate thousands.
             text = text.str.replace_many([",", "."], [".", ","])
@@ -107,13 +112,23 @@ class NumberStyle:
         return values * 10.0 ** np.maximum(power, 0) / 10.0 ** np.maximum(-power, 0)
 
 
+def _ungrouped(text: pl.Series, mark: str, ending: str = r"(\D\d*)?") -> pl.Series:
+    """Without `mark`, in the cells where it stands between groups of three digits."""
+    grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+{ending}$").fill_null(False)
+    return text.str.replace_all(mark, "").zip_with(grouped, text) if grouped.any() else text
+
+
 def identifiers(cells: pl.Series) -> pl.Series:
-    """Firms or sectors as text. Leading zeros stay, and 10001.0 is 10001."""
+    """Firms or sectors as text. Leading zeros stay, and 10001.0 and 10,001 are 10001."""
     if cells.dtype.is_integer():
         return cells.cast(pl.String)
     text = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
     typed = text.unique().drop_nulls()
-    tidy = typed.str.strip_chars().str.replace(r"^(\d+)\.0+$", "$1").replace("", None)
+    tidy = typed.str.strip_chars()
+    # A spreadsheet that groups thousands does so in a numbered firm too.
+    points = is_text(cells.dtype) and tidy.str.contains(r"^[1-9]\d{0,2}(\.\d{3})*$").all()
+    tidy = _ungrouped(tidy, r"\." if points else r"[,'\s]", ending="")
+    tidy = tidy.str.replace(r"^(\d+)\.0+$", "$1").replace("", None)
     return text if tidy.equals(typed) else text.replace_strict(typed, tidy)
 
 

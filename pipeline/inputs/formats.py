@@ -38,7 +38,7 @@ def open_contents(
         start = stream.read(512)
     if suffix in (".gz", ".bz2", ".xz", ".zst", ".zip"):
         suffix = Path(path.stem).suffix.lower()
-    binary = _BINARY.search(start) is not None
+    binary = len(_BINARY.findall(start)) > 1
     if suffix in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods") and binary:
         return _workbook(path, settings, section, wanted)
     if suffix in (".dta", ".sas7bdat", ".xpt") or start.startswith(b"<stata_dta>"):

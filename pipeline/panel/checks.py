@@ -6,6 +6,7 @@ Messages show keys and never values, since the rows at fault may be sealed.
 from collections.abc import Sequence
 from datetime import date
 from itertools import permutations
+from math import isfinite
 from pathlib import Path
 
 import numpy as np
@@ -97,7 +98,8 @@ def matched_keys(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> str |
 def finite_values(frame: pl.DataFrame, path: Path | str) -> str | None:
     """No value is infinite, in a block of the panel, the label or the market series."""
     for column in frame:
-        if column.dtype.is_float() and (infinite := column.is_infinite()).any():
+        suspect = column.dtype.is_float() and not isfinite(column.sum())
+        if suspect and (infinite := column.is_infinite()).any():
             name = column.name.removeprefix(FEATURE_PREFIX)
             what = "the label" if column.name == "value" else f"'{name}'"
             return (

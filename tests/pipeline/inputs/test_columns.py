@@ -41,6 +41,7 @@ def values_of(study_of):
         (["1e-3", " +2 ", "\u22123", "void"], {"missing": "void"}, [0.001, 2, -3, None]),
         (["1,234.5", "12"], {"thousands": ","}, [1234.5, 12]),
         (["1.234,5", "-99,99"], {"thousands": ".", "decimal_comma": True}, [1234.5, None]),
+        (["1\xa0234.5", "2'000"], {}, [1234.5, 2000]),
         (["TRUE", "False"], {}, [1, 0]),
         ([True, None], {}, [1, None]),
     ],
@@ -63,6 +64,13 @@ def test_numbers_and_every_kind_of_missing(values_of, cells, panel, expected):
 def test_a_numeric_column_with_stray_cells_is_refused(values_of, cells, panel, message):
     with pytest.raises(InputError, match=message):
         values_of(cells, **panel)
+
+
+@pytest.mark.parametrize("mark", [",", ".", " "])
+def test_a_firms_number_loses_its_thousands_mark(study_of, mark):
+    rows = "".join(f"202001;{firm};1;0\n" for firm in (f"70{mark}000", f"70{mark}001", "70"))
+    keys = open_panel(study_of("date;firm;x;ret\n" + rows)).keys
+    assert keys["symbol"].to_list() == ["70000", "70001", "70"]
 
 
 @pytest.fixture
