@@ -1,5 +1,9 @@
 """Which characteristics predict returns, in which regimes and for which firms."""
 
+from panelgrove.numerics.kernels import provide_cache
+
+provide_cache()
+
 
 def __getattr__(name: str) -> str:
     """`__version__` is read when it is asked for, since finding it would slow every command."""

@@ -1,0 +1,37 @@
+"""Where numba keeps the compiled inner loops."""
+
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+
+def provide_cache() -> None:
+    """numba refuses to import a cached function if it can write neither beside it nor at home."""
+    package = Path(__file__).parents[1]
+    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    if os.environ.get("NUMBA_CACHE_DIR") or _writable(package) or _writable(home):
+        return
+    os.environ["NUMBA_CACHE_DIR"] = folder = str(_private_folder())
+    if numba := sys.modules.get("numba"):
+        numba.config.CACHE_DIR = folder
+
+
+def _writable(folder: Path) -> bool:
+    """Whether the folder, or the nearest one above it that exists, takes new files."""
+    existing = (path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
+    return folder.is_absolute() and os.access(next(existing), os.W_OK)
+
+
+def _private_folder() -> Path:
+    """numba runs what it finds in its cache, so nobody else may be able to write there."""
+    if hasattr(os, "getuid"):
+        folder = Path(tempfile.gettempdir(), f"panelgrove-kernels-{os.getuid()}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if folder.lstat().st_uid == os.getuid() and not folder.lstat().st_mode & 0o077:
+            return folder
+    folder = Path(tempfile.mkdtemp(prefix="panelgrove-kernels-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
