@@ -3,19 +3,25 @@
 These stages alone read the inputs, so nothing below them can reach a sealed row.
 """
 
+import json
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import date
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
 from panelgrove.cache.build import Build, Check
+from panelgrove.cache.digest import value_digest
 from panelgrove.cache.entry import Entry, Part
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.stage import stage
+from panelgrove.cache.store import RECORD
 from panelgrove.errors import GuardError
-from panelgrove.panel.stored import ranked_tables
+from panelgrove.panel.columns import feature_column, feature_names
+from panelgrove.panel.stored import ranked_tables, stored_ranks
 from panelgrove.study import Study
 
 if TYPE_CHECKING:
@@ -37,7 +43,7 @@ GAP = Check(
 @stage(
     group="development",
     needs=("panel", "label"),
-    settings=("panel", "label", "holdout", "constructed", "market.path"),
+    settings=("panel", "label", "holdout", "constructed", "market.path", "universe"),
     checks=(ONE_TO_ONE, LABELLED_HOLDOUT, SEAL, SIZES, TIMING),
     exports=("row_accounting", "firms_per_period", "firm_exits"),
     hindsight=("firms_per_period", "firm_exits"),
@@ -71,6 +77,8 @@ def labeled_panel(build: Build, pool: Pool) -> None:
         calendar=timeline.calendar,
         seal=pl.DataFrame({"seal": [timeline.seal]}),
     )
+    if study.panel.join:
+        draft.write(join_accounting=build.inputs["joined_features"].read("accounting"))
     write_returns(draft, timeline, before=timeline.seal)
     build.show(
         {
@@ -121,12 +129,17 @@ def market_features(folds: Entry, settings: Study, build: Build) -> pl.DataFrame
 
 
 def checked_timeline(build: Build) -> "Timeline":
+    """The rows of the study's universe. The build has the needs of the graph's `labeled_panel`."""
+    from panelgrove.inputs.universe import on_keys
     from panelgrove.panel import build_timeline, checks
 
     keys = build.inputs["panel"].read("panel", [*KEYS, "stated"])
     label = build.inputs["label"].read("label")
     build.check(ONE_TO_ONE, checks.matched_keys(keys, label, build.settings))
-    return build_timeline(keys, label, build.settings)
+    left_out = None
+    if build.settings.universe.narrows:
+        left_out = on_keys(keys, build.inputs["universe"].read("universe"))["left_out"]
+    return build_timeline(keys, label, build.settings, left_out)
 
 
 def development_rows(timeline: "Timeline") -> pl.DataFrame:
@@ -136,40 +149,68 @@ def development_rows(timeline: "Timeline") -> pl.DataFrame:
 def write_ranked_blocks(
     build: Build, pool: Pool, rows: pl.DataFrame, keep: pl.DataFrame | None = None
 ) -> list[pl.DataFrame]:
-    """Join `rows` to their features and rank them, a block of dates at a time.
+    """Join `rows` to their features, joined ones too, and rank them, a block of dates at a time.
 
     Returns each block's features and sizes for the keys in `keep`, to spare a second reading.
     """
     panel, rows = build.inputs["panel"], rows.drop("part")
-    blocks: list[tuple[int, Part, pl.DataFrame]] = []
+    joins = build.inputs["joined_features"] if build.settings.panel.join else None
+    earlier = _earlier_blocks(panel)
+    blocks: list[_Block] = []
     for part in panel.tables["panel"].parts:
         start = rows["timestamp"].search_sorted(part.first, "left")
         stop = rows["timestamp"].search_sorted(part.last, "right")
         if stop > start:
-            blocks.append((len(blocks), part, rows[start:stop]))
-    rank = partial(_rank, build.settings, panel, build.draft, keep)
+            source = value_digest([build.draft.inputs["its code"], part.checksum])
+            alike = earlier.get(source, [])
+            blocks.append(_Block(len(blocks), part, rows[start:stop], source, alike))
+    rank = partial(_rank, build.settings, panel, joins, build.draft, keep)
     done = pool.map(rank, blocks, unit="blocks")
     build.draft.add_blocks([parts for parts, _ in done])
     return [kept for _, kept in done if kept is not None]
 
 
+class _Block(NamedTuple):
+    number: int
+    part: Part
+    rows: pl.DataFrame
+    source: str
+    earlier: list[tuple[Entry, int]]
+    """Stored blocks that the same code made of the same part of the panel, by entry and number."""
+
+
+def _earlier_blocks(panel: Entry) -> dict[str | None, list[tuple[Entry, int]]]:
+    """The blocks in the versions of `labeled_panel` that the panel's store keeps, by source."""
+    found = defaultdict(list)
+    for record in sorted(panel.folder.parents[1].glob(f"labeled_panel/*/{RECORD}")):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            entry = Entry(folder=record.parent, **json.loads(record.read_bytes()))
+            for number, part in enumerate(entry.tables["labeled_panel"].parts):
+                found[part.source].append((entry, number))
+    return found
+
+
 def _rank(
     settings: Study,
     panel: Entry,
+    joins: Entry | None,
     draft: Entry,
     keep: pl.DataFrame | None,
-    block: tuple[int, Part, pl.DataFrame],
+    block: _Block,
 ) -> tuple[dict[str, Part], pl.DataFrame | None]:
     from panelgrove.evaluation import rank_block
+    from panelgrove.inputs.universe import on_keys
     from panelgrove.panel.timing import sampled
 
-    number, part, rows = block
-    features = panel.read_part(part).drop("stated")
-    if features.select(KEYS).equals(rows.select(KEYS)):
-        joined = rows.hstack(features.drop(KEYS))
-    else:
-        joined = rows.join(features, on=KEYS, validate="1:1", maintain_order="left")
-    parts = draft.write_block(number, ranked_tables(rank_block(joined, settings)))
+    keys, own = block.rows.select(KEYS), feature_names(block.part.columns)
+    joined = on_keys(block.rows, panel.read_part(block.part).drop("stated"))
+    if joins is not None:
+        further = joins.read_dates("joined", keys["timestamp"][0], keys["timestamp"][-1])
+        names = map(feature_column, feature_names(further.columns))
+        joined = on_keys(joined, further[[*KEYS, *names]])
+    known = next(filter(None, (stored_ranks(*each, keys, own) for each in block.earlier)), None)
+    parts = draft.write_block(block.number, ranked_tables(rank_block(joined, settings, known)))
+    parts["labeled_panel"] = parts["labeled_panel"].model_copy(update={"source": block.source})
     return parts, None if keep is None else sampled(joined, keep)
 
 

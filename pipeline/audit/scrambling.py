@@ -9,18 +9,29 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from panelgrove.audit.scrambled_factors import scramble_factors
+from panelgrove.audit.scrambled_joins import dealt_again, scramble_joins
 from panelgrove.audit.scrambled_prices import scramble_prices
 from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.panel_source import open_panel
 from panelgrove.inputs.plain import plain_settings
 from panelgrove.inputs.roles import ROLES, named_roles
 from panelgrove.inputs.series import read_label, read_market
+from panelgrove.inputs.universe import (
+    condition_names,
+    find,
+    further_column,
+    further_columns,
+    on_keys,
+    panel_file,
+    stored_columns,
+)
 from panelgrove.panel.calendar import build_calendar
 from panelgrove.panel.columns import feature_column
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 from panelgrove.study.data import (
     TIMING_LIMITS,
+    YEARS,
     LabelSettings,
     MarketSettings,
     PanelSettings,
@@ -38,6 +49,11 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
     folder.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(seed)
     sections = (scramble_prices if study.prices else _scramble_files)(study, cut, folder, rng)
+    if study.prices and study.panel.join:
+        # Counting every day as a daily period ends each lag early, so no known figure is redrawn.
+        days = np.arange(f"{YEARS[0]}", f"{YEARS[-1]}", dtype="datetime64[D]")
+        joins = scramble_joins(study, Periods(study.panel.frequency, days), cut, folder, rng)
+        sections["panel"] = sections.get("panel", study.panel).model_copy(update={"join": joins})
     if study.factors is not None:
         sections |= scramble_factors(study, cut, folder, rng)
     return study.model_copy(update=sections)
@@ -53,13 +69,16 @@ def _scramble_files(
     undecided = calendar.filter(pl.col("decision_time") > cut)["timestamp"].implode()
 
     names = _column_names(study, source.features)
+    dealt, further = _condition_columns(study, names)
+    names |= {further_column(name): name for name in condition_names(study)}
     in_panel = study.label.path is None
     panel_path = folder / "scrambled_panel.parquet"
     label_path = folder / "scrambled_label.parquet"
     writer = None
     try:
         for block in source.blocks(4 * BATCH_CELLS, folder):
-            block = _scramble_block(block, block["timestamp"].is_in(undecided), rng)
+            block = block if further is None else on_keys(block, further)
+            block = _scramble_block(block, block["timestamp"].is_in(undecided), dealt, rng)
             if in_panel:
                 block = block.join(
                     label, on=["timestamp", "symbol"], how="left", maintain_order="left"
@@ -80,6 +99,7 @@ def _scramble_files(
     # Redrawn values say nothing of the user's timing or sizes, which the real run has checked.
     plain_label |= dict.fromkeys(TIMING_LIMITS, 1.0)
     panel["check_size"] = False
+    panel["join"] = scramble_joins(study, periods, cut, folder, rng)
     if "wide" in (study.panel.layout, study.label.layout):
         plain_label["unmatched"] = "allow"
     sections: dict[str, Any] = {
@@ -99,6 +119,21 @@ def _scramble_files(
             plain_settings("market") | columns | {"path": path, "date": "timestamp"}
         )
     return sections
+
+
+def _condition_columns(
+    study: Study, names: dict[str, str]
+) -> tuple[list[str], pl.DataFrame | None]:
+    """The panel's columns that the universe reads, and the values of those that are not stored."""
+    wanted, stored = condition_names(study), stored_columns(names, study)
+    found = {name: find(name, stored) for name in wanted}
+    dealt = {stored[match] for match in found.values() if match} - {"stated", "symbol"}
+    data_file = panel_file(study) if None in found.values() else None
+    label = study.label.column if study.label.path is None else ""
+    others = [n for n, match in found.items() if not match and not find(n, [label])]
+    if data_file is None or not (others := [name for name in others if data_file.find(name)]):
+        return sorted(dealt), None
+    return sorted({*dealt, *map(further_column, others)}), further_columns(data_file, others, study)
 
 
 def _column_names(study: Study, features: list[str]) -> dict[str, str]:
@@ -131,7 +166,7 @@ def _redraw(
 
 
 def _scramble_block(
-    block: pl.DataFrame, unknown: pl.Series, rng: np.random.Generator
+    block: pl.DataFrame, unknown: pl.Series, dealt: list[str], rng: np.random.Generator
 ) -> pl.DataFrame:
     if not unknown.any():
         return block
@@ -141,7 +176,8 @@ def _scramble_block(
             return "scrambled " + pl.Series(rng.integers(8, size=len(column))).cast(pl.String)
         return pl.Series(rng.lognormal(size=len(column)))
 
-    values = block.drop("timestamp", "symbol", "stated")
+    block = dealt_again(block, dealt, unknown, rng) if dealt else block
+    values = block.drop("timestamp", "symbol", "stated", *dealt)
     return block.with_columns(_redraw(column, unknown, draw(column), rng) for column in values)
 
 

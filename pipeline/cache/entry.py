@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel, Field
 
-from panelgrove.cache.digest import bytes_digest, row_hashes, table_digest, value_digest
+from panelgrove.cache.digest import bytes_digest, file_digest, row_hashes, table_digest, value_digest
 
 
 class Part(BaseModel, frozen=True):
@@ -23,6 +23,8 @@ class Part(BaseModel, frozen=True):
     """A digest that also covers the order of rows and columns."""
     first: date | None
     last: date | None
+    source: str | None = None
+    """A digest of the code and the data behind the part, by which a later build may reuse it."""
 
     def overlaps(self, first: date, last: date) -> bool:
         return bool(self.first and self.last and self.first <= last and first <= self.last)
@@ -98,6 +100,9 @@ class Entry(BaseModel):
 
     def read_part(self, part: Part, columns: list[str] | None = None) -> pl.DataFrame:
         return pl.read_parquet(self.folder / part.file, columns=columns, glob=False)
+
+    def intact(self, part: Part) -> bool:
+        return file_digest(self.folder / part.file) == part.checksum
 
     def write(self, /, **frames: pl.DataFrame) -> None:
         for table, part in self.write_block(0, frames).items():

@@ -1,6 +1,6 @@
 """Preparing a block of whole dates: its target, its constructed features and its ranks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import polars as pl
@@ -15,12 +15,17 @@ from panelgrove.study.data import LabelSettings
 from panelgrove.study.triage import ConstructedSettings
 
 
-def rank_block(block: pl.DataFrame, study: Study) -> RankedPanel:
+def rank_block(
+    block: pl.DataFrame,
+    study: Study,
+    known: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
+) -> RankedPanel:
     """Add the target and the constructed features to sorted whole dates, and rank them all.
 
     Args:
         block: Rows as a study stores them, sorted by period and firm.
         study: The study whose `label` and `constructed` sections apply.
+        known: The ranks and levels of features that were ranked on these same rows before.
     """
     starts = date_starts(block["period"].to_numpy())
     columns: dict[str, Column] = {
@@ -29,11 +34,16 @@ def rank_block(block: pl.DataFrame, study: Study) -> RankedPanel:
     _check_constructed(study.constructed, columns)
     _construct(columns, starts, study.constructed)
     features = tuple(sorted(columns))
-    values = [columns[name] for name in features]
+    new = [name for name in features if name not in (known or ())]
+    values = [columns[name] for name in new]
+    ranks, levels = rank_dates(values, starts), date_levels(values, starts)
+    if known:
+        every = {**known, **dict(zip(new, zip(ranks, levels, strict=True), strict=True))}
+        ranks, levels = (np.stack([every[name][kind] for name in features]) for kind in (0, 1))
     rows = block.select(name for name in block.columns if not name.startswith(FEATURE_PREFIX))
     rows = rows.with_columns(pl.col("label").fill_nan(None))
     rows = rows.with_columns(target=_target(study.label))
-    return RankedPanel(rows, features, rank_dates(values, starts), date_levels(values, starts))
+    return RankedPanel(rows, features, ranks, levels)
 
 
 def _check_constructed(constructed: ConstructedSettings, features: Iterable[str]) -> None:

@@ -1,5 +1,6 @@
 """A ranked panel as stored tables, and back. `labeled_panel` holds ranks in place of values."""
 
+from contextlib import suppress
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -44,6 +45,20 @@ def load_ranked(entry: Entry, first: date, last: date) -> "RankedPanel":
         start += block.height
     levels = entry.read_dates("levels", first, last).drop("timestamp").to_numpy(order="fortran").T
     return RankedPanel(pl.concat(rows, rechunk=True), tuple(features), ranks, levels)
+
+
+def stored_ranks(
+    entry: Entry, number: int, keys: pl.DataFrame, features: list[str]
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """These features' ranks and levels in a stored block, if it is whole and has just these keys."""
+    parts = [entry.tables[table].parts[number] for table in ("labeled_panel", "levels")]
+    with suppress(OSError):
+        if parts[0].rows == len(keys) and all(map(entry.intact, parts)):
+            ranks, levels = map(entry.read_part, parts)
+            if ranks.select(keys.columns).equals(keys):
+                columns = zip(features, map(feature_column, features), strict=True)
+                return {name: (ranks[c].to_numpy(), levels[c].to_numpy()) for name, c in columns}
+    return {}
 
 
 def block_dates(entry: Entry) -> list[tuple[date, date]]:

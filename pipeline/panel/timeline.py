@@ -31,8 +31,23 @@ class Timeline:
     """The rows of the label file that `label.unmatched: allow` dropped."""
 
 
-def build_timeline(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> Timeline:
-    """Label and seal a panel. Both frames have passed the checks of their keys and values."""
+def decision_times(
+    keys: pl.DataFrame, label_dates: pl.Series, study: Study
+) -> tuple[pl.DataFrame, Periods]:
+    """timestamp, symbol and decision_time of each of `keys`, and the study's periods."""
+    periods = Periods.of(study.panel.frequency, keys["timestamp"], label_dates)
+    times = build_calendar(keys, periods, study)[0].select("timestamp", "decision_time")
+    return keys.drop("stated").join(times, on="timestamp", maintain_order="left"), periods
+
+
+def build_timeline(
+    keys: pl.DataFrame, label: pl.DataFrame, study: Study, left_out: pl.Series | None = None
+) -> Timeline:
+    """Label and seal a panel. Both frames have passed the checks of their keys and values.
+
+    `left_out` says why each of `keys` is outside the universe, and is null for those inside. The
+    whole panel sets the labels, the decision times and the seal, so a universe moves none of them.
+    """
     periods = Periods.of(study.panel.frequency, keys["timestamp"], label["timestamp"])
     calendar, seal = build_calendar(keys, periods, study)
     labels = Labels(keys, label, periods, study.label)
@@ -41,10 +56,11 @@ def build_timeline(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> Tim
     firm, period = labels.firm[order], labels.period[order]
     day = np.searchsorted(periods.number(calendar["timestamp"]), period).astype(np.uint32)
     days_of = {part: (calendar["part"] == part).to_numpy() for part in PARTS}
-    chosen = _chosen_firms(labels.firms, firm[days_of[DEVELOPMENT][day]], study)
+    inside = np.ones(len(keys), bool) if left_out is None else left_out.is_null().to_numpy()[order]
+    chosen = _chosen_firms(labels.firms, firm[days_of[DEVELOPMENT][day] & inside], study)
     value = labels.build(firm, period)
 
-    sampled, labelled = chosen[firm], ~np.isnan(value)
+    sampled, labelled = chosen[firm] & inside, ~np.isnan(value)
     development, straddling, holdout, later = (days_of[part][day] & sampled for part in PARTS)
     has_source = labels.has_source(firm, period)
     reasons = {
@@ -55,11 +71,14 @@ def build_timeline(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> Tim
         "holdout_labelled": holdout & labelled,
         "holdout_unlabelled": holdout & ~labelled,
         "after_holdout": later,
-        "firm_not_sampled": ~sampled,
+        "firm_not_sampled": ~sampled & inside,
     }
     accounting = pl.DataFrame(
         {"reason": list(reasons), "rows": [int(np.count_nonzero(r)) for r in reasons.values()]}
     )
+    if left_out is not None:
+        outside = left_out.drop_nulls().alias("reason").value_counts(name="rows").sort("reason")
+        accounting = pl.concat([accounting, outside], how="vertical_relaxed")
 
     origin = int(min(calendar["period"][0], labels.label_period.min(initial=period[0])))
     calendar = calendar.with_columns(pl.col("period") - origin)
@@ -67,6 +86,8 @@ def build_timeline(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> Tim
     rows = calendar[day[kept]].with_columns(
         symbol=labels.firms.gather(firm[kept]), label=pl.Series(value[kept], nan_to_null=True)
     )
+    if left_out is not None:
+        calendar = calendar.filter(np.bincount(day[inside], minlength=len(calendar)) > 0)
     columns = ["timestamp", "symbol", "period", "decision_time", "known_time", "label", "part"]
     returns = None if study.panel.entity is None else _returns(labels, chosen, periods, origin)
     dropped = len(labels.label_only()) if study.label.unmatched == "allow" else 0

@@ -1,7 +1,55 @@
 """Settings of which rows are studied."""
 
+import re
+
+from pydantic import Field, field_validator
+
 from panelgrove.study.section import Section
+
+FUNCTIONS = (
+    *("abs", "ceil", "floor", "round", "sign", "sqrt", "exp", "ln", "log", "log10", "pow", "power"),
+    *("mod", "greatest", "least", "coalesce", "nullif", "cast", "extract", "date"),
+    *("lower", "upper", "trim", "length", "left", "right", "substr", "starts_with", "ends_with"),
+)
+"""All that a condition may call. Each reads one row."""
+_BEFORE_A_BRACKET = ("and", "or", "not", "in", "between", "case", "when", "then", "else", "from")
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`""")
+_CALL = re.compile(r"(\w+)\s*\(")
+_BEYOND_THE_ROW = re.compile(r"\b(select|over|with|values|table)\b|--|/\*|[;\\$\[#]")
 
 
 class UniverseSettings(Section):
     """The `universe` section."""
+
+    where: str | None = Field(
+        default=None,
+        min_length=1,
+        max_length=10_000,
+        description="An SQL condition on a row's own columns, such as `price >= 5`. A row is left "
+        "out before ranking unless it is true.",
+    )
+    min_size_rank: float = Field(
+        default=0.0,
+        ge=0,
+        lt=1,
+        description="The share of each date's smallest firms to leave out before ranking, by "
+        "`panel.size` and among the rows that meet `where`.",
+    )
+
+    @field_validator("where")
+    @classmethod
+    def _reads_one_row(cls, where: str | None) -> str | None:
+        bare = _QUOTED.sub(" quoted ", where or "").lower()
+        calls = [f"{n}()" for n in _CALL.findall(bare) if n not in FUNCTIONS + _BEFORE_A_BRACKET]
+        if found := [match[0] for match in _BEYOND_THE_ROW.finditer(bare)] + calls:
+            raise ValueError(
+                f"'{found[0]}' is not allowed. A condition reads the row's own columns, so it has "
+                "no aggregate, window, subquery, table or comment. Put a column's name in double "
+                f"quotes if it is such a word. The functions are: {', '.join(FUNCTIONS)}."
+            )
+        return where
+
+    @property
+    def narrows(self) -> bool:
+        """Whether any row may be left out."""
+        return self.where is not None or self.min_size_rank > 0

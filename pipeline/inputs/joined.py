@@ -1,0 +1,168 @@
+"""Reading a further file of features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import polars as pl
+
+from panelgrove.errors import InputError
+from panelgrove.inputs.cells import identifiers
+from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.features import named_like_the_future
+from panelgrove.inputs.files import expand
+from panelgrove.inputs.universe import KEYS, condition_names, find, further_column, typed_column
+from panelgrove.panel.columns import feature_column, feature_names
+from panelgrove.panel.periods import period_end
+from panelgrove.study import Study
+from panelgrove.study.join import JoinSettings
+
+SECTION = "panel.join"
+
+
+@dataclass(frozen=True)
+class JoinedFile:
+    settings: JoinSettings
+    rows: pl.DataFrame
+    """timestamp (the figure's own date), symbol, the features and the universe's columns."""
+    repeats: int
+    """The rows that were dropped because another agrees with them in every column read."""
+
+
+def joined_files(study: Study) -> list[Path]:
+    return [file for join in study.panel.join for file in expand(join.path, SECTION)]
+
+
+def read_joined(settings: JoinSettings, study: Study) -> JoinedFile:
+    """One of `panel.join`. Its keys are not checked yet."""
+    if study.panel.entity is None:
+        raise InputError("panel.join matches rows by firm. Set panel.entity.")
+    date, entity = settings.date or study.panel.date, settings.entity or study.panel.entity
+    wanted = [date, settings.entity or (entity if settings.layout == "long" else None)]
+    data_file = DataFile(settings.path, settings, SECTION, wanted)
+    no_firms = settings.entity is None and data_file.find(entity) is None
+    if settings.layout == "wide" or (settings.layout is None and no_firms):
+        rows = _wide(data_file, date, settings)
+    else:
+        rows = _long(data_file, date, entity, settings, study)
+    distinct = rows.unique(maintain_order=True) if rows.select(KEYS).is_duplicated().any() else rows
+    return JoinedFile(settings, distinct, len(rows) - len(distinct))
+
+
+def _days(data_file: DataFile, column: str, cells: pl.Series) -> pl.Series:
+    """A date without a day stands for the end of its month, quarter or year."""
+    days, precision = data_file.typed_dates(column, cells)
+    if precision == "day":
+        return days
+    return period_end(days, {"month": "monthly", "quarter": "quarterly"}.get(precision, "annual"))
+
+
+def _wide(data_file: DataFile, date: str, settings: JoinSettings) -> pl.DataFrame:
+    """An empty cell is no row, so firms may report on different dates."""
+    date = data_file.date_column(date)
+    firms = [column for column in data_file.columns if column != date]
+    if not firms:
+        raise InputError(f"{data_file.path} has no column beside its dates. Give one to each firm.")
+    name = settings.name or settings.path.name.split(".")[0]
+    if settings.name is None:
+        _refuse_future_names(data_file, [name], f"give the feature a name in {SECTION}")
+    dates, *stored = data_file.read([date, *firms])
+    days, style = _days(data_file, date, dates), data_file.style()
+    hint = f"If this file has a row per firm and date, name its firm column: {SECTION}.entity."
+    return pl.concat(
+        pl.DataFrame({"timestamp": days, "value": data_file.numbers(firm, cells, style, hint)})
+        .drop_nulls("value")
+        .select("timestamp", pl.lit(symbol, pl.String).alias("symbol"), "value")
+        for firm, symbol, cells in zip(firms, identifiers(pl.Series(firms)), stored, strict=True)
+    ).rename({"value": feature_column(name)})
+
+
+def _long(
+    data_file: DataFile, date: str, entity: str, settings: JoinSettings, study: Study
+) -> pl.DataFrame:
+    if settings.name is not None:
+        raise InputError(
+            f"{data_file.path} has a row per firm and date, so its columns name its features. "
+            f"Remove {SECTION}.name, or set {SECTION}.layout: wide."
+        )
+    date = data_file.column(date, f"{SECTION}.date")
+    firm = data_file.column(entity, f"{SECTION}.entity")
+    free = [column for column in data_file.columns if column not in (date, firm)]
+    features = _features(data_file, free, settings)
+    asked = {name: find(name, free) for name in condition_names(study)}
+    further = {name: column for name, column in asked.items() if column and column not in features}
+    if not features and not further:
+        raise InputError(
+            f"{data_file.path} has no feature: no numeric column is left beside its keys. Check "
+            f"{SECTION}.features and {SECTION}.exclude."
+        )
+    columns = [date, firm, *dict.fromkeys([*features, *further.values()])]
+    cells = dict(zip(columns, data_file.read(columns), strict=True))
+    style, numeric = data_file.style(), data_file.numeric(list(further.values()))
+    hint = f"If it is no feature, add it to {SECTION}.exclude."
+    return pl.DataFrame(
+        {
+            "timestamp": _days(data_file, date, cells[date]),
+            "symbol": data_file.firms(firm, cells[firm]),
+            **{feature_column(c): data_file.numbers(c, cells[c], style, hint) for c in features},
+            **{
+                further_column(name): typed_column(data_file, c, cells[c], c in numeric)
+                for name, c in further.items()
+            },
+        }
+    )
+
+
+def _features(data_file: DataFile, free: list[str], settings: JoinSettings) -> list[str]:
+    def meant(entries: Sequence[str], setting: str) -> set[str]:
+        chosen = set()
+        for entry in entries:
+            found = [c for c in free if fnmatchcase(c.casefold(), entry.casefold())]
+            if data_file.find(entry) or not found:
+                found = [data_file.column(entry, f"{SECTION}.{setting}")]
+            chosen.update(found)
+        return chosen
+
+    kept = sorted(set(free) - meant(settings.exclude, "exclude"))
+    if settings.features is None:
+        features = data_file.numeric(kept)
+        remedy = f"choose the features with {SECTION}.features"
+        _refuse_future_names(data_file, features, remedy)
+        return features
+    listed, named = meant(settings.features, "features"), map(data_file.find, settings.features)
+    numeric = {*data_file.numeric([column for column in kept if column in listed]), *named}
+    return [column for column in kept if column in numeric]
+
+
+def _refuse_future_names(data_file: DataFile, features: list[str], remedy: str) -> None:
+    if future := named_like_the_future(features):
+        raise InputError(
+            f"{data_file.path} has features named like a future return: {', '.join(future)}. They "
+            f"would leak. List them in {SECTION}.exclude, or, if they are known at their row's "
+            f"date, {remedy}."
+        )
+
+
+def join_keys(file: JoinedFile, study: Study) -> pl.DataFrame:
+    """The keys that must be unique. With a lag, a firm's later figure in a period replaces one."""
+    keys = file.rows.select(KEYS)
+    if file.settings.lag is not None:
+        return keys
+    return keys.with_columns(timestamp=period_end(keys["timestamp"], study.panel.frequency))
+
+
+def name_clash(file: JoinedFile, features: Sequence[str], study: Study) -> str | None:
+    """The problem, if one of the file's features has a name that is taken."""
+    panel, label = study.panel, study.label
+    taken = dict.fromkeys(features, "a feature of the study")
+    taken |= {name: "a column of the panel" for name in (panel.size, panel.group) if name}
+    if label.layout == "long":
+        taken[label.column] = "the label"
+    for name in feature_names(file.rows.columns):
+        if clash := find(name, taken):
+            return (
+                f"{file.settings.path} has a feature '{name}', and {taken[clash]} has that name "
+                f"already. Rename it, or list it in {SECTION}.exclude."
+            )
+    return None
