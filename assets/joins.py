@@ -42,9 +42,10 @@ def joined_features(settings: Study, build: Build) -> None:
     keys = panel.read("panel", [*KEYS, "stated"])
     dates = build.inputs["label"].read("label", ["timestamp"])["timestamp"]
     decisions, periods = decision_times(keys, dates, settings)
-    features, counts = feature_names(panel.tables["panel"].columns), []
+    features = feature_names(panel.tables["panel"].columns)
+    counts: list[tuple[int, str, str, int]] = []
     columns: dict[str, tuple[pl.Series, pl.Series]] = {}
-    for join in settings.panel.join:
+    for number, join in enumerate(settings.panel.join, 1):
         file = read_joined(join, settings)
         build.check(inputs.UNIQUE_KEYS, checks.unique_keys(join_keys(file, settings), join.path))
         build.check(inputs.FINITE, checks.finite_values(file.rows, join.path))
@@ -54,7 +55,7 @@ def joined_features(settings: Study, build: Build) -> None:
         columns = {c.name: (c, match.figure) for c in file.rows.drop(KEYS)} | columns
         reasons = {"file_row_repeated": file.repeats, **match.counts}
         names = ", ".join(name.partition(":")[2] for name in file.rows.drop(KEYS).columns)
-        counts += [(len(counts) // len(reasons) + 1, names, *count) for count in reasons.items()]
+        counts += [(number, names, *count) for count in reasons.items()]
     build.refuse_early(lambda study: require_capacity(keys, len(features), study))
     blocks, start = [], 0
     for number, part in enumerate(panel.tables["panel"].parts):

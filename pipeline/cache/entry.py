@@ -8,7 +8,13 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel, Field
 
-from panelgrove.cache.digest import bytes_digest, file_digest, row_hashes, table_digest, value_digest
+from panelgrove.cache.digest import (
+    bytes_digest,
+    file_digest,
+    row_hashes,
+    table_digest,
+    value_digest,
+)
 
 
 class Part(BaseModel, frozen=True):

@@ -4,21 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Final
 
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.cells import identifiers
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.features import named_like_the_future
+from panelgrove.inputs.features import adjustment_factors, named_like_the_future
 from panelgrove.inputs.files import expand
 from panelgrove.inputs.universe import KEYS, condition_names, find, further_column, typed_column
+from panelgrove.inputs.wide import read_wide
 from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.periods import period_end
 from panelgrove.study import Study
 from panelgrove.study.join import JoinSettings
 
 SECTION = "panel.join"
+_ANY_PRECISION: Final = "annual"
+"""Dates are read as those of the slowest panel, so a month or a year stands for its last day."""
 
 
 @dataclass(frozen=True)
@@ -50,32 +53,16 @@ def read_joined(settings: JoinSettings, study: Study) -> JoinedFile:
     return JoinedFile(settings, distinct, len(rows) - len(distinct))
 
 
-def _days(data_file: DataFile, column: str, cells: pl.Series) -> pl.Series:
-    """A date without a day stands for the end of its month, quarter or year."""
-    days, precision = data_file.typed_dates(column, cells)
-    if precision == "day":
-        return days
-    return period_end(days, {"month": "monthly", "quarter": "quarterly"}.get(precision, "annual"))
-
-
 def _wide(data_file: DataFile, date: str, settings: JoinSettings) -> pl.DataFrame:
     """An empty cell is no row, so firms may report on different dates."""
-    date = data_file.date_column(date)
-    firms = [column for column in data_file.columns if column != date]
-    if not firms:
-        raise InputError(f"{data_file.path} has no column beside its dates. Give one to each firm.")
     name = settings.name or settings.path.name.split(".")[0]
     if settings.name is None:
         _refuse_future_names(data_file, [name], f"give the feature a name in {SECTION}")
-    dates, *stored = data_file.read([date, *firms])
-    days, style = _days(data_file, date, dates), data_file.style()
-    hint = f"If this file has a row per firm and date, name its firm column: {SECTION}.entity."
-    return pl.concat(
-        pl.DataFrame({"timestamp": days, "value": data_file.numbers(firm, cells, style, hint)})
-        .drop_nulls("value")
-        .select("timestamp", pl.lit(symbol, pl.String).alias("symbol"), "value")
-        for firm, symbol, cells in zip(firms, identifiers(pl.Series(firms)), stored, strict=True)
-    ).rename({"value": feature_column(name)})
+    try:
+        rows = read_wide(data_file, date, _ANY_PRECISION, data_file.style()).drop_nulls("value")
+    except InputError as error:
+        raise InputError(f"{error} If the file has a firm column, set {SECTION}.entity.") from error
+    return rows.select(timestamp="stated", symbol="symbol", **{feature_column(name): "value"})
 
 
 def _long(
@@ -103,7 +90,7 @@ def _long(
     hint = f"If it is no feature, add it to {SECTION}.exclude."
     return pl.DataFrame(
         {
-            "timestamp": _days(data_file, date, cells[date]),
+            "timestamp": data_file.dates(date, cells[date], _ANY_PRECISION, finer=True)["stated"],
             "symbol": data_file.firms(firm, cells[firm]),
             **{feature_column(c): data_file.numbers(c, cells[c], style, hint) for c in features},
             **{
@@ -136,11 +123,11 @@ def _features(data_file: DataFile, free: list[str], settings: JoinSettings) -> l
 
 
 def _refuse_future_names(data_file: DataFile, features: list[str], remedy: str) -> None:
-    if future := named_like_the_future(features):
+    if future := [*named_like_the_future(features), *adjustment_factors(features)]:
         raise InputError(
-            f"{data_file.path} has features named like a future return: {', '.join(future)}. They "
-            f"would leak. List them in {SECTION}.exclude, or, if they are known at their row's "
-            f"date, {remedy}."
+            f"{data_file.path} has features named like a future return or an adjustment factor: "
+            f"{', '.join(future)}. They would leak. List them in {SECTION}.exclude, or, if they "
+            f"are known at their row's date, {remedy}."
         )
 
 
@@ -157,6 +144,8 @@ def name_clash(file: JoinedFile, features: Sequence[str], study: Study) -> str |
     panel, label = study.panel, study.label
     taken = dict.fromkeys(features, "a feature of the study")
     taken |= {name: "a column of the panel" for name in (panel.size, panel.group) if name}
+    if label.delisting is not None:
+        taken[label.delisting] = "a part of the label"
     if label.layout == "long":
         taken[label.column] = "the label"
     for name in feature_names(file.rows.columns):

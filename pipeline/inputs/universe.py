@@ -7,7 +7,8 @@ import polars as pl
 from panelgrove.errors import InputError, suggestion
 from panelgrove.inputs.cells import is_text
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.features import named_like_the_future
+from panelgrove.inputs.features import adjustment_factors, named_like_the_future
+from panelgrove.inputs.signs import SIGNABLE, looks_signed
 from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.keys import counted
 from panelgrove.study import Study
@@ -71,10 +72,10 @@ def refuse_outcomes(names: Sequence[str], study: Study) -> None:
                     "the label. The level of an adjusted price holds the splits and dividends "
                     "that were still to come. Use a column of prices as they were traded."
                 )
-        elif named_like_the_future([name]):
+        elif named_like_the_future([name]) or adjustment_factors([name]):
             why = (
-                "which is named like a future return. If it is known at its row's date, rename "
-                "it, or list it among the features."
+                "which is named like a future return or an adjustment factor. If it is known at "
+                "its row's date, rename it, or list it among the features."
             )
         else:
             continue
@@ -109,7 +110,9 @@ def further_columns(data_file: DataFile, names: Sequence[str], study: Study) -> 
         "timestamp", symbol=data_file.firms(firm, firms)
     )
     values = [
-        typed_column(data_file, column, cells, column in numeric).alias(further_column(name))
+        _unsigned(typed_column(data_file, column, cells, column in numeric), column, study).alias(
+            further_column(name)
+        )
         for name, column, cells in zip(names, columns, stored, strict=True)
     ]
     rows = rows.hstack(values).drop_nulls(KEYS).unique(maintain_order=True)
@@ -119,6 +122,15 @@ def further_columns(data_file: DataFile, names: Sequence[str], study: Study) -> 
             "columns of universe.where. Keep one row for each key."
         )
     return rows
+
+
+def _unsigned(values: pl.Series, column: str, study: Study) -> pl.Series:
+    """A price whose sign is a flag loses it, as it would if it were a feature."""
+    named = study.panel.signed
+    if not values.dtype.is_float():
+        return values
+    guessed = named is None and column.lower() in SIGNABLE and looks_signed(values)
+    return values.abs() if guessed or find(column, named or ()) else values
 
 
 def further_column(name: str) -> str:

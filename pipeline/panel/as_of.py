@@ -137,7 +137,6 @@ def _numbers(dates: pl.Series, periods: Periods) -> np.ndarray:
     """Each date's period. Daily periods go on in weekdays on either side of the known ones."""
     numbers = periods.number(dates).astype(np.int64)
     if periods.frequency == "daily":
-        numbers += np.busday_count(periods.first_day(numbers), dates.to_numpy()) * (
-            (numbers == 0) | ~periods.covers(pl.Series(periods.first_day(numbers)))
-        )
+        days, nearest = dates.to_numpy(), periods.first_day(numbers)
+        numbers += np.busday_count(nearest, days) * ((numbers == 0) | (days > nearest))
     return numbers

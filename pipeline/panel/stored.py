@@ -50,7 +50,7 @@ def load_ranked(entry: Entry, first: date, last: date) -> "RankedPanel":
 def stored_ranks(
     entry: Entry, number: int, keys: pl.DataFrame, features: list[str]
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """These features' ranks and levels in a stored block, if it is whole and has just these keys."""
+    """These features' ranks and levels in a stored block, if it is whole and has these keys."""
     parts = [entry.tables[table].parts[number] for table in ("labeled_panel", "levels")]
     with suppress(OSError):
         if parts[0].rows == len(keys) and all(map(entry.intact, parts)):

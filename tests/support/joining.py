@@ -5,7 +5,6 @@ from datetime import date
 import numpy as np
 import polars as pl
 import yaml
-
 from support.studies import Project
 
 KEYS = ["timestamp", "symbol"]
