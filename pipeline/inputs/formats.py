@@ -41,7 +41,7 @@ def open_contents(
     binary = len(_BINARY.findall(start)) > 1
     if suffix in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods") and binary:
         return _workbook(path, settings, section, wanted)
-    if suffix in (".dta", ".sas7bdat", ".xpt") or start.startswith(b"<stata_dta>"):
+    if suffix in (".dta", ".sas7bdat") or start.startswith(b"<stata_dta>"):
         return _statistical(path, suffix, settings)
     if suffix in (".feather", ".arrow", ".ipc", ".ftr"):
         return _feather(path)
@@ -127,9 +127,8 @@ def _statistical(path: Path, suffix: str, settings: FileSettings) -> Contents:
 
     with decompressed(path) as stream:
         whole = io.BytesIO(stream.read())
-    if suffix in (".sas7bdat", ".xpt"):
-        kind = "xport" if suffix == ".xpt" else "sas7bdat"
-        frame = pd.read_sas(whole, format=kind, encoding=settings.encoding)
+    if suffix == ".sas7bdat":
+        frame = pd.read_sas(whole, format="sas7bdat", encoding=settings.encoding)
     else:
         frame = pd.read_stata(whole, convert_categoricals=False)
     return in_memory(list(frame), [cells_of(pa.array(frame[name])) for name in frame])

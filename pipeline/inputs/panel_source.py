@@ -11,6 +11,7 @@ import xxhash
 from panelgrove.errors import InputError
 from panelgrove.inputs import filler
 from panelgrove.inputs.blocks import assign_blocks, regroup
+from panelgrove.inputs.cells import is_number, is_text
 from panelgrove.inputs.contents import in_memory
 from panelgrove.inputs.data_file import BATCH_CELLS, DataFile
 from panelgrove.inputs.features import choose_features
@@ -37,6 +38,7 @@ class PanelSource:
         if panel.layout == "wide":
             self._file = _stacked(self._file, study)
         self._roles = {role: self._file.column(name, ROLES[role]) for role, name in roles.items()}
+        self._held: dict[str, pl.Series] = {}
 
     @cached_property
     def features(self) -> list[str]:
@@ -71,7 +73,10 @@ class PanelSource:
         data_file, study = self._file, self._study
         keys = [self._roles[role] for role in KEY_ROLES if role in self._roles]
         label = [] if study.label.path else label_columns(data_file, study)
-        stored = data_file.read([*keys, *label])
+        # A pass over text costs much the same for a few more columns, and spares one for signs.
+        signable = [c for c in self._signable if is_text(data_file.dtype(c))]
+        stored = data_file.read([*keys, *label, *signable])
+        self._held = {column: stored.pop() for column in reversed(signable)}
         rows = data_file.dates(keys[0], stored[0], study.panel.frequency)
         if len(keys) > 1:
             rows = rows.with_columns(symbol=data_file.firms(keys[1], stored[1]))
@@ -153,16 +158,25 @@ class PanelSource:
         return [name for name in self._sources if name != "group"]
 
     @cached_property
+    def _signable(self) -> list[str]:
+        size = self._roles.get("size")
+        return [c for c in self._file.columns if c == size or c.casefold() in SIGNABLE]
+
+    def _looks_signed(self, column: str) -> bool:
+        kept = self._kept
+        cells = self._held.pop(column) if column in self._held else self._file.read([column])[0]
+        numbers = is_text(cells.dtype) or is_number(cells.dtype)
+        return numbers and looks_signed(self._file.style().read(cells.filter(kept))[0])
+
+    @cached_property
     def _signed(self) -> set[str]:
         """The stored columns whose sign is dropped."""
         data_file, named, sources = self._file, self._study.panel.signed, self._sources
         if named is not None:
             columns = {data_file.column(name, "panel.signed") for name in named}
-        elif names := [n for n in self._numbers if n == "size" or sources[n].lower() in SIGNABLE]:
-            values = pl.concat(self._converted(names, self._kept, BATCH_CELLS))
-            columns = {sources[column.name] for column in values if looks_signed(column)}
         else:
-            columns = set()
+            used = {sources[name] for name in self._numbers}
+            columns = set(filter(self._looks_signed, used.intersection(self._signable)))
         data_file.remarks.extend(
             f"dropped the sign of the negative values of {column!r}, as CRSP marks a bid-ask "
             "midpoint with it (panel.signed)."

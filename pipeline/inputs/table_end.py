@@ -17,7 +17,8 @@ class TableEnd:
         self._width = len(names)
         mark = re.escape(separator)
         # Nearly every row has a cell that begins with a digit, and needs no closer look.
-        self._doubtful = re.compile(rf'\n(?![^\n]*?{mark}(?:[-"]?\d| *-?\d*\.\d))[^\n]*')
+        plain = rf'\d\d\d\d[-/\d]|[^\n]*?{mark}(?:[-"]?\d| *-?\d*\.\d)'
+        self._doubtful = re.compile(rf"\n(?!{plain})[^\n]*")
         self._blank = re.compile(rf'\n(?:[ \t{mark}]|"")*')
         self._text: list[str] = []
         self._after_blank = self._in_quotes = self._ended = False

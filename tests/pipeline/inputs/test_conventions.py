@@ -117,6 +117,7 @@ def test_the_sign_of_a_price_or_a_size_is_a_flag_but_that_of_a_score_is_not(stud
     signed = plain.with_columns(pl.col("me", "PRC") * sign)
     expected = read_panel(study_of(plain, panel={"size": "me", "signed": []}))
     assert_frame_equal(read_panel(study_of(signed, panel={"size": "me"})), expected)
+    assert_frame_equal(read_panel(study_of(signed.write_csv(), panel={"size": "me"})), expected)
     kept = read_panel(study_of(signed, panel={"size": "me", "signed": "PRC"}))
     assert kept["size"].min() < 0 < kept["feature:PRC"].min()
 
