@@ -159,6 +159,7 @@ def test_a_label_that_crosses_the_seal(unrun, monkeypatch):
         longer = pl.col("label") + pl.col("label").shift(-1).over("symbol")
         return replace(timeline, rows=timeline.rows.with_columns(longer))
 
+    unrun.configure(label={"max_autocorrelation": 1}, models=["ridge"], market=None)
     monkeypatch.setattr(panel, "build_timeline", one_period_too_long)
     assert_caught(unrun, "Cut at the seal, 2023-01-01: table labeled_panel, column label")
 

@@ -61,7 +61,7 @@ def test_a_new_folder_does_not_reset_the_record(opened, tmp_path):
     openings = elsewhere.table("holdout_openings")
     assert openings["reason"].to_list() == ["final test", "second look"]
     assert openings["settings_run"].to_list() == [1, 2]
-    assert elsewhere.table("holdout_scores")["opening"].to_list() == [2, 2]
+    assert elsewhere.table("holdout_scores")["opening"].to_list() == [2] * 3
 
 
 def test_scores_outlive_a_change_of_settings_and_say_so(opened, tmp_path):
