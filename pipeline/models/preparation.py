@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import key_codes
 from panelgrove.models.taming import tame
 from panelgrove.notes import NOTE_MESSAGES
 from panelgrove.panel.fold import Fold
+from panelgrove.panel.histories import firm_codes
 from panelgrove.panel.ranking import RankedPanel
 from panelgrove.study import Study
 from panelgrove.trees.data.columns import Columns
@@ -111,6 +111,13 @@ class PreparedFold:
 
     def labeled_rows(self, dates: slice) -> LabeledRows:
         """The labelled rows of `dates`. A return is tamed within its date, as `fit_label` says."""
+        return self._training_rows if dates == self.training else self._labeled_rows(dates)
+
+    @cached_property
+    def _training_rows(self) -> LabeledRows:
+        return self._labeled_rows(self.training)
+
+    def _labeled_rows(self, dates: slice) -> LabeledRows:
         rows = self.data.panel.rows[self.rows(dates)]
         kept = np.flatnonzero(rows["target"].is_not_null().to_numpy())
         label = rows["target"].cast(pl.Float64).to_numpy()[kept]
@@ -123,7 +130,7 @@ class PreparedFold:
         weights = self._weights[self.rows(dates)][kept]
 
         def firms() -> np.ndarray:
-            return key_codes(rows["symbol"].gather(kept), "The symbol")[0]
+            return firm_codes(rows["symbol"])[1][0][kept]
 
         return LabeledRows(column, label, weights, period, kept, self.timestamps[dates], firms)
 

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from panelgrove.panel.ranking import date_starts, rank_dates
 from panelgrove.study.models import FitLabel
+from panelgrove.trees.data.columns import quantiles
 
 
 def tame(label: np.ndarray, period: np.ndarray, how: FitLabel, tail: float = 0.01) -> np.ndarray:
@@ -40,9 +41,9 @@ def _normal_scores(label: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 
 def _winsorized(label: np.ndarray, starts: np.ndarray, tail: float) -> np.ndarray:
-    scores = np.zeros(len(label))
+    scores, tails = np.zeros(len(label)), np.array([tail, 1 - tail])
     for first, stop in pairwise(starts.tolist()):
-        low, high = np.quantile(label[first:stop], (tail, 1 - tail))
+        low, high = quantiles(label[first:stop], tails)
         if high > low:
             clipped = label[first:stop].clip(low, high)
             scores[first:stop] = (clipped - clipped.mean()) / clipped.std()

@@ -67,10 +67,9 @@ def _term_returns(window: Window, basis: Basis, states: np.ndarray) -> np.ndarra
     linear = window.feature_returns[:, [place[name] for name in basis.features]]
     if basis.leading == 0:
         return linear
-    leaders = np.stack([window.z(name) for name in basis.features[: basis.leading]])
-    curved = []
+    leaders, curved = [window.z(name) for name in basis.features[: basis.leading]], []
     for first, stop in pairwise(window.starts.tolist()):
-        z, label = leaders[:, first:stop], window.label[first:stop]
+        z, label = np.array([leader[first:stop] for leader in leaders]), window.label[first:stop]
         curved.append(np.concatenate([cube(z) @ label, ((z * label) @ z.T)[basis.pairs]]))
     timed = [linear[:, : basis.leading] * state[:, None] for state in states]
     return np.hstack([linear, np.array(curved), *timed])

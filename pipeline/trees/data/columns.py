@@ -69,3 +69,10 @@ def require_dates(period: np.ndarray | None, who: str, otherwise: str = "") -> n
 
 def in_unit_interval(values: np.ndarray) -> bool:
     return bool(values.min() >= 0 and values.max() <= 1)
+
+
+def quantiles(values: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """As `np.quantile`, whose selection takes several times as long as a vectorised sort."""
+    ordered, place = np.sort(values), points * (len(values) - 1)
+    below, above = ordered[np.floor(place).astype(int)], ordered[np.ceil(place).astype(int)]
+    return below + (above - below) * (place % 1)

@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from panelgrove.inputs.frames import Frame, distinct_names, numeric_column_names
 from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import read_only
 from panelgrove.trees.data.columns import DEFAULT_DATE, DEFAULT_ENTITY
 from panelgrove.trees.data.labeled_rows import LabeledRows, read_labeled_rows
+from panelgrove.trees.data.vectors import prefetch_row
 
 ROWS_IN_CACHE = 2048
-_COLUMNS_AT_ONCE = 8
+_COLUMNS_AT_ONCE = 16
 
 
 @dataclass
@@ -31,23 +34,26 @@ class RegressionMatrix:
     label: np.ndarray = field(init=False)
     offset: np.ndarray = field(init=False)
     root_weights: np.ndarray = field(init=False)
+    unweighted: bool = field(init=False)
 
     def __post_init__(self) -> None:
         self.split_variables = sorted(self.split_variables, key=str)
         size, width = len(self.labeled.label), len(self.regressors) + 2
         self.z, self.shift = np.empty((size, width)), np.zeros(width)
-        self.z[:, 0] = 1
         thread_map(self._fill, range(0, len(self.regressors), _COLUMNS_AT_ONCE))
+        self.z[:, 0] = 1
         self.root_weights = np.sqrt(self.labeled.weights)
+        self.unweighted = bool((self.root_weights == 1).all())
         self.set_offset(np.zeros(size))
 
     def _fill(self, first: int) -> None:
-        columns = [self.labeled.column(name) for name in self.regressors[first:][:_COLUMNS_AT_ONCE]]
-        place = slice(first + 1, first + 1 + len(columns))
-        self.shift[place] = [column.mean() for column in columns]
-        for rows in chunks(len(self.z), 4 * ROWS_IN_CACHE):
-            centred = np.stack([column[rows] for column in columns]) - self.shift[place, None]
-            self.z[rows, place] = centred.T
+        names = self.regressors[first:][:_COLUMNS_AT_ONCE]
+        columns = np.empty((len(names), len(self.z)))
+        for place, name in enumerate(names):
+            column = self.labeled.column(name)
+            self.shift[first + 1 + place] = mean = column.mean()
+            np.subtract(column, mean, out=columns[place])
+        _transpose(columns, self.z, first + 1)
 
     def set_offset(self, offset: np.ndarray) -> None:
         self.offset, self.label = offset, self.labeled.label - offset
@@ -70,10 +76,30 @@ class RegressionMatrix:
 
     def linear(self, coefficients: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The predictions of one linear model on `rows`."""
-        prediction, shifted = np.empty(len(rows)), self.shifted(coefficients)
-        for chunk in chunks(len(rows)):
-            prediction[chunk] = self.z.take(rows[chunk], axis=0) @ shifted
-        return prediction
+        return self.dot(self.shifted(coefficients), rows)
+
+    def dot(self, vector: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`z[rows] @ vector`, without the copy."""
+        return _dot_rows(self.z, read_only(rows, np.int64), vector)
+
+
+@njit(cache=True, nogil=True)
+def _transpose(columns: np.ndarray, z: np.ndarray, first: int) -> None:
+    for row in range(len(z)):
+        for place in range(len(columns)):
+            z[row, np.uint64(first + place)] = columns[place, row]
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _dot_rows(z: np.ndarray, rows: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    products = np.empty(len(rows))
+    for at in range(len(rows)):
+        prefetch_row(z, rows, at)
+        row, total = np.uint64(rows[at]), 0.0
+        for column in range(len(coefficients)):
+            total += z[row, column] * coefficients[column]
+        products[at] = total
+    return products
 
 
 def chunks(size: int, step: int = ROWS_IN_CACHE) -> list[slice]:

@@ -11,7 +11,7 @@ from panelgrove.numerics.parallel import thread_map
 from panelgrove.trees.data.labeled_rows import LabeledRows
 from panelgrove.trees.metrics import MIN_CELL_ROWS, summarise
 from panelgrove.trees.nodes.node import PanelTreeNode
-from panelgrove.trees.nodes.routing import predict_nodes, route
+from panelgrove.trees.nodes.routing import predict_layers, route
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,11 @@ def score_nodes(
 ) -> dict[int, dict[str, float]]:
     routes = route(root, labeled.column, np.arange(len(labeled.label)))
     nodes = list(root.walk())
-
-    def predict_at(depth: int) -> np.ndarray:
-        layer = [n for n in nodes if n.depth == depth or (n.is_leaf and n.depth < depth)]
-        return predict_nodes(layer, routes, labeled.column, regressors)
-
-    predictions = thread_map(predict_at, range(max(node.depth for node in nodes) + 1))
+    layers = [
+        [node for node in nodes if node.depth == depth or (node.is_leaf and node.depth < depth)]
+        for depth in range(max(node.depth for node in nodes) + 1)
+    ]
+    predictions = predict_layers(layers, routes, labeled.column, regressors)
 
     def score(node: PanelTreeNode) -> dict[str, float]:
         rows = routes[node.node_id]

@@ -36,21 +36,37 @@ def predict_nodes(
     nodes: Sequence[PanelTreeNode], routes: Routes, column: Columns, regressors: Sequence[str]
 ) -> np.ndarray:
     """Each row's expected label by the model of its node. `nodes` hold every row once."""
-    size = sum(len(routes[node.node_id]) for node in nodes)
-    if not is_built_in(nodes[0].predictor):
-        prediction, x = np.empty(size), stack_columns(column, regressors)
+    return predict_layers([nodes], routes, column, regressors)[0]
+
+
+def predict_layers(
+    layers: Sequence[Sequence[PanelTreeNode]],
+    routes: Routes,
+    column: Columns,
+    regressors: Sequence[str],
+) -> list[np.ndarray]:
+    """`predict_nodes` for each of `layers`, with each column built only once."""
+    size, model = sum(len(routes[node.node_id]) for node in layers[0]), layers[0][0].predictor
+    predictions = np.empty((len(layers), size))
+    if not is_built_in(model):
+        x = stack_columns(column, regressors)
+        for prediction, nodes in zip(predictions, layers, strict=True):
+            for node in nodes:
+                if len(rows := routes[node.node_id]):
+                    prediction[rows] = predict_response(node.predictor, x[rows])
+        return list(predictions)
+    places, coefficients = np.empty(predictions.shape, dtype=np.uint32), list[np.ndarray]()
+    for place, nodes in zip(places, layers, strict=True):
         for node in nodes:
-            if len(rows := routes[node.node_id]):
-                prediction[rows] = predict_response(node.predictor, x[rows])
-        return prediction
-    place = np.empty(size, dtype=np.uint32)
-    for at, node in enumerate(nodes):
-        place[routes[node.node_id]] = at
-    intercepts, *slopes = np.column_stack([node.predictor.coefficients for node in nodes])
-    prediction = intercepts.take(place)
+            place[routes[node.node_id]] = len(coefficients)
+            coefficients.append(node.predictor.coefficients)
+    intercepts, *slopes = np.column_stack(coefficients)
+    predictions = intercepts.take(places)
     for name, slope in zip(regressors, slopes, strict=True):
-        _add_term(prediction, read_only(column(name), np.float64), place, slope)
-    return nodes[0].predictor.response(prediction)
+        values = read_only(column(name), np.float64)
+        for prediction, place in zip(predictions, places, strict=True):
+            _add_term(prediction, values, place, slope)
+    return [model.response(prediction) for prediction in predictions]
 
 
 def predict_tree(

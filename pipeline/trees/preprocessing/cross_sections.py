@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
-from panelgrove.panel.ranking import date_levels, rank_dates
+from panelgrove.panel.ranking import date_levels, rank_dates, read_only
 from panelgrove.trees.data.columns import Columns, in_unit_interval
 
 NEUTRAL = 0.5
@@ -68,9 +69,18 @@ def repeat_by_date(by_date: np.ndarray, fill: float, starts: np.ndarray) -> np.n
 
 def _unit_ranks(ranks: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """(rank - 1/2) / n within each date, and 0.5 where the rank is missing."""
-    missing, sizes = np.isnan(ranks), np.diff(starts)
-    counts = sizes - np.diff(np.searchsorted(np.flatnonzero(missing), starts))
-    values = np.subtract(ranks, 0.5, dtype=np.float64)
-    values /= np.repeat(np.maximum(counts, 1).astype(np.float64), sizes)
-    values[missing] = NEUTRAL
+    values = np.empty(len(ranks))
+    _fill_unit_ranks(read_only(ranks, np.float32), read_only(starts, np.int64), values)
     return values
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _fill_unit_ranks(ranks: np.ndarray, starts: np.ndarray, values: np.ndarray) -> None:
+    for date in range(len(starts) - 1):
+        rank, value = ranks[starts[date] : starts[date + 1]], values[starts[date] :]
+        count = 0
+        for row in range(len(rank)):
+            count += rank[row] == rank[row]
+        for row in range(len(rank)):
+            unit = (np.float64(rank[row]) - 0.5) / count
+            value[row] = unit if unit == unit else NEUTRAL

@@ -90,7 +90,7 @@ class SplitSearch:
     ) -> list[Any]:
         """Run `work` on batches of variables, which are cut by the node's size alone."""
         per_pass = variables_per_pass(self.threshold_rule.count + 1, len(node.rows) / ROWS_PER_CELL)
-        size = 2 * per_pass if len(node.rows) > _SMALL_NODE else 32
+        size = 3 * per_pass if len(node.rows) > _SMALL_NODE else 32
         in_memory = _BATCH_NUMBERS // (self.threshold_rule.count * node.grams.size)
         size = min(size, max(per_pass, in_memory))
         if not (self.fitter.from_gram or self.fitter.is_logit):
@@ -118,7 +118,8 @@ class SplitSearch:
     def _allowed(self, counts: np.ndarray) -> np.ndarray:
         """Both children are large enough, and no lower threshold makes the same two."""
         sizes = counts.sum(axis=0)
-        allowed = (sizes.min(axis=0) >= self.min_samples) & (np.diff(sizes[0], prepend=-1) > 0)
+        allowed = sizes.min(axis=0) >= self.min_samples
+        allowed[1:] &= sizes[0, 1:] > sizes[0, :-1]
         if len(counts) > 1:
             allowed &= counts[[FIT, HELD_OUT]].min(axis=(0, 1)) >= max(2, self.min_samples // 4)
         return allowed
@@ -132,16 +133,19 @@ class SplitSearch:
         seed: int,
     ) -> _Batch:
         binned = [self.threshold_rule.at(name, node.rows, seed) for name in names]
-        counted = [(variable, self._counts(node, variable)) for variable in binned]
-        counted = [(variable, count) for variable, count in counted if self._allowed(count).any()]
+        counts_of = [self._counts(node, variable) for variable in binned]
+        every = zip(binned, counts_of, map(self._allowed, counts_of), strict=True)
+        counted = [
+            (variable, count, allowed) for variable, count, allowed in every if allowed.any()
+        ]
         if not counted:
             return _Batch([], np.empty(0), None, {})
-        variables = [variable for variable, _ in counted]
+        variables = [variable for variable, _, _ in counted]
         known = all(variable.name in node.threshold_grams for variable in variables)
         threshold_grams = node.threshold_grams if known else self._threshold_grams(node, variables)
         left = np.concatenate([threshold_grams[variable.name] for variable in variables], axis=1)
-        counts = np.concatenate([count for _, count in counted], axis=2)
-        kept = np.flatnonzero(np.concatenate([self._allowed(count) for _, count in counted]))
+        counts = np.concatenate([count for _, count, _ in counted], axis=2)
+        kept = np.flatnonzero(np.concatenate([allowed for _, _, allowed in counted]))
 
         statistics, best = np.empty(0), None
         if null is not None:

@@ -4,29 +4,30 @@ Several split variables are crossed into cells. One pass over the rows gives eac
 matrix, and a candidate's left child is a sum of cells, so one pass serves all those variables.
 """
 
-import ctypes
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numba import njit
-from numba.extending import get_cython_function_address
 
-from panelgrove.trees.data.regression_matrix import RegressionMatrix, chunks
-from panelgrove.trees.search.prefetch import prefetch_row
+from panelgrove.trees.data.regression_matrix import RegressionMatrix
+from panelgrove.trees.data.vectors import (
+    TILE,
+    add_row,
+    add_tile,
+    aligned_zeros,
+    copy_scaled,
+    padded,
+    prefetch_row,
+)
 
-ROWS_PER_CELL = 150
+ROWS_PER_CELL = 60
 """Below this, a cell costs more to handle than crossing one more variable saves."""
 _MAX_CELLS = 4096
-_ROWS_PER_CALL = 256
-_NUMBERS_IN_CACHE = 250_000
-
-# numba's own `dot` computes both triangles, and NumPy's would take the GIL for every cell.
-_SYRK = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 10)(
-    get_cython_function_address("scipy.linalg.cython_blas", "dsyrk")
-)
+_ROWS_AT_ONCE = 48
 
 
 @dataclass(frozen=True)
@@ -45,44 +46,44 @@ def variables_per_pass(bins: int, cells: float) -> int:
 
 def crossings(
     variables: Sequence[Binned], cells: float, among: Any = slice(None)
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each group of variables: the rows' cells, and which cells lie left of each threshold."""
+) -> Iterator[tuple[np.ndarray, tuple[int, ...]]]:
+    """For each group of variables: the rows' cells, and how many bins each variable has."""
     sizes = [len(variable.thresholds) + 1 for variable in variables]
     passes = math.ceil(len(variables) / variables_per_pass(max(sizes), cells))
     for group in np.array_split(np.arange(len(variables)), passes):
         codes = variables[group[0]].bins[among].astype(np.uint16)
         for place in group[1:]:
-            codes *= sizes[place]
-            codes += variables[place].bins[among]
-        shape = [sizes[place] for place in group]
-        bins_of_cells = np.indices(shape).reshape(len(group), -1)
-        left = [
-            bins <= np.arange(size - 1)[:, None]
-            for bins, size in zip(bins_of_cells, shape, strict=True)
-        ]
-        yield codes, np.concatenate(left).astype(np.float64)
+            _cross(codes, sizes[place], variables[place].bins[among])
+        yield codes, tuple(sizes[place] for place in group)
+
+
+@lru_cache(maxsize=64)
+def cells_left(shape: tuple[int, ...]) -> np.ndarray:
+    """(thresholds, cells): 1 where a cell of a crossing lies left of a variable's threshold."""
+    pairs = zip(_bins_of_cells(shape), shape, strict=True)
+    return np.concatenate([bins <= np.arange(size - 1)[:, None] for bins, size in pairs]) * 1.0
 
 
 def left_grams(
     matrix: RegressionMatrix, rows: np.ndarray, variables: Sequence[Binned], among: Any
 ) -> np.ndarray:
     """The Gram matrix of `rows[among]` left of each threshold of each variable, in that order."""
-    rows, width = rows[among], matrix.z.shape[1]
-    sums = []
-    for codes, left in crossings(variables, len(rows) / ROWS_PER_CELL, among):
-        order = np.argsort(codes, kind="stable")
-        bounds = np.searchsorted(codes[order], np.arange(left.shape[1] + 1, dtype=np.uint16))
-        by_cell = rows[order]
-        total = np.zeros((len(left), width * width))
-        for cells in chunks(left.shape[1], max(8, _NUMBERS_IN_CACHE // width**2)):
-            triangles = _triangles(matrix, by_cell, bounds[cells.start : cells.stop + 1])
-            total += left[:, cells] @ triangles.reshape(len(triangles), -1)
-        sums.append(total)
-    return _mirrored(np.concatenate(sums).reshape(-1, width, width))
+    rows, sums = rows[among], []
+    for codes, shape in crossings(variables, len(rows) / ROWS_PER_CELL, among):
+        # Each threshold sums the bin just below it. No threshold is above the last bin.
+        bins, counts = _bins_of_cells(shape).T, np.array(shape) - 1
+        firsts = counts.cumsum() - counts
+        targets = np.ascontiguousarray(np.where(bins < counts, firsts + bins, -1))
+        by_bin = _tiles(matrix, *_sort_by_cell(rows, codes, len(bins)), targets, counts.sum())
+        for place in np.setdiff1d(np.arange(len(by_bin)), firsts, assume_unique=True):
+            by_bin[place] += by_bin[place - 1]
+        sums.append(_whole(by_bin, matrix.z.shape[1]))
+    return np.concatenate(sums)
 
 
 def gram(matrix: RegressionMatrix, rows: np.ndarray) -> np.ndarray:
-    return _mirrored(_triangles(matrix, rows, np.array([0, len(rows)])))[0]
+    tiles = _tiles(matrix, rows, np.array([0, len(rows)]), np.zeros((1, 1), dtype=np.int64), 1)
+    return _whole(tiles, matrix.z.shape[1])[0]
 
 
 def squared_error(
@@ -101,53 +102,102 @@ def label_variation(grams: np.ndarray) -> np.ndarray:
     return np.where(variation > 1e-11 * grams[..., -1, -1], variation, 0)
 
 
-def _mirrored(triangles: np.ndarray) -> np.ndarray:
-    lower = np.tri(triangles.shape[-1], dtype=bool)
-    return np.where(lower, triangles, triangles.swapaxes(-1, -2))
+def _bins_of_cells(shape: tuple[int, ...]) -> np.ndarray:
+    return np.indices(shape).reshape(len(shape), -1)
 
 
-def _triangles(matrix: RegressionMatrix, rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """The lower triangle of the Gram matrix of each run of `rows` between two `bounds`."""
-    width = matrix.z.shape[1]
-    out = np.zeros((len(bounds) - 1, width, width))
-    buffer = np.empty((_ROWS_PER_CALL, width))
-    letters = np.frombuffer(b"UN", dtype=np.uint8)
-    sizes = np.array([width, 0], dtype=np.int32)
-    arguments = (letters.ctypes.data, sizes, np.ones(1))
-    _add_triangles(_SYRK, *arguments, matrix.z, matrix.root_weights, rows, bounds, buffer, out)
-    return out
+@lru_cache(maxsize=4)
+def _places(width: int) -> np.ndarray:
+    """Where each element of a symmetric matrix is, among the tiles of its lower triangle."""
+    row, column = np.indices((width, width))
+    (i, down), (j, across) = (divmod(pick(row, column), TILE) for pick in (np.maximum, np.minimum))
+    return ((i * (i + 1) // 2 + j) * TILE + down) * TILE + across
+
+
+def _whole(tiles: np.ndarray, width: int) -> np.ndarray:
+    return tiles.take(_places(width), axis=1)
+
+
+def _tiles(
+    matrix: RegressionMatrix, rows: np.ndarray, bounds: np.ndarray, targets: np.ndarray, count: int
+) -> np.ndarray:
+    """`count` sums of cells, which are the runs of `rows` between two `bounds`.
+
+    A cell joins the sums that its row of `targets` names, where -1 is none.
+    """
+    width = padded(matrix.z.shape[1])
+    size = width * (width + TILE) // 2
+    # Rows a power of two apart would all compete for the same few places in the cache.
+    buffer = aligned_zeros(_ROWS_AT_ONCE, width | TILE)
+    cell, sums = aligned_zeros(1, size), aligned_zeros(count, size)
+    weights = matrix.root_weights[: 0 if matrix.unweighted else None]
+    _add_cells(matrix.z, weights, rows, bounds, targets, buffer, cell, sums)
+    return sums
 
 
 @njit(cache=True, nogil=True)
-def _add_triangles(
-    syrk: Any,
-    letters: int,
-    sizes: np.ndarray,
-    one: np.ndarray,
+def _cross(codes: np.ndarray, size: int, bins: np.ndarray) -> None:
+    for row in range(len(codes)):
+        codes[row] = codes[row] * size + bins[row]
+
+
+@njit(cache=True, nogil=True)
+def _sort_by_cell(rows: np.ndarray, codes: np.ndarray, cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable counting sort: the rows, and where each cell's begin."""
+    bounds, ordered = np.zeros(cells + 2, dtype=np.int64), np.empty_like(rows)
+    for code in codes:
+        bounds[code + 2] += 1
+    for cell in range(cells):
+        bounds[cell + 2] += bounds[cell + 1]
+    ends = bounds[1:]
+    for at in range(len(rows)):
+        ordered[np.uint64(ends[codes[at]])] = rows[at]
+        ends[codes[at]] += 1
+    return ordered, bounds[:-1]
+
+
+@njit(cache=True, nogil=True)
+def _add_cells(
     z: np.ndarray,
     root_weights: np.ndarray,
     rows: np.ndarray,
     bounds: np.ndarray,
+    targets: np.ndarray,
     buffer: np.ndarray,
-    out: np.ndarray,
+    own: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """Fortran takes every argument by address. A bootstrap's repeats of a row are taken once."""
-    width, unit = sizes.ctypes.data, one.ctypes.data
-    for cell in range(len(out)):
+    """A bootstrap's repeats of a row are taken once. Without `root_weights`, each is 1."""
+    tiles, side = own.reshape(-1, TILE * TILE), (z.shape[1] + TILE - 1) // TILE
+    fetched = 0
+    for cell in range(len(targets)):
         at, stop = bounds[cell], bounds[cell + 1]
+        if at == stop:
+            continue
+        own[:] = 0
         while at < stop:
             filled = 0
             while at < stop and filled < len(buffer):
-                prefetch_row(root_weights, rows, at)
-                prefetch_row(z, rows, at)
                 row, repeats = rows[at], 1
                 while at + repeats < stop and rows[at + repeats] == row:
                     repeats += 1
-                scale = root_weights[row] * math.sqrt(repeats)
-                for column in range(z.shape[1]):
-                    buffer[filled, column] = scale * z[row, column]
+                scale = root_weights[row] if len(root_weights) else 1.0
+                if repeats > 1:
+                    scale *= math.sqrt(repeats)
+                copy_scaled(buffer, filled, z, row, scale)
                 at += repeats
                 filled += 1
-            sizes[1] = filled
-            source, target = buffer.ctypes.data, out.ctypes.data + cell * out.strides[0]
-            syrk(letters, letters + 1, width, width + 4, unit, source, width, unit, target, width)
+            fetched, tile = max(fetched, at), 0
+            for i in range(side):
+                for j in range(i + 1):
+                    # The next rows arrive from memory while these are multiplied.
+                    while (fetched - at) * len(tiles) < (tile + 1) * len(buffer):
+                        prefetch_row(z, rows, fetched, 0)
+                        if len(root_weights):
+                            prefetch_row(root_weights, rows, fetched, 0)
+                        fetched += 1
+                    add_tile(tiles, tile, buffer, filled, i, j)
+                    tile += 1
+        for place in range(targets.shape[1]):
+            if targets[cell, place] >= 0:
+                add_row(sums, targets[cell, place], own, 0)

@@ -60,23 +60,30 @@ class MainEffects:
         products: np.ndarray,
     ) -> np.ndarray:
         """`products` are those of the `chosen` variables with the weighted residuals."""
-        values = np.stack([self.values[place].take(rows) for place in chosen])
-        squares, with_z = np.zeros((len(values),) * 2), np.zeros((len(basis), len(values)))
+        squares, with_z = np.zeros((len(chosen),) * 2), np.zeros((len(basis), len(chosen)))
         for chunk in chunks(len(rows)):
-            block = values[:, chunk].astype(np.float64)
-            weighted = (block * weights[chunk]).T
+            block = _gather(self.values, chosen, rows[chunk])
+            weighted = (block if self.matrix.unweighted else block * weights[chunk]).T
             squares += block @ weighted
             with_z += self.matrix.z.take(rows[chunk], axis=0).T @ weighted
         explained = basis.T @ with_z
         # The floor gives no slope to a copy of a regressor, which differs only by its rounding.
         own = squares - explained.T @ explained + np.diag(1e-6 * squares.diagonal())
         slopes = np.linalg.solve(own, products)
-        through_regressors = basis @ (explained @ slopes)
-        left = residuals.copy()
+        left = residuals + self.matrix.dot(basis @ (explained @ slopes), rows)
         for chunk in chunks(len(rows)):
-            left[chunk] -= slopes @ values[:, chunk]
-            left[chunk] += self.matrix.z.take(rows[chunk], axis=0) @ through_regressors
+            left[chunk] -= slopes @ _gather(self.values, chosen, rows[chunk])
         return left
+
+
+@njit(cache=True, nogil=True)
+def _gather(values: np.ndarray, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    block = np.empty((len(chosen), len(rows)))
+    for place in range(len(chosen)):
+        own = values[chosen[place]]
+        for at in range(len(rows)):
+            block[place, at] = own[np.uint64(rows[at])]
+    return block
 
 
 @njit(cache=True, nogil=True)

@@ -19,16 +19,23 @@ from numba import njit
 
 from panelgrove.numerics.arithmetic import ratio
 from panelgrove.trees.data.overlap import apparent_horizon, blocks_per_spell, independent_blocks
-from panelgrove.trees.data.regression_matrix import RegressionMatrix
-from panelgrove.trees.search.gram import Binned, crossings, gram
+from panelgrove.trees.data.regression_matrix import RegressionMatrix, chunks
+from panelgrove.trees.data.vectors import (
+    add_row,
+    aligned_zeros,
+    copy_scaled,
+    padded,
+    prefetch_row,
+)
+from panelgrove.trees.search.gram import Binned, cells_left, crossings, gram
 from panelgrove.trees.search.main_effects import MainEffects
-from panelgrove.trees.search.prefetch import prefetch_row
 
 _MIN_FLIPS = 499
 _MAX_FLIPS = 10_000
 _FIRM_GROUPS = 256
-_ROWS_AT_ONCE = 256
-_ROWS_PER_CELL = 30
+_ROWS_AT_ONCE = 32
+_TERMS_AT_ONCE = 256
+_ROWS_PER_CELL = 35
 
 
 class MaxT:
@@ -139,7 +146,8 @@ class BlockErrors:
     def left_sums(self, variables: Sequence[Binned]) -> np.ndarray:
         """The sums left of each threshold of each variable, as (candidates, blocks, terms)."""
         cells = len(self.rows) / self.blocks / _ROWS_PER_CELL
-        codes, lefts = zip(*crossings(variables, cells), strict=True)
+        codes, shapes = zip(*crossings(variables, cells), strict=True)
+        lefts = [cells_left(shape) for shape in shapes]
         sums = self._sums(np.stack(codes), max(left.shape[1] for left in lefts))
         by_pass = [left @ sums[:, at, : left.shape[1]] for at, left in enumerate(lefts)]
         return np.concatenate(by_pass, axis=1).swapaxes(0, 1)
@@ -149,10 +157,11 @@ class BlockErrors:
 
     def _sums(self, codes: np.ndarray, cells: int) -> np.ndarray:
         z = self.matrix.z
-        sums = np.zeros((self.blocks, len(codes), cells, z.shape[1]))
-        terms = np.empty((_ROWS_AT_ONCE, z.shape[1]))
+        width = padded(z.shape[1])
+        sums = aligned_zeros(self.blocks, len(codes), cells, width)
+        terms = aligned_zeros(_ROWS_AT_ONCE, width)
         _add_by_cell(z, self.rows, self.errors, self.block, codes, terms, sums)
-        return sums
+        return sums[..., : z.shape[1]]
 
 
 def split_statistics(
@@ -182,13 +191,30 @@ def split_statistics(
     squares = np.square(terms.swapaxes(1, 2) @ terms).sum(axis=(1, 2))
     variance = 2 * (squares - np.square(lengths).sum(axis=1))
     scale = ratio(np.ones(len(terms)), np.sqrt(variance * (variance > 1e-9 * mean**2)), 0.0)
-    best = np.full(len(signs), -np.inf)
-    for own_terms, own_mean, own_scale in zip(terms, mean, scale, strict=True):
-        flipped = signs @ own_terms
-        np.maximum(best, (np.vecdot(flipped, flipped) - own_mean) * own_scale, out=best)
+    best = _null_maxima(terms * np.sqrt(scale)[:, None, None], mean * scale, signs)
     observed = terms.sum(axis=1)
     inflation = 1 + ratio(np.maximum((weights * lasting).sum(axis=1), 0), mean, 0.0)
     return (np.vecdot(observed, observed) / inflation - mean) * scale, best
+
+
+def _null_maxima(terms: np.ndarray, mean: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """Each flip's best statistic. Single precision finds the candidate, and double its value."""
+    best = np.empty(len(signs))
+    if len(signs) == 0:
+        return best
+    rough, rough_signs = np.empty((len(terms), len(signs))), signs.T.astype(np.float32)
+    for some in chunks(len(terms), max(1, _TERMS_AT_ONCE // terms.shape[2])):
+        stacked = terms[some].swapaxes(1, 2).astype(np.float32, order="C")
+        flipped = (stacked.reshape(-1, len(rough_signs)) @ rough_signs).reshape(
+            *stacked.shape[:2], -1
+        )
+        rough[some] = np.einsum("ctf,ctf->cf", flipped, flipped)
+    leaders = (rough - mean[:, None]).argmax(axis=0)
+    for leader in np.unique(leaders):
+        led = np.flatnonzero(leaders == leader)
+        flipped = signs[led] @ terms[leader]
+        best[led] = np.vecdot(flipped, flipped) - mean[leader]
+    return best
 
 
 def estimate_horizon(matrix: RegressionMatrix) -> int:
@@ -207,7 +233,7 @@ def _whitened_terms(
     # Taking off the left child's share of the totals refits the parent under every flip.
     terms = left_sums @ errors.basis - errors.totals @ share
     spread = share - share @ share + 1e-7 * np.eye(share.shape[-1])
-    return terms @ np.linalg.inv(np.linalg.cholesky(spread)).swapaxes(1, 2)
+    return terms @ _invert_lower(np.linalg.cholesky(spread)).swapaxes(1, 2)
 
 
 def _lasting_variance(terms: np.ndarray) -> np.ndarray:
@@ -257,15 +283,29 @@ def _add_by_cell(
     sums: np.ndarray,
 ) -> None:
     """Rows are taken a few at a time, so that one crossing's cells stay in the cache."""
+    by_cell, cells = sums.reshape(-1, sums.shape[3]), sums.shape[2]
     for first in range(0, len(rows), len(terms)):
         taken = min(len(terms), len(rows) - first)
         for at in range(taken):
             prefetch_row(z, rows, first + at)
-            row, error = np.uint64(rows[first + at]), errors[first + at]
-            for column in range(z.shape[1]):
-                terms[at, column] = error * z[row, column]
+            copy_scaled(terms, at, z, rows[first + at], errors[first + at])
         for crossing in range(len(codes)):
             for at in range(taken):
-                own, cell = np.uint64(block[first + at]), codes[crossing, first + at]
-                for column in range(z.shape[1]):
-                    sums[own, crossing, cell, column] += terms[at, column]
+                row = np.uint64(first + at)
+                cell = (block[row] * len(codes) + crossing) * cells + codes[crossing, row]
+                add_row(by_cell, cell, terms, at)
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _invert_lower(triangles: np.ndarray) -> np.ndarray:
+    """NumPy's inverse would factorise each again."""
+    inverses = np.zeros_like(triangles)
+    for at in range(len(triangles)):
+        lower, inverse = triangles[at], inverses[at]
+        for i in range(len(lower)):
+            inverse[i, i] = 1 / lower[i, i]
+            for j in range(i):
+                factor = lower[i, j] / lower[i, i]
+                for column in range(j + 1):
+                    inverse[i, column] -= factor * inverse[j, column]
+    return inverses

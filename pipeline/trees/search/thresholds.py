@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
+from numba import njit
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import as_floats
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import date_starts
-from panelgrove.trees.data.columns import in_unit_interval
+from panelgrove.trees.data.columns import in_unit_interval, quantiles
 from panelgrove.trees.data.regression_matrix import RegressionMatrix
 from panelgrove.trees.search.gram import Binned
 
@@ -35,6 +36,15 @@ def _binned(name: str, thresholds: np.ndarray, values: np.ndarray) -> Binned:
     for threshold in thresholds:
         bins += (values >= threshold).view(np.uint8)
     return Binned(name, thresholds, bins)
+
+
+@njit(cache=True, nogil=True)
+def _take(bins: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Twice as fast as NumPy's, which checks every bound."""
+    taken = np.empty(len(rows), dtype=np.uint8)
+    for at in range(len(rows)):
+        taken[at] = bins[np.uint64(rows[at])]
+    return taken
 
 
 class FixedThresholds:
@@ -64,7 +74,7 @@ class FixedThresholds:
 
     def at(self, name: str, rows: np.ndarray, seed: int) -> Binned:
         variable = self._variables[name]
-        return Binned(name, variable.thresholds, variable.bins.take(rows))
+        return Binned(name, variable.thresholds, _take(variable.bins, rows))
 
 
 class QuantileThresholds:
@@ -75,10 +85,7 @@ class QuantileThresholds:
 
     def at(self, name: str, rows: np.ndarray, seed: int) -> Binned:
         values = self._column(name).take(rows)
-        # A vectorised sort is several times as fast as the selection in `np.quantile`.
-        ordered, place = np.sort(values), self._quantiles * (len(values) - 1)
-        below, above = ordered[np.floor(place).astype(int)], ordered[np.ceil(place).astype(int)]
-        return _binned(name, np.unique(below + (above - below) * (place % 1)), values)
+        return _binned(name, np.unique(quantiles(values, self._quantiles)), values)
 
 
 class RandomThresholds:

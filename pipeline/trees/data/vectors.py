@@ -1,0 +1,153 @@
+"""Vector instructions for kernels that work on short rows, visited in no order.
+
+The compiler vectorises only long loops, and BLAS is slow on matrices this narrow. These take
+addresses of float64, and check no bounds. Each number is summed in the same order whatever the
+processor's vector length.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir  # type: ignore[import-untyped]
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+CACHE_LINE = 64
+TILE = 8
+"""The numbers in a cache line. Work areas have rows of whole tiles."""
+_ROWS_AHEAD = 12
+_NUMBER = 8
+
+
+def _lanes() -> int:
+    """As many as leave room in the registers for a tile's sums."""
+    try:
+        return 8 if binding.get_host_cpu_features().get("avx512f") else 4
+    except RuntimeError:
+        return 4
+
+
+_LANES = _lanes()
+_VECTOR = ir.VectorType(ir.DoubleType(), _LANES)
+
+
+def padded(width: int) -> int:
+    return -(-width // TILE) * TILE
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Zeros that start on a cache line, since a vector that straddles two takes twice as long."""
+    size = math.prod(shape)
+    room = np.zeros(size + TILE)
+    first = -room.ctypes.data % CACHE_LINE // _NUMBER
+    return room[first : first + size].reshape(shape)
+
+
+def _load(builder: Any, address: Any, kind: Any = _VECTOR) -> Any:
+    return builder.load(builder.inttoptr(address, kind.as_pointer()), align=_NUMBER)
+
+
+def _store(builder: Any, address: Any, vector: Any) -> None:
+    builder.store(vector, builder.inttoptr(address, _VECTOR.as_pointer()), align=_NUMBER)
+
+
+def _broadcast(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(_VECTOR(None), number, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, _LANES)(None))
+
+
+def _instruction(*argument_types: Any) -> Any:
+    """Makes a function that writes LLVM's instructions callable from a kernel."""
+
+    def wrap(write: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            write(builder, *cgutils.unpack_tuple(builder, arguments[0]))
+
+        def typed(typing_context: Any, arguments: Any) -> Any:
+            return types.void(types.Tuple(argument_types)), generate
+
+        return intrinsic(typed)
+
+    return wrap
+
+
+@_instruction(types.intp)
+def _prefetch(builder: Any, address: Any) -> None:
+    """Start reading the memory at `address` into the cache. It cannot fault."""
+    number, pointer = cgutils.int32_t, cgutils.voidptr_t
+    kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for_reading, keep_close, data = number(0), number(3), number(1)
+    builder.call(hint, [builder.inttoptr(address, pointer), for_reading, keep_close, data])
+
+
+@_instruction(types.intp, types.intp, types.float64)
+def _scale(builder: Any, target: Any, source: Any, factor: Any) -> None:
+    _store(builder, target, builder.fmul(_load(builder, source), _broadcast(builder, factor)))
+
+
+@_instruction(types.intp, types.intp)
+def _add(builder: Any, target: Any, source: Any) -> None:
+    _store(builder, target, builder.fadd(_load(builder, target), _load(builder, source)))
+
+
+@_instruction(*[types.intp] * 5)
+def _add_products(builder: Any, target: Any, left: Any, right: Any, step: Any, rows: Any) -> None:
+    """Sum a tile of `left` times a vector of `right` over `rows` rows, which are `step` apart."""
+    places = [builder.add(target, step.type(at * TILE * _NUMBER)) for at in range(TILE)]
+    sums = [cgutils.alloca_once_value(builder, _load(builder, place)) for place in places]
+    with cgutils.for_range(builder, rows) as loop:
+        offset = builder.mul(loop.index, step)
+        vector, start = _load(builder, builder.add(right, offset)), builder.add(left, offset)
+        for at, total in enumerate(sums):
+            number = _load(builder, builder.add(start, step.type(at * _NUMBER)), ir.DoubleType())
+            product = builder.fmul(_broadcast(builder, number), vector, flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+    for place, total in zip(places, sums, strict=True):
+        _store(builder, place, builder.load(total))
+
+
+@njit(inline="always")
+def _address(values: np.ndarray, row: int) -> Any:
+    return np.intp(values.ctypes.data) + np.intp(row) * values.strides[0]
+
+
+@njit(inline="always")
+def prefetch_row(values: np.ndarray, rows: np.ndarray, at: int, ahead: int = _ROWS_AHEAD) -> None:
+    """Start reading the row of `values` that comes a little after `rows[at]`."""
+    start = _address(values, rows[min(at + ahead, len(rows) - 1)])
+    for byte in range(0, values.strides[0] + CACHE_LINE - _NUMBER, CACHE_LINE):
+        _prefetch((start + byte,))
+
+
+@njit(inline="always")
+def copy_scaled(target: np.ndarray, to: int, source: np.ndarray, row: int, factor: float) -> None:
+    """`target[to]` starts with `factor * source[row]`. The last vector may overlap the others."""
+    last = (source.shape[1] - _LANES) * _NUMBER
+    if last < 0:
+        for column in range(source.shape[1]):
+            target[to, column] = factor * source[row, column]
+    else:
+        there, here = _address(target, to), _address(source, row)
+        for byte in range(0, last, _LANES * _NUMBER):
+            _scale((there + byte, here + byte, factor))
+        _scale((there + last, here + last, factor))
+
+
+@njit(inline="always")
+def add_row(target: np.ndarray, to: int, source: np.ndarray, row: int) -> None:
+    """`target[to] += source[row]`, for rows of whole tiles."""
+    there, here = _address(target, to), _address(source, row)
+    for byte in range(0, source.strides[0], _LANES * _NUMBER):
+        _add((there + byte, here + byte))
+
+
+@njit(inline="always")
+def add_tile(tiles: np.ndarray, tile: int, values: np.ndarray, rows: int, i: int, j: int) -> None:
+    """Add the products of the `i`th and `j`th tiles of columns, over the first `rows` rows."""
+    start, there = _address(values, 0), _address(tiles, tile)
+    left, right = start + i * CACHE_LINE, start + j * CACHE_LINE
+    for byte in range(0, CACHE_LINE, _LANES * _NUMBER):
+        _add_products((there + byte, left, right + byte, values.strides[0], rows))
