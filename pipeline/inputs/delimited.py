@@ -97,12 +97,13 @@ def decompressed(path: Path) -> IO[bytes]:
 
 def _chunks(stream: IO[str]) -> Iterator[str]:
     """Runs of whole rows, each row after a line end."""
-    while chunk := stream.read(_CHUNK_CHARACTERS) + stream.readline():
-        quotes, more = chunk.count('"'), list[str]()
-        while quotes % 2 and len(more) < _MOST_LINES_IN_A_CELL:
+    while chunk := stream.read(_CHUNK_CHARACTERS):
+        more = [stream.readline()]
+        quotes = (chunk.count('"') if '"' in chunk else 0) + more[0].count('"')
+        while quotes % 2 and len(more) <= _MOST_LINES_IN_A_CELL:
             more.append(stream.readline())
             quotes += more[-1].count('"')
-        yield "".join(["\n", chunk, *more]).removesuffix("\n")
+        yield "".join(["\n", chunk, "".join(more).removesuffix("\n")])
 
 
 def _parse(chunk: str, separator: str, width: int, positions: Sequence[int]) -> pa.Table:
