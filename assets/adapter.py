@@ -33,7 +33,7 @@ class Adapter:
 
     def _asset(self, stage: Stage) -> dg.AssetsDefinition:
         names, partitions = self.names, self.folds if stage.per_fold else None
-        needs = list(self.graph.needs[stage.name])
+        needs = [*self.graph.needs[stage.name], *stage.after]
         if stage.name == "label" and self.study.label.path is None and "panel" in self.upstream:
             # The label is a column of the table that `panel` receives.
             needs.append("panel")
@@ -43,7 +43,7 @@ class Adapter:
                 check.name,
                 asset=names.key(stage.name),
                 description=check.description,
-                blocking=True,
+                blocking=check.blocking,
                 partitions_def=partitions,
             )
             for check in stage.checks

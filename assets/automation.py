@@ -11,8 +11,10 @@ from panelgrove.cache.location import Location
 from panelgrove.cache.manifest import read_manifest
 from panelgrove.cache.sources import Sources, all_files, stamp, study_identity
 from panelgrove.errors import InputError
+from panelgrove.records.scores import ScoreHistory
 from panelgrove.resources.study import last_attempt
 from panelgrove.study import Study
+from panelgrove.study.live import is_live
 
 
 def fold_range(first: int, last: int) -> dict[str, str]:
@@ -25,7 +27,7 @@ def fold_range(first: int, last: int) -> dict[str, str]:
 
 def shape(study: Study) -> object:
     """The settings that decide which assets and schedules there are."""
-    return study.folds.count, study.market is None, study.schedule
+    return study.folds.count, study.market is None, is_live(study), study.schedule
 
 
 def study_schedule(study: Study, names: Names) -> dg.ScheduleDefinition:
@@ -53,6 +55,8 @@ class Watch(BaseModel):
     settled: bool = False
     content: dict[str, str] | str | None = None
     """The identity of the study when its files last settled."""
+    overdue: str | None = None
+    """What was wrong with the age of the newest period, when a run was last asked for over it."""
 
 
 def file_sensor(loaded: Study, location: Location, names: Names) -> dg.SensorDefinition:
@@ -71,14 +75,27 @@ def file_sensor(loaded: Study, location: Location, names: Names) -> dg.SensorDef
         try:
             study = location.load()
             if shape(study) != shape(loaded):
-                return dg.SkipReason("The study's folds, market or schedule changed: reload it.")
+                return dg.SkipReason(
+                    "The study's folds, market, schedule or live section changed: reload it."
+                )
             reason = _reason_to_wait(watch, study, location)
+            if _newly_overdue(watch, study, location):
+                reason = None
         except (InputError, OSError) as error:
             return dg.SkipReason(str(error))
         context.update_cursor(watch.model_dump_json())
         return dg.RunRequest() if reason is None else dg.SkipReason(reason)
 
     return changed_inputs
+
+
+def _newly_overdue(watch: Watch, study: Study, location: Location) -> bool:
+    """A file that stops arriving changes nothing, so one run is started for its check to fail."""
+    if not is_live(study) or not watch.settled:
+        return False
+    history, before = ScoreHistory.at(location), watch.overdue
+    watch.overdue = history.overdue(max(history.files()), study) if history.files() else None
+    return watch.overdue not in (None, before)
 
 
 def _reason_to_wait(watch: Watch, study: Study, location: Location) -> str | None:

@@ -27,13 +27,15 @@ def check_events(
             )
             for record in latest.records
         }
+    blocking = {spec.name: spec.blocking for spec in context.assets_def.check_specs}
     evaluations = [
         dg.AssetCheckEvaluation(
             context.asset_key,
             name,
             passed=problem is None,
             description=problem,
-            blocking=True,
+            blocking=blocking[name],
+            severity=dg.AssetCheckSeverity.ERROR if blocking[name] else dg.AssetCheckSeverity.WARN,
             partition=outcome.partition,
             target_materialization_data=targets.get(outcome.partition),
         )

@@ -90,7 +90,7 @@ def _study_job(adapter: Adapter, upstream: Mapping[str, dg.AssetKey]) -> Any:
     return dg.define_asset_job(
         adapter.names.of("study"),
         selection,
-        description="The whole study, every fold in one run. It never opens the holdout.",
+        description="The whole study, every fold in one run. Unattended, it opens no holdout.",
         run_tags=fold_range(0, adapter.study.folds.count - 1),
         # A process per step costs seconds, so stages spread their own work over the compute pool.
         executor_def=dg.in_process_executor,

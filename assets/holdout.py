@@ -94,7 +94,8 @@ def _score(runner: Runner) -> dict[str, pl.DataFrame]:
     )
     opened = runner.aside(runner.study, graph)
     opened.folds = [0]
-    opened.entries = {name: runner.require(name) for name in graph if graph[name].sealed}
+    inputs = [name for name in graph.upstream("report") if graph[name].sealed]
+    opened.entries = {name: runner.require(name) for name in inputs}
     scored = (group.holdout_tables(runner, opened) for group in (evaluation, models, portfolios))
     return {name: table for tables in scored for name, table in tables.items()}
 

@@ -42,13 +42,15 @@ class Step:
                 log.info("%-22s waits for the other folds", name)
                 yield from self._publish_if_due()
                 return
-            self.run.before_reading(*self.runner.graph.needs[name])
+            self.run.before_reading(*self.runner.graph.needs[name], planned=self._selected)
             result = self.runner.build(name, self._folds)
             outcomes = result.outcomes
             if result.error is not None:
                 raise result.error
             charts = draw_charts(self.runner, name, [outcome.fold for outcome in outcomes])
             log.info("%-22s %s", name, _summary(outcomes, time.perf_counter() - start))
+            for warning in (w for outcome in outcomes for w in outcome.checks.values() if w):
+                log.warning("Warning: %s", warning)
             yield from self._publish_if_due()
         except Exception:
             yield from check_events(context, outcomes, materialized=False)
@@ -129,7 +131,7 @@ class Step:
 
 def _summary(outcomes: list[Outcome], seconds: float) -> str:
     computed = sum(outcome.computed for outcome in outcomes)
-    checks = sum(len(outcome.checks) for outcome in outcomes)
+    checks = sum(problem is None for outcome in outcomes for problem in outcome.checks.values())
     if not computed:
         return "unchanged"
     folds = "" if outcomes[0].fold is None else f", {computed} of {len(outcomes)} folds"

@@ -18,11 +18,13 @@ from panelgrove.cache.location import Location
 from panelgrove.cache.manifest import published_files, require_room, table_file
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
+from panelgrove.cache.sources import results_digest
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import to_polars
 from panelgrove.records.history import History
 from panelgrove.records.holdout import HoldoutRecord
 from panelgrove.records.present import present_event
+from panelgrove.records.validation import keep_validation
 from panelgrove.study import Study
 
 REASON = "panelgrove/reason"
@@ -39,6 +41,7 @@ class StudyRun:
         self.history = History(self.location.folder, self.record.study_name)
         self.tags: Mapping[str, str] = {}
         self.attempted = self._noted = False
+        runner.record_opening = self._open_once
 
     @cached_property
     def runner(self) -> Runner:
@@ -59,20 +62,26 @@ class StudyRun:
         runner.sources.forget(path)
         runner.forget()
 
-    def before_reading(self, *stages: str) -> None:
-        """Tell the holdout record of this run, before anything is made of development rows."""
+    def before_reading(self, *stages: str, planned: Collection[str] = ()) -> None:
+        """Tell the holdout record of this run, before anything is made of development rows.
+
+        An opening that a `planned` stage needs is recorded now, so that the report shows it.
+        """
         if not self._noted and "labeled_panel" in self.runner.graph.upstream(*stages):
             event = present_event(self.runner, reason=self.tags.get(REASON))
             self.record.note_run(event, self._before_moving_the_seal)
             self.runner.forget()
             self._noted = True
+            for why in filter(None, (self.runner.graph[name].opens_holdout for name in planned)):
+                self._open_once(why)
 
-    def open_holdout(self, reason: str) -> int:
+    def open_holdout(self, reason: str, *, standing: bool = False) -> int:
         """Record an opening, and return its number."""
         self.before_reading("labeled_panel")
         self._withdraw_the_seals_status()
         try:
-            return self.record.open(present_event(self.runner, "opened", reason))
+            event = present_event(self.runner, "opened", reason)
+            return self.record.open(event.model_copy(update={"standing": standing}))
         except InputError:
             with suppress(OSError):
                 self.publish()
@@ -80,14 +89,24 @@ class StudyRun:
         finally:
             self.runner.forget()
 
+    def _open_once(self, why: str) -> None:
+        if not self.record.stands_open(results_digest(self.runner.study)):
+            self._refuse_unattended(f"{why} No earlier run did so with these settings.")
+            self.open_holdout(" ".join(filter(None, [why, self.tags.get(REASON)])), standing=True)
+
     def _before_moving_the_seal(self, how: str) -> None:
+        self._refuse_unattended(
+            f"A changed setting would take sealed dates into development. {how}"
+        )
+        self._withdraw_the_seals_status()
+
+    def _refuse_unattended(self, what: str) -> None:
         if self.tags.keys() & _UNATTENDED:
             raise InputError(
-                f"A changed setting would take sealed dates into development. {how} That counts as "
-                "opening the holdout, which no schedule or sensor does. Undo the change, or run it "
-                f"once by hand: panelgrove run {self.location.study_file.name} --reason TEXT"
+                f"{what} That counts as opening the holdout, which no schedule or sensor does. "
+                "Undo the change, or run it once by hand: panelgrove run "
+                f"{self.location.study_file.name} --reason TEXT"
             )
-        self._withdraw_the_seals_status()
 
     def _withdraw_the_seals_status(self) -> None:
         """Done before an opening is recorded, so that no kill leaves a page that says "sealed"."""
@@ -108,6 +127,7 @@ class StudyRun:
         if ledger := runner.current("triage_ledger"):
             digest = ledger.tables["triage_ledger"].digest
             self.history.add_ledger(ledger.read("triage_ledger"), digest)
+        keep_validation(runner)
         runner.store.prune(runner.folds)
         return changes
 

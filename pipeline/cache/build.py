@@ -13,12 +13,19 @@ from panelgrove.study import Study
 
 @dataclass(frozen=True)
 class Check:
-    """A blocking asset check. A result that fails it is never stored."""
+    """An asset check. A result that fails a blocking one is never stored."""
 
     name: str
     description: str
     error: type[Exception] = InputError
     """What a failure raises, which says whether the input or the program is at fault."""
+    blocking: bool = True
+    """If false, a failure is a warning, which is stored with the result."""
+
+    @property
+    def warning_key(self) -> str:
+        """Where a result's metadata holds this check's warning."""
+        return f"warning of {self.name}"
 
 
 @dataclass
@@ -37,10 +44,12 @@ class Build:
     outcomes: dict[str, str | None] = field(default_factory=dict)
 
     def check(self, check: Check, problem: str | None) -> None:
-        """Record a check's outcome. A problem ends the build, and its draft is never published."""
+        """Record a check's outcome. A blocking problem ends the build, and drops its draft."""
         self.outcomes[check.name] = problem
         if problem is not None:
-            raise check.error(problem)
+            if check.blocking:
+                raise check.error(problem)
+            self.show({check.warning_key: problem})
 
     def show(self, metrics: Mapping[str, int | float | str | None]) -> None:
         """Add figures to the asset's metadata in the UI."""

@@ -59,6 +59,10 @@ def export(runner: Runner) -> Changes:
             data, drafts[name] = output.content(), scratch / str(len(drafts))
             write_synced(drafts[name], data)
             files[name]["checksum"] = bytes_digest(data)
+    if runner.identity().items() <= before.items():
+        lasting = (name for name, about in listed.items() if about.get("lasting"))
+        left = (name for name in lasting if listed[name]["asset"] not in runner.graph)
+        files |= {name: listed[name] for name in left if published.get(name) and name not in files}
     stale = sorted(published.keys() - files.keys())
 
     manifest = {"format": FORMAT, **runner.identity(), "files": files}
@@ -105,7 +109,8 @@ def _outputs(runner: Runner) -> dict[str, _Output]:
         if not (folds := runner.current_folds(name)):
             continue
         entry = runner.require(name, folds)
-        about = {"asset": name, **({"folds": folds} if stage.per_fold else {})}
+        about: dict[str, Any] = {"asset": name, **({"folds": folds} if stage.per_fold else {})}
+        about |= {"lasting": True} if stage.lasting else {}
         for table in stage.exported(entry.tables):
             if table_file(table) in outputs:
                 other = outputs[table_file(table)].description["asset"]

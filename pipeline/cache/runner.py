@@ -4,7 +4,7 @@ A stage's fingerprint covers its code, its settings and the content of its input
 looked up by fingerprint alone, so a stale table cannot be read and unchanged work is not repeated.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from panelgrove.cache.settings import restrict, settings_digest
 from panelgrove.cache.sources import Sources, results_digest, study_identity
 from panelgrove.cache.stage import Stage
 from panelgrove.cache.store import Store, slot
-from panelgrove.errors import InputError
+from panelgrove.errors import GuardError, InputError
 from panelgrove.inputs.files import MissingFile
 from panelgrove.numerics.parallel import as_worker
 from panelgrove.panel.fold import Fold
@@ -52,6 +52,10 @@ class StageResult:
     error: Exception | None
 
 
+def _refuse_opening(why: str) -> None:
+    raise GuardError(f"{why} This run cannot record that opening. {GuardError.REMEDY}")
+
+
 class Runner:
     """Works on one folder's store. Whoever makes one holds that folder's lock."""
 
@@ -65,6 +69,7 @@ class Runner:
         self.folds: Sequence[int] = study.fold_numbers()
         self.entries: dict[str, Entry] = {}
         self.code = {name: stage.code_digest() for name, stage in graph.items()}
+        self.record_opening: Callable[[str], None] = _refuse_opening
 
     def __enter__(self) -> "Runner":
         self.store.clear_drafts()
@@ -143,6 +148,10 @@ class Runner:
     def build(self, name: str, folds: Sequence[int] | None = None) -> StageResult:
         """Bring a stage up to date. A failure is returned, beside the checks that had run."""
         stage, wanted = self.graph[name], self.folds_of(name, folds)
+        if stage.opens_holdout:
+            self.record_opening(stage.opens_holdout)
+        if stage.before:
+            stage.before(self)
         builds = {f: self._start(stage, f) for f in wanted if self.current(name, f) is None}
         error = None
         if builds:
@@ -157,7 +166,7 @@ class Runner:
         outcomes = []
         for fold in wanted:
             entry = self.entries.get(slot(name, fold))
-            checks = builds[fold].outcomes if entry is None else dict.fromkeys(entry.checks)
+            checks = builds[fold].outcomes if entry is None else _stored_checks(stage, entry)
             outcomes.append(Outcome(fold, entry, fold in builds, checks))
         return StageResult(outcomes, error)
 
@@ -205,7 +214,7 @@ class Runner:
 
     def _publish(self, stage: Stage, fold: int | None, build: Build) -> None:
         build.draft.checks = [check.name for check in stage.checks]
-        if build.outcomes != dict.fromkeys(build.draft.checks):
+        if build.outcomes != _stored_checks(stage, build.draft):
             raise RuntimeError(f"{stage.name} did not pass all of its checks: {build.outcomes}")
         for table in stage.exported(build.draft.tables):
             if (maker := self.graph.makers.get(table, stage.name)) != stage.name:
@@ -239,3 +248,9 @@ class Runner:
             "its files": self.sources.digest(self._files(stage)),
             "its state": value_digest(stage.state and stage.state(self)),
         }
+
+
+def _stored_checks(stage: Stage, entry: Entry) -> dict[str, str | None]:
+    """A stored result passed every blocking check, and holds the warnings of the others."""
+    warnings = {check.name: entry.metrics.get(check.warning_key) for check in stage.checks}
+    return {name: None if text is None else str(text) for name, text in warnings.items()}

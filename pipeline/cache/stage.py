@@ -34,12 +34,16 @@ class Stage:
     pages: tuple[str, ...]
     previews: tuple[str, ...]
     needs: tuple[str, ...]
+    after: tuple[str, ...]
     checks: tuple[Check, ...]
     chart: str | None
     files: Callable[[Study], list[Path]]
     state: Callable[["Runner"], object] | None
     at_once: Callable[[Build], int] | None
+    before: Callable[["Runner"], None] | None
     sealed: bool
+    opens_holdout: str | None
+    lasting: bool
     audited: bool
     point_in_time: tuple[str, ...]
     hindsight: tuple[str, ...]
@@ -100,14 +104,22 @@ def stage(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         pages: The files of `build.draft.write_file` that go into the results folder.
         previews: The tables whose first rows the UI shows. Default: the first that is exported.
         needs: Stages that are read through `build.inputs`, and not as arguments.
-        checks: The checks that the function records with `build.check`. Each must pass.
+        after: Stages that it does not need, but waits for in a run that holds both.
+        checks: The checks that the function records with `build.check`. Each blocking one must
+            pass.
         chart: The report's chart that the UI shows with the asset.
         files: Paths of files that the function reads, or a function of the study that gives them.
             A change of their content computes the stage again.
         state: A function of the runner that gives anything else that the result depends on. The
             value is in `build.state`.
         at_once: A function of a fold's build that says how many such folds fit in memory.
+        before: A function of the runner that is called whenever the stage is brought up to date,
+            even from the cache. It is for writing what is kept outside the store.
         sealed: The result holds sealed rows, so it is neither shown nor handed to an argument.
+        opens_holdout: Why the stage reads sealed labels, if it does. An opening is then recorded
+            first, once for each distinct set of settings.
+        lasting: A run that lacks this stage leaves its published files, until the settings or the
+            data change.
         audited: Whether the audit reruns it. Turn it off only for what describes the run itself.
         point_in_time: Tables whose rows, but for a `label` or `target`, could be known at their
             `decision_time`, or else at their `timestamp`. The audit holds any other dated row only
@@ -130,12 +142,16 @@ def _declare(
     pages: Iterable[str] = (),
     previews: Iterable[str] = (),
     needs: Iterable[str] = (),
+    after: Iterable[str] = (),
     checks: Iterable[Check] = (),
     chart: str | None = None,
     files: Callable[[Study], list[Path]] | Iterable[str | Path] = (),
     state: Callable[["Runner"], object] | None = None,
     at_once: Callable[[Build], int] | None = None,
+    before: Callable[["Runner"], None] | None = None,
     sealed: bool = False,
+    opens_holdout: str | None = None,
+    lasting: bool = False,
     audited: bool = True,
     point_in_time: Iterable[str] = (),
     hindsight: Iterable[str] = (),
@@ -156,12 +172,16 @@ def _declare(
         pages=_names(pages),
         previews=_names(previews),
         needs=_names(needs),
+        after=_names(after),
         checks=tuple(checks),
         chart=chart,
         files=files if callable(files) else lambda study: paths,
         state=state,
         at_once=at_once,
+        before=before,
         sealed=sealed,
+        opens_holdout=opens_holdout,
+        lasting=lasting,
         audited=audited,
         point_in_time=_names(point_in_time),
         hindsight=_names(hindsight),

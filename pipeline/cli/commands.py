@@ -31,6 +31,10 @@ Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The results folder. Default: results/ beside the study."),
 ]
+Reason = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="Why a setting opens the holdout, for the record."),
+]
 
 
 @contextmanager
@@ -123,10 +127,7 @@ def run(
     fold: Annotated[
         int | None, typer.Option(metavar="K", help="Build one fold; 0 is the oldest.")
     ] = None,
-    reason: Annotated[
-        str | None,
-        typer.Option(metavar="TEXT", help="Why a setting moves the seal, for the record."),
-    ] = None,
+    reason: Reason = None,
 ) -> None:
     """Run a study through Dagster. Work whose inputs have not changed is skipped."""
     location = _locate(study, out)
@@ -135,6 +136,17 @@ def run(
 
     run_study(location, select or [], fold, reason)
     show_results(location.folder)
+
+
+@_command
+def score(study: StudyFile, out: Out = None, reason: Reason = None) -> None:
+    """Refit on the latest training window, and score the newest period's firms."""
+    location = _locate(study, out)
+    from panelgrove.cli.launch import run_scores
+    from panelgrove.cli.scores import show_scores
+
+    run_scores(location, reason)
+    show_scores(location.folder)
 
 
 @app.command()

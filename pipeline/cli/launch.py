@@ -6,15 +6,17 @@ from typing import Any
 
 import dagster as dg
 
-from panelgrove.assets import study_definitions
+from panelgrove.assets import live, study_definitions
 from panelgrove.assets.automation import fold_range
 from panelgrove.assets.graph import study_graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.manifest import require_room
+from panelgrove.cache.stage import Stage
 from panelgrove.cli.instance import end_unfinished_runs, open_instance
 from panelgrove.cli.interrupt import on_interrupt
 from panelgrove.errors import InputError, suggestion
 from panelgrove.resources.study import REASON
+from panelgrove.study.live import is_live
 
 FROM_COMMAND_LINE = {"panelgrove/started_by": "command line"}
 # The UI lists a run under its job only if the run names the code location.
@@ -27,9 +29,10 @@ def run_study(
     select: Sequence[str] = (),
     fold: int | None = None,
     reason: str | None = None,
+    extra: Sequence[Stage] = (),
 ) -> None:
     study = location.load()
-    graph = study_graph(study)
+    graph = study_graph(study, extra)
     for name in select:
         if name not in graph.makers:
             hint = suggestion(name, graph.makers, f"Use: {', '.join(graph)}.")
@@ -38,7 +41,14 @@ def run_study(
     needed = graph.upstream(*(graph.makers[name] for name in select))
     selection = [dg.AssetKey(name) for name in needed] or None
     tags = fold_range(folds[0], folds[-1]) | ({REASON: reason} if reason else {})
-    _execute(location, "study", {}, tags, selection)
+    _execute(location, "study", {}, tags, selection, extra)
+
+
+def run_scores(location: Location, reason: str | None) -> None:
+    """Only the live assets and what they need, which leaves out the walk-forward folds."""
+    study = location.load()
+    extra = [] if is_live(study) else live.live_stages(study)
+    run_study(location, ["score_history"], reason=reason, extra=extra)
 
 
 def run_holdout(location: Location, reason: str) -> None:
@@ -48,11 +58,11 @@ def run_holdout(location: Location, reason: str) -> None:
         _execute(location, "holdout", {"ops": {"open_holdout": {"config": {"reason": reason}}}}, {})
 
 
-def checked_definitions(location: Location) -> dg.Definitions:
+def checked_definitions(location: Location, extra: Sequence[Stage] = ()) -> dg.Definitions:
     """Refuse here what would otherwise fail inside Dagster."""
     study = location.load()
-    require_room(location, study, study_graph(study))
-    return study_definitions(location.study_file, location.folder)
+    require_room(location, study, study_graph(study, extra))
+    return study_definitions(location.study_file, location.folder, extra=extra)
 
 
 def _execute(
@@ -61,8 +71,9 @@ def _execute(
     config: dict[str, Any],
     tags: dict[str, str],
     selection: list[dg.AssetKey] | None = None,
+    extra: Sequence[Stage] = (),
 ) -> None:
-    definition = checked_definitions(location).resolve_job_def(job)
+    definition = checked_definitions(location, extra).resolve_job_def(job)
     with open_instance(location) as instance:
         # With the folder held, any other run of the command line was killed.
         end_runs = partial(end_unfinished_runs, instance, FROM_COMMAND_LINE)

@@ -1,1 +1,5 @@
-"""The newest period's scores, their reasons, and the watch on them."""
+"""Scores for the newest period, their reasons, and the watch on them."""
+
+from panelgrove.live.stored_model import score_frame
+
+__all__ = ["score_frame"]

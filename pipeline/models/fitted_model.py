@@ -16,6 +16,9 @@ from panelgrove.trees.data.columns import Columns
 from panelgrove.trees.preprocessing.cross_sections import CrossSections, model_inputs
 from panelgrove.trees.serialization import Model, model_from_dict, model_to_dict
 
+MIN_FIRMS = 5
+"""Among fewer firms, a rank says more about their number than about the firm."""
+
 
 @dataclass(frozen=True)
 class FittedModel:
@@ -74,11 +77,20 @@ class FittedModel:
         period, _ = key_codes(column(frame, date), f"'{date}'")
         order = np.argsort(period, kind="stable")
         raw = {name: float_column(frame, name)[order] for name in self.inputs}
-        by_date = model_inputs(
-            CrossSections(raw.__getitem__, date_starts(period[order])), self.fills
-        )
+        starts = date_starts(period[order])
+        require_firms(starts, MIN_FIRMS)
+        by_date = model_inputs(CrossSections(raw.__getitem__, starts), self.fills)
         as_given = np.argsort(order)
         return lambda name: by_date(name)[as_given]
+
+
+def require_firms(starts: np.ndarray, least: int) -> None:
+    """Refuse dates, which begin at `starts`, of which one has too few firms to rank."""
+    if (fewest := min(np.diff(starts).tolist(), default=0)) < least:
+        raise InputError(
+            f"A date of the frame has {fewest} of the {least} firms that it needs. A score comes "
+            "from a firm's ranks among the others, so give all of each date's firms."
+        )
 
 
 def load_fitted_model(definition: str) -> FittedModel:

@@ -38,6 +38,8 @@ class Event(BaseModel, frozen=True):
     """The date of the last row of that column that development uses."""
     label_lead: int | None = None
     """How many periods after its row's date a value of that column is known."""
+    standing: bool = False
+    """Whether this opening covers later runs with the same settings, as live scoring's does."""
 
     @property
     def is_opening(self) -> bool:

@@ -85,6 +85,8 @@ class HoldoutRecord:
         try:
             with lock(self.path):
                 earlier = sum(event.is_opening for event in self.shared_events(opening))
+                if opening.standing and self.stands_open(opening.settings_digest):
+                    return earlier
                 append(self.path, opening)
         except OSError as error:
             raise InputError(
@@ -92,6 +94,10 @@ class HoldoutRecord:
                 f"{error.strerror}. Keep the study file in a folder that can be written."
             ) from error
         return earlier + 1
+
+    def stands_open(self, settings_digest: str) -> bool:
+        """Whether a standing opening covers these settings."""
+        return any(e.standing and e.settings_digest == settings_digest for e in self.events())
 
     def _line_for(self, run: Event) -> Event | None:
         own, events = self.events(), self.shared_events(run)

@@ -1,0 +1,146 @@
+"""Whether the newest period's input looks like earlier input. A monitor gives a problem or None."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from panelgrove.errors import InputError
+from panelgrove.evaluation.ranks import count_values
+from panelgrove.live.window import RECENT
+from panelgrove.panel.columns import feature_column, feature_names
+from panelgrove.panel.fold import Fold
+from panelgrove.panel.ranking import RankedPanel
+from panelgrove.regimes.alignment import refuse_holes
+from panelgrove.study import Study
+from panelgrove.study.live import live_settings
+
+LATE_LABELS = 2
+"""The periods by which labels may lag."""
+DRIFT_PERIODS = 24
+LEAST_SHIFT = 3.0
+"""In interquartile ranges."""
+LEAST_RESCALING = 5.0
+BEYOND_THE_PAST = 3.0
+BEYOND_TRAINING = 1.5
+
+
+def few_firms(panel: RankedPanel, study: Study) -> str | None:
+    *earlier, newest = np.diff(panel.starts)[-RECENT - 1 :].tolist()
+    usual, share = float(np.median(earlier)), live_settings(study).min_firms_share
+    if newest >= max(share * usual, study.triage.min_obs):
+        return None
+    return (
+        f"The newest period has {newest:,} firms, where {usual:,.0f} are usual. Deliver the rest. "
+        "If the universe has really shrunk, lower live.min_firms_share or triage.min_obs."
+    )
+
+
+def feature_coverage(panel: RankedPanel, fold: Fold) -> pl.DataFrame:
+    """Each feature's share of firms with a value: now, and usually in training or of late.
+
+    A feature that told firms apart, and now has one value for all, covers none of them.
+    """
+    dates = panel.rows["timestamp"].gather(panel.starts[:-1])
+    shares = count_values(panel.ranks, panel.starts) / np.diff(panel.starts)[:, None]
+    constant = ~np.isnan(panel.levels.T)
+    shares[-1, constant[-1] & ~constant[:-1].any(axis=0)] = 0
+    windows = shares[(dates <= fold.train_end).to_numpy()], shares[-RECENT - 1 : -1]
+    usual = np.max([np.median(window, axis=0) for window in windows], axis=0)
+    return pl.DataFrame(
+        {"feature": panel.features, "coverage": shares[-1], "usual_coverage": usual}
+    )
+
+
+def blank_features(coverage: pl.DataFrame, study: Study) -> str | None:
+    """Features that triage stops for their usual coverage reach no model, and are passed over."""
+    usual, share = pl.col("usual_coverage"), live_settings(study).min_coverage_share
+    blank = coverage.filter(usual >= study.triage.min_coverage, pl.col("coverage") < share * usual)
+    if blank.is_empty():
+        return None
+    _, now, before = blank.row(0)
+    return (
+        f"{_named(blank['feature'])} went blank or constant in the newest period, covering "
+        f"{now:.0%} of the firms where {before:.0%} is usual. Deliver the values, leave the "
+        "feature out of the study, or lower live.min_coverage_share."
+    )
+
+
+def late_labels(readable: pl.Series, fold: Fold) -> str | None:
+    if (late := (readable > fold.train_end).sum()) <= LATE_LABELS:
+        return None
+    return (
+        f"The labels stop at {fold.train_end}, so {late} later periods lack theirs. Deliver them."
+    )
+
+
+def late_market(market: pl.DataFrame, fold: Fold, study: Study) -> str | None:
+    days = market.drop_nulls("close")["timestamp"]
+    try:
+        refuse_holes(days, fold.score_to, fold.score_to, study.regimes.max_stale_days)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def late_panel(market_end: date, newest: date, study: Study) -> str | None:
+    if (market_end - newest).days <= live_settings(study).wait_days(study.panel.frequency):
+        return None
+    return (
+        f"The market series runs to {market_end}, but the panel ends on {newest}. See whether the "
+        "panel's file has stopped arriving."
+    )
+
+
+def feature_drift(raw: pl.DataFrame) -> pl.DataFrame:
+    """How far each feature's newest raw values lie from those of the dates before.
+
+    `shift` is the move of the median in interquartile ranges, and `rescaling` the ratio of those
+    ranges. Either counts as drift only if it is large, and far larger than at any earlier date.
+    """
+    features = feature_names(raw.columns)
+    days = raw.sort("timestamp").partition_by("timestamp", maintain_order=True)
+    values = pl.col([feature_column(name) for name in features]).fill_nan(None)
+    low, median, high = (
+        np.vstack([day.select(values.quantile(q)).cast(pl.Float64).to_numpy() for day in days])
+        for q in (0.25, 0.5, 0.75)
+    )
+    spread = np.ma.masked_invalid(np.where(high > low, high - low, np.nan))
+    centre, usual = np.ma.masked_invalid(median), np.ma.median(spread[:-1], axis=0)
+    shift = (centre - np.ma.median(centre[:-1], axis=0)) / usual
+    rescaling = np.ma.log(spread / usual)
+
+    def unusual(moves: np.ma.MaskedArray, least: float) -> np.ndarray:
+        limit = np.maximum(least, BEYOND_THE_PAST * abs(moves[:-1]).max(axis=0))
+        return np.ma.filled(abs(moves[-1]) > limit, False)
+
+    table = {
+        "feature": features,
+        "shift": shift[-1].filled(np.nan),
+        "rescaling": np.exp(rescaling[-1].filled(np.nan)),
+        "drifted": unusual(shift, LEAST_SHIFT) | unusual(rescaling, np.log(LEAST_RESCALING)),
+    }
+    return pl.DataFrame(table, nan_to_null=True)
+
+
+def drifted_features(drift: pl.DataFrame) -> str | None:
+    if (moved := drift.filter("drifted")).is_empty():
+        return None
+    return (
+        f"The values of {_named(moved['feature'])} lie far from those of earlier periods. Models "
+        "read only ranks, but see whether the definition or the units changed."
+    )
+
+
+def unseen_market(regime: pl.DataFrame) -> str | None:
+    now, highest = regime.select("volatility", "highest_in_training").row(0)
+    if now is None or highest is None or now <= BEYOND_TRAINING * highest:
+        return None
+    return (
+        f"The market's volatility is {now:.0f}%, and was never above {highest:.0f}% in training. "
+        "The models have seen no market like this one."
+    )
+
+
+def _named(features: pl.Series) -> str:
+    return f"'{features[0]}'" + (f" and {len(features) - 1} more" if len(features) > 1 else "")

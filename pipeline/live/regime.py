@@ -1,0 +1,59 @@
+"""A fitted regime model with all that turns a raw market series into the models' inputs."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Self
+
+import polars as pl
+
+from panelgrove.inputs.frames import Frame, to_polars
+from panelgrove.panel.fold import Fold
+from panelgrove.regimes import (
+    RegimeModel,
+    as_of,
+    fit_fold_regimes,
+    indicator_columns,
+    market_features,
+)
+from panelgrove.study import Study
+from panelgrove.study.regimes import IndicatorName, RegimeSettings
+
+
+@dataclass(frozen=True)
+class Regime:
+    """`indicators` are those that trees may split on, and the filter starts on `first_day`."""
+
+    definition: str
+    settings: RegimeSettings
+    indicators: tuple[IndicatorName, ...]
+    first_day: date = date.min
+
+    @classmethod
+    def fit(cls, features: pl.DataFrame, fold: Fold, study: Study) -> Self:
+        tables = fit_fold_regimes(features, fold, study)
+        first_day = tables["regime_probabilities"]["timestamp"][0]
+        definition = tables["regime_models"]["definition"].item()
+        return cls(definition, study.regimes, tuple(study.trees.indicators), first_day)
+
+    def states(self, market: Frame, decisions: pl.DataFrame) -> pl.DataFrame:
+        """timestamp, p_volatile and the indicators, as known at each decision_time."""
+        settings = self.settings.model_dump() | {"indicators": list(self.indicators)}
+        features = to_polars(market_features(market, **settings))
+        warmed_up = pl.all_horizontal(pl.col(self.settings.inputs).is_not_null()).cum_max()
+        days = features.filter(warmed_up, pl.col("timestamp") >= self.first_day)
+        model = RegimeModel.from_json(self.definition)
+        volatile = model.filter(days.select(self.settings.inputs).to_numpy())[:, -1]
+        daily = days.select(
+            "timestamp", pl.Series("p_volatile", volatile), *indicator_columns(self.indicators)
+        )
+        return as_of(daily, decisions, **settings).drop("decision_time", "observed")
+
+    def to_dict(self) -> dict[str, Any]:
+        settings = self.settings.model_dump(mode="json")
+        return vars(self) | {"settings": settings, "first_day": self.first_day.isoformat()}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        settings, first_day = RegimeSettings(**data["settings"]), data["first_day"]
+        indicators = tuple(data["indicators"])
+        return cls(data["definition"], settings, indicators, date.fromisoformat(first_day))

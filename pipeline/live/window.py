@@ -1,0 +1,46 @@
+"""Which labels live scoring may read, and the training window that they make."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from panelgrove.errors import InputError
+from panelgrove.panel.calendar import DEVELOPMENT
+from panelgrove.panel.fold import Fold
+from panelgrove.study import Study
+from panelgrove.study.live import live_settings
+
+RECENT = 12
+"""The periods before the newest that say what its input usually looks like."""
+
+
+def readable(calendar: pl.DataFrame, study: Study) -> pl.DataFrame:
+    """The periods whose labels were earned by the newest decision, and are not kept sealed."""
+    earned = calendar.filter(pl.col("period") + study.label.horizon <= pl.col("period").max())
+    return earned if live_settings(study).fit_on == "all" else earned.filter(part=DEVELOPMENT)
+
+
+def live_fold(calendar: pl.DataFrame, labelled: pl.Series, study: Study) -> Fold:
+    """The latest `folds.train` periods with labels, and the newest period in place of validation.
+
+    Args:
+        calendar: Every period of the panel.
+        labelled: The readable periods that have a label.
+        study: The study whose `folds` apply.
+    """
+    if labelled.is_empty():
+        raise InputError(f"No period of {study.panel.path} has a label to fit on. Add labels.")
+    training = calendar.filter(pl.col("timestamp") <= labelled.max())
+    if study.folds.train != "expanding":
+        training = training.filter(pl.col("period") > pl.col("period").max() - study.folds.train)
+    return Fold(
+        fold=study.folds.count,
+        train_start=training["timestamp"][0],
+        train_end=training["timestamp"][-1],
+        val_start=calendar["timestamp"][-1],
+        val_end=calendar["timestamp"][-1],
+        fit_from=training["decision_time"][0],
+        fit_to=training["decision_time"][-1],
+        score_from=calendar["decision_time"][-2] + timedelta(days=1),
+        score_to=calendar["decision_time"][-1],
+    )
