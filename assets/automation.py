@@ -14,7 +14,6 @@ from panelgrove.errors import InputError
 from panelgrove.records.scores import ScoreHistory
 from panelgrove.resources.study import last_attempt
 from panelgrove.study import Study
-from panelgrove.study.live import is_live
 
 
 def fold_range(first: int, last: int) -> dict[str, str]:
@@ -27,7 +26,7 @@ def fold_range(first: int, last: int) -> dict[str, str]:
 
 def shape(study: Study) -> object:
     """The settings that decide which assets and schedules there are."""
-    return study.folds.count, study.market is None, is_live(study), study.schedule
+    return study.folds.count, study.market is None, study.live is None, study.schedule
 
 
 def study_schedule(study: Study, names: Names) -> dg.ScheduleDefinition:
@@ -91,7 +90,7 @@ def file_sensor(loaded: Study, location: Location, names: Names) -> dg.SensorDef
 
 def _newly_overdue(watch: Watch, study: Study, location: Location) -> bool:
     """A file that stops arriving changes nothing, so one run is started for its check to fail."""
-    if not is_live(study) or not watch.settled:
+    if study.live is None or not watch.settled:
         return False
     history, before = ScoreHistory.at(location), watch.overdue
     watch.overdue = history.overdue(max(history.files()), study) if history.files() else None

@@ -23,7 +23,7 @@ from panelgrove.panel.stored import load_ranked
 from panelgrove.records.scores import ScoreHistory, read_period
 from panelgrove.records.validation import as_frame, validation_record
 from panelgrove.study import Study
-from panelgrove.study.live import is_live, live_settings, without_live
+from panelgrove.study.live import live_settings, without_live
 
 FRESH = Check("fresh_inputs", "New periods, their labels and the market's days keep arriving.")
 UNIVERSE = Check("universe_size", "The newest period has about as many firms as usual.")
@@ -41,11 +41,12 @@ SCORE_TABLES = (
     *("scores", "score_contributions", "score_trades"),
     *("live_models", "live_triage", "live_features", "live_regime"),
 )
+_RAW_FEATURES = {"panel": "panel", "joined_features": "joined"}
 _NEVER = date(9000, 1, 1)
 
 
 def stages_for(study: Study) -> list[Stage]:
-    return live_stages(study) if is_live(study) else []
+    return [] if study.live is None else live_stages(study)
 
 
 def live_stages(study: Study) -> list[Stage]:
@@ -110,8 +111,12 @@ def live_panel(settings: Study, build: Build, pool: Pool) -> None:
     build.draft.write(
         newest=pl.DataFrame({"timestamp": dates[-1], "labelled": newest["label"].count() > 0})
     )
-    if newest.is_empty():
-        raise InputError(f"No firm of the study is left on {dates[-1]}. Widen its universe.")
+    last = build.inputs["panel"].tables["panel"].parts[-1].last
+    if newest.is_empty() or last != dates[-1]:
+        raise InputError(
+            f"No firm of the study's universe is left on {last}, the panel's last date. Check that "
+            "date's values, or widen the universe."
+        )
     blanked = rows.with_columns(label=pl.when(day.is_in(readable.implode())).then("label"))
     development.write_ranked_blocks(unsealed, pool, blanked)
     if live_settings(settings).fit_on == "all" and timeline.returns is not None:
@@ -119,8 +124,12 @@ def live_panel(settings: Study, build: Build, pool: Pool) -> None:
         sealed = replace(timeline, returns=timeline.returns.filter(earned))
         development.write_returns(build.draft, sealed, before=date.max)
     recent = dates.tail(input_monitors.DRIFT_PERIODS + 1)
-    raw = build.inputs["panel"].read_dates("panel", recent[0], recent[-1])
-    build.draft.write(drift=input_monitors.feature_drift(raw))
+    drift = [
+        input_monitors.feature_drift(build.inputs[name].read_dates(table, recent[0], recent[-1]))
+        for name, table in _RAW_FEATURES.items()
+        if name in build.inputs
+    ]
+    build.draft.write(drift=pl.concat(drift))
 
 
 def _without_seal(build: Build) -> Build:

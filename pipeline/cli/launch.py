@@ -16,7 +16,6 @@ from panelgrove.cli.instance import end_unfinished_runs, open_instance
 from panelgrove.cli.interrupt import on_interrupt
 from panelgrove.errors import InputError, suggestion
 from panelgrove.resources.study import REASON
-from panelgrove.study.live import is_live
 
 FROM_COMMAND_LINE = {"panelgrove/started_by": "command line"}
 # The UI lists a run under its job only if the run names the code location.
@@ -47,7 +46,7 @@ def run_study(
 def run_scores(location: Location, reason: str | None) -> None:
     """Only the live assets and what they need, which leaves out the walk-forward folds."""
     study = location.load()
-    extra = [] if is_live(study) else live.live_stages(study)
+    extra = live.live_stages(study) if study.live is None else []
     run_study(location, ["score_history"], reason=reason, extra=extra)
 
 

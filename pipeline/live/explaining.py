@@ -1,5 +1,7 @@
 """One model's scores of some rows, with their ranks and their reasons."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -30,7 +32,7 @@ def explained_scores(
         reasons=_reasons(by_input, size),
     )
     terms = {} if parts is None else {INTERCEPT: np.full(size, parts.intercept), **by_input}
-    schema = {**keys.schema, "feature": pl.String, "contribution": pl.Float64}
+    schema: dict[str, Any] = {**keys.schema, "feature": pl.String, "contribution": pl.Float64}
     rows = [keys.with_columns(feature=pl.lit(n), contribution=v) for n, v in terms.items()]
     return scores, pl.concat([pl.DataFrame(schema=schema), *rows], how="vertical_relaxed")
 

@@ -23,6 +23,7 @@ LEAST_SHIFT = 3.0
 LEAST_RESCALING = 5.0
 BEYOND_THE_PAST = 3.0
 BEYOND_TRAINING = 1.5
+_DRIFT = {"feature": pl.String, "shift": pl.Float64, "rescaling": pl.Float64, "drifted": pl.Boolean}
 
 
 def few_firms(panel: RankedPanel, study: Study) -> str | None:
@@ -98,7 +99,8 @@ def feature_drift(raw: pl.DataFrame) -> pl.DataFrame:
     `shift` is the move of the median in interquartile ranges, and `rescaling` the ratio of those
     ranges. Either counts as drift only if it is large, and far larger than at any earlier date.
     """
-    features = feature_names(raw.columns)
+    if not (features := feature_names(raw.columns)):
+        return pl.DataFrame(schema=_DRIFT)
     days = raw.sort("timestamp").partition_by("timestamp", maintain_order=True)
     values = pl.col([feature_column(name) for name in features]).fill_nan(None)
     low, median, high = (
@@ -120,7 +122,7 @@ def feature_drift(raw: pl.DataFrame) -> pl.DataFrame:
         "rescaling": np.exp(rescaling[-1].filled(np.nan)),
         "drifted": unusual(shift, LEAST_SHIFT) | unusual(rescaling, np.log(LEAST_RESCALING)),
     }
-    return pl.DataFrame(table, nan_to_null=True)
+    return pl.DataFrame(table, _DRIFT, nan_to_null=True)
 
 
 def drifted_features(drift: pl.DataFrame) -> str | None:

@@ -50,7 +50,8 @@ def refit_and_score(
     prepared = PreparedFold(FoldData(panel, fold, triage, states, returns), study)
     column = cache(prepared.columns(prepared.validation))
     own = {model.name: model for model in study.models if not isinstance(model, str)}
-    scores, contributions, models = [], [], []
+    scores, contributions = [], []
+    models: list[tuple[str, str | None, str | None]] = []
     for name in model_names(study.models):
         if isinstance(model := own.get(name, name), FileModel):
             models.append((name, None, NOT_SCORED))

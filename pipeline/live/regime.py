@@ -38,7 +38,7 @@ class Regime:
     def states(self, market: Frame, decisions: pl.DataFrame) -> pl.DataFrame:
         """timestamp, p_volatile and the indicators, as known at each decision_time."""
         settings = self.settings.model_dump() | {"indicators": list(self.indicators)}
-        features = to_polars(market_features(market, **settings))
+        features = to_polars(market_features(market, None, **settings))
         warmed_up = pl.all_horizontal(pl.col(self.settings.inputs).is_not_null()).cum_max()
         days = features.filter(warmed_up, pl.col("timestamp") >= self.first_day)
         model = RegimeModel.from_json(self.definition)
@@ -46,7 +46,7 @@ class Regime:
         daily = days.select(
             "timestamp", pl.Series("p_volatile", volatile), *indicator_columns(self.indicators)
         )
-        return as_of(daily, decisions, **settings).drop("decision_time", "observed")
+        return as_of(daily, decisions, None, **settings).drop("decision_time", "observed")
 
     def to_dict(self) -> dict[str, Any]:
         settings = self.settings.model_dump(mode="json")

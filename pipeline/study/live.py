@@ -53,16 +53,9 @@ class LiveSettings(Section):
         return self.max_wait_days or WAIT_DAYS[frequency]
 
 
-def is_live(study: "Study") -> bool:
-    """Whether the study has the section. A bare `live:` is read as null, and counts."""
-    return "live" in study.model_fields_set
-
-
 def live_settings(study: "Study") -> LiveSettings:
     return study.live or LiveSettings()
 
 
 def without_live(study: "Study") -> "Study":
-    copy = study.model_copy(update={"live": None})
-    copy.model_fields_set.discard("live")
-    return copy
+    return study.model_copy(update={"live": None})
