@@ -1,6 +1,8 @@
 """What the terminal shows after a run. Cells are `Text`, so users' names are never markup."""
 
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 from panelgrove.cache.manifest import read_manifest
-from panelgrove.notes import STATUS
 from panelgrove.report.findings import findings
-from panelgrove.report.wording import cell, spaced
+from panelgrove.report.findings.verdicts import has_costs, verdicts
+from panelgrove.report.table_source import TableSource
+from panelgrove.report.wording import MISSING, cell
 
 TOP_FEATURES = 10
 
@@ -22,19 +25,20 @@ LEDGER = {
     "ic_mean": ("mean IC", "+.4f"),
     "t": ("t", "+.2f"),
     "fdr_p": ("FDR p", "p"),
-    "decision": ("decision", ""),
-    "note": ("note", ""),
+    "annual_net_spread": ("net spread/yr", "+.1%"),
+    "verdict": ("verdict", ""),
 }
 SCORES = {
     "model": ("model", ""),
     "ic_mean": ("mean IC", "+.4f"),
     "t": ("t", "+.2f"),
-    "p_value": ("p", "p"),
+    "p_holm": ("Holm p", "p"),
     "baseline": ("baseline", ""),
     "ic_vs_baseline": ("IC over it", "+.4f"),
-    "vs_baseline_p": ("p", "p"),
+    "vs_baseline_p_holm": ("Holm p", "p"),
 }
 HOLDOUT = SCORES | {"validation_ic_mean": ("validation IC", "+.4f")}
+UNADJUSTED = {"p_value": ("p", "p"), "ic_vs_ridge": ("IC over ridge", "+.4f")}
 PORTFOLIOS = {
     "model": ("model", ""),
     "annual_gross": ("gross/yr", "+.1%"),
@@ -60,8 +64,8 @@ def show_planted() -> None:
 
 
 def show_next_steps(study_file: Path, folder: Path) -> None:
-    arguments = shlex.join([str(study_file), "--out", str(folder)])
-    _say(f"Next:    panelgrove ui {arguments}")
+    quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    _say(f"Next:    panelgrove ui {quoted([str(study_file), '--out', str(folder)])}")
 
 
 def show_results(folder: Path) -> None:
@@ -70,24 +74,27 @@ def show_results(folder: Path) -> None:
     _say("", *findings(tables))
     for name, (title, columns) in MODEL_TABLES.items():
         if name in tables:
-            _table(title, tables[name].collect(), columns)
+            frame = tables[name].collect()
+            _table(title, frame, columns if "p_holm" in frame else columns | UNADJUSTED)
     if "triage_ledger" in tables:
-        _ledger(tables["triage_ledger"].collect())
+        _ledger(TableSource(tables))
     _say("", f"Tables:  {folder / 'tables'}")
     if "report.html" in files:
         _say(f"Report:  {folder / 'report.html'}")
 
 
-def _ledger(ledger: pl.DataFrame) -> None:
+def _ledger(tables: TableSource) -> None:
     """A stopped feature is no discovery, so it comes last however large its t is."""
+    ledger = tables["triage_ledger"].with_columns(
+        verdict=pl.Series(list(verdicts(tables).values()))
+    )
+    if has_costs(tables):
+        net = tables["tradability"].select("feature", "annual_net_spread")
+        ledger = ledger.join(net, on="feature", how="left")
     stopped = pl.col("decision") == "STOP"
     top = ledger.sort(stopped, "p_value", "feature", nulls_last=True).head(TOP_FEATURES)
-    notes = [
-        STATUS.get(row["note"], spaced(row["note"])) + ", ranks only" * bool(row.get("ranks_only"))
-        for row in top.iter_rows(named=True)
-    ]
-    title = f"Ledger: the {top.height} strongest of {ledger.height} features"
-    _table(title, top.with_columns(note=pl.Series(notes, dtype=pl.String)), LEDGER)
+    title = f"Ledger: the {top.height} most significant of {ledger.height} features"
+    _table(title, top, LEDGER)
 
 
 def _table(title: str, frame: pl.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
@@ -111,5 +118,7 @@ def _say(*lines: str) -> None:
 
 
 def _printable(text: str) -> str:
-    """A terminal would obey the control characters in a name."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    """A terminal would obey the control characters in a name, and may lack some of its letters."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text.replace(MISSING, "-"))
+    return text.encode(encoding, "backslashreplace").decode(encoding)

@@ -1,5 +1,6 @@
 """The `tree` model of one fold: its pruning, and the tables that describe it."""
 
+import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
@@ -11,6 +12,7 @@ from panelgrove.trees.inspection.mosaic import mosaic_cells
 from panelgrove.trees.inspection.node_scores import score_name, score_nodes
 from panelgrove.trees.metrics import CLASSIFICATION
 from panelgrove.trees.nodes.pruning import pruning_path, tune_alpha
+from panelgrove.trees.nodes.routing import route
 
 _SHORT_NAMES = {"r2": "r2", "rank_ic": "ic", "auc": "auc"}
 
@@ -65,11 +67,15 @@ def describe_tree(
         )
         for name, labeled in windows.items()
     )
+    periods = _scored_periods(tree, windows["validation"], min_obs)
     shown = "node_id parent_id depth rule is_leaf split_feature split_threshold split_score p_value"
-    nodes = []
+    nodes, missing = [], _missing_shares(tree, prepared, training)
     for node in tree.root.walk():
         record = {name: getattr(node, name) for name in (*shown.split(), "n_samples")}
         record["val_samples"] = val[node.node_id]["n_oos"]
+        record["missing_share"] = missing[node.node_id]
+        record["split_is_rank"] = None if node.is_leaf else node.split_feature not in prepared.fills
+        record["val_periods"] = periods[node.node_id]
         for metric in metrics:
             short, name = _SHORT_NAMES[metric], score_name(metric)
             record[f"train_{short}"] = train[node.node_id][name]
@@ -86,3 +92,26 @@ def describe_tree(
             mosaics.append(cells.with_columns(timestamp=dates, window=pl.lit(window)))
     mosaic = pl.concat(mosaics).rename({"mean": "mean_label"}).sort("node_id", "timestamp")
     return {"tree_nodes": pl.DataFrame(nodes, infer_schema_length=None), "tree_mosaic": mosaic}
+
+
+def _missing_shares(
+    tree: PanelTreeEngine, prepared: PreparedFold, training: LabeledRows
+) -> dict[int, float]:
+    """The share of each node's rows that lack a ranked feature of its rule."""
+    panel, rows = prepared.data.panel, prepared.rows(prepared.training)
+    routes = route(tree.root, training.column, np.arange(len(training.label)))
+    lacking = {tree.root.node_id: np.zeros(len(training.label), dtype=bool)}
+    for node in tree.root.walk():
+        below = lacking[node.node_id]
+        if node.split_feature is not None and node.split_feature not in prepared.fills:
+            ranks = panel.ranks[panel.features.index(node.split_feature), rows]
+            below = below | np.isnan(ranks[training.positions])
+        lacking |= {child.node_id: below for child in node.children}
+    return {node: float(lacking[node][its].mean()) for node, its in routes.items()}
+
+
+def _scored_periods(tree: PanelTreeEngine, labeled: LabeledRows, min_obs: int) -> dict[int, int]:
+    """The dates on which each node has enough rows for an IC."""
+    routes = route(tree.root, labeled.column, np.arange(len(labeled.label)))
+    period = np.zeros(len(labeled.label), dtype=int) if labeled.period is None else labeled.period
+    return {node: int((np.bincount(period[its]) >= min_obs).sum()) for node, its in routes.items()}

@@ -13,14 +13,16 @@ import yaml
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from panelgrove.notes import (
+    DECISIONS,
     NOTE_MESSAGES,
     STATUS,
 )
-from panelgrove.report import wording
+from panelgrove.report import rows, wording
 from panelgrove.report.charts.catalog import CHARTS
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.findings import by_topic
 from panelgrove.report.findings.features import by_noise
+from panelgrove.report.findings.verdicts import MEANINGS, verdicts
 from panelgrove.report.provenance import Provenance
 from panelgrove.report.svg.plot import FULL, SMALL
 from panelgrove.report.table_source import TableSource
@@ -43,7 +45,12 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"shown": _shown, "counted": wording.count, "listed": wording.listed}
+    environment.filters |= {
+        "shown": _shown,
+        "counted": wording.count,
+        "listed": wording.listed,
+        "filled": _filled,
+    }
     return environment.get_template("report.html").render(
         study=study,
         provenance=provenance,
@@ -53,7 +60,14 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
         chart=partial(_chart, source),
         settings=_settings(study),
         clusters=_clusters(source["triage_ledger"]),
-        portfolio_years=partial(_portfolio_years, source),
+        portfolio_years=partial(rows.portfolio_years, source),
+        feature_rows=partial(rows.feature_rows, source),
+        holdout_models=partial(rows.holdout_models, source),
+        holdout_portfolios=partial(rows.holdout_portfolios, source),
+        held_features=rows.holdout_features(source),
+        verdicts=verdicts(source),
+        decisions=DECISIONS,
+        meanings=MEANINGS,
         statuses=STATUS,
         messages={note: words.replace("`", "") for note, words in NOTE_MESSAGES.items()},
         FULL=FULL,
@@ -78,25 +92,17 @@ def _clusters(ledger: pl.DataFrame) -> dict[int, list[str]]:
     return dict(members.group_by("cluster").agg("feature").iter_rows())
 
 
-def _portfolio_years(tables: TableSource, basis: str) -> dict[str, list[Any]]:
-    """A row per year and a column per model. Columns are numbered, as a model may have any name."""
-    years = tables["portfolio_years"]
-    models = {model: n for n, model in enumerate(years["model"].unique(maintain_order=True))}
-    rows: dict[int, dict[Any, Any]] = {}
-    for row in years.sort("year").iter_rows(named=True):
-        cells = rows.setdefault(row["year"], row | dict.fromkeys(models.values()))
-        cells[models[row["model"]]] = row[basis]
-    columns = [("year", "Year", ""), ("n_periods", "Periods", ",")]
-    return {
-        "rows": list(rows.values()),
-        "columns": [*columns, *((n, model, "+.1%") for model, n in models.items())],
-    }
+def _filled(columns: list[tuple[Any, ...]], records: list[dict[str, Any]]) -> list[tuple[Any, ...]]:
+    """The columns in which some row has a value. Each starts with its key."""
+    return [column for column in columns if any(r.get(column[0]) is not None for r in records)]
 
 
 def _shown(value: Any, form: str = "") -> str:
-    """A cell's text. `form` is a format specification, `p` for a p-value, `bp` or `words`."""
+    """A cell's text. `form` is a format specification, `p`, `bp`, `words` or `status`."""
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if form == "status" and value is not None:
+        return STATUS.get(value, wording.spaced(value))
     if form == "words" and value is not None:
         return wording.spaced(value)
     return wording.cell(value, form)

@@ -1,12 +1,25 @@
 """Numbers, counts and lists as they are written in sentences and cells."""
 
+import re
 from collections.abc import Iterable
 
 MISSING = "\N{EN DASH}"
+_ROUNDED = re.compile(r"(\+?,?)\.(\d)([f%])")
+_MORE_PLACES = 2
 
 
 def number(value: float | None, form: str = "+.3f") -> str:
-    return MISSING if value is None else format(value, form.replace("+", "+z"))
+    """A small value gets up to two more places to show its sign, and a zero has none."""
+    if value is None:
+        return MISSING
+    if not (parts := _ROUNDED.fullmatch(form)):
+        return format(value, form)
+    flags, places, kind = parts.groups()
+    for more in range(_MORE_PLACES + 1):
+        shown = format(value, f"{flags}.{int(places) + more}{kind}")
+        if shown.strip("+-0.%"):
+            return shown
+    return format(0, f".{places}{kind}")
 
 
 def basis_points(share: float | None) -> str:

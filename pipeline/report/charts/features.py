@@ -17,7 +17,7 @@ from panelgrove.report.wording import count, listed, number, p_value
 from panelgrove.study.triage import TriageSettings
 
 _CARD_HEIGHT = 130
-_PICKED = " These features were picked for being strong, which flatters them."
+_PICKED = " These features were picked for their large IC, which flatters them."
 _UNMEASURED = "Not measured for this feature."
 
 
@@ -162,8 +162,10 @@ def feature_windows(tables: TableSource, feature: str, width: int = SMALL) -> Ch
 
 def feature_spread(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
     title, rows = "Spread, summed over time", tables.of_feature("spread_timeseries", feature)
+    # Labels of several periods overlap, so each date's portfolio holds a share of the money.
+    horizon = tables.row_of("tradability", feature).get("horizon", 1)
     sums = {
-        label: (rows[column].cum_sum(), colour, dash)
+        label: (rows[column].cum_sum() / horizon, colour, dash)
         for label, column, colour, dash in (
             ("equal-weighted", "spread", svg.BLUE, ""),
             ("value-weighted", "spread_vw", svg.ORANGE, "5 2"),
@@ -178,7 +180,9 @@ def feature_spread(tables: TableSource, feature: str, width: int = SMALL) -> Cha
     for label, (total, colour, dash) in sums.items():
         plot.line(rows["timestamp"], total, colour, dash=dash, label=label)
     ends = (f"{total.drop_nulls()[-1]:+.0%} {label}" for label, (total, *_) in sums.items())
-    caption = "The top group's label less the bottom group's, before costs and not compounded."
+    caption = "The top group's return less the bottom group's, before costs and not compounded."
+    if horizon > 1:
+        caption += f" Each date counts 1/{horizon}, as the labels overlap."
     return Chart(title, caption, f"The spread of {feature} sums to {listed(ends)}.", plot.draw())
 
 

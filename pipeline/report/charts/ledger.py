@@ -177,10 +177,8 @@ def correlated_pairs(tables: TableSource, top: int = 15, width: int = HALF) -> C
         return blank(title, "No two features are correlated enough to share a cluster.")
     kept = set(tables["triage_ledger"].filter("cluster_representative")["feature"])
     pairs = every.head(top).select("feature_a", "feature_b", "correlation").rows()
-    labels = (
-        " / ".join(svg.shorten(name, 0.21 * width) + "*" * (name in kept) for name in pair[:2])
-        for pair in pairs
-    )
+    short = svg.shorten_apart((name for pair in pairs for name in pair[:2]), 0.21 * width)
+    labels = (" / ".join(short[name] + "*" * (name in kept) for name in pair[:2]) for pair in pairs)
     x = Numbers(-1 if any(pair[2] < 0 for pair in pairs) else 0, 1, "Mean rank correlation")
     plot, described = Plot(x, Categories.down(labels), width), []
     for slot, (a, b, value) in enumerate(pairs):
@@ -202,7 +200,7 @@ def families(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
     plot = Plot(x, Categories.down(rows["family"]), width)
     for slot, row in enumerate(rows.iter_rows(named=True)):
         colour = svg.BLUE if row["confirmed"] else svg.GREY
-        plot.bar(slot, row["mean_abs_ic"], colour, tip=f"Strongest: {row['strongest']}")
+        plot.bar(slot, row["mean_abs_ic"], colour, tip=f"Largest IC: {row['strongest']}")
         plot.note(row["mean_abs_ic"], slot, f"{row['confirmed']} of {row['features']} confirmed")
     values = (f"{name} {size:.3f}" for name, size in rows["family", "mean_abs_ic"].rows())
     caption = "A description, not a test: members overlap, and even noise has a size above zero."
@@ -227,13 +225,16 @@ def funnel(tables: TableSource, width: int = HALF) -> Chart:
     caption += by_noise(tables)
     for search in tables.rows("search_accounting"):
         if search.get("ranks_only"):
-            caption += f" Of those that proceed, {search['ranks_only']} hold for ranks only."
+            caption += f" Ranks only: {search['ranks_only']} of the confirmed or unconfirmed."
     alt = f"A funnel: {listed((f'{n} {step}' for step, n in steps), len(steps))}."
-    return Chart("From candidates to confirmed features", caption, alt, plot.draw())
+    return Chart("From all features to the confirmed ones", caption, alt, plot.draw())
 
 
 def spreads(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
-    title, every = "Top group minus bottom group", tables["tradability"].drop_nulls("annual_spread")
+    title, every = (
+        "Spreads: top group less bottom group",
+        tables["tradability"].drop_nulls("annual_spread"),
+    )
     if "triage_ledger" in tables:
         stopped = tables["triage_ledger"].filter(decision="STOP")
         every = every.join(stopped, on="feature", how="anti")
@@ -246,7 +247,8 @@ def spreads(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
     )
     plot = Plot(x, Categories.down(rows["feature"]), width)
     for slot, row in enumerate(rows.iter_rows(named=True)):
-        tip = f"{row['feature']}: {row['annual_spread']:+.1%}, {p_value(row['spread_p'])}"
+        tip = f"{row['feature']}: {number(row['annual_spread'], '+.1%')} a year before costs"
+        tip += f", {p_value(row['spread_p'])}"
         plot.bar(slot, row["annual_spread"], svg.SKY, tip=tip, label="equal-weighted")
     plot.rule(x=0)
     plot.dots(weighted, range(rows.height), svg.INK, 3.5, label="value-weighted")

@@ -26,9 +26,10 @@ _MODEL_LINES = {
 """Ridge is drawn last and dashed, so that a tree with no splits shows through it."""
 _OWN_LINES = [(c, dash) for dash in ("", "6 3", "1 3") for c in ("#cc79a7", svg.SKY, svg.MUTED)]
 _NO_TREE = "This study fits no single tree."
-_BOX_WIDTH, _BOX_HEIGHT, _ELBOW, _BOX_GAP = 230, 58, 20, 8
+_BOX_WIDTH, _BOX_HEIGHT, _ELBOW, _BOX_GAP = 230, 74, 20, 8
 """Four columns of boxes, a tree of depth 3, fit in 1,000 pixels without shrinking."""
-_BOLD_WIDENING = 1.1
+_NAME_ROOM = 140
+"""What a box leaves for a variable's name, in bold and beside its threshold."""
 _DIVERGING = ("#b35806", "#f1a340", "#fde0b6", "#e4e7eb", "#c3dff0", "#67a9cf", "#1b629f")
 _MOSAIC_COLUMNS = 200
 
@@ -102,9 +103,10 @@ def tree(tables: TableSource, fold: int | None = None) -> Chart:
         for node, (place, depth) in tree_layout(rows["node_id"], rows["parent_id"]).items()
     }
     markup, leaves = "", []
+    names = svg.shorten_apart(rows["split_feature"].drop_nulls(), _NAME_ROOM)
     for node_id, node in nodes.items():
         x, y = corners[node_id]
-        markup += svg.shifted(_box(node, nodes.get(node["parent_id"])), x, y)
+        markup += svg.shifted(_box(node, nodes.get(node["parent_id"]), names), x, y)
         if node["parent_id"] is not None:
             from_y, to_y = (at + _BOX_HEIGHT / 2 for at in (corners[node["parent_id"]][1], y))
             elbow = f"M{x - _ELBOW} {from_y:.0f}h{_ELBOW / 2}V{to_y:.0f}H{x}"
@@ -119,20 +121,38 @@ def tree(tables: TableSource, fold: int | None = None) -> Chart:
     else:
         caption = (
             "Each box scores its own model on its own rows; shaded boxes are the leaves, which "
-            "predict. A feature's threshold is a rank within the date, from 0 to 1."
+            "predict." + _thresholds(rows)
         )
         alt = f"A tree with {len(leaves)} leaves. Their validation ICs: {'; '.join(leaves)}."
     return Chart(f"Fold {fold}'s tree", caption, alt, drawing)
 
 
-def _box(node: dict[str, Any], parent: dict[str, Any] | None) -> str:
+def _thresholds(nodes: pl.DataFrame) -> str:
+    """What the thresholds of these nodes are in, with a space before it."""
+    if "split_is_rank" not in nodes:
+        return (
+            " A threshold is a rank within the date, from 0 to 1, with missing values at 0.5. For "
+            "a series that is the same for every firm it is in the series' own units."
+        )
+    ranked, others = (
+        nodes.filter(split_is_rank=kind)["split_feature"].unique(maintain_order=True)
+        for kind in (True, False)
+    )
+    words = f" For {listed(others)}, the threshold is the variable's own value." * (len(others) > 0)
+    if len(ranked):
+        words += (
+            f" {'Any other' if len(others) else 'A'} threshold is a rank within the date, from 0 "
+            "to 1. A missing value sits at the middle rank, 0.5, and follows that branch."
+        )
+    return words
+
+
+def _box(node: dict[str, Any], parent: dict[str, Any] | None, names: dict[str, str]) -> str:
     condition, room = "All rows", _BOX_WIDTH - 16
     if parent is not None:
         # Nodes are numbered in pre-order, so the child below the threshold follows its parent.
         side = "<" if node["node_id"] == parent["node_id"] + 1 else "≥"
-        bound = f" {side} {parent['split_threshold']:.3g}"
-        name_room = room / _BOLD_WIDENING - svg.text_width(bound)
-        condition = svg.shorten(parent["split_feature"], name_room) + bound
+        condition = f"{names[parent['split_feature']]} {side} {parent['split_threshold']:.3g}"
     role = f"leaf {node['node_id']}" if node["is_leaf"] else f"split, {p_value(node['p_value'])}"
     details = (
         f"{node['rule']}\nR² {number(node['train_r2'], '+.2%')} in training, "
@@ -143,12 +163,20 @@ def _box(node: dict[str, Any], parent: dict[str, Any] | None) -> str:
     # A node with too few firms on every date has no IC.
     score, key, form = ("R²", "r2", "+.2%") if node["train_ic"] is None else ("IC", "ic", "+.3f")
     train, validation = (number(node[f"{window}_{key}"], form) for window in ("train", "val"))
+    trained = f"Training {score} {train}, {count(node['n_samples'], 'row')}"
+    sample = count(node["val_samples"], "row")
+    if score == "IC" and node.get("val_periods") is not None:
+        sample = count(node["val_periods"], "period")
+    if missing := node.get("missing_share"):
+        role += f"; {number(missing, '.0%')} missing"
+        details += f"\n{number(missing, '.1%')} of its training rows lack a value of its rule"
     return (
         svg.tooltip(details)
         + svg.element("rect", width=_BOX_WIDTH, height=_BOX_HEIGHT, rx=5, fill=fill, stroke=stroke)
         + svg.text(8, 13, condition, fill=svg.INK, font_weight="bold")
-        + svg.text(8, 29, f"{count(node['n_samples'], 'row')}; {role}", room)
-        + svg.text(8, 45, f"{score} {train} train, {validation} validation", room, fill=svg.INK)
+        + svg.text(8, 29, role, room)
+        + svg.text(8, 45, trained)
+        + svg.text(8, 61, f"Validation {score} {validation}, {sample}", fill=svg.INK)
     )
 
 

@@ -9,9 +9,18 @@ from panelgrove.notes import (
     TOO_FEW_PERIODS,
     UNCONFIRMED,
 )
-from panelgrove.report.findings.finding import Finding
+from panelgrove.report.findings.finding import Finding, Tone
+from panelgrove.report.findings.verdicts import (
+    NEEDS_SMALL_FIRMS,
+    NOT_AFTER_COSTS,
+    SURVIVES,
+    has_costs,
+    has_sizes,
+    verdicts,
+)
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import (
+    basis_points,
     count,
     listed,
     number,
@@ -28,18 +37,22 @@ def about_features(tables: TableSource) -> Finding:
             f"{_with_ic(leaks)}. An IC that large is seldom a forecast: check label.timing."
         )
     sentences.append(_confirmed(ledger, confirmed))
+    headline = f"{confirmed.height or 'None'} of {ledger.height} confirmed"
+    tone: Tone = "found" if confirmed.height else "nothing"
+    if confirmed.height and has_costs(tables):
+        survivors, tone, traded = _traded(tables)
+        headline, sentences = f"{headline}; {survivors}", sentences + traded
+    if marked := ranks_only(confirmed):
+        sentences.append(
+            f"Ranks only: {listed(marked, 3)}. Each orders firms, but its spread in mean returns "
+            "does not significantly agree with its IC."
+        )
+    if reversed_early := _reversed_before_validation(confirmed):
+        names = listed(reversed_early, 2)
+        sentences.append(f"The same sign in every validation window, but not before: {names}.")
     if unconfirmed := ledger.filter(note=UNCONFIRMED)["feature"].to_list():
         steady = f"{count(len(unconfirmed), 'feature')} steady but not significant"
         sentences.append(f"Unconfirmed: {steady} ({listed(unconfirmed, 3)}).{by_noise(tables)}")
-    if marked := ranks_only(ledger):
-        sentences.append(
-            f"Ranks only: {listed(marked)}. Each orders firms, but its spread in mean returns does "
-            "not significantly agree with its IC."
-        )
-    if reversed_early := _reversed_before_validation(ledger):
-        sentences.append(
-            f"The same sign in every validation window, but not before: {listed(reversed_early)}."
-        )
     reasons = {LOW_COVERAGE: "low coverage", TOO_FEW_PERIODS: "too few periods"}
     sentences += [
         f"Not measured, for {reason}: {listed(names)}."
@@ -50,8 +63,35 @@ def about_features(tables: TableSource) -> Finding:
         sentences.append(f"Since the previous ledger, the decision changed for {listed(moved)}.")
     if leaks.height:
         return Finding("Features", f"{count(leaks.height, 'suspected leak')}", "warning", sentences)
-    headline = f"{confirmed.height or 'None'} of {ledger.height} confirmed"
-    return Finding("Features", headline, "found" if confirmed.height else "nothing", sentences)
+    return Finding("Features", headline, tone, sentences)
+
+
+def _traded(tables: TableSource) -> tuple[str, Tone, list[str]]:
+    """The end of the headline, and what costs and small firms leave of the confirmed features."""
+    found, sized = verdicts(tables), has_sizes(tables)
+
+    def having(verdict: str) -> list[str]:
+        return [feature for feature, its in found.items() if its == verdict]
+
+    cost = basis_points(tables["tradability"]["cost"][0])
+    hurdles = " and the loss of small firms" * sized
+    net = "annual_net_spread" + "_ex_small" * sized
+    earned = {name: tables.row_of("tradability", name)[net] for name in having(SURVIVES)}
+    best = sorted(earned, key=lambda name: -earned[name])
+    named = listed((f"{name} ({number(earned[name], '+.1%')} a year)" for name in best), 4)
+    sentences = [f"Surviving costs of {cost} a trade{hurdles}: {named}."]
+    sentences += [
+        f"{words}: {listed(names, 3)}."
+        for verdict, words in (
+            (NEEDS_SMALL_FIRMS, "Beyond chance after costs, but only with small firms"),
+            (NOT_AFTER_COSTS, "Not beyond chance after costs"),
+        )
+        if (names := having(verdict))
+    ]
+    if not sized:
+        sentences.append("The study gives no sizes, so what small firms contribute is unknown.")
+    verb = "survive" if len(best) > 1 else "survives"
+    return f"{len(best) or 'none'} {verb} costs{hurdles}", "found" if best else "nothing", sentences
 
 
 def ranks_only(ledger: pl.DataFrame) -> list[str]:
@@ -62,9 +102,7 @@ def ranks_only(ledger: pl.DataFrame) -> list[str]:
 def _reversed_before_validation(ledger: pl.DataFrame) -> list[str]:
     if "overall_sign_consistency" not in ledger:
         return []
-    rows = ledger.filter(
-        pl.col("overall_sign_consistency") < 1, decision="PROCEED", sign_consistency=1
-    )
+    rows = ledger.filter(pl.col("overall_sign_consistency") < 1, sign_consistency=1)
     shares = rows["feature", "overall_sign_consistency"].rows()
     return [f"{feature} ({share:.0%} of all windows)" for feature, share in shares]
 
@@ -91,10 +129,10 @@ def _confirmed(ledger: pl.DataFrame, confirmed: pl.DataFrame) -> str:
     verb = "is" if confirmed.height == 1 else "are"
     return (
         f"Of {tried}, {confirmed.height} {verb} confirmed by false-discovery control{distinct}. "
-        f"Strongest: {_with_ic(confirmed)}."
+        f"Largest IC: {_with_ic(confirmed)}."
     )
 
 
 def _with_ic(rows: pl.DataFrame) -> str:
-    strongest = rows.sort(-pl.col("ic_mean").abs(), "feature")["feature", "ic_mean"].rows()[:3]
-    return listed(f"{name} (IC {number(ic)})" for name, ic in strongest)
+    largest = rows.sort(-pl.col("ic_mean").abs(), "feature")["feature", "ic_mean"].rows()[:3]
+    return listed(f"{name} (IC {number(ic)})" for name, ic in largest)

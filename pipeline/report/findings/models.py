@@ -1,11 +1,11 @@
 """Which models predict."""
 
 import math
-from typing import Any
 
 import polars as pl
 
-from panelgrove.report.findings.finding import Finding
+from panelgrove.report.findings.finding import Finding, Tone
+from panelgrove.report.findings.scores import Row, model_scores, predicts, wins
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import (
     count,
@@ -13,9 +13,6 @@ from panelgrove.report.wording import (
     number,
     p_value,
 )
-
-LEVEL = 0.05
-"""The level at which a model is said to predict, or to beat the baseline."""
 
 _BUILT_IN = {
     "ridge": "ridge",
@@ -27,11 +24,16 @@ _BUILT_IN = {
 
 
 def about_models(tables: TableSource) -> Finding:
-    scores = {row["model"]: _complete(row) for row in tables.rows("model_scores")}
-    predicting = [name for name, row in scores.items() if _predicts(row)]
+    scores = {row["model"]: row for row in model_scores(tables)}
+    predicting = [name for name, row in scores.items() if predicts(row)]
     sentences = [_model(row) for row in scores.values()]
     if len(scores) > 1 and "p_holm" in tables["model_scores"].columns:
         sentences.append(f"These p-values are adjusted for trying {count(len(scores), 'model')}.")
+    if "portfolio_scores" in tables:
+        sentences.append(
+            "The IC measures how well a model ranks firms. It ignores the size of returns and the "
+            "cost of trading, so it need not agree with what the portfolios earn."
+        )
     if files := dict.fromkeys(row["model"] for row in tables.rows("prediction_accounting")):
         sentences.append(
             f"The predictions of {listed(files)} were made elsewhere, so neither the folds nor the "
@@ -43,23 +45,28 @@ def about_models(tables: TableSource) -> Finding:
         sentences.insert(0, "No model could be tested on the validation periods.")
         return Finding("Models", "No model could be tested", "warning", sentences)
     if not predicting:
-        sentences.insert(0, "No model predicts on validation periods beyond chance.")
-        return Finding("Models", "No model predicts", "nothing", sentences)
-    baseline = scores[predicting[0]]["baseline"]
+        sentences.insert(0, "No model predicts on validation periods beyond chance, by its IC.")
+        return Finding("Models", "No model predicts the firms' order", "nothing", sentences)
+    return Finding("Models", *_headline(tables, scores, predicting), sentences)
+
+
+def _headline(
+    tables: TableSource, scores: dict[str, Row], predicting: list[str]
+) -> tuple[str, Tone]:
+    held = [
+        row
+        for row in model_scores(tables, "holdout_scores")
+        if row["matches_study"] and row["model"] in predicting and row["p_holm"] is not None
+    ]
+    if held and not any(map(predicts, held)):
+        return "No model's IC is borne out on the holdout", "warning"
+    baseline = _name(scores[predicting[0]]["baseline"])
     if winners := [name for name in predicting if _beats_baseline(scores[name])]:
-        verb = "beats" if len(winners) == 1 else "beat"
-        return Finding(
-            "Models", f"{_subject(*winners)} {verb} {_name(baseline)}", "found", sentences
-        )
+        verb = "ranks" if len(winners) == 1 else "rank"
+        return f"{_subject(*winners)} {verb} firms better than {baseline}", "found"
     if len(scores) == 1:
-        return Finding("Models", f"{_subject(*predicting)} predicts", "found", sentences)
-    return Finding("Models", f"{_subject(baseline)} is not beaten", "nothing", sentences)
-
-
-def _complete(row: dict[str, Any]) -> dict[str, Any]:
-    """Stored scores may have neither a baseline nor adjusted p-values."""
-    gap = {"ic_vs_baseline": row.get("ic_vs_ridge"), "vs_baseline_p_holm": row.get("vs_ridge_p")}
-    return {"baseline": "ridge", "p_holm": row["p_value"], "coverage": 1.0, **gap, **row}
+        return f"{_subject(*predicting)} predicts", "found"
+    return f"No model ranks firms significantly better than {baseline}", "nothing"
 
 
 def _name(model: str) -> str:
@@ -72,23 +79,15 @@ def _subject(*models: str) -> str:
     return names[0].upper() + names[1:] if models[0] in _BUILT_IN else names
 
 
-def _wins(size: float | None, p: float | None) -> bool:
-    return size is not None and p is not None and size > 0 and p < LEVEL
-
-
-def _predicts(row: dict[str, Any]) -> bool:
-    return _wins(row["ic_mean"], row["p_holm"])
-
-
-def _beats_baseline(row: dict[str, Any]) -> bool:
-    return _wins(row["ic_vs_baseline"], row["vs_baseline_p_holm"])
+def _beats_baseline(row: Row) -> bool:
+    return wins(row["ic_vs_baseline"], row["vs_baseline_p_holm"])
 
 
 def _tested(size: float, p: float | None, reason: str | None) -> str:
     return f"{number(size)} ({p_value(p)}{f': {reason}' if p is None and reason else ''})"
 
 
-def _model(row: dict[str, Any]) -> str:
+def _model(row: Row) -> str:
     name, baseline, gap = _subject(row["model"]), _name(row["baseline"]), row["ic_vs_baseline"]
     if row["ic_mean"] is None:
         return f"{name} could not be scored on any validation period."
@@ -100,7 +99,7 @@ def _model(row: dict[str, Any]) -> str:
     if gap == 0:
         return f"{name} does not beat {baseline}: their ICs are the same."
     difference = _tested(gap, row["vs_baseline_p_holm"], row.get("vs_baseline_reason"))
-    if _beats_baseline(row) and not _predicts(row):
+    if _beats_baseline(row) and not predicts(row):
         return f"{name} does not predict, with {score}, although {baseline} does worse."
     verdict = "beats" if _beats_baseline(row) else "does not beat"
     if row["vs_baseline_p_holm"] is None:

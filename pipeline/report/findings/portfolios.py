@@ -1,34 +1,30 @@
 """What the best model's portfolio earns after costs."""
 
-from typing import Any
-
-from panelgrove.report.findings.finding import Finding
+from panelgrove.report.findings.finding import Finding, Tone
+from panelgrove.report.findings.scores import (
+    Row,
+    annual_return,
+    best_portfolio,
+    costs_of,
+    earns,
+    portfolio_on_holdout,
+)
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import basis_points, count, number, p_value
 
-LEVEL = 0.05
-"""The level, after Holm's adjustment, at which a portfolio is said to earn."""
-
-Row = dict[str, Any]
-
 
 def about_portfolios(tables: TableSource) -> Finding:
-    scores = tables.rows("portfolio_scores")
-    tested = [row for row in scores if row["p_holm"] is not None]
-    if not tested:
+    if (best := best_portfolio(tables)) is None:
         sentence = "No model's portfolio has a return that can be tested."
         return Finding("Portfolios", "No portfolio could be tested", "nothing", [sentence])
-    best = max(tested, key=lambda row: (_earns(row), row[f"sharpe_{row['basis']}"]))
-    basis, model = best["basis"], best["model"]
-    costs = "after costs" if basis == "net" else "before costs"
+    basis, model, costs = best["basis"], best["model"], costs_of(best)
+    held = portfolio_on_holdout(tables, model)
     paid = best["mean_cost"]
     at = "" if paid is None else f" of {basis_points(paid)} a trade"
-    sentences = [_result(best, len(scores), costs + at)]
-    if _earns(best):
-        headline = f"{model} earns {best[f'annual_{basis}']:.1%} a year {costs}"
+    sentences = [_result(best, tables["portfolio_scores"].height, costs + at)]
+    if earns(best):
         sentences += _strains(best)
     else:
-        headline = "No model earns beyond chance"
         sentences.insert(0, f"Measured {costs}, no model's portfolio earns beyond chance.")
     if any(row["model"] == model for row in tables.rows("prediction_accounting")):
         sentences.append("Its predictions came from a file, and may look ahead unseen.")
@@ -36,14 +32,19 @@ def about_portfolios(tables: TableSource) -> Finding:
         sentences.append("The panel names no firms, so turnover and costs are unknown.")
     if missing := best["missing_labels"]:
         sentences.append(f"A return of zero stands in for {count(missing, 'missing label')}.")
-    sentences += [
-        _on_holdout(row) for row in tables.rows("holdout_portfolio_scores") if row["model"] == model
-    ]
-    return Finding("Portfolios", headline, "found" if _earns(best) else "nothing", sentences)
+    if held:
+        sentences.append(_on_holdout(held))
+    return Finding("Portfolios", *_headline(best, held), sentences)
 
 
-def _earns(row: Row) -> bool:
-    return row["t"] > 0 and row["p_holm"] < LEVEL
+def _headline(best: Row, held: Row | None) -> tuple[str, Tone]:
+    if not earns(best):
+        return "No model earns beyond chance", "nothing"
+    earned = f"{number(annual_return(best), '.1%')} a year {costs_of(best)}"
+    if held and held["matches_study"] and annual_return(held) is not None and not earns(held):
+        later = number(annual_return(held), "+.1%")
+        return f"{best['model']} earned {earned}, then {later} on the holdout", "warning"
+    return f"{best['model']} earns {earned}", "found"
 
 
 def _result(row: Row, models: int, costs: str) -> str:
@@ -51,7 +52,7 @@ def _result(row: Row, models: int, costs: str) -> str:
     which = f"The best of {models} models" if models > 1 else "The one model"
     adjusted = f", adjusted for {models} models" * (models > 1)
     return (
-        f"{which}, {row['model']}, returns {number(row[f'annual_{basis}'], '+.1%')} a year {costs} "
+        f"{which}, {row['model']}, returns {number(annual_return(row), '+.1%')} a year {costs} "
         f"on validation periods ({_interval(row)}; {p_value(row['p_holm'])}{adjusted}), with a "
         f"Sharpe ratio of {number(row[f'sharpe_{basis}'], '.2f')}."
     )
@@ -64,18 +65,19 @@ def _interval(row: Row) -> str:
 
 def _strains(row: Row) -> list[str]:
     """What could undo a portfolio that earns."""
-    sentences = [f"Its worst fall from a peak was {row['max_drawdown']:.0%}."]
+    sentences = [f"Its worst fall from a peak was {number(row['max_drawdown'], '.0%')}."]
     if row["break_even_cost"] is not None:
         cost = basis_points(row["break_even_cost"])
         sentences.append(f"Costs of {cost} a trade would cancel its return.")
     if (sharpe := row[f"sharpe_{row['basis']}_ex_small"]) is not None:
-        sentences.append(f"Without small firms its Sharpe ratio is {sharpe:.2f}.")
+        sentences.append(f"Without small firms its Sharpe ratio is {number(sharpe, '.2f')}.")
     return sentences
 
 
 def _on_holdout(row: Row) -> str:
-    if (annual := row[f"annual_{row['basis']}"]) is None:
+    if (annual := annual_return(row)) is None:
         return "Its portfolio could not be scored on the holdout."
-    test = "too few periods to test" if row["p_value"] is None else _interval(row)
+    tested = row["p_holm"] is not None
+    test = f"{_interval(row)}; {p_value(row['p_holm'])}" if tested else "too few periods to test"
     stale = ", under settings or data that have changed since" * (not row["matches_study"])
     return f"On the holdout it returned {number(annual, '+.1%')} a year ({test}){stale}."

@@ -1,13 +1,13 @@
 """Whether there are regimes, and whether they matter."""
 
-import polars as pl
-
+from panelgrove.notes import CONFIRMED
 from panelgrove.report.findings.finding import Finding, Tone
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import (
     count,
     listed,
     number,
+    p_value,
 )
 
 
@@ -23,7 +23,7 @@ def about_regimes(tables: TableSource) -> Finding:
     tone: Tone = "found"
     headline = "Regimes found"
     if "ic_by_regime" in tables:
-        headline, tone, sentence = _regime_effects(tables["ic_by_regime"])
+        headline, tone, sentence = _regime_effects(tables)
         sentences.append(sentence)
     designs = [
         row
@@ -42,7 +42,8 @@ def about_regimes(tables: TableSource) -> Finding:
     return Finding("Regimes", headline, tone, sentences)
 
 
-def _regime_effects(effects: pl.DataFrame) -> tuple[str, Tone, str]:
+def _regime_effects(tables: TableSource) -> tuple[str, Tone, str]:
+    effects = tables["ic_by_regime"]
     tested, differing = (
         effects["p_value"].count(),
         effects.filter("fdr_sig").sort("p_value", "feature"),
@@ -54,8 +55,20 @@ def _regime_effects(effects: pl.DataFrame) -> tuple[str, Tone, str]:
         sentence = f"No feature's IC differs between the states beyond chance ({tested} tested)."
         return "No effect found", "nothing", sentence
     features = (
-        f"{row['feature']} ({number(row['ic_calm'])} calm, {number(row['ic_volatile'])} volatile)"
+        f"{row['feature']} ({number(row['ic_calm'])} calm, {number(row['ic_volatile'])} volatile; "
+        f"{p_value(row['fdr_p'])})"
         for row in differing.iter_rows(named=True)
     )
-    sentence = f"The IC differs by state for {differing.height} of {tested}: {listed(features, 3)}."
-    return f"Matter for {count(differing.height, 'feature')}", "found", sentence
+    sentence = (
+        f"The IC differs by state for {differing.height} of {tested}, after false-discovery "
+        f"control: {listed(features, 3)}."
+    )
+    others = {row["feature"] for row in tables.rows("triage_ledger") if row["note"] != CONFIRMED}
+    if doubtful := [name for name in differing["feature"] if name in others]:
+        sentence += (
+            f" Over all periods, {listed(doubtful, 3)} {'is' if len(doubtful) == 1 else 'are'} not "
+            "significant, so this is a lead to test on new data."
+        )
+    if len(doubtful) == differing.height:
+        return f"A lead only, for {count(len(doubtful), 'feature')}", "nothing", sentence
+    return f"The IC of {count(differing.height, 'feature')} differs by regime", "found", sentence

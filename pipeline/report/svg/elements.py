@@ -2,6 +2,8 @@
 
 import html
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 # Okabe and Ito's palette, which stays distinct under the common colour deficiencies.
 BLUE = "#0072b2"
@@ -23,6 +25,8 @@ _WIDTHS = {
     **dict.fromkeys("mMW%@…", 11.0),
 }
 """Arial's letters in pixels, where they are far from the usual 7."""
+_CONTEXT = 4
+"""The letters kept around the part in which long names differ."""
 _FIRST_IDEOGRAPH = "\u2e80"
 _NOT_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
@@ -46,7 +50,8 @@ def _attribute(value: str | float) -> str:
 
 
 def tooltip(words: str | None) -> str:
-    return element("title", escape(words)) if words else ""
+    """It alone may have several lines."""
+    return element("title", "\n".join(map(escape, words.split("\n")))) if words else ""
 
 
 def text(
@@ -54,7 +59,12 @@ def text(
 ) -> str:
     """One line, centred vertically on `y`. If it needs more than `room`, its middle is cut."""
     shown = words if room is None else shorten(words, room)
-    content = escape(shown) + (tooltip(words) if shown != words else "")
+    return label(x, y, shown, words, **style)
+
+
+def label(x: float, y: float, shown: str, whole: str, **style: str | float | None) -> str:
+    """A line that may be short for `whole`, which it then gives on hover."""
+    content = escape(shown) + (tooltip(whole) if shown != whole else "")
     return element("text", content, x=round(x), y=round(y + FONT_SIZE / 3), **style)
 
 
@@ -77,3 +87,26 @@ def shorten(words: str, room: float) -> str:
         short = f"{words[: keep - keep // 2]}…{words[len(words) - keep // 2 :]}"
         if keep <= 2 or text_width(short) <= room:
             return short
+
+
+def shorten_apart(names: Iterable[str], room: float) -> dict[str, str]:
+    """A short form of each name, no two alike: names that would be keep the part that differs."""
+    short = {name: shorten(name, room) for name in names}
+    for alike, n in Counter(short.values()).items():
+        if n > 1:
+            group = [name for name in short if short[name] == alike]
+            start = _shared_start(group)
+            shared_end = _shared_start([name[start:][::-1] for name in group])
+            for name in group:
+                part = name[max(start - _CONTEXT, 0) : len(name) - shared_end + _CONTEXT]
+                short[name] = shorten(f"{name[:_CONTEXT]}…{part}…", room)
+    repeated = Counter(short.values())
+    for place, name in enumerate(short, start=1):
+        if repeated[short[name]] > 1:
+            short[name] = f"{shorten(name, room - text_width(f' ({place})'))} ({place})"
+    return short
+
+
+def _shared_start(names: list[str]) -> int:
+    differing = (k for k, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1)
+    return next(differing, min(map(len, names)))

@@ -190,7 +190,8 @@ class Plot:
         if self.y.title:
             below += text(-self.height / 2, 7 - self.left, self.y.title, transform="rotate(-90)")
         room = self.left - 10 - self.title_room
-        beside = "".join(text(-6, y, label, room) for y, label in y_ticks)
+        short = svg.shorten_apart((label for _, label in y_ticks), room)
+        beside = "".join(svg.label(-6, y, short[label], label) for y, label in y_ticks)
         ink = svg.INK if isinstance(self.y, Categories) else None
         return (
             element("path", d=grid, stroke=svg.GRID)

@@ -18,6 +18,8 @@ NAMES = {
     "quality": "質" * 3 + "W" * 120,
 }
 
+A4_INSIDE_MARGINS = 703
+
 CLIPPED_TEXT = """() => [...document.querySelectorAll("svg text")].filter((text) => {
     const [inner, outer] = [text, text.ownerSVGElement].map((e) => e.getBoundingClientRect());
     return inner.left < outer.left - 1 || inner.right > outer.right + 1 ||
@@ -64,10 +66,10 @@ def test_the_ledger_sorts_with_missing_values_last(browser_page, finished, table
     with opened(browser_page, finished) as page:
         assert shown(page) == ledger["feature"].to_list()
         for descending in (False, True):
-            page.get_by_role("button", name="Mean IC").click()
+            page.locator("#features").get_by_role("button", name="Mean IC").click()
             expected = ledger.sort("ic_mean", descending=descending, nulls_last=True)
             assert shown(page) == expected["feature"].to_list()
-        page.get_by_role("button", name="Feature").click()
+        page.locator("#features").get_by_role("button", name="Feature").click()
         assert shown(page) == sorted(ledger["feature"])
 
 
@@ -89,7 +91,7 @@ def test_the_ledger_filters(browser_page, finished, tables):
 def test_a_card_opens_steps_and_closes(browser_page, finished, tables):
     features = tables["triage_ledger"]["feature"].to_list()
     with opened(browser_page, finished) as page:
-        page.get_by_role("button", name=features[0], exact=True).click()
+        page.locator("#features").get_by_role("button", name=features[0], exact=True).click()
         assert page.inner_text("#card h2") == features[0]
         assert page.locator("#card svg:visible").count() == 7
         for drawn in page.locator("#card svg").all():
@@ -142,12 +144,12 @@ def test_awkward_names_stay_text(browser_page, awkward):
             assert page.locator("img, i").count() == 0
             link = page.url
             page.keyboard.press("Escape")
-            page.wait_for_url("**#ledger")
+            page.wait_for_url(lambda url: "feature=" not in url)
             page.goto(link)
             expect(page.locator("#card")).to_be_visible()
             assert page.text_content("#card h2") == name
             page.keyboard.press("Escape")
-            page.wait_for_url("**#ledger")
+            page.wait_for_url(lambda url: "feature=" not in url)
 
 
 def test_awkward_names_stay_text_in_a_chart_of_its_own(awkward):
@@ -166,3 +168,35 @@ def test_nothing_is_clipped_and_the_page_does_not_scroll_sideways(browser_page, 
         assert page.is_visible("#card")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate(CLIPPED_TEXT) == []
+
+
+@pytest.mark.parametrize("table", ["#earnings", "#features"])
+def test_a_phone_shows_a_number_beside_even_the_longest_name(browser_page, awkward, table):
+    with opened(browser_page, awkward) as page:
+        page.set_viewport_size({"width": 375, "height": 700})
+        number = page.locator(f"{table} td.number").first.bounding_box()
+        frame = page.locator(f".scroll:has({table})").bounding_box()
+        assert number["x"] + number["width"] <= frame["x"] + frame["width"]
+
+
+def test_on_a_phone_the_cards_buttons_have_a_bar_of_their_own(browser_page, finished):
+    with opened(browser_page, finished, "#feature=momentum") as page:
+        page.set_viewport_size({"width": 375, "height": 700})
+        bar, title = (page.locator(part).bounding_box() for part in ("#card .controls", "#card h2"))
+        assert bar["y"] + bar["height"] <= title["y"]
+        assert bar["width"] > title["width"]
+
+
+def test_every_column_fits_a4(browser_page, awkward):
+    too_wide = """() => [...document.querySelectorAll("main .scroll")]
+        .filter((box) => box.scrollWidth > box.clientWidth + 1)
+        .map((box) => box.textContent.slice(0, 80))"""
+    with opened(browser_page, awkward) as page:
+        page.set_viewport_size({"width": A4_INSIDE_MARGINS, "height": 1000})
+        page.evaluate("document.querySelectorAll('details').forEach((d) => d.open = true)")
+        assert page.evaluate(too_wide)
+        page.emulate_media(media="print")
+        try:
+            assert page.evaluate(too_wide) == []
+        finally:
+            page.emulate_media(media="screen")

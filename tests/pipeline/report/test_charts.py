@@ -12,6 +12,7 @@ from panelgrove.errors import InputError
 from panelgrove.evaluation import triage
 from panelgrove.regimes import compare_designs
 from panelgrove.report import CHARTS, chart, svg
+from panelgrove.report.wording import number
 from panelgrove.simulation import simulate_market
 
 
@@ -104,11 +105,48 @@ def test_the_tree_shows_each_leafs_own_rule_and_validation_score(tables):
     boxes = tipped(chart("tree", tables), "g")
     assert len(boxes) == nodes.height
     for node, (tip, box) in zip(nodes.iter_rows(named=True), boxes.items(), strict=True):
-        condition, _, scores = (text.text for text in box[2:])
+        condition, _, _, scores = (text.text for text in box[2:])
         assert tip.startswith(node["rule"])
-        assert f"{node['val_ic']:+z.3f} validation" in scores
+        assert f"Validation IC {number(node['val_ic'])}, " in scores
+        assert "\ufffd" not in tip
         if node["depth"]:
             assert node["rule"].endswith(condition.replace("≥", ">="))
+
+
+def test_the_tree_says_what_a_threshold_is_in_and_what_a_leaf_rests_on(tables):
+    nodes = pl.concat([tables["tree_nodes"].head(1)] * 5).with_columns(
+        node_id=pl.int_range(5),
+        parent_id=pl.Series([None, 0, 0, 2, 2]),
+        is_leaf=pl.Series([False, True, False, True, True]),
+        split_feature=pl.Series(["yield", None, "rate", None, None]),
+        split_is_rank=pl.Series([True, None, False, None, None]),
+        split_threshold=0.4,
+        missing_share=pl.Series([0.0, 0.0, 0.26, 0.26, 0.26]),
+        val_periods=pl.Series([12, 12, 12, 11, 1]),
+        val_ic=0.327,
+    )
+    drawn = chart("tree", {"tree_nodes": nodes})
+    assert "For rate, the threshold is the variable's own value." in drawn.caption
+    assert "A missing value sits at the middle rank" in drawn.caption
+    assert {"leaf 1", "leaf 4; 26% missing", "Validation IC +0.327, 1 period"} <= set(words(drawn))
+
+
+def test_overlapping_spreads_are_summed_as_a_portfolio_earns_them(tables):
+    total = tables["spread_timeseries"].filter(feature="momentum")["spread"].sum()
+    for horizon in (1, 3):
+        trading = {"tradability": tables["tradability"].with_columns(horizon=horizon)}
+        assert f"{total / horizon:+.0%} equal" in draw("feature_spread", tables | trading).alt
+
+
+@pytest.mark.parametrize("middles", [("12m", "36m", "60m"), ("x" * 99, "x" * 98, "x" * 97)])
+def test_long_names_that_differ_only_in_the_middle_get_different_labels(tables, middles):
+    names = [f"{'operating_income_' * 3}{middle}{'_over_total_assets' * 3}" for middle in middles]
+    ledger = tables["triage_ledger"].head(3).with_columns(feature=pl.Series(names))
+    labels = [
+        text for text in words(chart("ranked_features", {"triage_ledger": ledger})) if "…" in text
+    ]
+    assert len(set(labels)) == 3
+    assert len(middles[0]) > 3 or all(any(m in label for label in labels) for m in middles)
 
 
 def test_the_mosaic_has_a_cell_for_each_scored_leaf_and_date_in_its_own_colour(tables):
@@ -185,7 +223,7 @@ def test_one_folds_selection_leads_with_what_proceeds_however_weak(tables):
 
 def test_one_folds_design_errors_are_written_beside_their_bars(tables):
     rmse = one_fold(tables)["regime_designs"]["rmse"].to_numpy().reshape(2, 3)
-    expected = [f"{change:+z.1%}" for change in (rmse[:, 1:] / rmse[:, :1] - 1).ravel()]
+    expected = [number(change, "+.1%") for change in (rmse[:, 1:] / rmse[:, :1] - 1).ravel()]
     assert words(chart("design_errors", one_fold(tables)))[-4:] == expected
 
 

@@ -6,6 +6,11 @@ import polars as pl
 import pytest
 
 from panelgrove.report.findings import findings
+from panelgrove.report.findings.features import about_features
+from panelgrove.report.findings.regimes import about_regimes
+from panelgrove.report.findings.verdicts import verdicts
+from panelgrove.report.table_source import TableSource
+from panelgrove.report.wording import number
 
 SEAL = date(2020, 1, 1)
 
@@ -39,7 +44,7 @@ def test_confirmed_features_are_counted_out_of_those_tried_and_apart_from_the_un
         search_accounting={"unconfirmed": [1], "unconfirmed_by_noise": [1.26]},
     )
     assert "Of 4 features tried, 2 are confirmed" in text
-    assert "in 1 distinct cluster. Strongest: copy (IC -0.040) and value (IC +0.030)." in text
+    assert "in 1 distinct cluster. Largest IC: copy (IC -0.040) and value (IC +0.030)." in text
     assert "1 feature steady but not significant (lucky). Noise alone would pass about 1.3" in text
     assert "low coverage: sparse" in text
 
@@ -107,7 +112,7 @@ def test_it_says_when_there_are_no_regimes():
     [
         (None, False, "was not tested"),
         (0.03, False, "No feature's IC differs"),
-        (0.001, True, "differs by state for 1 of 1: quality (+0.000 calm, +0.100 volatile)"),
+        (0.001, True, "control: quality (0.000 calm, +0.100 volatile; p = 0.001)"),
     ],
 )
 def test_ic_by_regime(p, differs, verdict):
@@ -116,9 +121,72 @@ def test_ic_by_regime(p, differs, verdict):
         "ic_calm": 0.0,
         "ic_volatile": 0.1,
         "p_value": p,
+        "fdr_p": p,
         "fdr_sig": differs,
     }
     assert verdict in said(regime_diagnostics={"regimes_found": [True]}, ic_by_regime=[row])
+
+
+@pytest.mark.parametrize(
+    ("note", "tone"),
+    [("false_discovery_controlled", "found"), ("not_significant_alone", "nothing")],
+)
+def test_a_gap_between_regimes_is_only_a_lead_unless_the_feature_is_confirmed(note, tone):
+    row = {"feature": "a", "ic_calm": 0.0, "ic_volatile": 0.1, "p_value": 0.001, "fdr_p": 0.02}
+    tables = {
+        "regime_diagnostics": pl.DataFrame({"regimes_found": [True]}),
+        "ic_by_regime": pl.DataFrame([row | {"fdr_sig": True}]),
+        "triage_ledger": ledger(("a", note, 0.01, 0)),
+    }
+    found = about_regimes(TableSource(tables))
+    assert found.tone == tone
+    assert "p = 0.020" in found.sentences[1]
+    assert ("a is not significant" in found.sentences[1]) == (tone == "nothing")
+
+
+def test_a_feature_survives_only_if_it_is_confirmed_and_pays_with_and_without_small_firms():
+    rows = {
+        "good": (0.01, 0.01, 0.01, 0.01),
+        "tiny": (0.01, 0.01, 0.01, 0.2),
+        "dear": (-0.01, 0.01, 0.01, 0.01),
+        "lucky": (0.01, 0.01, 0.01, 0.01),
+    }
+    tested = ["net_spread", "net_spread_p", "net_spread_ex_small", "net_spread_ex_small_p"]
+    trading = pl.DataFrame(list(rows.values()), tested, orient="row").with_columns(
+        feature=pl.Series(list(rows)),
+        spread_ex_small=0.02,
+        cost=0.001,
+        annual_net_spread=0.15,
+        annual_net_spread_ex_small=0.12,
+    )
+    notes = ["false_discovery_controlled"] * 3 + ["steady_and_above_threshold"]
+    tables = {"triage_ledger": ledger(*zip(rows, notes, [0.03] * 4, range(4), strict=True))}
+    sized = TableSource(tables | {"tradability": trading})
+    expected = ["survives", "needs small firms", "not after costs", "unconfirmed"]
+    assert list(verdicts(sized).values()) == expected
+    found = about_features(sized)
+    assert found.headline == "3 of 4 confirmed; 1 survives costs and the loss of small firms"
+    assert "10 bp a trade and the loss of small firms: good (+12.0% a year)." in found.sentences[1]
+
+    unsized = trading.with_columns(spread_ex_small=None)
+    found = about_features(TableSource(tables | {"tradability": unsized}))
+    assert found.headline == "3 of 4 confirmed; 2 survive costs"
+    assert "what small firms contribute is unknown" in " ".join(found.sentences)
+
+
+@pytest.mark.parametrize(
+    ("value", "form", "text"),
+    [
+        (-0.0003, "+.3f", "-0.0003"),
+        (-1e-9, "+.3f", "0.000"),
+        (0.0, "+.1%", "0.0%"),
+        (0.003, ".0%", "0.3%"),
+        (1000.0, ",.0f", "1,000"),
+        (0.0123, "+.3f", "+0.012"),
+    ],
+)
+def test_a_small_number_never_shows_the_wrong_sign(value, form, text):
+    assert number(value, form) == text
 
 
 def test_the_holdouts_state():
@@ -130,13 +198,20 @@ def test_the_holdouts_state():
         holdout_status=[status | {"openings": 2, "furthest_seal": date(2021, 1, 1)}],
         holdout_openings={"kind": ["opened", "seal_moved"]},
         holdout_scores=[score | {"matches_study": False}],
-        holdout_features={"confirmed": [True, True, False], "ic_mean": [0.1, -0.1, 0.1]},
+        holdout_features={
+            "feature": ["kept", "flipped", "lucky"],
+            "confirmed": [True, True, False],
+            "ic_mean": [0.1, -0.1, 0.1],
+            "p_value": [0.2, 0.01, 0.01],
+        },
     )
     assert "opened 2 times, 1 by moving the seal" in text
     assert "dates before 2021-01-01 were once development data" in text
-    assert "tree +0.010 (validation +0.050)" in text
+    assert "tree +0.010 (no test; validation +0.050)" in text
     assert "stale" in text
-    assert "1 of 2 confirmed features kept" in text
+    assert "1 of 2 confirmed features kept the same sign there, none of them beyond" in text
+    assert "It reversed for flipped." in text
+    assert "Moving the seal takes sealed dates into development, and scores nothing." in text
 
 
 def test_any_table_may_be_missing_or_lazy(tables):

@@ -18,14 +18,16 @@ def finding(baseline=None, **rival):
 
 
 def test_the_adjusted_p_values_decide():
-    assert finding()[0] == "The tree beats lgbm"
-    assert finding(vs_baseline_p_holm=0.06)[0] == "lgbm is not beaten"
-    assert finding({"p_holm": 0.06}, p_holm=0.06)[0] == "No model predicts"
+    assert finding()[0] == "The tree ranks firms better than lgbm"
+    assert (
+        finding(vs_baseline_p_holm=0.06)[0] == "No model ranks firms significantly better than lgbm"
+    )
+    assert finding({"p_holm": 0.06}, p_holm=0.06)[0] == "No model predicts the firms' order"
 
 
 def test_no_model_beats_another_where_none_predicts():
     headline, text = finding({"ic_mean": -0.02}, ic_mean=0.0, p_holm=1.0)
-    assert headline == "No model predicts"
+    assert headline == "No model predicts the firms' order"
     assert "beats" not in text
 
 

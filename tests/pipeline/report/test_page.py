@@ -17,7 +17,7 @@ def page(tables, finished):
 
 
 def test_the_page_starts_with_the_findings(page, tables):
-    top = page[: page.index('<section id="ledger"')]
+    top = page[: page.index('<section id="verdicts"')]
     assert all(escape(sentence) in top for sentence in findings(tables))
     assert "All 3 runs" in top
 
@@ -51,7 +51,7 @@ def test_a_study_without_a_market_says_so(tables, finished):
 def test_an_opened_holdout_and_a_changed_ledger_are_shown(project):
     assert project.invoke("holdout", "--reason", "<b>final</b> look").exit_code == 0
     page = (project.folder / "report.html").read_text(encoding="utf-8")
-    assert "Opened once" in page
+    assert "opened once" in page
     assert "&lt;b&gt;final&lt;/b&gt; look" in page
     assert f"{project.table('holdout_scores')['ic_mean'][0]:+.4f}" in page
     assert "are stale" not in page

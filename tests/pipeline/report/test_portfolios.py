@@ -1,12 +1,16 @@
 """The portfolios' finding, charts and terminal table."""
 
+import sys
+from io import BytesIO, TextIOWrapper
+from pathlib import Path
+
 import numpy as np
 import pytest
 from markupsafe import escape
 from support.evaluation import grid
 from support.report import PROVENANCE, words
 
-from panelgrove.cli.terminal import show_results
+from panelgrove.cli.terminal import show_next_steps, show_results
 from panelgrove.portfolio import backtest
 from panelgrove.report import chart, render_report
 from panelgrove.report.findings import by_topic, findings
@@ -94,3 +98,22 @@ def test_the_terminal_leads_with_the_net_result_and_shows_words_for_codes(finish
     line = next(line for line in shown.splitlines() if f"{rival['ic_mean']:+.4f}" in line)
     assert {f"{rival['t']:+.2f}", "ridge", f"{rival['ic_vs_baseline']:+.4f}"} <= set(line.split())
     assert not any(code in shown for code in ledger["note"])
+    assert not any(code in shown for code in ledger["decision"])
+
+
+def test_the_terminal_prints_under_code_page_437(finished, monkeypatch):
+    screen = TextIOWrapper(BytesIO(), encoding="cp437")
+    monkeypatch.setattr(sys, "stdout", screen)
+    show_results(finished.folder)
+    show_next_steps(Path("質.yaml"), Path("results"))
+    shown = screen.buffer.getvalue().decode("cp437")
+    assert " - " in shown and "\\u2013" not in shown
+    assert "\\u8cea.yaml" in shown
+
+
+@pytest.mark.parametrize(("platform", "quote"), [("linux", "'"), ("win32", '"')])
+def test_the_next_command_is_quoted_for_the_readers_shell(platform, quote, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", platform)
+        show_next_steps(Path("my study.yaml"), Path("results"))
+    assert f"ui {quote}my study.yaml{quote} --out results" in capsys.readouterr().out

@@ -1,0 +1,79 @@
+"""The rows of the page's tables that draw on several of the study's, or put words to them."""
+
+from typing import Any
+
+from panelgrove.notes import STATUS
+from panelgrove.report.findings.scores import Row, annual_return, model_scores, outcome
+from panelgrove.report.findings.verdicts import MEANINGS, verdicts
+from panelgrove.report.table_source import TableSource
+
+_ORDER = [*MEANINGS, *STATUS.values()]
+
+
+def feature_rows(tables: TableSource) -> list[Row]:
+    """The best verdicts first. Returns are those of buying the side that the IC favours."""
+    found = verdicts(tables)
+    trading = {row["feature"]: row for row in tables.rows("tradability")}
+    held = holdout_features(tables)
+    rows = []
+    for row in tables.rows("triage_ledger"):
+        name, ic = row["feature"], row["ic_mean"]
+        figures = {"feature": name, "verdict": found[name], "ic_mean": ic}
+        # A stopped feature is no discovery, whatever it would earn.
+        if ic and row["decision"] != "STOP":
+            figures |= _traded(trading.get(name, {}), 1 if ic > 0 else -1)
+            figures["holdout"] = held.get(name, {}).get("outcome")
+        rows.append(figures)
+    return sorted(rows, key=lambda row: _ORDER.index(row["verdict"]))
+
+
+def holdout_features(tables: TableSource) -> dict[str, Row]:
+    """Each feature's row of the holdout, with its side, status and outcome in words."""
+    return {
+        row["feature"]: row
+        | {
+            "buys": _side(row["direction"]),
+            "status": STATUS[row["note"]] + ", ranks only" * bool(row.get("ranks_only")),
+            "outcome": outcome(row["ic_mean"], row["p_value"]),
+        }
+        for row in tables.rows("holdout_features")
+        if row["direction"] is not None
+    }
+
+
+def holdout_models(tables: TableSource) -> list[Row]:
+    rows = model_scores(tables, "holdout_scores")
+    return [row | {"outcome": outcome(row["ic_mean"], row["p_holm"])} for row in rows]
+
+
+def holdout_portfolios(tables: TableSource) -> list[Row]:
+    rows = tables.rows("holdout_portfolio_scores")
+    return [row | {"outcome": outcome(annual_return(row), row["p_holm"])} for row in rows]
+
+
+def _side(direction: int) -> str:
+    return "high" if direction > 0 else "low"
+
+
+def _traded(trading: Row, direction: int) -> Row:
+    signed = {
+        key: direction * trading[key]
+        for key in ("annual_spread", "annual_spread_ex_small")
+        if trading.get(key) is not None
+    }
+    return trading | signed | {"buys": _side(direction)}
+
+
+def portfolio_years(tables: TableSource, basis: str) -> dict[str, list[Any]]:
+    """A row per year and a column per model. Columns are numbered, as a model may have any name."""
+    years = tables["portfolio_years"]
+    models = {model: n for n, model in enumerate(years["model"].unique(maintain_order=True))}
+    rows: dict[int, dict[Any, Any]] = {}
+    for row in years.sort("year").iter_rows(named=True):
+        cells = rows.setdefault(row["year"], row | dict.fromkeys(models.values()))
+        cells[models[row["model"]]] = row[basis]
+    columns = [("year", "Year", ""), ("n_periods", "Periods", ",")]
+    return {
+        "rows": list(rows.values()),
+        "columns": [*columns, *((n, model, "+.1%") for model, n in models.items())],
+    }

@@ -1,0 +1,90 @@
+"""What the page says once the holdout has been opened."""
+
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+from support.report import PROVENANCE
+
+from panelgrove.report import render_report
+from panelgrove.report.findings import by_topic
+from panelgrove.report.table_source import TableSource
+
+
+def opened(tables, kind="opened"):
+    status = tables["holdout_status"].with_columns(openings=1)
+    when = datetime(2020, 1, 1, tzinfo=UTC)
+    row = status.select("seal", opening=1, time=when, kind=pl.lit(kind), reason=pl.lit("look"))
+    return tables | {"holdout_status": status, "holdout_openings": row.with_columns(settings_run=1)}
+
+
+def scored(tables, size, p):
+    """Every model's IC and return on the holdout are `size`."""
+    stamp = {"opening": 1, "matches_study": True, "p_holm": p, "p_value": p}
+    models = tables["model_scores"].with_columns(
+        validation_ic_mean="ic_mean", ic_mean=size, **stamp
+    )
+    portfolios = tables["portfolio_scores"].with_columns(
+        pl.col("annual_net", "sharpe_net").name.prefix("validation_"), annual_net=size, **stamp
+    )
+    return opened(tables) | {"holdout_scores": models, "holdout_portfolio_scores": portfolios}
+
+
+def section(tables, study):
+    page = render_report(tables, study, PROVENANCE)
+    return page.split('<section id="holdout"')[1].split("</section>")[0]
+
+
+@pytest.mark.parametrize(
+    ("size", "p", "went"),
+    [
+        (0.05, 0.01, "held up: +5.0%"),
+        (0.01, 0.6, "is not borne out"),
+        (-0.05, 0.01, "failed: -5.0%"),
+    ],
+)
+def test_the_headlines_follow_the_holdout(tables, size, p, went):
+    found = {each.topic: each for each in by_topic(TableSource(scored(tables, size, p)))}
+    assert went in found["Holdout"].headline
+    for topic in ("Holdout", "Portfolios", "Models"):
+        assert (found[topic].tone == "warning") != went.startswith("held up")
+    for topic in ("Portfolios", "Models"):
+        assert ("holdout" in found[topic].headline) != went.startswith("held up")
+
+
+def test_the_table_has_the_t_that_decides_and_the_gap_to_the_baseline(tables, finished):
+    held = scored(tables, 0.05, 0.01)
+    held["holdout_scores"] = held["holdout_scores"].with_columns(
+        t=1.11, hac_t=2.22, baseline=pl.lit("mine"), ic_vs_baseline=0.0333, ic_vs_ridge=0.0444
+    )
+    text = section(held, finished.study)
+    assert all(part in text for part in ("+1.11", "Over mine", "+0.0333"))
+    assert not any(part in text for part in ("+2.22", "+0.0444"))
+
+
+def test_an_opening_stored_by_the_first_release_still_shows(tables, finished):
+    kept = "model ic_mean hac_t p_value n_periods ic_vs_ridge vs_ridge_t vs_ridge_p"
+    scores = tables["model_scores"].select(
+        *kept.split(), validation_ic_mean="ic_mean", opening=1, matches_study=False
+    )
+    features = tables["triage_ledger"].select(
+        *("feature", "decision", "note", "confirmed", "n_periods", "ci_low", "ci_high", "p_value"),
+        direction=-1,
+        development_ic=0.0123,
+        ic_mean=-0.0456,
+    )
+    stored = opened(tables) | {"holdout_scores": scores, "holdout_features": features}
+    text = section(stored, finished.study)
+    for part in (f"{scores['ic_vs_ridge'][1]:+.4f}", "-0.0456", ">failed<", ">low<", "stale"):
+        assert part in text
+    assert ">t</th>" not in text and "Adjusted p" not in text
+
+
+@pytest.mark.parametrize(
+    ("kind", "why"), [("opened", "no scores of the latest"), ("seal_moved", "scores nothing")]
+)
+def test_an_opening_without_scores_says_why_and_asks_for_no_other(tables, finished, kind, why):
+    text = section(opened(tables, kind), finished.study)
+    assert why in text
+    assert "panelgrove holdout" not in text
+    assert "panelgrove holdout" in section(tables, finished.study)
