@@ -11,7 +11,7 @@ import pytest
 from support.studies import wait_for
 
 OFFLINE = {"network.dns.disabled": True, "network.connectivity-service.enabled": False}
-KEYS = {"Tab": "\ue004", "Enter": "\ue007", "Escape": "\ue00c", "ArrowRight": "\ue014"}
+KEYS = {"Tab": "\ue004", "Enter": "\ue006", "Escape": "\ue00c", "ArrowRight": "\ue014"}
 
 
 class FirefoxPage:
@@ -20,7 +20,7 @@ class FirefoxPage:
     def __init__(self, socket):
         self.socket, self.ids, self.keyboard = socket, count(), self
         self.call("session.new", capabilities={})
-        self.context = self.call("browsingContext.getTree")["contexts"][0]["context"]
+        self.context = self.call("browsingContext.create", type="tab")["context"]
         self.browse("setViewport", viewport={"width": 1366, "height": 900})
 
     def call(self, method, **params):

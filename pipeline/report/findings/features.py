@@ -48,8 +48,8 @@ def about_features(tables: TableSource) -> Finding:
             "does not significantly agree with its IC."
         )
     if reversed_early := _reversed_before_validation(confirmed):
-        names = listed(reversed_early, 2)
-        sentences.append(f"The same sign in every validation window, but not before: {names}.")
+        which = listed(reversed_early, 2)
+        sentences.append(f"The same sign in every validation window, but not before: {which}.")
     if unconfirmed := ledger.filter(note=UNCONFIRMED)["feature"].to_list():
         steady = f"{count(len(unconfirmed), 'feature')} steady but not significant"
         sentences.append(f"Unconfirmed: {steady} ({listed(unconfirmed, 3)}).{by_noise(tables)}")

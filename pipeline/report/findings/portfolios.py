@@ -23,7 +23,7 @@ def about_portfolios(tables: TableSource) -> Finding:
     at = "" if paid is None else f" of {basis_points(paid)} a trade"
     sentences = [_result(best, tables["portfolio_scores"].height, costs + at)]
     if earns(best):
-        sentences += _strains(best)
+        sentences += _strains(best) + _riskier(best, tables.rows("portfolio_scores"))
     else:
         sentences.insert(0, f"Measured {costs}, no model's portfolio earns beyond chance.")
     if any(row["model"] == model for row in tables.rows("prediction_accounting")):
@@ -72,6 +72,14 @@ def _strains(row: Row) -> list[str]:
     if (sharpe := row[f"sharpe_{row['basis']}_ex_small"]) is not None:
         sentences.append(f"Without small firms its Sharpe ratio is {number(sharpe, '.2f')}.")
     return sentences
+
+
+def _riskier(best: Row, scores: list[Row]) -> list[str]:
+    """Why a model whose line ends higher is not the best."""
+    top = max(filter(earns, scores), key=lambda row: annual_return(row) or 0)
+    sharpe = number(top[f"sharpe_{top['basis']}"], ".2f")
+    more = f"{top['model']} returns more, {number(annual_return(top), '+.1%')}"
+    return [f"{more}, at a Sharpe ratio of {sharpe}."] * (top["model"] != best["model"])
 
 
 def _on_holdout(row: Row) -> str:

@@ -183,7 +183,7 @@ card.addEventListener("close", leaveCard);
 document.addEventListener("click", followLink);
 addEventListener("popstate", show);
 addEventListener("beforeprint", () => {
-  const closed = [...document.querySelectorAll("details:not([open])")];
+  const closed = [...document.querySelectorAll("details:not([open], #reproduce *)")];
   const toggle = (open) => closed.forEach((details) => (details.open = open));
   toggle(true);
   addEventListener("afterprint", () => toggle(false), { once: true });

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import unicodedata
 
 import pytest
 from support.browser import chromium_page
@@ -130,6 +131,7 @@ def test_sorting_returns_to_the_first_row(visit):
 def test_a_print_on_a4_has_every_column_of_the_ledger(visit, tables):
     printed = visit().pdf(format="A4")
     text = subprocess.check_output(["pdftotext", "-layout", "-", "-"], input=printed).decode()
+    text = unicodedata.normalize("NFKC", text)
     row = tables["triage_ledger"].filter(feature="momentum").row(0, named=True)
     start = ["momentum", "confirmed", number(row["ic_mean"], "+.4f"), number(row["t"], "+.2f")]
     line = next(line.split() for line in text.splitlines() if line.split()[:4] == start)

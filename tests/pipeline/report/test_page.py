@@ -71,7 +71,7 @@ def test_an_opened_holdout_and_a_changed_ledger_are_shown(project):
 
 
 def test_a_study_in_which_nothing_can_be_scored_has_a_page(unrun):
-    unrun.configure(triage={"min_obs": 5000}, market=None)
+    unrun.configure(triage={"min_obs": 5000}, market=None, models=["ridge", "tree"])
     unrun.build()
     page = (unrun.folder / "report.html").read_text(encoding="utf-8")
     assert "Nothing could be measured" in page
