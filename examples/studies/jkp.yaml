@@ -44,6 +44,10 @@ panel:
     - bidask
     - ret_lag_dif
 
+# JKP's screens: one observation of each firm's primary common stock, on a main exchange.
+universe:
+  where: obs_main = 1 AND exch_main = 1 AND primary_sec = 1 AND common = 1
+
 label:
   column: ret_exc_lead1m
   timing: forward

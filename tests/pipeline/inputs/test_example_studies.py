@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import yaml
 from support.data import KEYS, read_panel, timeline_of
+from support.studies import Project
 
 from panelgrove.inputs import open_panel, read_label, read_market
 from panelgrove.panel import checks, make_folds
@@ -95,6 +96,16 @@ def test_each_row_gets_the_return_that_followed_its_features(tmp_path, layout):
     assert len(make_folds(timeline.calendar, study)) == 10
     if study.market is not None:
         assert read_market(study).row(0)[1:] == (359.69, 17.24)
+
+
+def test_jkps_screens_leave_out_a_second_listing(tmp_path):
+    jkp(firm_months(), tmp_path)
+    rows = pl.read_parquet(tmp_path / "usa.parquet")
+    second = rows.with_columns(primary_sec=(pl.col("id") != 10003).cast(int))
+    second.write_parquet(tmp_path / "usa.parquet")
+    project = Project(Path(shutil.copy(EXAMPLES / "jkp.yaml", tmp_path)), tmp_path / "results")
+    project.build("labeled_panel")
+    assert project.table("firms_per_period")["widest"].item() == 2
 
 
 def test_the_first_release_of_gu_kelly_xiu_has_the_same_features(tmp_path):
