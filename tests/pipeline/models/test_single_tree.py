@@ -29,10 +29,10 @@ def test_each_node_counts_its_missing_values_and_its_validation_periods():
     rng = np.random.default_rng(0)
     period, firm = np.divmod(np.arange(len(DATES) * 200), 200)
     size, signal, noise = rng.standard_normal((3, len(period)))
-    size[rng.random(len(size)) < 0.2] = np.nan
     rate = np.where(period < 60, period // 3 % 2, period == 65) * 4.0 + 2
     label = 0.05 * (signal * (np.where(size < -0.5, 1, -1) + rate - 4) + noise)
     label[rng.random(len(size)) < 0.05] = np.nan
+    size[rng.random(len(size)) < 0.3] = signal[rng.random(len(size)) < 0.2] = np.nan
     features = pl.DataFrame({"size": size, "signal": signal, "rate": rate}, nan_to_null=True)
     rows = pl.DataFrame(
         {"timestamp": DATES.gather(period), "symbol": firm.astype(str), "period": period}
@@ -52,15 +52,16 @@ def test_each_node_counts_its_missing_values_and_its_validation_periods():
     nodes = describe_tree(tree, prepared, prepared.training_matrix.labeled)["tree_nodes"]
 
     kinds = nodes.drop_nulls("split_feature")["split_feature", "split_is_rank"]
-    assert set(kinds.rows()) == {("size", True), ("rate", False)}
-    rank = (pl.col("size").rank() - 0.5) / pl.col("size").count()
-    inputs = features.hstack(rows).with_columns(
-        missing=pl.col("size").is_null(), size=rank.over("period").fill_null(0.5)
-    )
+    assert {(name == "rate", kind) for name, kind in kinds.rows()} == {(True, False), (False, True)}
+    ranked = pl.col("size", "signal")
+    ranks = ((ranked.rank() - 0.5) / ranked.count()).over("period").fill_null(0.5)
+    inputs = features.hstack(rows).with_columns(ranks, ranked.is_null().name.prefix("no_"))
     reaching = {0: inputs.drop_nulls("label")}
     for node in nodes.iter_rows(named=True):
         mine = reaching[node["node_id"]]
-        missing = mine.filter(pl.col("period") < 59)["missing"].mean() * ("size" in node["rule"])
+        ruled = [f"no_{name}" for name in ("size", "signal") if name in node["rule"]]
+        lacking = mine.with_columns(any=pl.any_horizontal(False, *ruled))
+        missing = lacking.filter(pl.col("period") < 59)["any"].mean()
         assert node["missing_share"] == pytest.approx(missing)
         firms = mine.filter(pl.col("period") >= 60)["period"].unique_counts()
         assert node["val_periods"] == (firms >= prepared.study.triage.min_obs).sum()
