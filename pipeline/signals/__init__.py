@@ -1,1 +1,7 @@
 """Characteristics from daily prices."""
+
+from panelgrove.signals.bars import clean_bars
+from panelgrove.signals.expressions import signal_expressions
+from panelgrove.signals.notebook import signals_from_prices, summarize_periods
+
+__all__ = ["clean_bars", "signal_expressions", "signals_from_prices", "summarize_periods"]

@@ -1,14 +1,122 @@
 """Settings of daily prices."""
 
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
+from pydantic import Field, StringConstraints, model_validator
+
+from panelgrove.study.data import MarketSettings
 from panelgrove.study.files import FileSettings
+from panelgrove.study.section import DataPath, Section
+
+BAR_COLUMNS = ("open", "high", "low", "close", "volume")
+SIZE = "dollar_volume"
+
+SignalName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+
+
+class OwnSignal(Section):
+    """A signal of the study's own. Text alone stands for its `sql`."""
+
+    sql: str = Field(
+        min_length=1,
+        max_length=2_000,
+        description="An SQL expression that reduces a firm's daily bars to one number.",
+    )
+    periods: int = Field(
+        default=1, ge=1, le=260, description="The periods whose bars it sees, up to the row's own."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        return {"sql": given} if isinstance(given, str) else given
 
 
 class PriceSettings(FileSettings):
     """The `prices` section."""
 
+    path: DataPath = Field(description="Daily bars: one table, or a folder with a file per ticker.")
+    date: str = Field(description="The date column.")
+    entity: str | None = Field(
+        default=None, description="The ticker column; unset in a folder, each file's name."
+    )
+    layout: Literal["long", "wide"] = Field(
+        default="long", description="`wide` is a row per date and a column of closes per ticker."
+    )
+    close: str = Field(description="The column of adjusted closes. A wide file needs none.")
+    unadjusted_close: str | None = Field(
+        default=None,
+        description="The close that the open, high, low and volume go with, by which they are "
+        "adjusted; unset, the column `Close` beside one like `Adj Close`.",
+    )
+    open: str | None = Field(default=None, description="The column of opening prices.")
+    high: str | None = Field(default=None, description="The column of daily highs.")
+    low: str | None = Field(default=None, description="The column of daily lows.")
+    volume: str | None = Field(default=None, description="The column of shares traded.")
+    signals: dict[SignalName, OwnSignal] = Field(
+        default={},
+        max_length=200,
+        description="Further signals by name, each an SQL expression over the period's bars, or "
+        "`{sql, periods}` for a longer window.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _wide_files_hold_closes(cls, given: Any) -> Any:
+        wide = isinstance(given, dict) and given.get("layout") == "wide"
+        return {"close": "close", **given} if wide else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.high is None) != (self.low is None):
+            raise ValueError("high and low go together. Name both, or neither.")
+        return self
+
+    def columns(self) -> dict[str, str]:
+        """The file's name for each part of a bar that it has."""
+        return {role: name for role in BAR_COLUMNS if (name := getattr(self, role)) is not None}
+
+    def builds(self, market: MarketSettings | None) -> bool:
+        """Whether `market` is the index of these prices, and no file of its own."""
+        return market is not None and (market.path, market.close) == (self.path, self.close)
+
 
 def with_sections_from_prices(given: Any) -> Any:
     """A study file's settings, with what `prices` stands in for filled in."""
-    return given
+    if not isinstance(given, dict) or given.get("prices") is None:
+        return given
+    prices, panel, label = (_as_dict(given.get(name)) for name in ("prices", "panel", "label"))
+    if not all(isinstance(section, dict) for section in (prices, panel, label)):
+        return given
+    # The stand-ins keep a fault in `prices` from being reported again for every other section.
+    path, date, close = (prices.get(key) or key for key in ("path", "date", "close"))
+    _check_panel(panel, path)
+    keys = {"path": path, "date": date, "entity": prices.get("entity") or "symbol"}
+    panel = {"frequency": "monthly", "size": SIZE if prices.get("volume") else None} | keys | panel
+    if label.get("path") is not None:
+        label = {"unmatched": "allow"} | label
+    else:
+        label = {"column": close, "timing": "price"} | label
+        if (label["column"], label["timing"]) != (close, "price"):
+            raise ValueError(
+                "with prices, the label is the return of prices.close. Remove label.column and "
+                "label.timing, or give label.path."
+            )
+    market = {"path": path, "date": date, "close": close}
+    return {"market": market} | given | {"panel": panel, "label": label}
+
+
+def _as_dict(section: Any) -> Any:
+    return section.model_dump() if isinstance(section, Section) else section or {}
+
+
+def _check_panel(panel: dict[str, Any], path: object) -> None:
+    if str(panel.get("path", path)) != str(path):
+        raise ValueError(
+            "prices builds the panel, so remove panel.path. Add other features with panel.join."
+        )
+    if panel.get("frequency", "monthly") not in ("monthly", "weekly"):
+        raise ValueError("with prices, set panel.frequency to monthly or weekly.")
+    for key in ("known_at", "group"):
+        if panel.get(key) is not None:
+            raise ValueError(f"panel.{key} describes a panel's own file. With prices, remove it.")

@@ -1,0 +1,119 @@
+"""Daily bars in the one form that the signals are computed from."""
+
+import numpy as np
+import polars as pl
+from numba import njit
+
+from panelgrove.errors import InputError
+from panelgrove.panel.keys import counted
+from panelgrove.study.prices import BAR_COLUMNS
+
+_KEYS = ["symbol", "timestamp"]
+_FEWEST_TO_TELL_A_HOLIDAY = 3
+
+
+def clean_bars(
+    rows: pl.DataFrame, owner: object = "The frame", notes: list[str] | None = None
+) -> pl.DataFrame:
+    """timestamp, symbol (an Enum) and the parts of a bar, sorted by symbol and day.
+
+    A row without a positive close is no bar. Nor is a copy of another row, or a day on which no
+    close moved. Each kind that was dropped is added to `notes`.
+    """
+    notes = [] if notes is None else notes
+    values = [name for name in BAR_COLUMNS if name in rows.columns]
+    bars = rows.select("timestamp", "symbol", pl.col(values).cast(pl.Float64))
+    priced = (bars["close"].is_finite() & (bars["close"] > 0)).fill_null(False)
+    if not priced.all():
+        unusable = bars.filter(~priced & bars["close"].is_not_nan())
+        notes += _dropped(unusable, "whose close is zero, negative or infinite")
+        bars = bars.filter(priced)
+    if bars.is_empty():
+        raise InputError(f"{owner} has no positive close. Check prices.close.")
+    if any(bars[key].has_nulls() for key in _KEYS):
+        keyless = bars.filter(pl.any_horizontal(pl.col(_KEYS).is_null()))
+        raise InputError(
+            f"{owner}: the date or the ticker is missing in {counted(keyless)}. Fill in the key, "
+            "or remove such rows."
+        )
+    bars = bars.with_columns(_coded(bars["symbol"]))
+    if not _in_order(*key_arrays(bars)):
+        bars = _without_copies(_sorted(bars), owner, notes)
+    return _without_closed_days(bars.rechunk(), notes)
+
+
+def key_arrays(bars: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each bar's firm and day, as numbers."""
+    firm = bars["symbol"].to_physical().cast(pl.UInt32)
+    return firm.to_numpy(), bars["timestamp"].to_physical().to_numpy()
+
+
+def _dropped(rows: pl.DataFrame, why: str) -> list[str]:
+    return [f"dropped {counted(rows)} {why}."] if len(rows) else []
+
+
+def _coded(symbols: pl.Series) -> pl.Series:
+    """Where a ticker's rows stand together, its name is looked up once for all of them."""
+    sample = symbols.head(10_000)
+    if (sample != sample.shift()).sum() * 10 > len(sample):
+        symbols = symbols.cast(pl.String)
+        return symbols.cast(pl.Enum(symbols.unique().sort()))
+    starts = symbols.ne_missing(symbols.shift()).arg_true()
+    names = symbols.gather(starts).cast(pl.String)
+    kind = pl.Enum(names.unique().sort())
+    lengths = np.diff(starts.to_numpy().astype(np.int64), append=len(symbols))
+    return names.cast(kind).gather(np.repeat(np.arange(len(names), dtype=np.uint32), lengths))
+
+
+@njit(cache=True, nogil=True)
+def _in_order(firm: np.ndarray, day: np.ndarray) -> bool:
+    for row in range(1, len(firm)):
+        if firm[row] < firm[row - 1] or (firm[row] == firm[row - 1] and day[row] <= day[row - 1]):
+            return False
+    return True
+
+
+def _sorted(bars: pl.DataFrame) -> pl.DataFrame:
+    firm, day = key_arrays(bars)
+    order = pl.Series((firm.astype(np.int64) << 32) + day).arg_sort()
+    return pl.DataFrame([column.rechunk().gather(order) for column in bars])
+
+
+def _without_copies(bars: pl.DataFrame, owner: object, notes: list[str]) -> pl.DataFrame:
+    def as_above(columns: pl.Expr) -> pl.Series:
+        return bars.select(pl.all_horizontal(columns.eq_missing(columns.shift()))).to_series()
+
+    if not (repeats := as_above(pl.col(_KEYS))).any():
+        return bars
+    if (conflicts := repeats & ~as_above(pl.all())).any():
+        raise InputError(
+            f"{owner} has different bars for one ticker and day in "
+            f"{counted(bars.filter(conflicts))}. Keep one row for each; the bars must be daily."
+        )
+    notes += _dropped(bars.filter(repeats), "that repeat another")
+    return bars.filter(~repeats)
+
+
+def _without_closed_days(bars: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    firm, day = key_arrays(bars)
+    first = day.min()
+    compared, moved = _moves(firm, day, bars["close"].to_numpy(), first, day.max())
+    closed = (compared >= _FEWEST_TO_TELL_A_HOLIDAY) & (moved == 0)
+    if not closed.any():
+        return bars
+    filler = closed[day - first]
+    notes += _dropped(bars.filter(filler), "on days when no close moved")
+    return bars.filter(~filler)
+
+
+@njit(cache=True, nogil=True)
+def _moves(
+    firm: np.ndarray, day: np.ndarray, close: np.ndarray, first: int, last: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each calendar day, the closes that have an earlier one, and those that differ from it."""
+    compared, moved = np.zeros(last - first + 1, np.int64), np.zeros(last - first + 1, np.int64)
+    for row in range(1, len(firm)):
+        if firm[row] == firm[row - 1]:
+            compared[day[row] - first] += 1
+            moved[day[row] - first] += close[row] != close[row - 1]
+    return compared, moved

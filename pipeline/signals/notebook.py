@@ -1,0 +1,79 @@
+"""Signals from a Polars or pandas frame of daily bars."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from panelgrove.inputs.frames import (
+    Frame,
+    date_column,
+    key_column,
+    like,
+    numeric_column,
+    time_series,
+    to_polars,
+)
+from panelgrove.signals.bars import clean_bars
+from panelgrove.signals.panel import period_rows, price_panel
+from panelgrove.study.data import Frequency
+from panelgrove.study.prices import BAR_COLUMNS, OwnSignal
+
+
+def signals_from_prices(
+    bars: Frame,
+    frequency: Frequency = "monthly",
+    market: "Frame | None" = None,
+    signals: Mapping[str, Any] | None = None,
+    date: str = "timestamp",
+    entity: str = "symbol",
+) -> Frame:
+    """timestamp (the period's last calendar day), symbol and every signal that the bars allow.
+
+    A row uses the days of its own period and earlier ones. A period that is not over has no rows.
+
+    Args:
+        bars: A row per firm and day, with the adjusted `close`, and any of `open`, `high`, `low`
+            and `volume`, adjusted in the same way.
+        frequency: `monthly` or `weekly`.
+        market: timestamp and close of a daily index. Without one, the bars make their own.
+        signals: Further signals, as in the study file's `prices.signals`.
+        date: The date column.
+        entity: The column that names the firm.
+    """
+    own = {name: OwnSignal.model_validate(given) for name, given in (signals or {}).items()}
+    panel = price_panel(_bars(bars, date, entity), frequency, _market(market), own)
+    return like(panel.signals.drop("stated"), bars)
+
+
+def summarize_periods(
+    bars: Frame,
+    frequency: Frequency = "monthly",
+    market: "Frame | None" = None,
+    date: str = "timestamp",
+    entity: str = "symbol",
+) -> pl.DataFrame:
+    """The rows that `signal_expressions` read. The arguments are those of `signals_from_prices`.
+
+    Each firm has a row for every period from its first to its last, in order, with the period's
+    last `close`, its `days` with a bar, and sums over those days.
+    """
+    rows, _ = period_rows(_bars(bars, date, entity), frequency, _market(market))
+    return rows.drop_nulls("timestamp").cast({"symbol": pl.String})
+
+
+def _bars(given: Frame, date: str, entity: str) -> pl.DataFrame:
+    owner = "`bars`"
+    frame = to_polars(given, owner)
+    held = [name for name in BAR_COLUMNS if name in frame.columns or name == "close"]
+    if not {"high", "low"} <= set(held):
+        held = [name for name in held if name not in ("high", "low")]
+    columns = {name: numeric_column(frame, name, owner) for name in held}
+    keys = {"timestamp": date_column(frame, date, owner), "symbol": key_column(frame, entity, owner)}
+    return clean_bars(pl.DataFrame(keys | columns), owner)
+
+
+def _market(given: "Frame | None") -> pl.DataFrame | None:
+    if given is None:
+        return None
+    return time_series(given, "`market`", ["close"]).fill_nan(None).drop_nulls("close")
