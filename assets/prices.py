@@ -1,8 +1,115 @@
 """The panel, the label and the market, built from daily prices."""
 
-from panelgrove.cache.stage import Stage
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from panelgrove.assets import inputs
+from panelgrove.assets.inputs import COSTS, FINITE, PLAUSIBLE, UNIQUE_KEYS
+from panelgrove.cache.build import Build
+from panelgrove.cache.capacity import BLOCK_CELLS, require_capacity
+from panelgrove.cache.entry import Entry
+from panelgrove.cache.stage import Stage, stage
+from panelgrove.inputs.files import price_files
 from panelgrove.study import Study
+
+KEYS = ["timestamp", "symbol"]
+
+
+@stage(group="inputs", settings=("prices", "panel.frequency"), files=price_files, sealed=True)
+def prices(settings: Study, build: Build) -> None:
+    """The daily bars, reduced to each period's signals and last closes, and to an index."""
+    from panelgrove.inputs.prices import read_bars
+    from panelgrove.signals.panel import price_panel
+
+    section, notes = settings.prices, list[str]()
+    assert section is not None
+    bars = read_bars(section, build.files, notes)
+    given = build.inputs["market"].read("market") if "market" in build.inputs else None
+    made = price_panel(bars, settings.panel.frequency, given, section.signals)
+    inputs._say(build, [f"{section.path.name}: {note}" for note in (*notes, *made.notes)])
+    build.show({"bars": len(bars)})
+    build.draft.write(signals=made.signals, closes=made.closes, index=made.market)
+
+
+@stage(
+    group="inputs",
+    needs="prices",
+    settings=("panel", "portfolio.cost_column"),
+    checks=(UNIQUE_KEYS, FINITE, COSTS),
+    sealed=True,
+)
+def panel(settings: Study, build: Build) -> None:
+    """The firms' signals as features, keyed by period and firm, in blocks of whole dates."""
+    from panelgrove.inputs.blocks import assign_blocks
+    from panelgrove.panel import checks
+    from panelgrove.panel.columns import feature_names
+    from panelgrove.signals.columns import panel_columns
+
+    made, path, keys = (
+        build.inputs["prices"].read("signals"),
+        settings.panel.path,
+        [*KEYS, "stated"],
+    )
+    rows = made.select(*keys, *panel_columns(made.drop(keys).columns, settings))
+    features = len(feature_names(rows.columns))
+    build.refuse_early(partial(require_capacity, rows.select(keys), features))
+    build.check(UNIQUE_KEYS, checks.unique_keys(rows, path))
+    build.check(FINITE, checks.finite_values(rows, path))
+    build.check(COSTS, checks.plausible_costs(rows, settings))
+    numbers = assign_blocks(rows["timestamp"], BLOCK_CELLS // features)
+    blocks = rows.with_columns(block=numbers).partition_by("block", include_key=False)
+    build.draft.add_blocks([build.draft.write_block(n, {"panel": b}) for n, b in enumerate(blocks)])
+    build.refuse_early(partial(inputs._warn_of_few_firms, rows.select(keys)))
+    build.show({"features": features, "firms": rows["symbol"].n_unique()})
+
+
+@stage(
+    group="inputs",
+    needs="prices",
+    settings=("panel", "label"),
+    checks=(UNIQUE_KEYS, FINITE, PLAUSIBLE),
+    sealed=True,
+)
+def label(settings: Study, build: Build) -> None:
+    """Each firm's last close in each period, which labels are built from."""
+    from panelgrove.panel import checks
+
+    rows, path = build.inputs["prices"].read("closes"), settings.panel.path
+    build.check(UNIQUE_KEYS, checks.unique_keys(rows, path))
+    build.check(FINITE, checks.finite_values(rows, path))
+    build.check(PLAUSIBLE, checks.plausible_returns(rows, settings))
+    build.draft.add_blocks([build.draft.write_block(0, {"label": rows})])
+
+
+@stage(group="inputs", needs="prices", settings="market.path", checks=(FINITE,), sealed=True)
+def market(settings: Study, build: Build) -> None:
+    """An equal-weighted daily index of the firms that traded the day before."""
+    from panelgrove.panel import checks
+
+    assert settings.market is not None
+    days = build.inputs["prices"].read("index")
+    build.check(FINITE, checks.finite_values(days, settings.market.path))
+    build.draft.write(market=days)
+
+
+@stage(group="development", needs="prices", exports="signals", point_in_time="signals")
+def signals(labeled_panel: Entry, build: Build) -> pl.DataFrame:
+    """The signals from daily prices, as values and not as ranks, for the development rows."""
+    rows = labeled_panel.read("labeled_panel", [*KEYS, "decision_time"])
+    made = build.inputs["prices"].read("signals").drop("stated")
+    return rows.join(made, on=KEYS, maintain_order="left")
 
 
 def stages_for(study: Study) -> list[Stage]:
-    return []
+    if study.prices is None:
+        return []
+    built = study.prices.builds(study.market)
+    return [
+        prices if built or study.market is None else replace(prices, needs=("market",)),
+        panel,
+        *([label] if study.label.path is None else []),
+        *([market] if built else []),
+        signals,
+    ]

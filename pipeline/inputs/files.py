@@ -8,6 +8,11 @@ from panelgrove.study import Study
 
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 _CODECS = (".gzip", ".gz", ".snappy", ".zstd", ".zst", ".brotli", ".lz4")
+_TABLE_SUFFIXES = (
+    *PARQUET_SUFFIXES,
+    *(".csv", ".tsv", ".txt", ".xlsx", ".xls", ".feather", ".arrow", ".dta", ".sas7bdat"),
+)
+_RESULTS_MARK = ".run.lock"
 
 
 class MissingFile(InputError):
@@ -52,8 +57,34 @@ def expand(path: Path, section: str) -> list[Path]:
     return files
 
 
+def table_name(path: Path) -> str | None:
+    """A data file's name without the suffixes of its format, or None if it is no data file."""
+    packed = path.suffix.lower() in (*_CODECS, ".bz2", ".xz", ".zip")
+    name = path.with_suffix("") if packed else path
+    return name.stem if name.suffix.lower() in _TABLE_SUFFIXES else None
+
+
+def tables_in(path: Path) -> list[Path]:
+    """A file itself, or the data files in a folder, without those of a study's results."""
+    if not path.is_dir():
+        return expand(path, "prices")
+    results = {mark.parent.resolve() for mark in path.glob(f"*/{_RESULTS_MARK}")}
+    return [file for file in _walk(path, results) if table_name(file)]
+
+
+def price_files(study: Study) -> list[Path]:
+    """In a folder of prices, a file that the study reads for another purpose is no ticker's."""
+    if study.prices is None:
+        return []
+    path = study.prices.path
+    own = {study.label.path, study.market and study.market.path} - {path}
+    if files := [file for file in tables_in(path) if file not in own]:
+        return files
+    raise InputError(f"The folder {path} has no CSV or other data files. Check prices.path.")
+
+
 def panel_files(study: Study) -> list[Path]:
-    return expand(study.panel.path, "panel")
+    return price_files(study) or expand(study.panel.path, "panel")
 
 
 def label_files(study: Study) -> list[Path]:
@@ -63,6 +94,8 @@ def label_files(study: Study) -> list[Path]:
 def market_files(study: Study) -> list[Path]:
     if study.market is None:
         return []
+    if study.prices is not None and study.prices.builds(study.market):
+        return price_files(study)
     files = expand(study.market.path, "market")
     if study.market.volatility_file is not None:
         files += expand(study.market.volatility_file.path, "market.volatility_file")

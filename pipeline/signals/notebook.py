@@ -69,7 +69,10 @@ def _bars(given: Frame, date: str, entity: str) -> pl.DataFrame:
     if not {"high", "low"} <= set(held):
         held = [name for name in held if name not in ("high", "low")]
     columns = {name: numeric_column(frame, name, owner) for name in held}
-    keys = {"timestamp": date_column(frame, date, owner), "symbol": key_column(frame, entity, owner)}
+    keys = {
+        "timestamp": date_column(frame, date, owner),
+        "symbol": key_column(frame, entity, owner),
+    }
     return clean_bars(pl.DataFrame(keys | columns), owner)
 
 

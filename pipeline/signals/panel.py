@@ -80,6 +80,11 @@ def price_panel(
 
     numbers = pl.col(pl.Float64)
     signals = in_date_order(computed, priced & enough)
+    if signals.is_empty():
+        raise InputError(
+            f"No firm has bars on most days of a {frequency} period. Check prices.date and "
+            "prices.entity."
+        )
     return PricePanel(
         signals.with_columns(pl.when(numbers.is_finite()).then(numbers)),
         in_date_order(rows.select("timestamp", "symbol", value="close"), priced),

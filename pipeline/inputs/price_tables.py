@@ -1,0 +1,94 @@
+"""The three layouts of daily prices, each as tables that hold a row per bar."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from panelgrove.errors import InputError
+from panelgrove.inputs.contents import Contents, in_memory
+from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.files import is_parquet, table_name
+from panelgrove.inputs.formats import open_contents
+from panelgrove.study.prices import PriceSettings
+
+Table = tuple[DataFile, str | None]
+"""A table, and the ticker of all its rows unless it has a column of tickers."""
+
+_PAIR = re.compile(r"\('(.*)', '(.*)'\)")
+"""How pandas saves the name of a column that has two headers."""
+
+
+def plain_name(column: str) -> str:
+    """`<CLOSE>` is close, and `Adj Close` is adjclose."""
+    return re.sub(r"[\W_]+", "", column.casefold())
+
+
+def price_tables(prices: PriceSettings, files: Sequence[Path], notes: list[str]) -> Iterator[Table]:
+    wanted = [prices.date, prices.entity, *prices.columns().values()]
+    if prices.layout == "wide":
+        yield from _wide(prices)
+    elif prices.path.is_file() or (prices.entity and all(map(is_parquet, files))):
+        if prices.entity is None:
+            raise InputError(
+                f"{prices.path} is one file, so set prices.entity to its ticker column, or "
+                "prices.layout: wide if it has a column for each ticker."
+            )
+        yield DataFile(prices.path, prices, "prices", wanted), None
+    else:
+        yield from _folder(prices, files, wanted, notes)
+
+
+def _folder(
+    prices: PriceSettings, files: Sequence[Path], wanted: Collection[str | None], notes: list[str]
+) -> Iterator[Table]:
+    """Vendors' folders also hold empty files, and lists of the tickers."""
+    skipped = []
+    for path in files:
+        table = DataFile(path, prices, "prices", wanted) if path.stat().st_size else None
+        if table is not None and (table.find(prices.date) or table.find(prices.close)):
+            yield table, None if prices.entity else table_name(path)
+        else:
+            skipped.append(path.name)
+    if skipped:
+        some = ", ".join(skipped[:5]) + f" and {len(skipped) - 5:,} more" * (len(skipped) > 5)
+        notes.append(f"skipped what has neither '{prices.date}' nor '{prices.close}': {some}.")
+
+
+def _wide(prices: PriceSettings) -> Iterator[Table]:
+    """A column holds a ticker's closes or, under two headers, any part of its bars."""
+    table = DataFile(prices.path, prices, "prices", [prices.date], _stacked(prices))
+    date = table.find(f"('{prices.date}', '')") or table.date_column(prices.date)
+    columns = [column for column in table.columns if column != date]
+    cells, *stored = table.read([date, *columns])
+    dates = table.dates(date, cells, "daily")["timestamp"]
+    pairs = [
+        found.groups() if (found := _PAIR.fullmatch(c)) else (prices.close, c) for c in columns
+    ]
+    if not any("close" in plain_name(part) or part == prices.close for part, _ in pairs):
+        pairs = [pair[::-1] for pair in pairs]
+    tickers = {ticker: {prices.date: dates} for _, ticker in pairs}
+    for (part, ticker), column, values in zip(pairs, columns, stored, strict=True):
+        hint = "With prices.layout: wide, every column but the date is a ticker's."
+        tickers[ticker][part] = table.numbers(column, values, table.style(), hint)
+    for ticker, parts in tickers.items():
+        contents = in_memory(list(parts), list(parts.values()))
+        yield DataFile(prices.path, prices, "prices", [], contents), ticker
+
+
+def _stacked(prices: PriceSettings) -> Contents | None:
+    """The file under names that join its two header rows, if it has two as yfinance writes."""
+    if prices.header_row is not None or prices.path.suffix.lower() != ".csv":
+        return None
+    rows = []
+    for number in (1, 2):
+        settings = prices.model_copy(update={"header_row": number})
+        try:
+            rows.append(open_contents(prices.path, settings, "prices", []))
+        except (OSError, ValueError):
+            # The plain reader says what is wrong with the file.
+            return None
+    if not any([plain_name(name) for name in row.names].count("close") > 1 for row in rows):
+        return None
+    names = [f"('{a}', '{b}')" for a, b in zip(rows[0].names, rows[1].names, strict=False)]
+    return replace(rows[1], names=[prices.date, *names[1:]])
