@@ -52,7 +52,7 @@ def study_bars(study_file: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def in_pandas(bars: pd.DataFrame, market: pd.DataFrame) -> pd.DataFrame:
-    """Vectorised throughout: one grouping on integer keys, then windows over month-by-firm tables."""
+    """Vectorised: one grouping on integer keys, then windows over month-by-firm tables."""
     firm, names = pd.factorize(bars["symbol"], sort=True)
     bars = bars.drop(columns="symbol").assign(firm=firm).sort_values(["firm", "timestamp"])
     close, shares = bars["close"], bars["volume"].astype(float)
@@ -64,8 +64,16 @@ def in_pandas(bars: pd.DataFrame, market: pd.DataFrame) -> pd.DataFrame:
     daily = pd.DataFrame(
         {
             "month": bars["timestamp"].to_numpy().astype("datetime64[M]").astype(np.int64),
-            **{"firm": bars["firm"], "close": close, "r": r, "v": v, "s": s, "rs": r * s},
-            **{"rr": r * r, "rm": r * m, "mm": m * m, "up": (r > 0) / r.notna()},
+            "firm": bars["firm"],
+            "close": close,
+            "r": r,
+            "v": v,
+            "s": s,
+            "rs": r * s,
+            "rr": r * r,
+            "rm": r * m,
+            "mm": m * m,
+            "up": np.sign(r).clip(lower=0),
             "overnight": np.log(opening / before),
             "range": np.log(bars["high"] / low),
             "impact": r.abs() / v.where(v > 0),
@@ -186,10 +194,12 @@ def main() -> None:
     if arguments.step:
         step, folder = arguments.step[0], Path(arguments.step[1])
         if step != "data":
-            return measure(step, folder)
+            measure(step, folder)
+            return
         bars, market = study_bars(arguments.study) if arguments.study else simulate(arguments.bars)
         bars.write_parquet(folder / "bars.parquet", compression="snappy")
-        return market.write_parquet(folder / "market.parquet")
+        market.write_parquet(folder / "market.parquet")
+        return
     with TemporaryDirectory() as scratch:
         command = [sys.executable, *sys.argv, "--step"]
         steps = ("data", "pandas", "ours")

@@ -12,7 +12,7 @@ _TABLE_SUFFIXES = (
     *PARQUET_SUFFIXES,
     *(".csv", ".tsv", ".txt", ".xlsx", ".xls", ".feather", ".arrow", ".dta", ".sas7bdat"),
 )
-_RESULTS_MARK = ".run.lock"
+_RESULTS_MARK = "*/store/.run.lock"
 
 
 class MissingFile(InputError):
@@ -68,7 +68,7 @@ def tables_in(path: Path) -> list[Path]:
     """A file itself, or the data files in a folder, without those of a study's results."""
     if not path.is_dir():
         return expand(path, "prices")
-    results = {mark.parent.resolve() for mark in path.glob(f"*/{_RESULTS_MARK}")}
+    results = {mark.parents[1].resolve() for mark in path.glob(_RESULTS_MARK)}
     return [file for file in _walk(path, results) if table_name(file)]
 
 

@@ -5,6 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
+import pyarrow.parquet as pq
+
 from panelgrove.errors import InputError
 from panelgrove.inputs.contents import Contents, in_memory
 from panelgrove.inputs.data_file import DataFile
@@ -15,6 +18,7 @@ from panelgrove.study.prices import PriceSettings
 Table = tuple[DataFile, str | None]
 """A table, and the ticker of all its rows unless it has a column of tickers."""
 
+_PLAIN = (pl.String, pl.Categorical, pl.Date, pl.Datetime)
 _PAIR = re.compile(r"\('(.*)', '(.*)'\)")
 """How pandas saves the name of a column that has two headers."""
 
@@ -34,9 +38,30 @@ def price_tables(prices: PriceSettings, files: Sequence[Path], notes: list[str])
                 f"{prices.path} is one file, so set prices.entity to its ticker column, or "
                 "prices.layout: wide if it has a column for each ticker."
             )
-        yield DataFile(prices.path, prices, "prices", wanted), None
+        yield _long(prices, wanted), None
     else:
         yield from _folder(prices, files, wanted, notes)
+
+
+def _long(prices: PriceSettings, wanted: Collection[str | None]) -> DataFile:
+    """Polars reads a Parquet file of plain types several times as fast as the general reader."""
+    path = prices.path
+    table = DataFile(path, prices, "prices", wanted)
+    if not (path.is_file() and is_parquet(path)):
+        return table
+    contents = open_contents(path, prices, "prices", [])
+    stored = pq.read_schema(path).types
+    if not all(kind.is_numeric() or kind in _PLAIN for kind in contents.dtypes) or any(
+        getattr(kind, "tz", None) for kind in stored
+    ):
+        return table
+
+    def batches(positions: Sequence[int], rows: int) -> Iterator[list[pl.Series]]:
+        names = [contents.names[position] for position in positions]
+        frame = pl.read_parquet(path, columns=sorted(set(positions)), glob=False)
+        yield [frame[name] for name in names]
+
+    return DataFile(path, prices, "prices", wanted, replace(contents, batches=batches))
 
 
 def _folder(

@@ -36,7 +36,7 @@ def clean_bars(
             f"{owner}: the date or the ticker is missing in {counted(keyless)}. Fill in the key, "
             "or remove such rows."
         )
-    bars = bars.with_columns(_coded(bars["symbol"]))
+    bars = bars.with_columns(_coded(bars["symbol"])).rechunk()
     if not _in_order(*key_arrays(bars)):
         bars = _without_copies(_sorted(bars), owner, notes)
     return _without_closed_days(bars.rechunk(), notes)
@@ -58,11 +58,10 @@ def _coded(symbols: pl.Series) -> pl.Series:
     if (sample != sample.shift()).sum() * 10 > len(sample):
         symbols = symbols.cast(pl.String)
         return symbols.cast(pl.Enum(symbols.unique().sort()))
-    starts = symbols.ne_missing(symbols.shift()).arg_true()
-    names = symbols.gather(starts).cast(pl.String)
-    kind = pl.Enum(names.unique().sort())
-    lengths = np.diff(starts.to_numpy().astype(np.int64), append=len(symbols))
-    return names.cast(kind).gather(np.repeat(np.arange(len(names), dtype=np.uint32), lengths))
+    runs = symbols.rle().struct.unnest()
+    names = runs["value"].cast(pl.String).alias(symbols.name)
+    run = np.repeat(np.arange(len(runs), dtype=np.uint32), runs["len"].to_numpy())
+    return names.cast(pl.Enum(names.unique().sort())).gather(pl.Series(run))
 
 
 @njit(cache=True, nogil=True)

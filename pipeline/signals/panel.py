@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
@@ -73,10 +74,13 @@ def price_panel(
         table = table.join(frame.lazy(), on=keys[1:], how="left", maintain_order="left")
     computed = table.drop("period").collect(engine="in-memory")
 
+    # A stable sort of 16-bit numbers is a radix sort.
+    age = rows.select(pl.col("period") - pl.col("period").min()).to_series()
+    order = np.argsort(age.cast(pl.UInt16).to_numpy(), kind="stable").astype(np.uint32)
+
     def in_date_order(frame: pl.DataFrame, kept: pl.Expr) -> pl.DataFrame:
-        order = pl.int_range(pl.len()).filter(kept)
-        by_date = order.sort_by(pl.col("period").filter(kept), maintain_order=True)
-        return frame[rows.select(by_date).to_series()].cast({"symbol": pl.String})
+        chosen = rows.select(kept.fill_null(False)).to_series().to_numpy()
+        return frame[pl.Series(order[chosen[order]])].cast({"symbol": pl.String})
 
     numbers = pl.col(pl.Float64)
     signals = in_date_order(computed, priced & enough)
@@ -103,6 +107,5 @@ def _left_out(frequency: Frequency, held: set[str]) -> list[str]:
 
 def _unfinished(rows: pl.DataFrame, stated: pl.Expr) -> list[str]:
     last = rows.select(day=stated.max(), end=pl.col("timestamp").max()).row(0)
-    return [f"the prices end on {last[0]}, in a period that is not over, so it has no row."] * (
-        last[0] > last[1]
-    )
+    note = f"the prices end on {last[0]}, in a period that is not over, so it has no row."
+    return [note] if last[0] > last[1] else []

@@ -1,0 +1,58 @@
+"""A study from daily prices: its tables, and the audit of its signals."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+from support.prices import index_of, price_project
+
+from panelgrove.assets.audit import audit_study
+from panelgrove.signals import panel as price_panel
+
+
+def test_the_panel_has_the_newest_whole_period_and_signals_stop_at_the_seal(tmp_path):
+    project = price_project(tmp_path)
+    project.build("signals", "market_features")
+    with project.runner() as runner:
+        stored = runner.require("panel").read("panel")
+        rows = runner.require("labeled_panel").read("labeled_panel").filter(symbol="T07")
+        signals = runner.require("signals").read("signals")
+    assert stored["timestamp"].max() == date(2020, 12, 31)
+    assert stored.columns[:4] == ["timestamp", "symbol", "stated", "size"]
+    assert stored.width == 4 + 30
+    assert signals["timestamp"].max() == date(2020, 4, 30)
+    bars = pl.read_parquet(tmp_path / "bars.parquet").filter(symbol="T07")
+    closes = bars.group_by_dynamic("timestamp", every="1mo").agg(pl.last("close"))["close"]
+    np.testing.assert_allclose(rows["label"], closes.pct_change()[1 : len(rows) + 1])
+
+
+def test_the_audit_passes_with_a_market_and_a_label_of_the_studys_own(tmp_path):
+    project = price_project(
+        tmp_path,
+        market={"path": "index.csv", "date": "timestamp", "close": "close"},
+        label={"path": "returns.csv", "column": "ret", "timing": "same_period"},
+    )
+    bars = pl.read_parquet(tmp_path / "bars.parquet")
+    index_of(bars).write_csv(tmp_path / "index.csv")
+    months = bars.group_by_dynamic("timestamp", every="1mo", group_by="symbol").agg(
+        pl.last("close")
+    )
+    returns = months.with_columns(ret=pl.col("close").pct_change().over("symbol"))
+    returns.write_csv(tmp_path / "returns.csv")
+    assert [f.problem for f in audit_study(project.study_file, project.folder)] == [None] * 3
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [pl.col("r2_sum").shift(-1).over("symbol"), pl.col("close")],
+    ids=["next month's variance", "the level of an adjusted price"],
+)
+def test_the_audit_catches_a_signal_that_looks_ahead(tmp_path, monkeypatch, leak):
+    honest = price_panel.signal_expressions
+    planted = {"planted": leak.alias("planted")}
+    monkeypatch.setattr(price_panel, "signal_expressions", lambda *given: honest(*given) | planted)
+    project = price_project(tmp_path, market=None)
+    project.configure(panel={"features": ["vol_1m", "st_rev"]})
+    for finding in audit_study(project.study_file, project.folder)[1:]:
+        assert "table signals, column planted moved" in finding.problem
