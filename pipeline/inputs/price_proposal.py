@@ -96,7 +96,10 @@ def _recognize(path: Path, written: dict[str, str]) -> dict[str, Any] | None:
             return None
         if "entity" not in roles and (whole or len(files) < 2):
             return None
-        return roles if _is_daily(table, roles) else None
+        # A file may be empty, or too short to tell.
+        with suppress(InputError):
+            if _is_daily(table, roles):
+                return roles
     return None
 
 

@@ -95,5 +95,5 @@ def _evaluate(daily: pl.DataFrame, name: str, signal: OwnSignal) -> pl.DataFrame
 
 
 def _same(first: pl.DataFrame, second: pl.DataFrame) -> bool:
-    values = (frame.to_series(-1).to_numpy() for frame in (first, second))
-    return bool(np.isclose(*values, rtol=1e-6, atol=1e-12, equal_nan=True).all())
+    before, after = (frame.to_series(-1).to_numpy() for frame in (first, second))
+    return bool(np.isclose(before, after, rtol=1e-6, atol=1e-12, equal_nan=True).all())
