@@ -13,6 +13,7 @@ from typing import IO
 
 import polars as pl
 import pyarrow as pa
+import webencodings
 from pyarrow import csv as arrow_csv
 
 from panelgrove.errors import InputError
@@ -32,7 +33,10 @@ def open_text(
     path: Path, settings: FileSettings, section: str, wanted: Collection[str]
 ) -> Contents:
     """The separator is the one that splits a header with the `wanted` names out of the top rows."""
-    with io.TextIOWrapper(decompressed(path), settings.encoding) as stream:
+    with decompressed(path) as start:
+        marked = webencodings.decode(start.read(2), "utf-8")[1].name
+    encoding = marked if settings.encoding == "utf-8" else settings.encoding
+    with io.TextIOWrapper(decompressed(path), encoding) as stream:
         lines = list(islice(stream, TOP_ROWS + (settings.header_row or 0)))
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     tops = {
@@ -46,7 +50,7 @@ def open_text(
     header = headers[separator]
 
     def opened() -> IO[str]:
-        stream = io.TextIOWrapper(decompressed(path), settings.encoding)
+        stream = io.TextIOWrapper(decompressed(path), encoding)
         for _ in range(header.first_data_row):
             stream.readline()
         return stream

@@ -35,7 +35,7 @@ def load_study(path: str | Path, data: Mapping[str, Path] | None = None) -> Stud
             settings = yaml.load(stream, _Loader)
     except OSError as error:
         raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from error
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     for name, file in (data or {}).items():
         if not (isinstance(settings, dict) and isinstance(settings.get(name), dict)):

@@ -1,5 +1,6 @@
 """What every section of the study file has in common."""
 
+import reprlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -78,7 +79,7 @@ def _describe(problem: Any) -> str:
     elif problem["type"] == "value_error":
         cause = str(problem["ctx"]["error"])
     elif problem["type"] == "model_type":
-        cause = f"give `key: value` lines, not {problem['input']!r:.60}."
+        cause = f"give `key: value` lines, not {reprlib.repr(problem['input'])}."
     else:
-        cause = f"{problem['msg']}, not {problem['input']!r}."
+        cause = f"{problem['msg']}, not {reprlib.repr(problem['input'])}."
     return f"{where}: {cause}" if where else cause

@@ -113,7 +113,13 @@ def test_a_zip_holds_one_file(tmp_path):
         assert_reads(path)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_settles_the_encoding(tmp_path, encoding):
+    (path := tmp_path / "panel.csv").write_text("\ufeff" + CLEAN, encoding=encoding)
+    assert_reads(path)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp437"])
 def test_another_encoding_is_a_setting(tmp_path, encoding):
     path = tmp_path / "panel.csv"
     path.write_text("Données\n" + CLEAN, encoding=encoding)

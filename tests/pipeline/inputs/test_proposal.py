@@ -89,10 +89,10 @@ def test_several_files_get_their_roles_in_any_order(saved, tmp_path):
 
 
 def test_the_encoding_is_an_option_and_is_written_down(tmp_path):
-    (path := tmp_path / "panel.csv").write_text(PANEL.write_csv(), encoding="utf-16")
+    (path := tmp_path / "panel.csv").write_text("Données\n" + PANEL.write_csv(), encoding="cp1252")
     with pytest.raises(InputError, match="--encoding"):
         propose_study(path, tmp_path)
-    assert yaml.safe_load(propose_study(path, tmp_path, "utf-16"))["panel"]["encoding"] == "utf-16"
+    assert yaml.safe_load(propose_study(path, tmp_path, "cp1252"))["panel"]["encoding"] == "cp1252"
 
 
 def test_a_file_on_another_drive_gets_its_whole_path(saved, tmp_path, monkeypatch):
