@@ -1,4 +1,4 @@
-"""Further feature files, and the universe. A study that uses neither has none of these stages."""
+"""What variants of a study need: further feature files, a universe, and a list of its settings."""
 
 from dataclasses import replace
 from functools import cache
@@ -14,6 +14,7 @@ from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import panel_files
 from panelgrove.inputs.joined import joined_files
 from panelgrove.panel.columns import feature_names
+from panelgrove.records.finished import SETTINGS_FILE, flat_settings
 from panelgrove.study import Study
 from panelgrove.study.data import PanelSettings
 
@@ -96,10 +97,27 @@ def universe(settings: Study, build: Build) -> None:
     build.draft.write(universe=rows.select(*KEYS, left_out=left_out(rows, columns, settings)))
 
 
+_DECISIVE = [key for key in Study.model_fields if key not in ("name", "schedule", "compute")]
+
+
+@stage(
+    group="publishing",
+    settings=_DECISIVE,
+    state=lambda runner: flat_settings(runner.study.model_dump(include=set(_DECISIVE))),
+    exports=(),
+    pages=SETTINGS_FILE,
+    audited=False,
+)
+def study_settings(build: Build) -> None:
+    """study_settings.csv: every setting that can change a result, for `panelgrove compare`."""
+    rows = pl.DataFrame(list(build.state.items()), ["setting", "value"], orient="row")
+    build.draft.write_file(SETTINGS_FILE, rows.write_csv().encode())
+
+
 def stages_for(study: Study) -> list[Stage]:
     # A panel that holds its own label keeps its empty rows only if a further file may fill them.
     apart = study.prices is None and study.label.path is not None
-    return list(_stages(bool(study.panel.join), study.universe.narrows, apart))
+    return [*_stages(bool(study.panel.join), study.universe.narrows, apart), study_settings]
 
 
 @cache

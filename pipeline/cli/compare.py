@@ -2,6 +2,67 @@
 
 from pathlib import Path
 
+import polars as pl
+
+from panelgrove.cli.terminal import _say, _table
+from panelgrove.records.comparison import Comparison, compare_studies
+from panelgrove.report.wording import count
+
+LEVEL = 0.05
+SETTINGS = {name: (name, "") for name in ("setting", "first", "second")}
+DECISIONS = {
+    "feature": ("feature", ""),
+    "decision_before": ("first", ""),
+    "decision_after": ("second", ""),
+    "ic_mean_before": ("first IC", "+.4f"),
+    "ic_mean_after": ("second IC", "+.4f"),
+}
+MEASURES = {"ic": ("IC", "+.4f"), "net": ("net return per period", "+.2%")}
+
 
 def show_comparison(first: Path, second: Path) -> None:
-    raise NotImplementedError
+    found = compare_studies(first, second)
+    _say(f"First:   {first}", f"Second:  {second}")
+    _say(f"They read {'the same' if found.same_data else 'different'} data files.")
+    if len(found.settings):
+        _table("Settings that differ", found.settings, SETTINGS)
+    elif not found.notes:
+        _say("", "No setting differs.")
+    _decisions(found)
+    _tests(found.tests)
+    if found.notes:
+        _say("", *(f"Note: {note}" for note in found.notes))
+
+
+def _decisions(found: Comparison) -> None:
+    changed = found.decisions.filter(pl.col("change") != "evidence").with_columns(
+        pl.format("{} ({})", f"decision_{side}", pl.col(f"note_{side}").str.replace_all("_", " "))
+        .fill_null(pl.col(f"decision_{side}"))
+        .alias(f"decision_{side}")
+        for side in ("before", "after")
+    )
+    if len(changed):
+        _table("Decisions that changed", changed, DECISIONS)
+    elif len(found.decisions) or not found.notes:
+        _say("", "No decision changed.")
+    if moved := len(found.decisions) - len(changed):
+        _say(f"The evidence moved for {count(moved, 'feature')} with the same decision.")
+
+
+def _tests(tests: pl.DataFrame) -> None:
+    one, other = pl.col("first_model"), pl.col("second_model")
+    name = pl.when(one == other).then(one).otherwise(pl.format("{} / {}", one, other))
+    tests, verdicts = tests.with_columns(models=name), []
+    for measure, (words, form) in MEASURES.items():
+        rows = tests.filter(measure=measure)
+        columns = {"models": ("model", ""), "n_periods": ("dates", ",")}
+        columns |= {name: (name, form) for name in ("first", "second", "difference")}
+        columns |= {"t": ("t", "+.2f"), "p_holm": ("Holm p", "p")}
+        columns |= {"reason": ("no test, as", "")} if rows["reason"].count() else {}
+        if len(rows):
+            _table(f"Mean {words}, on common validation dates", rows, columns)
+        for row in rows.filter(pl.col("p_holm") < LEVEL).iter_rows(named=True):
+            side = "second" if row["difference"] > 0 else "first"
+            verdicts.append(f"The {words} of {row['models']} is higher in the {side} study.")
+    if tests["p_holm"].count():
+        _say("", *verdicts or [f"No difference is significant at {LEVEL:.0%}, after adjustment."])

@@ -26,7 +26,7 @@ def test_a_universe_gives_the_tables_of_a_file_filtered_beforehand(tmp_path):
 
     found, expected = narrowed.tables(), filtered.tables()
     assert len(expected) > 20
-    for name in expected.keys() - {"row_accounting", "study_settings"}:
+    for name in expected.keys() - {"row_accounting"}:
         assert_frame_equal(found[name], expected[name], check_exact=True)
     counts = dict(found["row_accounting"].iter_rows())
     assert sum(counts.values()) == len(rows)

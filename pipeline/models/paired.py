@@ -1,0 +1,85 @@
+"""Paired tests of two studies' models, on the dates that both have."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from panelgrove.evaluation.ic import ic_test
+from panelgrove.evaluation.inference import MeanTest, mean_test
+from panelgrove.numerics.holm import holm
+
+KEYS = ["timestamp", "symbol"]
+SERIES = {"ic": "model_ic", "net": "portfolio_returns"}
+"""Each measure, and the table that holds it by model and date."""
+SCHEMA: dict[str, Any] = {
+    **dict.fromkeys(("measure", "first_model", "second_model"), pl.String),
+    "n_periods": pl.Int64,
+    **dict.fromkeys(("first", "second", "difference", "t", "p_value", "p_holm"), pl.Float64),
+    **dict.fromkeys(("basis", "reason"), pl.String),
+}
+
+Tables = Mapping[str, pl.DataFrame]
+
+
+def paired_tests(
+    first: Tables, second: Tables, pairs: list[tuple[str, str]], horizon: int, firms: bool
+) -> pl.DataFrame:
+    """A row of `SCHEMA` for each pair of models, and each measure that both studies have.
+
+    Args:
+        first: A study's `predictions`, `model_ic` and `portfolio_returns`, or some of them.
+        second: The other's. Differences are the second less the first.
+        pairs: A model of the first study, and the one of the second to test it against.
+        horizon: The periods that a label spans.
+        firms: Whether `symbol` follows a firm through time.
+    """
+    records = []
+    for measure, table in SERIES.items():
+        for one, other in pairs if table in first and table in second else ():
+            sides = [
+                tables[table].filter(model=model).select("timestamp", pl.col(measure).alias(side))
+                for side, tables, model in (("first", first, one), ("second", second, other))
+            ]
+            both = sides[0].join(sides[1], on="timestamp").drop_nulls().sort("timestamp")
+            gaps, basis = both["second"] - both["first"], "dates"
+            test = mean_test(gaps.to_numpy(), horizon=horizon)
+            if both.is_empty() or not (gaps != 0).any():
+                reason = "they are the same" if len(both) else "no date has both"
+                test = MeanTest(len(both), test.mean, reason=reason)
+            elif measure == "ic" and firms:
+                rows = _same_rows(first, second, one, other, both["timestamp"])
+                if rows is not None:
+                    test = ic_test(rows, "second", "label", *KEYS, horizon, 3, against="first")
+                    basis = "firms"
+            records.append(
+                {"measure": measure, "first_model": one, "second_model": other}
+                | both.select(pl.col("first", "second").mean()).row(0, named=True)
+                | {"n_periods": test.n, "difference": test.mean, "t": test.t}
+                | {"p_value": test.p_value, "basis": basis, "reason": test.reason}
+            )
+    tests = pl.DataFrame(records, SCHEMA)
+    p_values = tests["p_value"].to_numpy()
+    adjusted, tested = np.full(len(tests), np.nan), ~np.isnan(p_values)
+    adjusted[tested] = holm(p_values[tested])
+    return tests.with_columns(p_holm=adjusted).fill_nan(None)
+
+
+def _same_rows(
+    first: Tables, second: Tables, one: str, other: str, dates: pl.Series
+) -> pl.DataFrame | None:
+    """Both models' predictions, if on these dates they score the same firms against one label."""
+    if "predictions" not in first or "predictions" not in second:
+        return None
+    left, right = (
+        tables["predictions"]
+        .filter(pl.col("timestamp").is_in(dates.implode()), model=model)
+        .select(*KEYS, "label", "prediction")
+        .drop_nulls()
+        .sort(KEYS)
+        for tables, model in ((first, one), (second, other))
+    )
+    if not left.drop("prediction").equals(right.drop("prediction")):
+        return None
+    return left.rename({"prediction": "first"}).with_columns(second=right["prediction"])

@@ -1,0 +1,103 @@
+"""Two finished studies side by side. No table of the holdout is read."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from panelgrove.evaluation.ledger.changes import ledger_changes
+from panelgrove.models.paired import SCHEMA, SERIES, paired_tests
+from panelgrove.records.finished import SETTINGS_FILE, FinishedStudy
+
+_TABLES = ("triage_ledger", "predictions", *SERIES.values())
+_LEDGER = {"feature": str, "decision": str, "note": str, "ic_mean": float, "n_periods": int}
+_LACKING = {
+    "triage_ledger": "decisions are",
+    "model_ic": "the models' IC is",
+    "portfolio_returns": "net returns are",
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How a second study differs from a first."""
+
+    settings: pl.DataFrame
+    """setting, first and second, of those that differ. A value is JSON, or null if it is absent."""
+    decisions: pl.DataFrame
+    """As `ledger_changes`: `_before` is the first study, and `_after` the second."""
+    tests: pl.DataFrame
+    """A paired test of the second less the first, for each pair of models and each measure."""
+    same_data: bool
+    """Whether the two studies read files with the same content."""
+    notes: list[str]
+    """What could not be compared, and why."""
+
+
+def compare_studies(first: str | Path, second: str | Path) -> Comparison:
+    """Which settings differ, which decisions changed, and paired tests of the models.
+
+    Args:
+        first: One study's results folder.
+        second: The other's.
+    """
+    studies = FinishedStudy(first), FinishedStudy(second)
+    settings = [study.settings() for study in studies]
+    tables = [{n: t for n in _TABLES if (t := study.table(n)) is not None} for study in studies]
+    notes = [
+        f"{study.folder} has no {table}, so {what} not compared. Run that study again, whole."
+        for study, held in zip(studies, tables, strict=True)
+        for table, what in _LACKING.items()
+        if table not in held
+    ]
+    keys = list(settings[0] | settings[1]) if all(settings) else []
+    for study, held in zip(studies, settings, strict=True):
+        if not held:
+            notes.append(
+                f"{study.folder} does not say its settings, which the tests need too. Run that "
+                "study again, whole."
+            )
+        elif SETTINGS_FILE not in study.files:
+            keys = [key for key in keys if key in held]
+            notes.append(
+                f"{study.folder} was written by an earlier version, so settings that it lacks are "
+                "not listed, and results may differ because the methods do."
+            )
+    rows = [(key, *(held.get(key) for held in settings)) for key in keys]
+    differing = pl.DataFrame(
+        [row for row in rows if (row[1] or "null") != (row[2] or "null")],
+        dict.fromkeys(("setting", "first", "second"), pl.String),
+        orient="row",
+    )
+    ledgers = [held["triage_ledger"] for held in tables if "triage_ledger" in held]
+    before, after = ledgers if len(ledgers) == 2 else [pl.DataFrame(schema=_LEDGER)] * 2
+    tests = _tests(tables, settings, notes) if all(settings) else pl.DataFrame(schema=SCHEMA)
+    same_data = studies[0].data_digest == studies[1].data_digest
+    return Comparison(differing, ledger_changes(before, after), tests, same_data, notes)
+
+
+def _tests(
+    tables: list[dict[str, pl.DataFrame]], settings: list[dict[str, str]], notes: list[str]
+) -> pl.DataFrame:
+    """A model meets its namesake, or else the other study's baseline."""
+
+    def both(key: str, default: str = "null") -> list[str]:
+        return [json.loads(held.get(key, default)) for held in settings]
+
+    lagged = [timing == "features_lagged" for timing in both("label.timing")]
+    if any(one != other for one, other in (both("panel.frequency"), both("label.horizon"), lagged)):
+        notes.append(
+            "The models are not tested: the studies differ in frequency, horizon or timing, so "
+            "one date does not stand for the same returns in both."
+        )
+        return pl.DataFrame(schema=SCHEMA)
+    ones, others = (
+        held["model_ic"]["model"].unique(maintain_order=True).to_list() if "model_ic" in held else []
+        for held in tables
+    )
+    baselines = both("baseline", '"ridge"')
+    pairs = [(model, model if model in others else baselines[1]) for model in ones]
+    pairs += [(baselines[0], model) for model in others if model not in ones]
+    horizon, firms = int(both("label.horizon")[0]), all(both("panel.entity"))
+    return paired_tests(tables[0], tables[1], list(dict.fromkeys(pairs)), horizon, firms)
