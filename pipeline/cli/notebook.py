@@ -1,5 +1,6 @@
 """`panelgrove run` as one call, for notebooks and scripts."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -66,7 +67,9 @@ def run_study(
     """
     location = Location.of(study, out)
     all_files(location.load())
-    with location.locked():
+    with location.locked(), warnings.catch_warnings():
+        # Inside a running event loop, Dagster cannot tidy a loop of its own that it never used.
+        warnings.filterwarnings("ignore", "coroutine .*shutdown_asyncgens", RuntimeWarning)
         launch.run_study(location, [select] if isinstance(select, str) else select, fold, reason)
         done = FinishedStudy(location.folder)
         names = [Path(file).stem for file in done.files]

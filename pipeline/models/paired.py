@@ -51,7 +51,9 @@ def paired_tests(
             elif measure == "ic" and firms:
                 rows = _same_rows(first, second, one, other, both["timestamp"])
                 if rows is not None:
-                    test = ic_test(rows, "second", "label", *KEYS, horizon, 3, against="first")
+                    test = ic_test(
+                        rows, "second", "label", "timestamp", "symbol", horizon, 3, against="first"
+                    )
                     basis = "firms"
             records.append(
                 {"measure": measure, "first_model": one, "second_model": other}

@@ -66,7 +66,7 @@ def compare_studies(first: str | Path, second: str | Path) -> Comparison:
             )
     rows = [(key, *(held.get(key) for held in settings)) for key in keys]
     differing = pl.DataFrame(
-        [row for row in rows if (row[1] or "null") != (row[2] or "null")],
+        [row for row in rows if json.loads(row[1] or "null") != json.loads(row[2] or "null")],
         dict.fromkeys(("setting", "first", "second"), pl.String),
         orient="row",
     )
@@ -93,7 +93,9 @@ def _tests(
         )
         return pl.DataFrame(schema=SCHEMA)
     ones, others = (
-        held["model_ic"]["model"].unique(maintain_order=True).to_list() if "model_ic" in held else []
+        held["model_ic"]["model"].unique(maintain_order=True).to_list()
+        if "model_ic" in held
+        else []
         for held in tables
     )
     baselines = both("baseline", '"ridge"')

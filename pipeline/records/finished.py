@@ -19,7 +19,7 @@ _ON_THE_PAGE = re.compile(r'<pre id="settings">(.*?)</pre>', re.DOTALL)
 
 def flat_settings(settings: dict[Any, Any], prefix: str = "") -> dict[str, str]:
     """Each setting's value as JSON, under its dotted key. Files are given by name alone."""
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in settings.items():
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
             value = dict(enumerate(value, 1))

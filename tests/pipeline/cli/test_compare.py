@@ -28,7 +28,7 @@ def variants(tmp_path_factory):
     projects[0].edit_panel(lambda rows: rows.drop("a"))
     projects[1].edit_panel(lambda rows: rows.rename({"a": NAME}))
     projects[1].configure(portfolio={"cost_bps": 5})
-    projects[2].configure(universe={"where": "price > 9"})
+    projects[2].configure(universe={"where": "price > 9"}, portfolio={"cost_bps": 10.0})
     for project in projects:
         project.build()
     return projects
@@ -43,7 +43,8 @@ def printed(first, second, status=0):
 def test_a_signal_that_adds_is_found_by_paired_tests(variants):
     without, with_it, _ = variants
     found = compare_studies(without.folder, with_it.folder)
-    assert found.settings.rows() == [("portfolio.cost_bps", "10.0", "5.0")]
+    ((setting, *values),) = found.settings.rows()
+    assert (setting, *map(json.loads, values)) == ("portfolio.cost_bps", 10, 5)
     assert found.decisions.filter(change="added")["feature"].to_list() == [NAME]
     assert not found.same_data and found.notes == []
 
@@ -67,6 +68,8 @@ def test_studies_of_different_firms_are_paired_by_date(variants):
     test = compare_studies(variants[1].folder, variants[2].folder).tests.row(0, named=True)
     one, other = (project.table("model_ic")["ic"] for project in variants[1:])
     assert test["basis"] == "dates"
+    settings = compare_studies(variants[0].folder, variants[2].folder).settings
+    assert settings.rows() == [("universe.where", "null", '"price > 9"')]
     assert test["t"] == pytest.approx(mean_test((other - one).to_numpy()).t)
 
 
