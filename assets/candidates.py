@@ -1,8 +1,176 @@
 """Alphas, and whether a signal adds anything."""
 
-from panelgrove.cache.stage import Stage
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from panelgrove.assets.development import SEAL
+from panelgrove.assets.evaluation import SETTINGS
+from panelgrove.cache.build import Build
+from panelgrove.cache.capacity import folds_at_once
+from panelgrove.cache.entry import Entry
+from panelgrove.cache.pool import Pool
+from panelgrove.cache.runner import Runner
+from panelgrove.cache.sources import class_digests
+from panelgrove.cache.stage import Stage, stage
+from panelgrove.errors import GuardError
+from panelgrove.inputs.files import expand
+from panelgrove.panel.columns import feature_names
+from panelgrove.panel.fold import Fold, read_folds
+from panelgrove.panel.stored import load_ranked
 from panelgrove.study import Study
+
+_ALPHAS = ("factors.market", "label.horizon", "panel.entity", "panel.frequency", "panel.size")
+
+
+def _factor_files(study: Study) -> list[Path]:
+    return [] if study.factors is None else expand(study.factors.path, "factors")
+
+
+@stage(group="inputs", settings="factors", files=_factor_files, sealed=True)
+def factors(settings: Study, build: Build) -> None:
+    """The factors' returns, each dated by the last day of the period in which it was earned."""
+    from panelgrove.inputs.factors import read_factors
+
+    assert settings.factors is not None
+    build.draft.write(factors=read_factors(settings.factors))
+
+
+@stage(
+    group="development",
+    needs="factors",
+    checks=(SEAL,),
+    exports="factor_returns",
+    point_in_time="factor_returns",
+)
+def factor_returns(folds: Entry, build: Build) -> pl.DataFrame:
+    """The factors' returns up to the seal, as decimals."""
+    seal = folds.read("seal").item()
+    known = build.inputs["factors"].read("factors").filter(pl.col("timestamp") < seal)
+    sealed = known.filter(pl.col("timestamp") >= seal).height
+    problem = f"{sealed} factor returns are from the seal of {seal} or later. {GuardError.REMEDY}"
+    build.check(SEAL, problem if sealed else None)
+    return known
+
+
+@stage(group="evaluation", settings=_ALPHAS, exports=("factor_alphas", "factor_loadings"))
+def factor_alphas(
+    spread_timeseries: pl.DataFrame,
+    tradability: pl.DataFrame,
+    factor_returns: pl.DataFrame,
+    settings: Study,
+) -> dict[str, pl.DataFrame]:
+    """Each feature's spread, regressed on the market and on all the factors."""
+    from panelgrove.evaluation.alphas import feature_alphas
+
+    return feature_alphas(spread_timeseries, tradability, factor_returns, settings)
+
+
+@stage(group="models", settings=_ALPHAS, exports=("portfolio_alphas", "portfolio_loadings"))
+def portfolio_alphas(
+    portfolio_returns: pl.DataFrame,
+    labeled_panel: Entry,
+    factor_returns: pl.DataFrame,
+    settings: Study,
+) -> dict[str, pl.DataFrame]:
+    """Each model's portfolio, regressed on the market and on all the factors."""
+    from panelgrove.evaluation import alphas
+
+    calendar, has_returns = labeled_panel.read("calendar"), "returns" in labeled_panel.tables
+    return alphas.portfolio_alphas(
+        portfolio_returns, calendar, factor_returns, settings, has_returns=has_returns
+    )
+
+
+@stage(
+    group="evaluation",
+    settings=(*SETTINGS, "candidates", "controls", "factors.market", "portfolio"),
+    exports=("candidate_verdicts", "candidate_tests"),
+    pages=("candidates.html", "candidate_verdicts.csv", "candidate_tests.csv"),
+)
+def candidate_verdicts(
+    labeled_panel: Entry,
+    triage_ledger: pl.DataFrame,
+    feature_correlations: pl.DataFrame,
+    settings: Study,
+    build: Build,
+    factor_returns: pl.DataFrame | None = None,
+) -> dict[str, pl.DataFrame]:
+    """Whether each candidate adds anything to its controls: alphas, sorts, Fama-MacBeth and
+    spanning."""
+    from panelgrove.evaluation.candidates.protocol import assay, choose_controls
+    from panelgrove.evaluation.candidates.stored import load_features
+    from panelgrove.report.candidates import candidates_page
+    from panelgrove.report.exports import to_csv
+
+    controls = choose_controls(triage_ledger, feature_correlations, settings)
+    needed = [*controls, *(name for names in controls.values() for name in names)]
+    panel = load_features(labeled_panel, [*needed, settings.triage.breakpoints])
+    tables = assay(panel, controls, triage_ledger, factor_returns, settings)
+    build.draft.write_file("candidates.html", candidates_page(tables).encode())
+    for name, table in tables.items():
+        build.draft.write_file(f"{name}.csv", to_csv(table).encode())
+    build.show(
+        {"candidates": len(controls), "add": int(tables["candidate_verdicts"]["adds"].sum())}
+    )
+    return tables
+
+
+def _classes(runner: Runner) -> list[str]:
+    return class_digests(runner.study)
+
+
+@stage(
+    group="models",
+    settings=(
+        *("candidates", "baseline", "models", "trees", "fit_label", "frontier"),
+        *("label", "panel", "triage.min_obs"),
+    ),
+    state=_classes,
+    exports="candidate_models",
+)
+def candidate_models(
+    labeled_panel: Entry,
+    folds: pl.DataFrame,
+    fold_triage: pl.DataFrame,
+    settings: Study,
+    pool: Pool,
+) -> pl.DataFrame:
+    """The baseline model's validation IC with and without each candidate, with a paired test."""
+    from panelgrove.evaluation.candidates import in_model
+    from panelgrove.evaluation.names import matching
+
+    table = labeled_panel.tables["labeled_panel"]
+    features = feature_names(table.columns)
+    candidates = matching(settings.candidates, features, "candidates")
+    windows = [fold for fold in read_folds(folds) if fold.fold in fold_triage["fold"]]
+    rows = max(
+        sum(part.rows for part in table.parts if part.overlaps(fold.train_start, fold.val_end))
+        for fold in windows
+    )
+    refit = partial(_refit, labeled_panel, fold_triage, candidates, settings)
+    predictions = pool.map(refit, windows, folds_at_once(rows, len(features)), unit="folds")
+    return in_model.candidate_models(pl.concat(predictions), candidates, settings)
+
+
+def _refit(
+    ranked: Entry, ledgers: pl.DataFrame, candidates: list[str], settings: Study, fold: Fold
+) -> pl.DataFrame:
+    from panelgrove.assets.models import _past_returns
+    from panelgrove.evaluation.candidates.in_model import paired_predictions
+    from panelgrove.models import FoldData
+
+    data = FoldData(
+        panel=load_ranked(ranked, fold.train_start, fold.val_end),
+        fold=fold,
+        triage=ledgers.filter(fold=fold.fold),
+        returns=_past_returns(ranked, settings) if settings.trees.needs_returns else None,
+    )
+    return paired_predictions(data, candidates, settings)
 
 
 def stages_for(study: Study) -> list[Stage]:
-    return []
+    alphas = [factors, factor_returns, factor_alphas, portfolio_alphas]
+    verdicts = [candidate_verdicts, candidate_models]
+    return [*(alphas if study.factors else []), *(verdicts if study.candidates else [])]

@@ -37,7 +37,7 @@ def _period_statistics(
 
 @stage(
     group="evaluation",
-    settings=SETTINGS,
+    settings=(*SETTINGS, "candidates"),
     exports=(
         "triage_ledger",
         "coverage_profile",
@@ -46,6 +46,7 @@ def _period_statistics(
         "feature_shapes",
         "search_accounting",
         "correlated_pairs",
+        "feature_correlations",
         "family_strength",
         "funnel",
     ),

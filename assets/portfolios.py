@@ -2,6 +2,7 @@
 
 from datetime import date
 from functools import partial
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -14,31 +15,41 @@ from panelgrove.cache.stage import stage
 from panelgrove.panel.stored import block_dates, load_ranked
 from panelgrove.study import Study
 
+if TYPE_CHECKING:
+    from panelgrove.evaluation.tradability.blocks import Measured, Plan
+
+_BLOCKS_AT_ONCE = 16
+"""A block's result has a number for each firm and feature, so few are held before merging."""
 TABLES = ("portfolio_scores", "portfolio_returns", "portfolio_years", "portfolio_costs")
 
 
 @stage(
     group="evaluation",
     settings=SETTINGS,
-    exports=("tradability", "ic_decay", "spread_timeseries"),
+    exports=("tradability", "ic_decay", "spread_timeseries", "ic_by_group"),
     chart="spreads",
 )
 def tradability(
-    labeled_panel: Entry, triage_ledger: pl.DataFrame, settings: Study, pool: Pool
+    labeled_panel: Entry,
+    triage_ledger: pl.DataFrame,
+    feature_correlations: pl.DataFrame,
+    settings: Study,
+    pool: Pool,
 ) -> dict[str, pl.DataFrame]:
-    """What each feature would earn and cost: spreads, turnover, neutral IC, decay and
-    Fama-MacBeth."""
-    from panelgrove import evaluation
+    """What each feature would earn and cost: spreads, turnover, neutral IC, decay, Fama-MacBeth,
+    and the IC by size and sector."""
+    from panelgrove.evaluation.tradability.blocks import Plan, tables_of_blocks
 
-    measure = partial(_trading_statistics, labeled_panel, triage_ledger, settings)
-    blocks = pool.map(measure, block_dates(labeled_panel), unit="blocks")
-    return evaluation.tradability(pl.concat(blocks), settings)
+    calendar = labeled_panel.read("calendar")
+    plan = Plan.of(calendar, triage_ledger, feature_correlations, settings)
+    measure, dates = partial(_measure, labeled_panel, plan, settings), block_dates(labeled_panel)
+    waves = (dates[at : at + _BLOCKS_AT_ONCE] for at in range(0, len(dates), _BLOCKS_AT_ONCE))
+    blocks = (block for wave in waves for block in pool.map(measure, wave, unit="blocks"))
+    return tables_of_blocks(blocks, plan, settings)
 
 
-def _trading_statistics(
-    ranked: Entry, ledger: pl.DataFrame, settings: Study, dates: tuple[date, date]
-) -> pl.DataFrame:
-    from panelgrove.evaluation import trading_statistics
+def _measure(ranked: Entry, plan: "Plan", settings: Study, dates: tuple[date, date]) -> "Measured":
+    from panelgrove.evaluation.tradability.blocks import measure_block
 
     calendar, lags = ranked.read("calendar")["timestamp"], settings.triage.decay_lags
     earlier = calendar.filter(calendar < dates[0]).tail(settings.label.horizon)
@@ -46,7 +57,7 @@ def _trading_statistics(
     later = calendar.filter(calendar > dates[1])
     reach = later[lags] if len(later) > lags else date.max
     returns = ranked.read_dates("returns", dates[0], reach) if "returns" in ranked.tables else None
-    return trading_statistics(load_ranked(ranked, *dates), previous, returns, ledger, settings)
+    return measure_block(load_ranked(ranked, *dates), previous, returns, plan, settings)
 
 
 @stage(

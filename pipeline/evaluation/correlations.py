@@ -1,11 +1,14 @@
 """The correlations between features' ranks, by date and on average."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 from scipy.spatial.distance import squareform
 
 from panelgrove.evaluation.arrays import packed_mean
 from panelgrove.evaluation.ranks import centre_ranks
+from panelgrove.notes import LEAK
 from panelgrove.numerics.arithmetic import ratio
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import date_chunks
@@ -54,3 +57,31 @@ def average_correlations(period_correlations: pl.DataFrame, features: int) -> np
     """The symmetric matrix of mean correlations, with 0 for a pair that was never seen together."""
     means, _ = packed_mean(period_correlations, np.float32, features * (features - 1) // 2)
     return squareform(np.nan_to_num(means))[:features, :features] + np.eye(features)
+
+
+def correlation_table(correlation: np.ndarray, features: pl.Series) -> pl.DataFrame:
+    """The whole matrix as a row per ordered pair, null for one that was never seen together."""
+    a, b = np.indices(correlation.shape, dtype=np.uint32).reshape(2, -1)
+    values = np.where(correlation == 0, np.nan, correlation).ravel()
+    return pl.DataFrame(
+        {"feature_a": features.gather(a), "feature_b": features.gather(b), "correlation": values},
+        nan_to_null=True,
+    )
+
+
+def closest_features(
+    correlations: pl.DataFrame,
+    ledger: pl.DataFrame,
+    count: int,
+    features: Iterable[str] | None = None,
+) -> dict[str, list[str]]:
+    """Each feature's nearest others by absolute correlation, nearest first, and never a leak."""
+    names = sorted(ledger["feature"])
+    size = correlations["correlation"].fill_null(0).abs().to_numpy().reshape(len(names), -1).copy()
+    np.fill_diagonal(size, 0)
+    size[:, np.isin(names, ledger.filter(note=LEAK)["feature"].to_list())] = 0
+    rows = dict(zip(names, size, strict=True))
+    return {
+        name: [names[at] for at in np.argsort(-rows[name], kind="stable")[:count] if rows[name][at]]
+        for name in (names if features is None else features)
+    }

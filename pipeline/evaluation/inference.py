@@ -13,7 +13,7 @@ from panelgrove.errors import InputError
 
 _FDR_METHODS = {"bh": "indep", "by": "negcorr"}
 """statsmodels names each method by the dependence that it allows."""
-_MIN_HORIZONS = 3
+MIN_HORIZONS = 3
 """On a shorter series even the slowest cosines miss the overlap, and the test errs over 7%."""
 
 
@@ -96,8 +96,8 @@ def mean_test(values: ArrayLike, *, horizon: int = 1, firm_covariance: float = 0
     products = lagged @ np.arange(lags, 0, -1) / (lags + 1)
     hac_se = math.sqrt((squares + 2 * products) / (n * (n - 1)))
     naive_se = math.sqrt(squares / (n * (n - 1)))
-    if n < _MIN_HORIZONS * horizon:
-        reason = f"the series is shorter than {_MIN_HORIZONS} horizons"
+    if n < MIN_HORIZONS * horizon:
+        reason = f"the series is shorter than {MIN_HORIZONS} horizons"
         return MeanTest(n, mean, naive_se, lags, hac_se, reason=reason)
     terms = cosine_terms(n, horizon)
     variance = float(cosine_variance(errors, terms))
@@ -106,6 +106,13 @@ def mean_test(values: ArrayLike, *, horizon: int = 1, firm_covariance: float = 0
         return MeanTest(n, mean, naive_se, lags, hac_se, reason=reason)
     se = math.sqrt(variance + firm_covariance / n**2)
     return MeanTest(n, mean, naive_se, lags, hac_se, se, terms)
+
+
+def firm_mean_test(values: np.ndarray, horizon: int, firm_se: float) -> MeanTest:
+    """`mean_test`, given the root of what firms add to the variance of the mean, or NaN."""
+    periods = np.count_nonzero(~np.isnan(values))
+    covariance = 0.0 if math.isnan(firm_se) else float(firm_se * periods) ** 2
+    return mean_test(values, horizon=horizon, firm_covariance=covariance)
 
 
 def cosine_terms(n: int, horizon: int) -> int:

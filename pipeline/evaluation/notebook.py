@@ -3,24 +3,33 @@
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 from pydantic import ValidationError
 
+from panelgrove.evaluation.alphas import feature_alphas
+from panelgrove.evaluation.candidates.protocol import assay, choose_controls
 from panelgrove.evaluation.ledger.development import triage_tables
 from panelgrove.evaluation.ledger.stability import windows_back
-from panelgrove.evaluation.notebook_rows import development_rows
+from panelgrove.evaluation.notebook_factors import factor_section, given_factors
+from panelgrove.evaluation.notebook_rows import chosen_features, labelled_rows
 from panelgrove.evaluation.periods import period_statistics
 from panelgrove.evaluation.preparation import rank_block
-from panelgrove.evaluation.tradability.by_date import trading_statistics
-from panelgrove.evaluation.tradability.summary import tradability
+from panelgrove.evaluation.tradability.blocks import Plan, measure_block, tables_of_blocks
 from panelgrove.inputs.frames import Frame, like, to_polars
 from panelgrove.study import Study
 from panelgrove.study.data import PERIODS_PER_YEAR, YEARS, Frequency
 from panelgrove.study.section import refusal
 from panelgrove.study.triage import TriageSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SUMMARY = ("feature", "decision", "confirmed", "ic_mean", "t", "ic_ir", "hit_rate")
+_SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,11 +46,47 @@ class Triage:
     correlated_pairs: Any
     family_strength: Any
     funnel: Any
+    feature_correlations: Any = None
     tradability: Any = None
     ic_decay: Any = None
     spread_timeseries: Any = None
+    ic_by_group: Any = None
+    factor_alphas: Any = None
+    factor_loadings: Any = None
+    candidate_verdicts: Any = None
+    candidate_tests: Any = None
+
+    def summary(self) -> Any:
+        """A row per feature, strongest decision first, with the columns that are read most."""
+        return like(self._summary(), self.ledger)
+
+    def _summary(self) -> pl.DataFrame:
+        table = to_polars(self.ledger).select(_SUMMARY)
+        for source, columns in (
+            (self.tradability, ("annual_spread", "spread_t", "fama_macbeth_t")),
+            (self.candidate_verdicts, ("adds",)),
+        ):
+            if source is not None:
+                more = to_polars(source).select("feature", *columns)
+                table = table.join(more, on="feature", how="left", maintain_order="left")
+        return table
+
+    def _verdicts(self) -> list[str]:
+        found = self.candidate_verdicts
+        return [] if found is None else to_polars(found)["verdict"].to_list()
+
+    def _leading(self) -> "pd.DataFrame":
+        return self._summary().head(_SHOWN).to_pandas().round(3)
+
+    def _repr_html_(self) -> str:
+        lines = "".join(f"<p>{escape(line)}</p>" for line in (self._counts(), *self._verdicts()))
+        return lines + self._leading().to_html(index=False, na_rep="")
 
     def __repr__(self) -> str:
+        table = self._leading().astype(object).fillna("").to_string(index=False)
+        return "\n".join([self._counts(), table, *self._verdicts()])
+
+    def _counts(self) -> str:
         search = to_polars(self.search_accounting).row(0, named=True)
         stopped = (to_polars(self.ledger)["decision"] == "STOP").sum()
         return (
@@ -73,13 +118,17 @@ def triage(
     sample_firms: int | None = None,
     settings: TriageSettings | Mapping[str, Any] | None = None,
     tradable: bool = True,
+    timing: Literal["forward", "same_period", "price", "features_lagged"] = "forward",
+    factors: Frame | str | Path | Mapping[str, Any] | None = None,
+    candidates: str | Sequence[str] = (),
+    controls: str | Sequence[str] | None = None,
 ) -> Triage:
     """Measure, test and decide on each feature of a long panel, as a study's ledger does.
 
     Args:
         frame: A Polars or pandas panel with a row per firm and period, in any order.
-        features: The numeric column or columns to evaluate. They are known at the row's date.
-        label: The column of returns earned over the `horizon` periods after the row's date.
+        features: The numeric columns to evaluate, by name or glob. They are known at the row's date.
+        label: The column of returns or prices, as `timing` says.
         date: The column of dates.
         entity: The column that names the firm. Without it, nothing follows a firm through time,
             so the mean test has no firm term and confirms persistent features too often.
@@ -99,33 +148,51 @@ def triage(
         interactions: New features, each the product of two members' centred ranks.
         sample_firms: Use only this many firms, chosen by a hash of `entity`.
         settings: The keys of a study's `triage` section.
-        tradable: Whether to compute `tradability`, `ic_decay` and `spread_timeseries`.
+        tradable: Whether to compute `tradability`, `ic_decay`, `spread_timeseries` and
+            `ic_by_group`. Factors need them, and so turn this on.
+        timing: As a study's `label.timing`. With `forward`, the label was earned over the `horizon`
+            periods after the row's date, and with `same_period`, in the row's own period.
+        factors: Factor returns, dated by the period earned: a frame, the path of a file, or the
+            keys of a study's `factors` section.
+        candidates: The features to test for whether they add anything, by name or glob.
+        controls: What they are tested against. By default, each one's six closest features.
     """
     panel = {"date": date, "entity": entity, "size": size, "group": group, "frequency": frequency}
     target = {"horizon": horizon, "variant": variant, "winsorize": winsorize}
     length = PERIODS_PER_YEAR.get(frequency, 1) if window_length is None else window_length
     study = _study(
         panel={"path": ".", "sample_firms": sample_firms, **panel},
-        label={"column": label, "timing": "forward", **target},
+        label={"column": label, "timing": timing, **target},
         folds={"count": windows, "train": "expanding", "validation": length},
         holdout={"start": holdout_start or datetime.date(YEARS[-1], 12, 31)},
         families=families or {},
         constructed={"composites": composites or {}, "interactions": interactions or {}},
         triage=settings or {},
+        candidates=candidates,
+        controls=controls,
+        factors=factor_section(factors),
     )
-    ranked = rank_block(development_rows(to_polars(frame), features, study), study)
+    data = to_polars(frame)
+    rows, returns = labelled_rows(data, chosen_features(data, features, study), study)
+    ranked = rank_block(rows, study)
+    del rows
     statistics = period_statistics(ranked, study)
     dates = statistics["period_shapes"]["timestamp"].to_list()
     tables = triage_tables(statistics, windows_back(dates, length, windows), study)
     tables["ledger"] = tables.pop("triage_ledger")
     tables["ic_timeseries"] = statistics["ic_timeseries"].sort("feature", "timestamp")
     del statistics
-    if tradable:
-        returns = ranked.rows.select("symbol", pl.col("period") + 1, value="label")
-        by_date = trading_statistics(
-            ranked, None, returns if horizon == 1 else None, tables["ledger"], study
-        )
-        tables |= tradability(by_date, study)
+    ledger, correlations = tables["ledger"], tables["feature_correlations"]
+    known = given_factors(factors, study)
+    if tradable or known is not None:
+        calendar = ranked.rows.select("timestamp", "period")[ranked.starts[:-1]]
+        plan = Plan.of(calendar, ledger, correlations, study)
+        tables |= tables_of_blocks([measure_block(ranked, None, returns, plan, study)], plan, study)
+    if known is not None:
+        tables |= feature_alphas(tables["spread_timeseries"], tables["tradability"], known, study)
+    if study.candidates:
+        chosen = choose_controls(ledger, correlations, study)
+        tables |= assay(ranked, chosen, ledger, known, study)
     return Triage(**{name: like(table, frame) for name, table in tables.items()})
 
 

@@ -54,6 +54,17 @@ class TriageSettings(Section):
     decay_lags: int = Field(
         12, ge=1, le=12, description="How many periods ahead the decay of the IC is followed."
     )
+    closest: int = Field(
+        6,
+        ge=1,
+        le=30,
+        description="How many of a feature's closest other features are its controls.",
+    )
+    breakpoints: str | None = Field(
+        None,
+        description="A value of `panel.group`, or a 0/1 feature, that marks the firms from which "
+        "one of a candidate's sorts takes its breakpoints, such as those of the NYSE.",
+    )
 
 
 Members = Annotated[dict[str, Literal[1, -1]], Field(min_length=2)]

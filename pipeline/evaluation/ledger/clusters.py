@@ -9,30 +9,64 @@ from scipy.spatial.distance import squareform
 
 from panelgrove.study.triage import TriageSettings
 
+_FEWEST_DATES = 20
+_MOST_NOISE = 1.5
+"""Pure noise gives errors a variance of 1. Features that differ in earnest give far more."""
+
 
 def cluster_columns(
     correlation: np.ndarray,
     decisions: list[str],
     stability: Mapping[str, np.ndarray],
     settings: TriageSettings,
+    ic: np.ndarray,
+    pairs: np.ndarray,
+    newcomers: np.ndarray,
 ) -> dict[str, list]:
     """The ledger's `cluster` and `cluster_representative`.
 
-    Stopped features are in no cluster, or a leak would represent every feature like it.
+    Stopped features are in no cluster, or a leak would represent every feature like it. Neither
+    one of the `newcomers` nor a noisy copy takes the place of a feature that it resembles. `ic` and
+    its `pairs` are (dates, features).
     """
     kept = np.flatnonzero([decision != "STOP" for decision in decisions])
     found = _cluster(correlation[np.ix_(kept, kept)], settings.cluster_distance, settings.linkage)
     strongest_first = np.lexsort(
-        (stability["fold_iqr"][kept], -np.abs(stability["median_fold_ic"][kept]))
+        (stability["fold_iqr"][kept], -np.abs(stability["median_fold_ic"][kept]), newcomers[kept])
     )
-    _, leaders = np.unique(found[strongest_first], return_index=True)
-    representatives = set(kept[strongest_first[leaders]].tolist())
+    representatives = set()
+    for cluster in np.unique(found):
+        members = kept[strongest_first[found[strongest_first] == cluster]].tolist()
+        members = [m for m in members if newcomers[m] == newcomers[members[0]]]
+        originals = (
+            one
+            for one in members
+            if not any(
+                _is_noisy_copy(ic[:, one], ic[:, other], correlation[one, other], pairs[:, one])
+                for other in members
+                if other != one
+            )
+        )
+        representatives.add(next(originals, members[0]))
     clusters = dict(zip(kept.tolist(), found.tolist(), strict=True))
     features = range(len(decisions))
     return {
         "cluster": [clusters.get(feature) for feature in features],
         "cluster_representative": [feature in representatives for feature in features],
     }
+
+
+def _is_noisy_copy(
+    ic: np.ndarray, original: np.ndarray, correlation: float, pairs: np.ndarray
+) -> bool:
+    """Noise shrinks every date's IC by the correlation, and adds only its own sampling error."""
+    both = ~np.isnan(ic + original)
+    if both.sum() < _FEWEST_DATES or abs(correlation) >= 1:
+        return False
+    ic, original = ic[both], original[both]
+    errors = (ic - correlation * original) * np.sqrt(pairs[both] / (1 - correlation**2))
+    unexplained = np.mean(errors**2) > _MOST_NOISE or abs(errors.sum()) > 3 * len(errors) ** 0.5
+    return not unexplained and ic @ ic < original @ original
 
 
 def _cluster(

@@ -13,6 +13,7 @@ from panelgrove.evaluation.firms import stored_covariance
 from panelgrove.evaluation.inference import MeanTest, false_discovery, mean_test
 from panelgrove.evaluation.ledger.clusters import cluster_columns
 from panelgrove.evaluation.ledger.stability import Window, WindowMeans, is_steady, windows_back
+from panelgrove.evaluation.names import matching
 from panelgrove.evaluation.quantile_returns import average_quantile_returns, monotonicity
 from panelgrove.notes import (
     CONFIRMED,
@@ -52,6 +53,7 @@ _SCHEMA = {
     "confirmed": pl.Boolean,
     "ranks_only": pl.Boolean,
     "hac_lags": pl.Int64,
+    **dict.fromkeys(("ic_ir", "hit_rate", "firm_se"), pl.Float64),
     "reason": pl.String,
 }
 
@@ -99,6 +101,7 @@ def build_ledger(
     windows: Sequence[Window],
     study: Study,
     firms: Iterable[pl.DataFrame] | None = None,
+    candidates: Sequence[str] = (),
 ) -> LedgerResult:
     """Test, cluster and decide on every feature, over all the dates of `statistics`."""
     settings, horizon = study.triage, study.label.horizon
@@ -139,6 +142,9 @@ def build_ledger(
     )
     monotonicities = monotonicity(quantile_returns)
     correlation = average_correlations(statistics["period_correlations"], len(features))
+    newcomers = np.isin(features, matching(candidates, features, "candidates"))
+    deviation = np.array([test.naive_se * test.n**0.5 for test in tests])
+    counted = np.where(scored, n_periods, 0)
     columns = {
         "feature": features,
         "family": [family_of(feature, study.families) for feature in features],
@@ -150,12 +156,17 @@ def build_ledger(
         "fdr_sig": significant,
         **stability,
         "monotonicity": [monotonicities.get(feature) for feature in features],
-        **cluster_columns(correlation, decisions, stability, settings),
+        **cluster_columns(
+            correlation, decisions, stability, settings, ic, series["n_obs"], newcomers
+        ),
         "decision": decisions,
         "note": notes,
         "confirmed": [note == CONFIRMED for note in notes],
         "ranks_only": _ranks_only(statistics["period_shapes"], ic_mean, decisions, horizon),
         "hac_lags": [test.lags or None for test in tests],
+        "ic_ir": ic_mean / deviation,
+        "hit_rate": ratio(np.count_nonzero(ic * ic_mean > 0, axis=0), counted),
+        "firm_se": ratio(np.sqrt(covariance), counted),
         "reason": [
             f"No test: {test.reason}." if test.n and test.reason else None for test in tests
         ],

@@ -7,6 +7,7 @@ import polars as pl
 
 from panelgrove.evaluation.arrays import typed_frame
 from panelgrove.evaluation.bootstrap import MIN_HORIZONS, bootstrap_interval
+from panelgrove.evaluation.correlations import correlation_table
 from panelgrove.evaluation.ledger.decisions import LedgerResult, build_ledger, sort_ledger
 from panelgrove.evaluation.ledger.stability import Window, WindowMeans, null_pass_rate, windows_back
 from panelgrove.notes import (
@@ -61,7 +62,7 @@ def triage_tables(
     study: Study,
     firms: Iterable[pl.DataFrame] | None = None,
 ) -> dict[str, pl.DataFrame]:
-    result = build_ledger(statistics, windows, study, firms)
+    result = build_ledger(statistics, windows, study, firms, study.candidates)
     every = windows_back(result.dates.tolist(), study.folds.validation)
     history = WindowMeans.of(result.ic, result.dates, every, study)
     ledger = _with_intervals(result, study).hstack(_overall_stability(result, history))
@@ -75,6 +76,7 @@ def triage_tables(
         "feature_shapes": result.quantile_returns,
         "search_accounting": _search_accounting(result, study),
         "correlated_pairs": _correlated_pairs(result, study),
+        "feature_correlations": correlation_table(result.correlation, ledger["feature"]),
         "family_strength": _family_strength(ledger),
         "funnel": _funnel(ledger),
     }

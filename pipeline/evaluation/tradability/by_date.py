@@ -1,17 +1,20 @@
 """The per-date statistics that say whether a feature could be traded."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.arrays import long_frame
-from panelgrove.evaluation.ranks import count_values
 from panelgrove.evaluation.spearman import spearman_by_date
-from panelgrove.evaluation.tradability.controls import fama_macbeth_slopes, neutral_ic
+from panelgrove.evaluation.tradability.controls import neutral_ic
+from panelgrove.evaluation.tradability.fama_macbeth import fama_macbeth_slopes
 from panelgrove.evaluation.tradability.legs import CrossSection, leg_returns_and_turnover
+from panelgrove.evaluation.tradability.shares import FirmShares
+from panelgrove.evaluation.tradability.sorts import share_below, sort_spreads
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.panel.ranking import RankedPanel, date_chunks, date_starts, rank_dates, read_only
+from panelgrove.panel.ranking import RankedPanel, date_chunks, date_starts, rank_dates
 from panelgrove.portfolio.earned import period_ends
 from panelgrove.study import Study
 
@@ -37,6 +40,8 @@ def trading_statistics(
     returns: pl.DataFrame | None,
     ledger: pl.DataFrame,
     study: Study,
+    controls: Mapping[str, Sequence[str]] | None = None,
+    shares: Mapping[str, FirmShares] | None = None,
 ) -> pl.DataFrame:
     """A row per date and feature of one block, for `tradability` to reduce.
 
@@ -45,17 +50,29 @@ def trading_statistics(
         previous: At least the last `horizon` dates before them, or None at the start.
         returns: Single-period returns (symbol, period, value), by the period in which they were
             earned. With None there is no decay.
-        ledger: Its confirmed cluster representatives are the Fama-MacBeth controls, and the sign of
-            its `ic_mean` is the direction in which a feature is traded.
+        ledger: The sign of its `ic_mean` is the direction in which a feature is traded.
         study: The study whose `panel`, `label` and `triage` sections apply.
+        controls: Each feature's Fama-MacBeth controls. By default, the ledger's confirmed
+            representatives of the other clusters.
+        shares: From `empty_shares`. They are filled with what the firm terms need.
     """
     firms = pl.Enum(panel.rows["symbol"].unique()) if study.panel.entity is not None else None
     holdings = _Holdings.of(panel, firms, study)
+    controls = _representatives(panel.features, ledger) if controls is None else controls
+    shares, place = shares or {}, {name: at for at, name in enumerate(panel.features)}
+    regressions = [[place[n] for n in (name, *controls[name])] for name in panel.features]
+    settings = study.triage
+    for weighting, weights in zip(WEIGHTINGS, holdings.weights, strict=False):
+        if own := shares.get(f"spread{weighting}"):
+            sort_spreads(panel, panel.ranks, weights, settings.groups, settings.min_obs, own)
     values = {
+        "fama_macbeth": fama_macbeth_slopes(
+            panel, regressions, settings.min_obs, shares.get("fama_macbeth")
+        ),
         **_leg_statistics(
             holdings, _Holdings.of(previous, firms, study) if previous else None, study
         ),
-        **_net_of_controls(panel, ledger, study),
+        **_net_of_size_and_sector(panel, study),
         **_decay(holdings, returns, firms, study),
     }
     dates = panel.rows["timestamp"].gather(panel.starts[:-1])
@@ -64,12 +81,35 @@ def trading_statistics(
     ic = dict(ledger.select("feature", "ic_mean").iter_rows())
     direction = np.sign([ic.get(feature) or np.nan for feature in panel.features])
     columns["direction"] = np.broadcast_to(direction, missing.shape)
+    columns["ic_firm_se"] = np.broadcast_to(ic_firm_se(panel.features, ledger), missing.shape)
+    date, feature = np.indices(missing.shape).reshape(2, -1)
+    named = pl.Series([", ".join(controls[name]) for name in panel.features], dtype=pl.String)
+    return long_frame(panel.features, dates, columns).with_columns(
+        earned=earned_dates(panel, study).gather(date), fama_macbeth_controls=named.gather(feature)
+    )
+
+
+def empty_shares(panel: RankedPanel, dates: pl.Series, study: Study) -> dict[str, FirmShares]:
+    """Room for one block's shares of each statistic of raw returns, on the `spaced_dates`."""
+    if study.panel.entity is None:
+        return {}
+    names = ["fama_macbeth", "spread", *(["spread_vw"] if study.panel.size is not None else [])]
+    first = FirmShares.of(panel, dates)
+    return {name: first.blank(len(panel.features)) for name in names}
+
+
+def earned_dates(panel: RankedPanel, study: Study) -> pl.Series:
+    """The day by which each date's label has been earned."""
     if "known_time" in panel.rows.columns:
-        earned = panel.rows["known_time"].gather(panel.starts[:-1])
-    else:
-        earned = period_ends(dates, study.panel.frequency, study.label.horizon)
-    by_row = earned.gather(np.repeat(np.arange(len(dates)), len(panel.features)))
-    return long_frame(panel.features, dates, columns).with_columns(earned=by_row)
+        return panel.rows["known_time"].gather(panel.starts[:-1])
+    dates = panel.rows["timestamp"].gather(panel.starts[:-1])
+    return period_ends(dates, study.panel.frequency, study.label.horizon)
+
+
+def ic_firm_se(features: Sequence[str], ledger: pl.DataFrame) -> np.ndarray:
+    """The root of the firm term of each feature's mean IC, which its other ICs borrow."""
+    known = dict(ledger.select("feature", "firm_se").iter_rows()) if "firm_se" in ledger else {}
+    return np.array([known.get(feature) or 0.0 for feature in features])
 
 
 @dataclass(frozen=True)
@@ -135,50 +175,40 @@ def _leg_statistics(
     return columns
 
 
-def _net_of_controls(
-    panel: RankedPanel, ledger: pl.DataFrame, study: Study
-) -> dict[str, np.ndarray]:
+def _net_of_size_and_sector(panel: RankedPanel, study: Study) -> dict[str, np.ndarray]:
     settings, starts, rows = study.triage, panel.starts, panel.rows
     has_size, has_sectors = study.panel.size is not None, study.panel.group is not None
-    label, target_ranks = rows["label"].to_numpy(), rank_dates([rows["target"]], starts)[0]
+    if not (has_size or has_sectors):
+        return {}
+    target_ranks = rank_dates([rows["target"]], starts)[0]
     size_ranks = rank_dates([rows["size"]], starts)[0] if has_size else np.zeros(rows.height)
     sectors = np.zeros(rows.height, dtype=np.int64)
     if has_sectors:
         sectors = _codes(rows["group"], pl.Enum(rows["group"].drop_nulls().unique().sort())) + 1
-    controls, own_control = _controls(panel.features, ledger)
-    counts = count_values(panel.ranks, starts)
-    neutral, slopes = np.full((2, *counts.shape), np.nan)
+    neutral = np.full((len(starts) - 1, len(panel.features)), np.nan)
 
     def regress(chunk: tuple[int, int]) -> None:
         for date in range(*chunk):
             at = slice(starts[date], starts[date + 1])
-            ranks = read_only(panel.ranks[:, at], np.float32)
-            slopes[date] = fama_macbeth_slopes(
-                ranks, counts[date], label[at], controls, own_control, settings.min_obs
+            neutral[date] = neutral_ic(
+                panel.ranks[:, at], target_ranks[at], size_ranks[at], sectors[at], settings.min_obs
             )
-            if has_size or has_sectors:
-                neutral[date] = neutral_ic(
-                    ranks, target_ranks[at], size_ranks[at], sectors[at], settings.min_obs
-                )
 
     thread_map(regress, date_chunks(starts))
-    columns = {"fama_macbeth": slopes, "ic_neutral": neutral}
+    columns = {"ic_neutral": neutral}
     if has_size:
-        sized = np.repeat(count_values(size_ranks[None], starts)[:, 0], np.diff(starts))
-        large = (size_ranks - 1) / sized >= settings.small_firms
+        large = share_below(size_ranks, starts) >= settings.small_firms
         large_ranks = np.where(large, target_ranks, np.nan)[None]
         ic, _ = spearman_by_date(panel.ranks, large_ranks, starts, settings.min_obs)
         columns["ic_ex_small"] = ic
     return columns
 
 
-def _controls(features: tuple[str, ...], ledger: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The confirmed representatives' positions, and which of them stands for each feature."""
-    chosen = ledger.filter(pl.col("confirmed") & pl.col("cluster_representative")).sort("feature")
-    place = {cluster: position for position, cluster in enumerate(chosen["cluster"])}
-    cluster_of = dict(ledger.select("feature", "cluster").iter_rows())
-    controls = np.array([features.index(name) for name in chosen["feature"]], dtype=np.int64)
-    return controls, np.array([place.get(cluster_of.get(name), -1) for name in features])
+def _representatives(features: Sequence[str], ledger: pl.DataFrame) -> dict[str, list[str]]:
+    """For each feature, the confirmed representatives of the other clusters."""
+    chosen = sorted(ledger.filter("confirmed", "cluster_representative")["feature"])
+    cluster = dict(ledger.select("feature", "cluster").iter_rows())
+    return {name: [c for c in chosen if cluster[c] != cluster.get(name)] for name in features}
 
 
 def _decay(

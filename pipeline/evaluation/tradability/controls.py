@@ -3,7 +3,6 @@
 import numpy as np
 from numba import njit
 
-from panelgrove.evaluation.ranks import centre_ranks
 from panelgrove.numerics.arithmetic import ratio
 from panelgrove.panel.ranking import read_only
 
@@ -67,43 +66,3 @@ def _within_sectors(
                 moments[5, feature] += (n * xy - x * y) / n
                 moments[6, feature] += (n * xs - x * s) / n
                 moments[7, feature] += (n * ys - y * s) / n
-
-
-def fama_macbeth_slopes(
-    ranks: np.ndarray,
-    counts: np.ndarray,
-    label: np.ndarray,
-    controls: np.ndarray,
-    own_control: np.ndarray,
-    min_obs: int,
-) -> np.ndarray:
-    """Each feature's slope in a regression of the label on it, a constant and the controls.
-
-    Regressors are ranks scaled to run from -1/2 to 1/2, with 0 for the missing. `controls` are
-    positions among the features. `own_control` is the place in `controls` of the one that each
-    feature's regression leaves out, or -1.
-    """
-    unlabelled = np.isnan(label)
-    n = np.count_nonzero(~unlabelled)
-    if n < max(min_obs, len(controls) + 3):
-        return np.full(len(ranks), np.nan)
-    x = centre_ranks(ranks, counts)
-    x[:, unlabelled] = 0
-    y = np.where(unlabelled, 0, label - label[~unlabelled].mean())
-    sums = x.sum(axis=1)
-    xx, xy = np.einsum("ij,ij->i", x, x) - sums**2 / n, x @ y
-    cross = x[controls] @ x.T - np.outer(sums[controls], sums) / n
-    # A trace of ridge keeps a control that is constant, or a copy of others, from breaking this.
-    gram = cross[:, controls]
-    inverse = np.linalg.inv(gram + np.diag(1e-12 * np.maximum(gram.diagonal(), 1)))
-    loadings, slopes = inverse @ cross, inverse @ xy[controls]
-    x_left, xy_left = xx - (cross * loadings).sum(axis=0), xy - slopes @ cross
-    # Dropping one control gives back the part of the fit that only it explained.
-    feature = np.flatnonzero(own_control >= 0)
-    own = own_control[feature]
-    share = loadings[own, feature] / inverse[own, own]
-    x_left[feature] += share * loadings[own, feature]
-    xy_left[feature] += share * slopes[own]
-    pairs = counts - np.count_nonzero(ranks[:, unlabelled] > 0, axis=1)
-    valid = (pairs >= min_obs) & (x_left > EXPLAINED * xx)
-    return counts * ratio(xy_left, np.where(valid, x_left, 0))

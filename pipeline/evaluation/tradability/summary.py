@@ -1,11 +1,14 @@
 """Whether each feature could be traded: the per-date statistics, reduced and tested."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.arrays import FeatureGrid, typed_frame
-from panelgrove.evaluation.inference import mean_test
+from panelgrove.evaluation.inference import firm_mean_test
 from panelgrove.evaluation.tradability.by_date import LEGS, WEIGHTINGS, decay_columns
+from panelgrove.evaluation.tradability.shares import FirmShares
 from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
 from panelgrove.portfolio.measures import sharpe_ratio
 from panelgrove.study import Study
@@ -20,12 +23,16 @@ _DECAY_SCHEMA = {
 }
 
 
-def tradability(statistics: pl.DataFrame, study: Study) -> dict[str, pl.DataFrame]:
+def tradability(
+    statistics: pl.DataFrame, study: Study, shares: Mapping[str, FirmShares] | None = None
+) -> dict[str, pl.DataFrame]:
     """`tradability`, `ic_decay` and `spread_timeseries`, from all `trading_statistics`.
 
     Args:
         statistics: The `trading_statistics` of every block, stacked.
         study: The study whose `panel`, `label` and `triage` sections apply.
+        shares: Those of every block, merged. Without them, the tests of spreads and slopes have
+            no firm term.
     """
     statistics = statistics.with_columns(
         (pl.col(f"top{weighting}") - pl.col(f"bottom{weighting}")).alias(f"spread{weighting}")
@@ -34,9 +41,13 @@ def tradability(statistics: pl.DataFrame, study: Study) -> dict[str, pl.DataFram
     series = FeatureGrid.of(statistics)
     decay = _decay(series, study)
     returns = [name + weighting for weighting in WEIGHTINGS for name in ("top", "bottom", "spread")]
+    controls = dict(statistics.select("feature", "fama_macbeth_controls").unique().iter_rows())
     return {
-        "tradability": _summary(series, study).with_columns(
-            unavailable=pl.lit(_unavailable(study, has_decay=decay.height > 0), pl.String)
+        "tradability": _summary(series, study, shares or {}).with_columns(
+            fama_macbeth_controls=pl.Series(
+                [controls[f] for f in series.features], dtype=pl.String
+            ),
+            unavailable=pl.lit(_unavailable(study, has_decay=decay.height > 0), pl.String),
         ),
         "ic_decay": decay,
         "spread_timeseries": statistics.select("feature", "timestamp", "earned", *returns).sort(
@@ -45,14 +56,19 @@ def tradability(statistics: pl.DataFrame, study: Study) -> dict[str, pl.DataFram
     }
 
 
-def _summary(series: FeatureGrid, study: Study) -> pl.DataFrame:
+def _summary(series: FeatureGrid, study: Study, shares: Mapping[str, FirmShares]) -> pl.DataFrame:
     horizon = study.label.horizon
     per_year = study.panel.periods_per_year / horizon
     direction = mean_over_first_axis(series["direction"])
     columns: dict[str, np.ndarray] = {}
+    ic_firm_se, nothing = _ic_firm_se(series), np.zeros(len(series.features))
+    firm_se = {name: own.firm_se() for name, own in shares.items()}
+    firm_se["ic_neutral"] = ic_firm_se
+    firm_se["ic_ex_small"] = ic_firm_se / (1 - study.triage.small_firms) ** 0.5
 
     def add_tested(name: str, values: np.ndarray) -> None:
-        tests = [mean_test(feature, horizon=horizon) for feature in values.T]
+        pairs = zip(values.T, firm_se.get(name, nothing), strict=True)
+        tests = [firm_mean_test(feature, horizon, own) for feature, own in pairs]
         for suffix, field in (("", "mean"), ("_t", "t"), ("_p", "p_value")):
             columns[name + suffix] = np.array([getattr(test, field) for test in tests])
 
@@ -60,6 +76,8 @@ def _summary(series: FeatureGrid, study: Study) -> pl.DataFrame:
         spread = series[f"spread{weighting}"]
         add_tested(f"spread{weighting}", spread)
         mean = columns[f"spread{weighting}"]
+        own = firm_se.get(f"spread{weighting}", nothing)
+        columns[f"spread{weighting}_firm_se"] = np.where(np.isnan(mean), np.nan, own)
         columns[f"annual_spread{weighting}"] = mean * per_year
         columns[f"sharpe{weighting}"] = np.array([sharpe_ratio(one, per_year) for one in spread.T])
         for leg in LEGS:
@@ -76,13 +94,19 @@ def _summary(series: FeatureGrid, study: Study) -> pl.DataFrame:
     return typed_frame({"feature": series.features, "n_periods": periods, **columns}, schema)
 
 
+def _ic_firm_se(series: FeatureGrid) -> np.ndarray:
+    return np.nan_to_num(series["ic_firm_se"]).max(axis=0, initial=0)
+
+
 def _decay(series: FeatureGrid, study: Study) -> pl.DataFrame:
     """Single-period returns do not overlap, whatever the label's horizon."""
+    # Lasting differences weigh more in a long label, by about the root of its horizon.
+    firm_se = _ic_firm_se(series) / study.label.horizon**0.5
     rows = [
         (feature, lag, test.mean, test.t, test.p_value, test.n)
         for lag, name in enumerate(decay_columns(study), start=1)
-        for feature, test in zip(series.features, map(mean_test, series[name].T), strict=True)
-        if test.n
+        for feature, values, own in zip(series.features, series[name].T, firm_se, strict=True)
+        if (test := firm_mean_test(values, 1, own)).n
     ]
     return (
         pl.DataFrame(rows, schema=_DECAY_SCHEMA, orient="row").fill_nan(None).sort("feature", "lag")

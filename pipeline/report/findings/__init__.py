@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from panelgrove.report.findings.candidates import about_candidates
 from panelgrove.report.findings.data import about_data
 from panelgrove.report.findings.features import about_features
 from panelgrove.report.findings.finding import Finding
@@ -26,6 +27,7 @@ def findings(tables: Mapping[str, pl.DataFrame | pl.LazyFrame]) -> list[str]:
 def by_topic(tables: TableSource) -> list[Finding]:
     topics = {
         "portfolio_scores": about_portfolios,
+        "candidate_verdicts": about_candidates,
         "triage_ledger": about_features,
         "regime_diagnostics": about_regimes,
         "model_scores": about_models,

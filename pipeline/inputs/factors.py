@@ -1,0 +1,205 @@
+"""Reading factor returns, from Kenneth French's files as they are downloaded or a plain table."""
+
+import csv
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from panelgrove.errors import InputError, suggestion
+from panelgrove.inputs.cells import NumberStyle
+from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.dates import read_dates
+from panelgrove.inputs.delimited import _decompressed
+from panelgrove.inputs.frames import refuse_infinite
+from panelgrove.inputs.header import TOP_ROWS
+from panelgrove.panel.periods import period_end
+from panelgrove.study.data import Frequency
+from panelgrove.study.factors import FactorSettings
+
+_TEXT = (".csv", ".txt", ".zip", ".gz")
+_FRENCH_ROW = re.compile(r"\s*(\d{8}|\d{6})\s*,")
+_RISK_FREE = ("rf", "riskfree", "riskfreerate")
+_MARKET = ("mktrf", "mktexcess", "rmrf", "mkt", "market", "marketexcess")
+_LONGEST_GAP: dict[Frequency, int] = {"daily": 4, "weekly": 10, "monthly": 45, "quarterly": 135}
+# The usual size of a return is at least 0.2 in percent (daily), and at most 0.05 as a decimal.
+_SMALLEST_IN_PERCENT = 0.1
+_EARLIEST = 60
+
+
+def read_factors(settings: FactorSettings) -> pl.DataFrame:
+    """timestamp (the last day of the period earned) and each factor's decimal return."""
+    table = _french_table(settings)
+    dates, columns = _read_plain(settings) if table is None else _read_french(table, settings)
+    return factor_table(dates, columns, settings, str(settings.path))
+
+
+def factor_table(
+    dates: pl.Series, columns: Sequence[pl.Series], settings: FactorSettings, owner: str
+) -> pl.DataFrame:
+    """What `read_factors` gives, from dates and numeric columns. Messages name `owner`."""
+    if dates.has_nulls() or dates.n_unique() < max(len(dates), 3):
+        raise InputError(
+            f"{owner} needs a row for each of at least three periods, each with a date of its "
+            "own. Give one row per period and one column per factor."
+        )
+    given = {column.name: column.cast(pl.Float64).fill_nan(None) for column in columns}
+    names = [_named(name, list(given), owner, "columns") for name in settings.columns or given]
+    names = [name for name in dict.fromkeys(names) if _plain(name) not in _RISK_FREE]
+    if not names or "timestamp" in names:
+        raise InputError(f"{owner} has no factor beside its dates and RF. Check factors.path.")
+    for name in names:
+        refuse_infinite(given[name], f"{owner}: column '{name}'")
+        if given[name].count() == 0:
+            raise InputError(f"{owner}: '{name}' has no values. Choose with factors.columns.")
+    market_factor(names, settings.market, owner)
+    ends = period_end(dates, factor_frequency(dates, owner))
+    if ends.is_duplicated().any():
+        raise InputError(
+            f"{owner} has two rows in the period that ends on {ends.filter(ends.is_duplicated())[0]}"
+            ". Keep one row per period."
+        )
+    table = pl.DataFrame([ends.alias("timestamp"), *(given[name] for name in names)])
+    return _as_decimals(table.sort("timestamp"), settings.percent, owner)
+
+
+def factor_frequency(dates: pl.Series, owner: str = "The table of factors") -> Frequency:
+    """The usual spacing of at least two dates."""
+    usual = np.median(np.diff(dates.sort().to_physical().to_numpy()))
+    for frequency, longest in _LONGEST_GAP.items():
+        if usual <= longest:
+            return frequency
+    raise InputError(f"{owner} has dates over a quarter apart. Give monthly or daily factors.")
+
+
+def market_factor(names: Sequence[str], named: str | None, owner: str = "factors") -> str | None:
+    """Which of the factors is the market, if any."""
+    if named is not None:
+        return _named(named, names, owner, "market")
+    by_spelling = {_plain(name): name for name in names}
+    return next((by_spelling[name] for name in _MARKET if name in by_spelling), None)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _named(name: str, names: Sequence[str], owner: str, key: str) -> str:
+    alike = [other for other in names if other.casefold() == name.strip().casefold()]
+    if name in names or len(alike) == 1:
+        return name if name in names else alike[0]
+    hint = suggestion(name, names, f"It has {', '.join(names)}.")
+    raise InputError(f"{owner} has no factor '{name}' (factors.{key}). {hint}")
+
+
+def _as_decimals(table: pl.DataFrame, percent: bool | None, owner: str) -> pl.DataFrame:
+    """The earliest values decide, so that a sealed one cannot."""
+    factors = pl.exclude("timestamp")
+    sizes = table.select(factors.drop_nulls().head(_EARLIEST).abs().median()).row(0)
+    usual = float(np.median(sizes))
+    large = usual > _SMALLEST_IN_PERCENT
+    near = _SMALLEST_IN_PERCENT / 2.5 < usual < 2.5 * _SMALLEST_IN_PERCENT
+    if percent not in (None, large) and not near:
+        raise InputError(
+            f"{owner}: a factor's usual return is {usual:.3g} in size, which is "
+            f"{'in percent' if large else 'a decimal'}. Set factors.percent: {str(large).lower()}."
+        )
+    if large if percent is None else percent:
+        table = table.with_columns(factors / 100)
+    for column in table.drop("timestamp"):
+        if (column <= -1).any() or (column > 0.5).sum() > column.count() / 2:
+            raise InputError(
+                f"{owner}: column '{column.name}' does not hold returns. List any code for a "
+                "missing value in factors.missing, or choose the factors with factors.columns."
+            )
+    return table
+
+
+def _read_plain(settings: FactorSettings) -> tuple[pl.Series, list[pl.Series]]:
+    wanted = [settings.date, settings.market, *(settings.columns or ())]
+    file = DataFile(settings.path, settings, "factors", wanted)
+    if settings.date is not None:
+        date = file.date_column(settings.date)
+    else:
+        usual = [name for name in map(file.find, ("date", "timestamp", "month")) if name]
+        date = next(name for name in (*usual, file.row_index, *file.columns) if name is not None)
+    others = [name for name in file.columns if name != date]
+    names = file.numeric(others)
+    if settings.columns is not None:
+        names = list(dict.fromkeys(file.column(n, "factors.columns") for n in settings.columns))
+    cells, *stored = file.read([date, *names])
+    style = file.style()
+    columns = [file.numbers(n, c, style).alias(n) for n, c in zip(names, stored, strict=True)]
+    return file.typed_dates(date, cells)[0], columns
+
+
+def _french_table(settings: FactorSettings) -> list[list[str]] | None:
+    """The header and rows of the first table in French's layout, or None for another layout.
+
+    Text stands above the header, and other tables and a copyright line below the rows.
+    """
+    path = settings.path
+    told = settings.header_row or settings.separator not in (None, ",")
+    if told or not path.is_file() or path.suffix.lower() not in _TEXT:
+        return None
+    try:
+        with io.TextIOWrapper(_decompressed(path), settings.encoding, "replace") as stream:
+            lines = [line.lstrip("\ufeff").rstrip() for line in stream]
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, lzma.LZMAError, zipfile.BadZipFile, zlib.error):
+        # The reader of plain tables explains the damage.
+        return None
+    top = (at for at, line in enumerate(islice(lines, TOP_ROWS)) if _FRENCH_ROW.match(line))
+    first = next(top, 0)
+    header = next((line for line in reversed(lines[:first]) if line), "")
+    corner = header.partition(",")[0].strip().casefold()
+    if "," not in header or corner not in ("", "date") or '"' in "".join(lines[first : first + 1]):
+        return None
+    if corner == "" and settings.date and settings.date in header.split(","):
+        return None
+    return list(csv.reader([header, *_rows_of_table(lines, first, path)], skipinitialspace=True))
+
+
+def _rows_of_table(lines: list[str], first: int, path: Path) -> list[str]:
+    rows = []
+    for number, line in enumerate(lines[first:], start=first + 1):
+        if _FRENCH_ROW.match(line):
+            rows.append(line)
+        elif line.strip(", "):
+            if line.lstrip()[0].isdigit() and lines[number - 2].strip(", "):
+                raise InputError(f"{path}: line {number} does not begin with a date. Correct it.")
+            break
+    return rows
+
+
+def _read_french(
+    table: list[list[str]], settings: FactorSettings
+) -> tuple[pl.Series, list[pl.Series]]:
+    path, names = settings.path, [name.strip() for name in table[0]]
+    if ragged := [row[0] for row in table[1:] if len(row) != len(names)]:
+        raise InputError(
+            f"{path}: the row of {ragged[0].strip()} does not have the header's {len(names)} "
+            "cells. Download the file again."
+        )
+    if len(named := [name for name in names[1:] if name]) > len(set(named)):
+        raise InputError(f"{path} has two columns of one name. Rename one.")
+    dates, *cells = (pl.Series(c).str.strip_chars() for c in zip(*table[1:], strict=True))
+    style, columns = NumberStyle(settings.missing, False, None), []
+    for name, column in zip(names[1:], cells, strict=True):
+        values, strays = style.read(column)
+        if len(strays) and values.count():
+            raise InputError(
+                f"{path}: column '{name}' has cells that are not numbers, such as '{strays[0]}'. "
+                "Fix them, or list them in factors.missing if they stand for no value."
+            )
+        if name and strays.is_empty():
+            columns.append(values.alias(name))
+    return read_dates(dates, settings, f"{path}: its first column", "factors")[0], columns
