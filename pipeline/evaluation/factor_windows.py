@@ -32,9 +32,10 @@ def factors_earned(
         return result
     own, days = factor_frequency(ends), ends.to_numpy()
     if frequency not in _FITS_INTO[own]:
+        usable = "daily" if frequency == "daily" else f"daily or {frequency}"
         raise InputError(
             f"The factors are {own}, which does not add up to the panel's {frequency} periods. "
-            f"Give a file of {'daily' if frequency == 'daily' else f'daily or {frequency}'} factors."
+            f"Give a file of {usable} factors."
         )
     last = earned.to_numpy()
     stops = np.searchsorted(days, last, side="right")

@@ -119,7 +119,7 @@ def triage(
     settings: TriageSettings | Mapping[str, Any] | None = None,
     tradable: bool = True,
     timing: Literal["forward", "same_period", "price", "features_lagged"] = "forward",
-    factors: Frame | str | Path | Mapping[str, Any] | None = None,
+    factors: "Frame | str | Path | Mapping[str, Any] | None" = None,
     candidates: str | Sequence[str] = (),
     controls: str | Sequence[str] | None = None,
 ) -> Triage:
@@ -127,7 +127,7 @@ def triage(
 
     Args:
         frame: A Polars or pandas panel with a row per firm and period, in any order.
-        features: The numeric columns to evaluate, by name or glob. They are known at the row's date.
+        features: The numeric columns to evaluate, by name or glob, known at the row's date.
         label: The column of returns or prices, as `timing` says.
         date: The column of dates.
         entity: The column that names the firm. Without it, nothing follows a firm through time,

@@ -17,7 +17,7 @@ from panelgrove.errors import InputError, suggestion
 from panelgrove.inputs.cells import NumberStyle
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.dates import read_dates
-from panelgrove.inputs.delimited import _decompressed
+from panelgrove.inputs.delimited import decompressed
 from panelgrove.inputs.frames import refuse_infinite
 from panelgrove.inputs.header import TOP_ROWS
 from panelgrove.panel.periods import period_end
@@ -61,11 +61,8 @@ def factor_table(
             raise InputError(f"{owner}: '{name}' has no values. Choose with factors.columns.")
     market_factor(names, settings.market, owner)
     ends = period_end(dates, factor_frequency(dates, owner))
-    if ends.is_duplicated().any():
-        raise InputError(
-            f"{owner} has two rows in the period that ends on {ends.filter(ends.is_duplicated())[0]}"
-            ". Keep one row per period."
-        )
+    for end in ends.filter(ends.is_duplicated()).head(1):
+        raise InputError(f"{owner} has two rows in the period that ends on {end}. Keep one.")
     table = pl.DataFrame([ends.alias("timestamp"), *(given[name] for name in names)])
     return _as_decimals(table.sort("timestamp"), settings.percent, owner)
 
@@ -150,7 +147,7 @@ def _french_table(settings: FactorSettings) -> list[list[str]] | None:
     if told or not path.is_file() or path.suffix.lower() not in _TEXT:
         return None
     try:
-        with io.TextIOWrapper(_decompressed(path), settings.encoding, "replace") as stream:
+        with io.TextIOWrapper(decompressed(path), settings.encoding, "replace") as stream:
             lines = [line.lstrip("\ufeff").rstrip() for line in stream]
     except InputError:
         raise

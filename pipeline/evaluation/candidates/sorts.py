@@ -19,7 +19,7 @@ _FINE_GROUPS = 1000
 
 
 def other_sorts(sample: Sample, feature: str, sign: float) -> Iterator[tuple[str, str, Series]]:
-    """Each sort's description, its weights and its spread. Costs are paid on the trade in `sign`."""
+    """Each sort's description, its weights and its spread. Costs follow the trade in `sign`."""
     study, ranks = sample.study, sample.ranks(feature)
     usual = study.triage.groups
     sorts = {f"{groups} groups": (ranks, groups) for groups in sorted({usual, 5, 10})}

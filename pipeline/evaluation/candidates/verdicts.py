@@ -46,7 +46,8 @@ def candidate_verdicts(
         )
         slope = sample.test(sample.slopes(feature, [against])[0])
         fit = spanning(sample, feature, against)
-        row = {"feature": feature, "controls": ", ".join(against), "leak": feature in leaks}
+        row: dict[str, Any] = {"feature": feature, "leak": feature in leaks}
+        row |= {"controls": ", ".join(against)}
         row |= {"ic_mean": mean_over_first_axis(ic.reshape(-1, 1))[0]}
         row |= {"fama_macbeth": slope.mean, "fama_macbeth_t": slope.t}
         row |= {"fama_macbeth_p": slope.p_value, "spanning": fit.estimate[0, 0]}

@@ -42,7 +42,7 @@ def fama_macbeth_slopes(
         counts, labelled = _centre(ranks, start, labels[start:stop], x)
         gram = _products(x, *pairs)[place]
         among, outer = gram[:, 1:-1, 1:-1], gram[:, 1:-1][:, :, [0, -1]]
-        # A trace of ridge keeps a control that is constant, or a copy of others, from breaking this.
+        # A trace of ridge keeps a constant control, or a copy of others, from breaking this.
         ridge = 1e-12 * np.maximum(among, 1) * np.eye(among.shape[1])
         loadings = np.linalg.solve(among + ridge, outer)
         x_left, xy_left = gram[:, 0, [0, -1]].T - np.einsum("rc,rck->kr", outer[..., 0], loadings)

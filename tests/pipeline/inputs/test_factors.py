@@ -1,0 +1,75 @@
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from support.factors import NAMES, french_factors, write_french
+
+from panelgrove.errors import InputError
+from panelgrove.evaluation.factor_windows import factors_earned
+from panelgrove.inputs.factors import read_factors
+from panelgrove.study.factors import FactorSettings
+
+FRENCH = french_factors().tail(120)
+DECIMALS = FRENCH.select(pl.col("date").alias("timestamp"), pl.col(NAMES) / 100)
+DAYS = pl.date_range(date(2010, 1, 13), date(2010, 6, 30), eager=True)
+DAYS = DAYS.filter(DAYS.dt.weekday() < 6)
+DAILY = pl.DataFrame({"date": DAYS, "Mkt-RF": np.random.default_rng(0).normal(size=len(DAYS)).round(2)})
+
+
+def read(path, **settings):
+    return read_factors(FactorSettings(path=path, **settings))
+
+
+@pytest.mark.parametrize("name", ["factors.zip", "factors.CSV"])
+@pytest.mark.parametrize("settings", [{}, {"date": "date", "percent": True}])
+def test_frenchs_file_is_read_as_downloaded(tmp_path, name, settings):
+    gap = pl.int_range(pl.len()) == 5
+    path = write_french(tmp_path / name, FRENCH.with_columns(SMB=pl.when(gap).then(-99.99).otherwise("SMB")))
+    assert_frame_equal(read(path, **settings), DECIMALS.with_columns(SMB=pl.when(~gap).then("SMB")))
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_a_plain_table_is_read_in_either_unit(tmp_path, scale):
+    plain = FRENCH.with_columns(pl.col("date").dt.month_start(), pl.col(*NAMES, "RF") / scale)
+    plain.reverse().write_parquet(tmp_path / "f.parquet")
+    plain.write_csv(tmp_path / "f.csv")
+    assert_frame_equal(read(tmp_path / "f.parquet"), DECIMALS)
+    assert_frame_equal(read(tmp_path / "f.csv", columns=["hml"]), DECIMALS["timestamp", "HML"])
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        (lambda f: f, {"percent": False}, "percent: true"),
+        (lambda f: f, {"market": "Mkt"}, "no factor 'Mkt'"),
+        (lambda f: f["date", "RF"], {}, "no factor beside"),
+        (lambda f: pl.concat([f, f.tail(1)]), {}, "date of its own"),
+        (lambda f: f.with_columns(year=pl.col("date").dt.year()), {}, "does not hold returns"),
+    ],
+)
+def test_bad_factors_are_refused(tmp_path, change, settings, message):
+    with pytest.raises(InputError, match=message):
+        read(write_french(tmp_path / "f.csv", change(FRENCH)), **settings)
+
+
+def test_daily_factors_compound_over_whole_periods_only(tmp_path):
+    factors = read(write_french(tmp_path / "f.zip", DAILY, "%Y%m%d"))
+    ends = pl.Series([date(2010, month, 1) for month in (2, 3, 6, 7)]).dt.month_end()
+    growth = 1 + DAILY["Mkt-RF"] / 100
+    expected = [growth.filter(DAYS.dt.month().is_in(m)).product() - 1 for m in ([2, 3], [5, 6])]
+    found = factors_earned(factors, ends, 2, "monthly")[:, 0]
+    np.testing.assert_allclose(found, [np.nan, *expected, np.nan])
+    found = factors_earned(factors, DAYS[[1, 9]], 3, "daily")[:, 0]
+    np.testing.assert_allclose(found, [np.nan, growth[7:10].product() - 1])
+
+
+def test_monthly_factors_make_quarters_and_no_weeks():
+    quarters = pl.Series([date(2015, 3, 31), date(2015, 6, 30)])
+    factors = DECIMALS.filter(pl.col("timestamp") != date(2015, 5, 31))
+    first = factors.filter(pl.col("timestamp").is_between(date(2015, 1, 1), quarters[0]))
+    found = factors_earned(factors, quarters, 1, "quarterly")[:, 1]
+    np.testing.assert_allclose(found, [(1 + first["SMB"]).product() - 1, np.nan])
+    with pytest.raises(InputError, match="daily or weekly"):
+        factors_earned(factors, quarters, 1, "weekly")
