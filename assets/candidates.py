@@ -22,6 +22,8 @@ from panelgrove.panel.stored import load_ranked
 from panelgrove.study import Study
 
 _ALPHAS = ("factors.market", "label.horizon", "panel.entity", "panel.frequency", "panel.size")
+_SHEETS = {"candidate_verdicts": "candidates.csv", "candidate_tests": "candidates_in_full.csv"}
+"""A published file that has a table's name would be taken for that table."""
 
 
 def _factor_files(study: Study) -> list[Path]:
@@ -87,7 +89,7 @@ def portfolio_alphas(
     group="evaluation",
     settings=(*SETTINGS, "candidates", "controls", "factors.market", "portfolio"),
     exports=("candidate_verdicts", "candidate_tests"),
-    pages=("candidates.html", "candidate_verdicts.csv", "candidate_tests.csv"),
+    pages=("candidates.html", *_SHEETS.values()),
 )
 def candidate_verdicts(
     labeled_panel: Entry,
@@ -110,7 +112,7 @@ def candidate_verdicts(
     tables = assay(panel, controls, triage_ledger, factor_returns, settings)
     build.draft.write_file("candidates.html", candidates_page(tables).encode())
     for name, table in tables.items():
-        build.draft.write_file(f"{name}.csv", to_csv(table).encode())
+        build.draft.write_file(_SHEETS[name], to_csv(table).encode())
     build.show(
         {"candidates": len(controls), "add": int(tables["candidate_verdicts"]["adds"].sum())}
     )

@@ -56,6 +56,11 @@ class Triage:
     candidate_verdicts: Any = None
     candidate_tests: Any = None
 
+    def __post_init__(self) -> None:
+        # Then `vars` gives only tables. What was not asked for still reads as None, from the class.
+        for name in [name for name, table in vars(self).items() if table is None]:
+            del vars(self)[name]
+
     def summary(self) -> Any:
         """A row per feature, strongest decision first, with the columns that are read most."""
         return like(self._summary(), self.ledger)

@@ -26,10 +26,14 @@ def project(tmp_path_factory):
 
     def with_copy(panel):
         noise = pl.Series(np.random.default_rng(0).normal(size=panel.height))
-        return panel.with_columns((pl.col("momentum") + 0.4 * pl.col("momentum").std() * noise).alias(ODD))
+        return panel.with_columns(
+            (pl.col("momentum") + 0.4 * pl.col("momentum").std() * noise).alias(ODD)
+        )
 
     project.edit_panel(with_copy)
-    project.configure(factors={"path": "factors.zip"}, candidates=[ODD], models=["ridge"], market=None)
+    project.configure(
+        factors={"path": "factors.zip"}, candidates=[ODD], models=["ridge"], market=None
+    )
     project.build()
     return project
 
@@ -50,14 +54,18 @@ def test_a_portfolios_alpha_equals_statsmodels(project):
     rows = project.table("portfolio_returns").join(FACTORS, left_on="earned", right_on="date")
     fit = sm.OLS(rows["net"].to_numpy(), sm.add_constant(rows[NAMES].to_numpy() / 100)).fit()
     keys = {"factors": "all", "basis": "net"}
-    alpha, loadings = (project.table(f"portfolio_{n}").filter(**keys) for n in ("alphas", "loadings"))
+    alpha, loadings = (
+        project.table(f"portfolio_{n}").filter(**keys) for n in ("alphas", "loadings")
+    )
     assert [*alpha["alpha"], *loadings["loading"]] == pytest.approx(fit.params)
 
 
 def test_factors_are_sealed_scrambled_and_audited(project, tmp_path):
     study, cut = project.study, date(2020, 6, 30)
     assert project.table("factor_returns")["timestamp"].max() < study.holdout.start
-    real, copy = (read_factors(s.factors) for s in (study, write_scrambled(study, cut, tmp_path, 0)))
+    real, copy = (
+        read_factors(s.factors) for s in (study, write_scrambled(study, cut, tmp_path, 0))
+    )
     assert ((real["SMB"] == copy["SMB"]) == (real["timestamp"] <= cut)).all()
     assert all(found.passed for found in audit_study(project.study_file, tmp_path / "out", 0))
 
@@ -73,7 +81,7 @@ def test_the_page_shows_names_as_text_and_saves_its_tables(project, file):
 
 
 def test_exports_keep_names_as_text(project):
-    rows = list(csv.DictReader(io.StringIO((project.folder / "candidate_verdicts.csv").read_text())))
+    rows = list(csv.DictReader(io.StringIO((project.folder / "candidates.csv").read_text())))
     assert rows[0]["feature"] == f"'{ODD}"
     table = pl.DataFrame({"@a": ["-x", r"[\input{y}"], "t": [-1.234, None]})
     assert list(csv.reader(io.StringIO(to_csv(table))))[:2] == [["'@a", "t"], ["'-x", "-1.234"]]

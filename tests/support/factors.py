@@ -21,7 +21,12 @@ def write_french(path, factors, form="%Y%m"):
         for day, *values in factors.rows()
     ]
     above = ["This file was created by a program, using the 201811 database.", "T-bills, too.", ""]
-    annual = ["", " Annual Factors: January-December ", header, "  1927" + ",  9.0" * (factors.width - 1)]
+    annual = [
+        "",
+        " Annual Factors: January-December ",
+        header,
+        "  1927" + ",  9.0" * (factors.width - 1),
+    ]
     text = "\r\n".join([*above, header, *rows, *annual, "", "Copyright 2018", ""])
     if path.suffix == ".zip":
         with zipfile.ZipFile(path, "w") as archive:

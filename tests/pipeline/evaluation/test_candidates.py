@@ -92,7 +92,9 @@ def test_every_sort_equals_a_plain_loop(result, weights):
     loops = {
         "5 groups": lambda d: spread(d, weighted=weighted),
         "10 groups": lambda d: spread(d, groups=10, weighted=weighted),
-        "without small firms": lambda d: spread(d.filter(groups_of(d["size"]) > 0), weighted=weighted),
+        "without small firms": lambda d: spread(
+            d.filter(groups_of(d["size"]) > 0), weighted=weighted
+        ),
         "breakpoints from 1": by_subset,
     }
     for case, loop in loops.items():
@@ -111,13 +113,17 @@ def test_costs_are_paid_on_what_is_traded():
 @pytest.mark.parametrize(("test", "by"), [("size_sort", "size"), ("double_sort", "gappy")])
 def test_double_sorts_equal_a_plain_loop(result, test, by):
     cells = np.array(
-        [[spread(d.filter(groups_of(d[by]) == g), least=10) for g in range(5)] for d in dates_of(PANEL)]
+        [
+            [spread(d.filter(groups_of(d[by]) == g), least=10) for g in range(5)]
+            for d in dates_of(PANEL)
+        ]
     )
     cells = cells[~np.isnan(cells).all(axis=1)]
     expected = [*np.nanmean(cells, axis=0), np.nanmean(cells, axis=1).mean()]
     close(estimate(result, test=test, case=by), expected)
 
 
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 def test_fama_macbeth_equals_statsmodels(result):
     sets = [[], *([name] for name in CONTROLS), CONTROLS]
     expected = [mean_over_dates(lambda d, s=s: slope(d, ["copy", *s])[0]) for s in sets]
@@ -125,7 +131,9 @@ def test_fama_macbeth_equals_statsmodels(result):
     row = by_feature(result.tradability)["signal"]
     named = row["fama_macbeth_controls"].split(", ")
     assert (named[0], len(named)) == ("copy", 6)
-    close([row["fama_macbeth"]], [mean_over_dates(lambda d: slope(d, ["signal", *named])[0])], 1e-10)
+    close(
+        [row["fama_macbeth"]], [mean_over_dates(lambda d: slope(d, ["signal", *named])[0])], 1e-10
+    )
 
 
 def test_the_firm_terms_equal_sums_over_pairs_of_dates():
@@ -148,7 +156,9 @@ def test_the_firm_terms_equal_sums_over_pairs_of_dates():
 
 def test_spanning_equals_statsmodels(result):
     spreads = np.array([[spread(d, n) for n in ("copy", *CONTROLS)] for d in dates_of(PANEL)])
-    fit = sm.OLS(spreads[:, 0], sm.add_constant(np.nan_to_num(spreads[:, 1:])), missing="drop").fit()
+    fit = sm.OLS(
+        spreads[:, 0], sm.add_constant(np.nan_to_num(spreads[:, 1:])), missing="drop"
+    ).fit()
     close(estimate(result, test="spanning"), fit.params)
     close(result.candidate_verdicts["spanning"], fit.params[:1])
 
@@ -156,15 +166,20 @@ def test_spanning_equals_statsmodels(result):
 @pytest.mark.parametrize("horizon", [1, 3])
 def test_alphas_equal_statsmodels_on_the_periods_earned(result, horizon):
     found = result if horizon == 1 else evaluate(PANEL, size="size", factors=FRENCH, horizon=3)
-    growth = 1 + pl.col(NAMES) / 100
+    growth = pl.col(NAMES) / 100 + 1
     ahead = FRENCH.select("date", growth.log().rolling_sum(horizon).exp().shift(-horizon) - 1)
-    rows = found.spread_timeseries.filter(feature="copy").join(ahead, left_on="timestamp", right_on="date")
+    rows = found.spread_timeseries.filter(feature="copy").join(
+        ahead, left_on="timestamp", right_on="date"
+    )
     for weights, column in (("equal", "spread"), ("value", "spread_vw")):
         for model, names in (("market", NAMES[:1]), ("all", NAMES)):
             x = sm.add_constant(rows[names].to_numpy())
             fit = sm.OLS(rows[column].to_numpy(), x, missing="drop").fit()
             keys = {"feature": "copy", "factors": model, "weights": weights}
-            alpha, loadings = found.factor_alphas.filter(**keys), found.factor_loadings.filter(**keys)
+            alpha, loadings = (
+                found.factor_alphas.filter(**keys),
+                found.factor_loadings.filter(**keys),
+            )
             close([*alpha["alpha"], *loadings["loading"]], fit.params, 1e-10)
             close(alpha["r_squared"], [fit.rsquared], 1e-10)
             if horizon == 1:
@@ -212,7 +227,9 @@ def test_only_an_independent_signal_adds(market):
 def test_a_noisy_copy_never_represents_its_original(market):
     rng = np.random.default_rng(0)
     copies = {f"copy{n}": pl.col("a") + 0.3 * pl.Series(rng.normal(size=18000)) for n in range(12)}
-    ledger = evaluate(market.with_columns(**copies), ["a", "copy*"], windows=1, tradable=False).ledger
+    ledger = evaluate(
+        market.with_columns(**copies), ["a", "copy*"], windows=1, window_length=1, tradable=False
+    ).ledger
     assert ledger.sort("median_fold_ic")["feature"][-1] != "a"
     assert ledger.filter("cluster_representative")["feature"].to_list() == ["a"]
 
@@ -238,12 +255,16 @@ def test_the_additions_for_all_features(result):
 @pytest.mark.parametrize("timing", ["same_period", "price"])
 def test_other_timings_give_the_tables_of_a_forward_label(market, timing):
     earned = pl.col("label").shift().over("symbol")
-    given = earned if timing == "same_period" else (1 + earned.fill_null(0)).cum_prod().over("symbol")
+    given = (
+        earned if timing == "same_period" else (1 + earned.fill_null(0)).cum_prod().over("symbol")
+    )
     options = {"holdout_start": "2004-06-01", "factors": FRENCH.to_pandas().set_index("date")}
     found = evaluate(market.with_columns(label=given), "[ab]", timing=timing, **options)
     expected = evaluate(market, ["a", "b"], **options)
     names = ("ledger", "tradability", "ic_decay", "factor_alphas")
-    assert_same_tables(*({n: getattr(r, n) for n in names} for r in (found, expected)), abs_tol=1e-9)
+    assert_same_tables(
+        *({n: getattr(r, n) for n in names} for r in (found, expected)), abs_tol=1e-9
+    )
 
 
 @pytest.mark.parametrize(

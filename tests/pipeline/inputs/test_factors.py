@@ -15,7 +15,9 @@ FRENCH = french_factors().tail(120)
 DECIMALS = FRENCH.select(pl.col("date").alias("timestamp"), pl.col(NAMES) / 100)
 DAYS = pl.date_range(date(2010, 1, 13), date(2010, 6, 30), eager=True)
 DAYS = DAYS.filter(DAYS.dt.weekday() < 6)
-DAILY = pl.DataFrame({"date": DAYS, "Mkt-RF": np.random.default_rng(0).normal(size=len(DAYS)).round(2)})
+DAILY = pl.DataFrame(
+    {"date": DAYS, "Mkt-RF": np.random.default_rng(0).normal(size=len(DAYS)).round(2)}
+)
 
 
 def read(path, **settings):
@@ -26,7 +28,9 @@ def read(path, **settings):
 @pytest.mark.parametrize("settings", [{}, {"date": "date", "percent": True}])
 def test_frenchs_file_is_read_as_downloaded(tmp_path, name, settings):
     gap = pl.int_range(pl.len()) == 5
-    path = write_french(tmp_path / name, FRENCH.with_columns(SMB=pl.when(gap).then(-99.99).otherwise("SMB")))
+    path = write_french(
+        tmp_path / name, FRENCH.with_columns(SMB=pl.when(gap).then(-99.99).otherwise("SMB"))
+    )
     assert_frame_equal(read(path, **settings), DECIMALS.with_columns(SMB=pl.when(~gap).then("SMB")))
 
 
