@@ -1,14 +1,17 @@
 """Further files become features of a study, and the audit covers them."""
 
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from support.joining import FIRMS, KEYS, MONTHS, small_project
+from support.prices import price_project
 
 from panelgrove.assets import audit_study, development, holdout
+from panelgrove.audit.scrambling import write_scrambled
 from panelgrove.errors import InputError
 from panelgrove.evaluation import preparation
 from panelgrove.panel import as_of
@@ -145,3 +148,19 @@ def test_the_audit_passes_and_catches_a_figure_used_before_its_lag(tmp_path, mon
     usable = as_of.usable_from
     monkeypatch.setattr(as_of, "usable_from", lambda dates, _, periods: usable(dates, 0, periods))
     assert not audit_study(project.study_file, project.folder, fold=0)[0].passed
+
+
+def test_a_study_of_daily_prices_takes_a_join_and_a_universe(tmp_path):
+    project = price_project(tmp_path, market=None)
+    bars = pl.read_parquet(tmp_path / "bars.parquet")
+    rows = bars.select(pl.col("timestamp").dt.month_end(), "symbol").unique().sort(KEYS)
+    rows = rows.with_columns(new=np.random.default_rng(0).normal(size=len(rows)))
+    join(project, rows, lag=1)
+    project.configure(universe={"where": "new > -1 AND vol_1m > 0"})
+    found = ranked(project).filter(timestamp=date(2020, 2, 29)).sort("feature:new")
+    expected = rows.filter(pl.col("new") > -1, timestamp=date(2020, 1, 31)).sort("new")
+    assert found["symbol"].to_list() == expected["symbol"].to_list() != []
+
+    copy = write_scrambled(project.study, date(2020, 2, 29), tmp_path / "copy", seed=0)
+    moved = rows.filter(pl.read_parquet(copy.panel.join[0].path)["new"] != rows["new"])
+    assert moved["timestamp"].min() == date(2020, 2, 29)
