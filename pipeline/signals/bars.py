@@ -5,6 +5,7 @@ import polars as pl
 from numba import njit
 
 from panelgrove.errors import InputError
+from panelgrove.inputs.filler import dropped
 from panelgrove.panel.keys import counted
 from panelgrove.study.prices import BAR_COLUMNS
 
@@ -23,10 +24,10 @@ def clean_bars(
     notes = [] if notes is None else notes
     values = [name for name in BAR_COLUMNS if name in rows.columns]
     bars = rows.select("timestamp", "symbol", pl.col(values).cast(pl.Float64))
-    priced = (bars["close"].is_finite() & (bars["close"] > 0)).fill_null(False)
+    priced = bars["close"].is_between(0, np.inf, closed="none").fill_null(False)
     if not priced.all():
         unusable = bars.filter(~priced & bars["close"].is_not_nan())
-        notes += _dropped(unusable, "whose close is zero, negative or infinite")
+        notes += dropped(unusable, "whose close is zero, negative or infinite")
         bars = bars.filter(priced)
     if bars.is_empty():
         raise InputError(f"{owner} has no positive close. Check prices.close.")
@@ -44,12 +45,7 @@ def clean_bars(
 
 def key_arrays(bars: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Each bar's firm and day, as numbers."""
-    firm = bars["symbol"].to_physical().cast(pl.UInt32)
-    return firm.to_numpy(), bars["timestamp"].to_physical().to_numpy()
-
-
-def _dropped(rows: pl.DataFrame, why: str) -> list[str]:
-    return [f"dropped {counted(rows)} {why}."] if len(rows) else []
+    return bars["symbol"].to_physical().to_numpy(), bars["timestamp"].to_physical().to_numpy()
 
 
 def _coded(symbols: pl.Series) -> pl.Series:
@@ -60,8 +56,9 @@ def _coded(symbols: pl.Series) -> pl.Series:
         return symbols.cast(pl.Enum(symbols.unique().sort()))
     runs = symbols.rle().struct.unnest()
     names = runs["value"].cast(pl.String).alias(symbols.name)
-    run = np.repeat(np.arange(len(runs), dtype=np.uint32), runs["len"].to_numpy())
-    return names.cast(pl.Enum(names.unique().sort())).gather(pl.Series(run))
+    kind = pl.Enum(names.unique().sort())
+    codes = np.repeat(names.cast(kind).to_physical().to_numpy(), runs["len"].to_numpy())
+    return pl.Series(symbols.name, codes).cat.to(kind)
 
 
 @njit(cache=True, nogil=True)
@@ -89,7 +86,7 @@ def _without_copies(bars: pl.DataFrame, owner: object, notes: list[str]) -> pl.D
             f"{owner} has different bars for one ticker and day in "
             f"{counted(bars.filter(conflicts))}. Keep one row for each; the bars must be daily."
         )
-    notes += _dropped(bars.filter(repeats), "that repeat another")
+    notes += dropped(bars.filter(repeats), "that repeat another")
     return bars.filter(~repeats)
 
 
@@ -101,7 +98,7 @@ def _without_closed_days(bars: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     if not closed.any():
         return bars
     filler = closed[day - first]
-    notes += _dropped(bars.filter(filler), "on days when no close moved")
+    notes += dropped(bars.filter(filler), "on days when no close moved")
     return bars.filter(~filler)
 
 

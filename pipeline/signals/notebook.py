@@ -15,7 +15,7 @@ from panelgrove.inputs.frames import (
     to_polars,
 )
 from panelgrove.signals.bars import clean_bars
-from panelgrove.signals.panel import period_rows, price_panel
+from panelgrove.signals.panel import calendar_and_market, period_rows, price_panel
 from panelgrove.study.data import Frequency
 from panelgrove.study.prices import BAR_COLUMNS, OwnSignal
 
@@ -58,7 +58,8 @@ def summarize_periods(
     Each firm has a row for every period from its first to its last, in order, with the period's
     last `close`, its `days` with a bar, and sums over those days.
     """
-    rows, _ = period_rows(_bars(bars, date, entity), frequency, _market(market))
+    daily = _bars(bars, date, entity)
+    rows = period_rows(daily, frequency, *calendar_and_market(daily, frequency, _market(market)))
     return rows.drop_nulls("timestamp").cast({"symbol": pl.String})
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
+from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.periods import Periods
+from panelgrove.signals.bars import key_arrays
 from panelgrove.signals.expressions import INPUTS, signal_expressions
 from panelgrove.signals.market import market_index, trading_days, whole_periods
 from panelgrove.signals.own import own_signals
@@ -16,7 +19,9 @@ from panelgrove.study.data import Frequency
 from panelgrove.study.prices import OwnSignal
 
 _RESERVED = ("timestamp", "symbol", "stated", "decision_time", "label", "period", "value")
+_KEYS = ("timestamp", "symbol")
 _LONGEST_DAILY_STEP = 4
+_BLOCK_BARS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -30,23 +35,30 @@ class PricePanel:
     notes: list[str]
 
 
-def period_rows(
+def calendar_and_market(
     bars: pl.DataFrame, frequency: Frequency, market: pl.DataFrame | None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The summary of each firm and whole period, and the market that it was measured against."""
-    periods, days = Periods(frequency), trading_days(bars)
+    """The periods that are over, and the market that was given or else the bars' own index."""
+    days = trading_days(bars)
     if (days.to_physical().diff().drop_nulls() > _LONGEST_DAILY_STEP).sum() > len(days) / 2:
         raise InputError(
             "The prices are not daily. Give daily bars, or use the file as a panel, with "
             "label.timing: price."
         )
-    market = market_index(bars, days) if market is None else market.select("timestamp", "close")
-    calendar = whole_periods(days, periods)
+    calendar = whole_periods(days, Periods(frequency))
     if calendar.is_empty():
         raise InputError(f"The prices cover no whole {frequency} period. Give a longer history.")
-    rows = summarize(bars, periods, market)
+    market = market_index(bars, days) if market is None else market.select("timestamp", "close")
+    return calendar, market
+
+
+def period_rows(
+    bars: pl.DataFrame, frequency: Frequency, calendar: pl.DataFrame, market: pl.DataFrame
+) -> pl.DataFrame:
+    """The summary of each firm and period. One that is not over has no timestamp."""
+    rows = summarize(bars, Periods(frequency), market)
     at = rows.select("period").join(calendar, on="period", how="left", maintain_order="left")
-    return rows.hstack(at.drop("period")), market
+    return rows.hstack(at.drop("period"))
 
 
 def price_panel(
@@ -60,41 +72,58 @@ def price_panel(
     expressions = signal_expressions(frequency, held)
     if taken := {*_RESERVED, *expressions}.intersection(own or ()):
         raise InputError(f"prices.signals: the name '{min(taken)}' is taken. Choose another.")
-    rows, market = period_rows(bars, frequency, market)
+    calendar, index = calendar_and_market(bars, frequency, market)
 
     # A close that was only carried forward through a whole period is no price.
     traded = pl.col("v_sum") > 0 if "volume" in held else pl.lit(False)
     moved = (pl.col("r2_sum") > 0) | (pl.col("r_days") == 0)
     priced = pl.col("timestamp").is_not_null() & (traded | moved)
     enough = pl.col("days") >= (pl.col("trading_days") * 3 // 4)
-    stated = pl.col("last_day").cast(pl.Int32).cast(pl.Date)
-    keys = ["timestamp", "symbol", "period"]
-    table = rows.lazy().select(*keys, stated.alias("stated"), *expressions.values())
-    for frame in own_signals(bars, Periods(frequency), market, own) if own else ():
-        table = table.join(frame.lazy(), on=keys[1:], how="left", maintain_order="left")
-    computed = table.drop("period").collect(engine="in-memory")
+    stated = pl.col("last_day").cast(pl.Int32).cast(pl.Date).alias("stated")
 
-    # A stable sort of 16-bit numbers is a radix sort.
-    age = rows.select(pl.col("period") - pl.col("period").min()).to_series()
-    order = np.argsort(age.cast(pl.UInt16).to_numpy(), kind="stable").astype(np.uint32)
+    def compute(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        rows = period_rows(block, frequency, calendar, index)
+        table = rows.lazy().select("period", *_KEYS, stated, *expressions.values())
+        for frame in own_signals(block, Periods(frequency), index, own) if own else ():
+            table = table.join(frame.lazy(), ["symbol", "period"], "left", maintain_order="left")
+        numbers = pl.col(pl.Float64)
+        table = table.with_columns(pl.when(numbers.is_finite()).then(numbers))
+        closes = rows.select(*_KEYS, value="close", priced=priced, kept=priced & enough)
+        return table.drop("period").collect(engine="in-memory"), closes.fill_null(False)
 
-    def in_date_order(frame: pl.DataFrame, kept: pl.Expr) -> pl.DataFrame:
-        chosen = rows.select(kept.fill_null(False)).to_series().to_numpy()
-        return frame[pl.Series(order[chosen[order]])].cast({"symbol": pl.String})
+    tables, parts = zip(*thread_map(compute, _blocks(bars)), strict=True)
+    closes = pl.concat(parts, rechunk=True)
+    order = _in_date_order(closes["timestamp"], calendar["timestamp"])
 
-    numbers = pl.col(pl.Float64)
-    signals = in_date_order(computed, priced & enough)
+    def chosen(frame: pl.DataFrame, flag: str) -> pl.DataFrame:
+        rows = pl.Series(order[closes[flag].to_numpy()[order]])
+        # A column at a time stays in the processor's cache.
+        gathered = thread_map(lambda column: column.rechunk().gather(rows), frame)
+        return pl.DataFrame(gathered).cast({"symbol": pl.String})
+
+    signals = chosen(pl.concat(tables), "kept")
     if signals.is_empty():
         raise InputError(
             f"No firm has bars on most days of a {frequency} period. Check prices.date and "
             "prices.entity."
         )
-    return PricePanel(
-        signals.with_columns(pl.when(numbers.is_finite()).then(numbers)),
-        in_date_order(rows.select("timestamp", "symbol", value="close"), priced),
-        market,
-        [*_left_out(frequency, held), *_unfinished(rows, stated)],
-    )
+    notes = _left_out(frequency, held)
+    if (last := bars.select(pl.max("timestamp")).item()) > calendar["timestamp"][-1]:
+        notes.append(f"the prices end on {last}, in a period that is not over, so it has no row.")
+    return PricePanel(signals, chosen(closes.select(*_KEYS, "value"), "priced"), index, notes)
+
+
+def _blocks(bars: pl.DataFrame) -> list[pl.DataFrame]:
+    """Whole firms, about `_BLOCK_BARS` at a time."""
+    firm = key_arrays(bars)[0]
+    starts = np.unique(np.searchsorted(firm, firm[::_BLOCK_BARS])).tolist()
+    return [bars[start:stop] for start, stop in pairwise([*starts, len(bars)])]
+
+
+def _in_date_order(timestamps: pl.Series, ends: pl.Series) -> np.ndarray:
+    """A stable sort of 16-bit numbers is a radix sort, and no two periods end in one week."""
+    week = (timestamps.to_physical() - ends.to_physical()[0]).fill_null(0) // 7
+    return np.argsort(week.cast(pl.UInt16).to_numpy(), kind="stable").astype(np.uint32)
 
 
 def _left_out(frequency: Frequency, held: set[str]) -> list[str]:
@@ -103,9 +132,3 @@ def _left_out(frequency: Frequency, held: set[str]) -> list[str]:
         for source in INPUTS
         if source not in held
     ]
-
-
-def _unfinished(rows: pl.DataFrame, stated: pl.Expr) -> list[str]:
-    last = rows.select(day=stated.max(), end=pl.col("timestamp").max()).row(0)
-    note = f"the prices end on {last[0]}, in a period that is not over, so it has no row."
-    return [note] if last[0] > last[1] else []

@@ -59,7 +59,7 @@ def summarize(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None)
     kept = [name for source, names in _SUMS.items() if source in held for name in names]
     return pl.DataFrame(
         [
-            bars["symbol"].gather(np.repeat(starts[:-1], lives)),
+            bars["symbol"].gather(pl.Series(np.repeat(starts[:-1], lives))).set_sorted(),
             pl.Series("period", np.arange(lives.sum()) - np.repeat(offsets, lives), pl.Int32),
             *(pl.Series(name, sums[_NAMES.index(name)], nan_to_null=True) for name in kept),
         ]

@@ -88,6 +88,12 @@ def test_later_bars_and_the_order_of_rows_change_nothing(frequency, cut):
     assert_frame_equal(early, whole.filter(cut >= DAY), check_exact=True)
 
 
+def test_blocks_of_firms_change_nothing(monkeypatch):
+    whole = signals_from_prices(BARS)
+    monkeypatch.setattr("panelgrove.signals.panel._BLOCK_BARS", 700)
+    assert_frame_equal(signals_from_prices(BARS), whole.sort(DAY, FIRM), check_exact=True)
+
+
 def test_a_period_that_is_not_over_has_no_row_and_no_close():
     for last, newest in [((10, 30), (10, 31)), ((10, 29), (9, 30))]:
         made = price_panel(clean_bars(BARS.filter(date(2020, *last) >= DAY)), "monthly")
