@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from hmmlearn.base import ConvergenceMonitor
 from hmmlearn.hmm import GaussianHMM
+from scipy.special import softmax
 
 from panelgrove.regimes.filtering import HmmParameters
 
@@ -31,6 +32,10 @@ class _HmmWithMissingDays(GaussianHMM):
         log_densities = super()._compute_log_likelihood(days)
         log_densities[self.missing] = 0
         return log_densities
+
+    def _compute_posteriors_log(self, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
+        # hmmlearn sums along each day's few states, which takes a third of an iteration.
+        return softmax(np.ascontiguousarray((forward + backward).T), axis=0).T
 
     def _accumulate_sufficient_statistics(
         self, stats: dict, days: np.ndarray, lattice: np.ndarray, posteriors: np.ndarray, *rest: Any

@@ -181,7 +181,7 @@ def _forecast(
     """The design's forecasts, and its fitted models with the number of days behind each.
 
     A state too thin for an expert is served by the nearest state that has one, the calmer on a
-    tie. If no state has one, a single model forecast_rows them all.
+    tie. If no state has one, a single model serves them all.
     """
     from sklearn.base import clone
 
