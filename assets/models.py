@@ -14,7 +14,7 @@ from panelgrove.cache.sources import class_digests, files_of_predictions
 from panelgrove.cache.stage import stage
 from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_names
-from panelgrove.panel.fold import Fold
+from panelgrove.panel.fold import Fold, read_folds
 from panelgrove.panel.stored import load_ranked
 from panelgrove.study import Study
 from panelgrove.study.models import FileModel
@@ -85,6 +85,7 @@ def panel_trees(
     labeled_panel: Entry,
     fold_triage: pl.DataFrame,
     prediction_files: Entry,
+    folds: Entry,
     fold: Fold,
     settings: Study,
     build: Build,
@@ -94,7 +95,11 @@ def panel_trees(
 ) -> dict[str, pl.DataFrame]:
     """Every model of the fold, with its validation predictions."""
     from panelgrove.models import fold_tables, plan_jobs
+    from panelgrove.models.workload import fold_sizes, require_time
 
+    timestamps = labeled_panel.read("labeled_panel", ["timestamp"])["timestamp"]
+    sizes = fold_sizes(timestamps, read_folds(folds.read("folds")), fold_triage, settings)
+    require_time(sizes, settings)
     states, problem = None, None
     if market_features is not None and regime_probabilities is not None:
         decisions = fold.decision_times(labeled_panel.read("calendar"))

@@ -162,6 +162,13 @@ class TreeSettings(Section):
         "rank_ic", description="What tuning scores."
     )
     seed: int = Field(0, ge=0, lt=2**31, description="Seed of every random draw.")
+    max_hours: float = Field(
+        2.0,
+        gt=0,
+        le=1e9,
+        description="Tree models that would take more hours of one core than this, over all the "
+        "folds, are refused before any is fitted. It changes no result.",
+    )
     forest: ForestSettings = ForestSettings()
     boost: BoostSettings = BoostSettings()
 

@@ -203,7 +203,7 @@ class PanelTreeEngine(FittedTree):
                 self.threshold_rule(matrix) if self.max_depth else RandomThresholds(matrix, 0)
             )
             variables = len(matrix.split_variables)
-            subset_size = self._subset_size(variables)
+            subset_size = self.subset_size(variables)
             gram_bytes = 8 * rule.count * variables * matrix.z.shape[1] ** 2
             shares_sums = isinstance(rule, FixedThresholds) and subset_size == variables
             search = SplitSearch(
@@ -279,7 +279,8 @@ class PanelTreeEngine(FittedTree):
         if self.early_stopping_threshold is not None:
             check_number("early_stopping_threshold", self.early_stopping_threshold, 0)
 
-    def _subset_size(self, variables: int) -> int:
+    def subset_size(self, variables: int) -> int:
+        """How many of so many split variables a node tries."""
         wanted = self.max_features
         if wanted is None:
             return variables

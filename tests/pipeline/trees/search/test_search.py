@@ -188,6 +188,21 @@ def test_crossed_variables_of_unequal_sizes_with_repeated_rows():
     np.testing.assert_allclose(left_grams(matrix, rows, variables, slice(None)), expected, 1e-9)
 
 
+@pytest.mark.parametrize("regressors", [1, 2, 6, 7, 14, 31])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_gram_matrices_of_widths_on_both_sides_of_a_vector(regressors, weighted):
+    rng = np.random.default_rng(regressors)
+    X = pd.DataFrame(rng.random((1500, regressors))).add_prefix("x")
+    weights = rng.uniform(0.5, 2, len(X)) if weighted else np.ones(len(X))
+    matrix = read_matrix(X, rng.normal(size=len(X)), None, weights, None, None)
+    rows = np.arange(len(X))
+    variables = [Binned(name, np.arange(3), rng.integers(0, 4, len(X), np.uint8)) for name in "ab"]
+    sides = [v.bins <= cut for v in variables for cut in range(3)]
+    expected = [matrix.z[side].T @ (matrix.z[side] * weights[side, None]) for side in sides]
+    found = left_grams(matrix, rows, variables, slice(None))
+    np.testing.assert_allclose(found, expected, atol=1e-10)
+
+
 def test_a_criterion_of_ones_own():
     class Lopsided(trees.CriterionBase):
         def calculate_score(self, left_metrics, right_metrics):
