@@ -26,7 +26,7 @@ COSTS = Check("plausible_costs", "No trading cost is negative.")
 _log = logging.getLogger("panelgrove.inputs")
 
 
-def _say(build: Build, notes: list[str]) -> None:
+def show_notes(build: Build, notes: list[str]) -> None:
     """What a reader left out or converted goes to the terminal and to the asset's metadata."""
     for note in notes:
         _log.warning("Note: %s", note)
@@ -34,7 +34,7 @@ def _say(build: Build, notes: list[str]) -> None:
         build.show({"notes": "\n".join(notes)})
 
 
-def _warn_of_few_firms(keys: pl.DataFrame, study: Study) -> None:
+def warn_of_few_firms(keys: pl.DataFrame, study: Study) -> None:
     from panelgrove.panel import checks
 
     if problem := checks.enough_firms(keys, study):
@@ -69,8 +69,8 @@ def panel(settings: Study, build: Build) -> None:
             parts.append(writer.submit(build.draft.write_block, number, {"panel": block}))
             PROGRESS.advance()
     build.draft.add_blocks([part.result() for part in parts])
-    _say(build, source.notes())
-    build.refuse_early(partial(_warn_of_few_firms, source.keys))
+    show_notes(build, source.notes())
+    build.refuse_early(partial(warn_of_few_firms, source.keys))
     build.show({"features": len(source.features), "firms": source.keys["symbol"].n_unique()})
 
 
@@ -92,7 +92,7 @@ def label(settings: Study, build: Build) -> None:
     build.check(UNIQUE_KEYS, checks.unique_keys(rows, path))
     build.check(FINITE, checks.finite_values(rows, path))
     build.check(PLAUSIBLE, checks.plausible_returns(rows, settings))
-    _say(build, notes)
+    show_notes(build, notes)
     # As a block it counts as unordered, so shuffling the file recomputes nothing below.
     build.draft.add_blocks([build.draft.write_block(0, {"label": rows})])
 
@@ -106,5 +106,5 @@ def market(settings: Study, build: Build) -> None:
     notes: list[str] = []
     days = read_market(settings, notes)
     build.check(FINITE, checks.finite_values(days, build.files[0]))
-    _say(build, notes)
+    show_notes(build, notes)
     build.draft.write(market=days)

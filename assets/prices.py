@@ -28,7 +28,7 @@ def prices(settings: Study, build: Build) -> None:
     bars = read_bars(section, build.files, notes)
     given = build.inputs["market"].read("market") if "market" in build.inputs else None
     made = price_panel(bars, settings.panel.frequency, given, section.signals)
-    inputs._say(build, [f"{section.path.name}: {note}" for note in (*notes, *made.notes)])
+    inputs.show_notes(build, [f"{section.path.name}: {note}" for note in (*notes, *made.notes)])
     build.show({"bars": len(bars)})
     build.draft.write(signals=made.signals, closes=made.closes, index=made.market)
 
@@ -61,7 +61,7 @@ def panel(settings: Study, build: Build) -> None:
     numbers = assign_blocks(rows["timestamp"], BLOCK_CELLS // features)
     blocks = rows.with_columns(block=numbers).partition_by("block", include_key=False)
     build.draft.add_blocks([build.draft.write_block(n, {"panel": b}) for n, b in enumerate(blocks)])
-    build.refuse_early(partial(inputs._warn_of_few_firms, rows.select(keys)))
+    build.refuse_early(partial(inputs.warn_of_few_firms, rows.select(keys)))
     build.show({"features": features, "firms": rows["symbol"].n_unique()})
 
 

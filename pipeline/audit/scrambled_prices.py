@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from panelgrove.audit.scrambled_series import scramble_label, scramble_market
 from panelgrove.inputs.files import price_files
 from panelgrove.inputs.plain import plain_settings
-from panelgrove.inputs.series import read_label, read_market
+from panelgrove.inputs.series import read_label
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 from panelgrove.study.data import TIMING_LIMITS, LabelSettings, MarketSettings
@@ -20,7 +21,6 @@ def scramble_prices(
     study: Study, cut: date, folder: Path, rng: np.random.Generator
 ) -> dict[str, Any]:
     """Write the copy into `folder`, and return the study's sections that read it."""
-    from panelgrove.audit.scrambling import _scramble_label, _scramble_market
     from panelgrove.inputs.prices import read_bars
 
     prices, path = study.prices, folder / "scrambled_prices.parquet"
@@ -35,7 +35,7 @@ def scramble_prices(
     if study.label.path is not None:
         own = folder / "scrambled_label.parquet"
         periods = Periods(study.panel.frequency)
-        _scramble_label(read_label(study), periods, cut, study.label, rng).write_parquet(own)
+        scramble_label(read_label(study), periods, cut, study.label, rng).write_parquet(own)
         label |= plain_settings("label") | keys | {"path": own, "column": "value"}
         label["unmatched"] = "allow"
     sections: dict[str, Any] = {
@@ -46,13 +46,7 @@ def scramble_prices(
     if prices.builds(study.market):
         sections["market"] = MarketSettings(path=path, date="timestamp", close="close")
     elif study.market is not None:
-        own = folder / "scrambled_market.parquet"
-        market = _scramble_market(read_market(study), cut, rng)
-        market.write_parquet(own)
-        columns = {name: name for name in market.columns[1:]}
-        sections["market"] = MarketSettings.model_validate(
-            plain_settings("market") | columns | {"path": own, "date": "timestamp"}
-        )
+        sections["market"] = scramble_market(study, cut, folder, rng)
     return sections
 
 

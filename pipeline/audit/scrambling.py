@@ -11,11 +11,12 @@ import pyarrow.parquet as pq
 from panelgrove.audit.scrambled_factors import scramble_factors
 from panelgrove.audit.scrambled_joins import dealt_again, scramble_joins
 from panelgrove.audit.scrambled_prices import scramble_prices
+from panelgrove.audit.scrambled_series import redraw, scramble_label, scramble_market
 from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.panel_source import open_panel
 from panelgrove.inputs.plain import plain_settings
 from panelgrove.inputs.roles import ROLES, named_roles
-from panelgrove.inputs.series import read_label, read_market
+from panelgrove.inputs.series import read_label
 from panelgrove.inputs.universe import (
     condition_names,
     find,
@@ -33,11 +34,8 @@ from panelgrove.study.data import (
     TIMING_LIMITS,
     YEARS,
     LabelSettings,
-    MarketSettings,
     PanelSettings,
 )
-
-_NEWLY_MISSING = 0.1
 
 
 def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
@@ -65,7 +63,7 @@ def _scramble_files(
     source, label = open_panel(study), read_label(study)
     periods = Periods.of(study.panel.frequency, source.keys["timestamp"], label["timestamp"])
     calendar, _ = build_calendar(source.keys, periods, study)
-    label = _scramble_label(label, periods, cut, study.label, rng)
+    label = scramble_label(label, periods, cut, study.label, rng)
     undecided = calendar.filter(pl.col("decision_time") > cut)["timestamp"].implode()
 
     names = _column_names(study, source.features)
@@ -111,13 +109,7 @@ def _scramble_files(
         settings = sections.get(section, getattr(study, section))
         sections[section] = settings.model_copy(update={key: names[role]})
     if study.market is not None:
-        path = folder / "scrambled_market.parquet"
-        market = _scramble_market(read_market(study), cut, rng)
-        market.write_parquet(path)
-        columns = {name: name for name in market.columns[1:]}
-        sections["market"] = MarketSettings.model_validate(
-            plain_settings("market") | columns | {"path": path, "date": "timestamp"}
-        )
+        sections["market"] = scramble_market(study, cut, folder, rng)
     return sections
 
 
@@ -151,20 +143,6 @@ def _renamed(frame: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
     return pl.DataFrame({names[column.name]: column for column in frame if column.name in names})
 
 
-def _redraw(
-    old: pl.Series,
-    unknown: pl.Series,
-    new: np.ndarray | pl.Series,
-    rng: np.random.Generator,
-    keep_missing: bool = False,
-) -> pl.Series:
-    """`new` where `unknown`. Missing values are filled, and some of the others go missing."""
-    goes_missing = old.is_not_null() & pl.Series(rng.random(len(old)) < _NEWLY_MISSING)
-    missing = old.is_null() if keep_missing else goes_missing
-    redrawn = pl.when(~unknown).then(old).when(~missing).then(pl.Series(new))
-    return pl.select(redrawn.alias(old.name)).to_series()
-
-
 def _scramble_block(
     block: pl.DataFrame, unknown: pl.Series, dealt: list[str], rng: np.random.Generator
 ) -> pl.DataFrame:
@@ -178,47 +156,4 @@ def _scramble_block(
 
     block = dealt_again(block, dealt, unknown, rng) if dealt else block
     values = block.drop("timestamp", "symbol", "stated", *dealt)
-    return block.with_columns(_redraw(column, unknown, draw(column), rng) for column in values)
-
-
-def _scramble_label(
-    label: pl.DataFrame,
-    periods: Periods,
-    cut: date,
-    settings: LabelSettings,
-    rng: np.random.Generator,
-) -> pl.DataFrame:
-    ahead = settings.horizon if settings.timing == "forward" else 0
-    known_time = pl.Series(periods.last_day(periods.number(label["timestamp"]) + ahead))
-    label = label.with_columns(unknown=known_time > cut)
-    value, dated = pl.col("value"), pl.col("timestamp")
-    # Moves this small keep within the bounds, also between two redrawn prices.
-    move = rng.uniform(-1, 1, len(label)) * min(
-        0.2, -settings.min_return / 4, settings.max_return / 4
-    )
-    new = pl.Series(move)
-    if settings.timing == "price":
-        known = value.is_not_null() & ~pl.col("unknown")
-        last = value.sort_by(dated).filter(known.sort_by(dated)).last().over("symbol")
-        new = label.select(last.fill_null(100.0) * (1 + new)).to_series()
-    redrawn = _redraw(label["value"], label["unknown"], new, rng)
-    return label.select("timestamp", "symbol", redrawn)
-
-
-def _scramble_market(market: pl.DataFrame, cut: date, rng: np.random.Generator) -> pl.DataFrame:
-    """A day with a close is a trading day, so closes go missing nowhere."""
-    unknown, days = market["timestamp"] > cut, len(market)
-    known = market["close"].filter(~unknown)
-    steps = rng.normal(0, 0.015, days) * unknown.to_numpy()
-    close = (known[-1] if len(known) else 100.0) * np.exp(np.cumsum(steps))
-    new = {
-        "close": close,
-        "volatility_index": rng.uniform(10, 40, days),
-        "high": close * rng.uniform(1, 1.02, days),
-        "low": close * rng.uniform(0.98, 1, days),
-        "volume": rng.lognormal(15, 1, days),
-    }
-    return market.with_columns(
-        _redraw(column, unknown, new[column.name], rng, keep_missing=column.name == "close")
-        for column in market.drop("timestamp")
-    )
+    return block.with_columns(redraw(column, unknown, draw(column), rng) for column in values)

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.files import PARQUET_SUFFIXES
+from panelgrove.inputs.files import is_parquet
 from panelgrove.numerics.machine import memory
 from panelgrove.study import Study
 
@@ -37,7 +37,7 @@ def require_room_for_keys(files: list[Path]) -> None:
     for file in files:
         # The reader explains a damaged file, and counts the rows of any other kind.
         with suppress(OSError, pl.exceptions.PolarsError):
-            if file.suffix.lower() in PARQUET_SUFFIXES:
+            if is_parquet(file):
                 rows += pl.scan_parquet(file, glob=False).select(pl.len()).collect().item()
     _require_rows(rows, files[0])
 

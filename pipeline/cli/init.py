@@ -5,6 +5,7 @@ from pathlib import Path
 
 from panelgrove.errors import InputError
 from panelgrove.inputs import propose_study
+from panelgrove.inputs.price_proposal import propose_prices_study
 
 
 def write_study(files: Sequence[Path], out: Path | None, encoding: str | None) -> Path:
@@ -13,7 +14,8 @@ def write_study(files: Sequence[Path], out: Path | None, encoding: str | None) -
     out = out / "study.yaml" if out.is_dir() else out
     if out.exists():
         raise InputError(f"{out} exists already. Name another study file with --out.")
-    text = propose_study([file.resolve() for file in files], out.resolve().parent, encoding)
+    given = [file.resolve() for file in files], out.resolve().parent, encoding
+    text = propose_prices_study(*given) or propose_study(*given)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(text, encoding="utf-8")
     return out

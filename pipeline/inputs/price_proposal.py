@@ -15,7 +15,7 @@ from panelgrove.inputs.file_roles import market_columns
 from panelgrove.inputs.files import is_parquet, tables_in
 from panelgrove.inputs.guessing import guess_roles
 from panelgrove.inputs.price_tables import plain_name, price_tables
-from panelgrove.inputs.proposal import _relative, _yaml
+from panelgrove.inputs.proposal import relative_path, yaml_text
 from panelgrove.panel.periods import Periods, spacing
 from panelgrove.study.data import PERIODS_PER_YEAR, Frequency
 from panelgrove.study.files import FileSettings
@@ -154,8 +154,8 @@ def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, fold
     from panelgrove.signals.market import trading_days, whole_periods
 
     def section(settings: dict[str, Any]) -> list[str]:
-        relative = settings | {"path": _relative(settings["path"], folder)}
-        return [f"  {k}: {'true' if v is True else _yaml(v)}" for k, v in relative.items()]
+        relative = settings | {"path": relative_path(settings["path"], folder)}
+        return [f"  {k}: {'true' if v is True else yaml_text(v)}" for k, v in relative.items()]
 
     keys = {"path": path} | keys
     files = [file for file in tables_in(path) if market is None or file != market["path"]]
@@ -165,7 +165,7 @@ def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, fold
     numbers = whole_periods(days, Periods(frequency))["period"]
     lines = [
         "# Proposed from daily prices. Check that the close is adjusted for splits and dividends.",
-        f"name: {_yaml(path.name.split('.')[0] or 'study')}",
+        f"name: {yaml_text(path.name.split('.')[0] or 'study')}",
         "",
         "prices:",
         *section(keys),

@@ -49,20 +49,20 @@ def propose_study(files: Path | Sequence[Path], folder: Path, encoding: str | No
 
 def _study(files: Files, folder: Path, encoding: str | None, evidence: "LabelEvidence") -> str:
     def source(guess: Guess) -> list[str]:
-        encoded = [] if encoding is None else [f"  encoding: {_yaml(encoding)}"]
-        return [f"  path: {_yaml(_relative(guess.path, folder))}", *encoded]
+        encoded = [] if encoding is None else [f"  encoding: {yaml_text(encoding)}"]
+        return [f"  path: {yaml_text(relative_path(guess.path, folder))}", *encoded]
 
     panel, label, market = files.panel, files.label, files.market
     task = "choose" if evidence.timing is None else "above all"
     lines = [
         f"# Proposed from the data's columns. Check each line, and {task} label.timing.",
-        f"name: {_yaml(panel.path.name.split('.')[0] or 'study')}",
+        f"name: {yaml_text(panel.path.name.split('.')[0] or 'study')}",
         "",
         "panel:",
         *source(panel),
         *_panel(panel, own_label=label is None),
         *(
-            f"  # {_yaml(other.path.name)} is not used. panel.join adds a file's features."
+            f"  # {yaml_text(other.path.name)} is not used. panel.join adds a file's features."
             for other in files.others
         ),
         "",
@@ -82,7 +82,7 @@ def _study(files: Files, folder: Path, encoding: str | None, evidence: "LabelEvi
     return "\n".join(lines) + "\n"
 
 
-def _relative(path: Path, folder: Path) -> str:
+def relative_path(path: Path, folder: Path) -> str:
     try:
         return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
     except ValueError:
@@ -92,8 +92,8 @@ def _relative(path: Path, folder: Path) -> str:
 
 def _label_keys(guess: Guess) -> list[str]:
     return [
-        f"  date: {_yaml(guess.date)}",
-        "  layout: wide" if guess.wide else f"  entity: {_yaml(guess.entity)}",
+        f"  date: {yaml_text(guess.date)}",
+        "  layout: wide" if guess.wide else f"  entity: {yaml_text(guess.entity)}",
         "  # unmatched: allow  # If either file has keys that the other lacks.",
     ]
 
@@ -101,10 +101,10 @@ def _label_keys(guess: Guess) -> list[str]:
 def _market(guess: Guess) -> list[str]:
     close, volatility, returns = market_columns(guess)
     return [
-        f"  date: {_yaml(guess.date)}",
-        f"  close: {_yaml(close)}",
+        f"  date: {yaml_text(guess.date)}",
+        f"  close: {yaml_text(close)}",
         *["  returns: true  # Add `percent: true` if they are in percent."] * returns,
-        *([] if volatility is None else [f"  volatility_index: {_yaml(volatility)}"]),
+        *([] if volatility is None else [f"  volatility_index: {yaml_text(volatility)}"]),
     ]
 
 
@@ -112,7 +112,7 @@ def _comment(text: str) -> list[str]:
     return [f"  # {line}" for line in textwrap.wrap(text, 90)]
 
 
-def _yaml(value: str | list[str] | None) -> str:
+def yaml_text(value: str | list[str] | None) -> str:
     """`value` on one line, quoted where YAML would read it as something else."""
     style = None if "".join(value or ()).isprintable() else '"'
     line = yaml.safe_dump(
@@ -122,7 +122,7 @@ def _yaml(value: str | list[str] | None) -> str:
 
 
 def _panel(guess: Guess, own_label: bool) -> list[str]:
-    lines = [f"  date: {_yaml(guess.date)}"]
+    lines = [f"  date: {yaml_text(guess.date)}"]
     if guess.date_problem is not None:
         lines += _comment(guess.date_problem)
         lines += ["  date_format:"]
@@ -132,7 +132,7 @@ def _panel(guess: Guess, own_label: bool) -> list[str]:
         *(
             [*firms, "  entity: firm"]
             if guess.wide
-            else [f"  entity: {_yaml(guess.entity)}{absent}"]
+            else [f"  entity: {yaml_text(guess.entity)}{absent}"]
         ),
         f"  frequency: {guess.frequency or ''}  # One of {', '.join(PERIODS_PER_YEAR)}.",
     ]
@@ -144,16 +144,16 @@ def _panel(guess: Guess, own_label: bool) -> list[str]:
         ]
     optional = {"size": (guess.size, "market value"), "group": (guess.group, "sector")}
     for key, (column, meaning) in optional.items():
-        setting = f"# {key}:" if column is None else f"{key}: {_yaml(column)}"
+        setting = f"# {key}:" if column is None else f"{key}: {yaml_text(column)}"
         lines.append(f"  {setting}  # The {meaning} column, if there is one.")
     if guess.unread:
-        lines += _comment(f"No features, as they do not hold numbers: {_yaml(guess.unread)}")
+        lines += _comment(f"No features, as they do not hold numbers: {yaml_text(guess.unread)}")
     # Beside a label from another file, the panel's own return may still be a later one.
     exclude = [*guess.exclude, *([] if own_label or guess.label is None else [guess.label])]
     return [
         *lines,
         "  # Every other numeric column is a feature. Leave out identifiers and later returns.",
-        f"  exclude: {_yaml(exclude)}",
+        f"  exclude: {yaml_text(exclude)}",
     ]
 
 
@@ -166,11 +166,11 @@ def _label(guess: Guess, evidence: "LabelEvidence", wide: bool) -> list[str]:
             "  # path: returns.csv  # The label's file, if it is not the panel's.",
         ]
     else:
-        column = [f"  column: {_yaml(guess.label)}"]
+        column = [f"  column: {yaml_text(guess.label)}"]
     if guess.delisting is not None:
         # The setting is refused with a forward label, which the first draft always has.
         hidden = "" if evidence.timing == "same_period" else "# "
-        column.append(f"  {hidden}delisting: {_yaml(guess.delisting)}  # Compounded with it.")
+        column.append(f"  {hidden}delisting: {yaml_text(guess.delisting)}  # Compounded with it.")
     return [
         *column,
         "  # There is no default timing, since a wrong guess is a leak. The row dated t holds:",
