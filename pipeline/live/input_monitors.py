@@ -101,10 +101,10 @@ def feature_drift(raw: pl.DataFrame) -> pl.DataFrame:
     """
     if not (features := feature_names(raw.columns)):
         return pl.DataFrame(schema=_DRIFT)
-    days = raw.sort("timestamp").partition_by("timestamp", maintain_order=True)
-    values = pl.col([feature_column(name) for name in features]).fill_nan(None)
+    values = pl.col([feature_column(name) for name in features]).cast(pl.Float64).fill_nan(None)
+    days = raw.group_by("timestamp")
     low, median, high = (
-        np.vstack([day.select(values.quantile(q)).cast(pl.Float64).to_numpy() for day in days])
+        days.agg(values.quantile(q)).sort("timestamp").drop("timestamp").to_numpy()
         for q in (0.25, 0.5, 0.75)
     )
     spread = np.ma.masked_invalid(np.where(high > low, high - low, np.nan))
@@ -131,6 +131,15 @@ def drifted_features(drift: pl.DataFrame) -> str | None:
     return (
         f"The values of {_named(moved['feature'])} lie far from those of earlier periods. Models "
         "read only ranks, but see whether the definition or the units changed."
+    )
+
+
+def market_volatility(features: pl.DataFrame, fold: Fold) -> pl.DataFrame:
+    """The market's volatility at the newest decision, and its highest on a training day."""
+    day, volatility = pl.col("timestamp"), pl.col("volatility")
+    return features.select(
+        volatility.filter(day <= fold.score_to).drop_nulls().last(),
+        highest_in_training=volatility.filter(day.is_between(fold.fit_from, fold.fit_to)).max(),
     )
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from panelgrove.evaluation import fold_triage, period_statistics
 from panelgrove.live.explaining import explained_scores
+from panelgrove.live.input_monitors import market_volatility
 from panelgrove.live.regime import Regime
 from panelgrove.live.stored_model import definition_of
 from panelgrove.models import FoldData, PreparedFold, fit_model
@@ -27,12 +28,8 @@ def refit_regime(
     features = market_features(known, study)
     regime = Regime.fit(features, fold, study)
     states = regime.states(known, fold.decision_times(calendar))
-    trained = features.filter(pl.col("timestamp").is_between(fold.fit_from, fold.fit_to))
-    summary = states.tail(1).select(
-        "timestamp",
-        "p_volatile",
-        volatility=pl.lit(features["volatility"].drop_nulls().last(), pl.Float64),
-        highest_in_training=pl.lit(trained["volatility"].max(), pl.Float64),
+    summary = (
+        states.tail(1).select("timestamp", "p_volatile").hstack(market_volatility(features, fold))
     )
     return regime, states, summary
 

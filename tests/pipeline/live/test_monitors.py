@@ -1,0 +1,83 @@
+import csv
+import io
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from panelgrove.errors import InputError
+from panelgrove.live import input_monitors, performance
+from panelgrove.live.spreadsheet import spreadsheet_csv
+from panelgrove.models import load_fitted_model
+from panelgrove.study import load_study
+
+STORED = Path(__file__).parents[2] / "stored" / "format_1"
+STUDY = load_study(STORED / "study.yaml")
+
+
+def alarmed(watch, live, validation):
+    """Whether any of a year's monthly looks, at the end of `live`, is below its floor."""
+    looks = (watch.floors(live[: len(live) - back], validation) for back in range(12))
+    return any(mean < floor for floors in looks for _, mean, floor in floors)
+
+
+@pytest.mark.parametrize("horizon", [1, 3])
+def test_healthy_years_seldom_warn_and_a_reversal_does(horizon):
+    rng, watch = np.random.default_rng(0), performance.Watch(12, horizon, tests=1)
+    shocks = rng.standard_t(6, (400, 96 + horizon - 1)) * 0.04
+    series = 0.06 + np.lib.stride_tricks.sliding_window_view(shocks, horizon, axis=1).mean(axis=2)
+    assert np.mean([alarmed(watch, each[60:], each[:60]) for each in series]) <= 0.05
+    assert all(alarmed(watch, -each[60:72], each[:60]) for each in series[:50])
+
+
+def test_without_validation_the_record_is_held_against_zero():
+    live = np.random.default_rng(0).normal(0.06, 0.02, 12)
+    watch = performance.Watch(12, 1, tests=1)
+    assert not alarmed(watch, live, np.array([]))
+    assert alarmed(watch, -live, np.array([]))
+
+
+@pytest.mark.parametrize(("traded", "held", "warns"), [(1.4, 1, 0), (1.6, 1, 1), (2.0, 0, 0)])
+def test_turnover_is_held_to_validations_after_its_first_period(traded, held, warns):
+    validation = pl.DataFrame({"model": "ridge", "traded": [2.0, 0.9, 1.0]})
+    trades = pl.DataFrame({"model": ["ridge"], "trade": -traded, "last_weight": held})
+    assert bool(performance.heavy_trading(trades, validation, STUDY)) == warns
+
+
+def test_drift_finds_a_shift_and_new_units_and_nothing_else():
+    values = np.random.default_rng(0).normal(size=(3, 25, 200))
+    values[1, -1] += 6
+    values[2, -1] *= 100
+    names = ["feature:same", "feature:shifted", "feature:rescaled"]
+    raw = pl.DataFrame(values.reshape(3, -1).T, names).with_columns(
+        pl.lit(None, pl.Float64).alias("feature:empty"), timestamp=np.repeat(np.arange(25), 200)
+    )
+    drift = input_monitors.feature_drift(raw)
+    assert drift["drifted"].to_list() == [False, True, True, False]
+    assert drift["shift"][1] == pytest.approx(6 / 1.349, rel=0.1)
+
+
+def test_an_unseen_market_and_a_panel_behind_the_market_warn():
+    for volatility, warns in ((40, False), (50, True)):
+        regime = pl.DataFrame({"volatility": volatility, "highest_in_training": 30})
+        assert bool(input_monitors.unseen_market(regime)) == warns
+    assert not input_monitors.late_panel(date(2020, 6, 29), date(2020, 5, 31), STUDY)
+    assert input_monitors.late_panel(date(2020, 7, 29), date(2020, 5, 31), STUDY)
+
+
+def test_no_text_of_a_csv_starts_a_formula():
+    names = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "\r=1", 'a",=1', "plain"]
+    text = spreadsheet_csv(pl.DataFrame({"symbol": names, "score": -0.5})).decode("utf-8-sig")
+    rows = list(csv.reader(io.StringIO(text, newline="")))[1:]
+    assert [row[0] for row in rows] == ["'" + name for name in names[:-2]] + names[-2:]
+    assert {row[1] for row in rows} == {"-0.5"}
+
+
+def test_a_fitted_model_refuses_a_date_with_one_firm():
+    model = load_fitted_model((STORED / "ridge.json").read_text())
+    rows = pl.DataFrame({"timestamp": [1] * 10 + [2], **dict.fromkeys(model.inputs, range(11))})
+    assert len(model.predict(rows.head(10))) == 10
+    with pytest.raises(InputError, match="1 of the 5 firms"):
+        model.predict(rows)
