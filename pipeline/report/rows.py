@@ -15,13 +15,16 @@ def feature_rows(tables: TableSource) -> list[Row]:
     found = verdicts(tables)
     trading = {row["feature"]: row for row in tables.rows("tradability")}
     held = holdout_features(tables)
+    alphas = _alphas(tables)
     rows = []
     for row in tables.rows("triage_ledger"):
         name, ic = row["feature"], row["ic_mean"]
         figures = {"feature": name, "verdict": found[name], "ic_mean": ic}
         # A stopped feature is no discovery, whatever it would earn.
         if ic and row["decision"] != "STOP":
-            figures |= _traded(trading.get(name, {}), 1 if ic > 0 else -1)
+            figures |= _traded(trading.get(name, {}) | alphas.get(name, {}), 1 if ic > 0 else -1)
+        # Among the rest, some would seem to hold up by chance.
+        if row["decision"] == "PROCEED":
             figures["holdout"] = held.get(name, {}).get("outcome")
         rows.append(figures)
     return sorted(rows, key=lambda row: _ORDER.index(row["verdict"]))
@@ -55,10 +58,18 @@ def _side(direction: int) -> str:
     return "high" if direction > 0 else "low"
 
 
+def _alphas(tables: TableSource) -> dict[str, Row]:
+    return {
+        row["feature"]: {"annual_alpha": row["annual_alpha"], "alpha_t": row["t"]}
+        for row in tables.rows("factor_alphas")
+        if (row["factors"], row["weights"]) == ("all", "equal")
+    }
+
+
 def _traded(trading: Row, direction: int) -> Row:
     signed = {
         key: direction * trading[key]
-        for key in ("annual_spread", "annual_spread_ex_small")
+        for key in ("annual_spread", "annual_spread_ex_small", "annual_alpha", "alpha_t")
         if trading.get(key) is not None
     }
     return trading | signed | {"buys": _side(direction)}

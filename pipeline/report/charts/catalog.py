@@ -4,11 +4,19 @@ from inspect import signature
 from typing import Any
 
 from panelgrove.errors import InputError
-from panelgrove.report.charts import features, folds, ledger, models, portfolios, regimes
+from panelgrove.report.charts import (
+    correlations,
+    features,
+    folds,
+    ledger,
+    models,
+    portfolios,
+    regimes,
+)
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.table_source import TableSource
 
-_MODULES = (ledger, features, regimes, models, portfolios, folds)
+_MODULES = (ledger, correlations, features, regimes, models, portfolios, folds)
 CHARTS = {function.__name__: function for module in _MODULES for function in module.CHARTS}
 
 

@@ -124,8 +124,8 @@ def window_strip(tables: TableSource, top: int = 20, width: int = HALF) -> Chart
     plot.dots(rows["worst_fold_ic"], range(rows.height), svg.VERMILION, 4.5, True, label="worst")
     steady = rows.filter(sign_consistency=1)["feature"]
     caption = (
-        f"The {count(rows.height, 'feature')} with the largest mean IC. The median and the worst "
-        "are those of the validation windows, in the feature's own direction."
+        f"The {count(rows.height, 'feature')} with the largest mean IC. The median is that of the "
+        "validation windows, and the worst is the one of them that least favours the feature."
     ) + ranks_key(rows)
     alt = (
         f"A strip of window means for each of {count(rows.height, 'feature')}. "

@@ -30,7 +30,6 @@ _BOX_WIDTH, _BOX_HEIGHT, _ELBOW, _BOX_GAP = 230, 74, 20, 8
 """Four columns of boxes, a tree of depth 3, fit in 1,000 pixels without shrinking."""
 _NAME_ROOM = 140
 """What a box leaves for a variable's name, in bold and beside its threshold."""
-_DIVERGING = ("#b35806", "#f1a340", "#fde0b6", "#e4e7eb", "#c3dff0", "#67a9cf", "#1b629f")
 _MOSAIC_COLUMNS = 200
 
 
@@ -210,11 +209,7 @@ def mosaic(
     plot = Plot(Dates(edges[0], edges[-1]), rows, width)
     values, columns = grid["value"].to_numpy(), grid["column"].to_numpy()
     bounds = _colour_bounds(values, centre=0 if metric in ("rank_ic", "r2", "mean_label") else None)
-    labels = [f"below {bounds[0]:+.2g}", *(f"from {bound:+.2g}" for bound in bounds)]
-    for shade, (colour, label) in enumerate(zip(_DIVERGING, labels, strict=True)):
-        inside = np.digitize(values, bounds) == shade
-        spans = edges[columns[inside]], edges[columns[inside] + 1]
-        plot.cells(*spans, grid["row"].to_numpy()[inside], colour, label)
+    plot.shaded_cells(edges[columns], edges[columns + 1], grid["row"].to_numpy(), values, bounds)
     validation = cells.filter(window="validation")
     if validation.height:
         start = validation["timestamp"].sort()[0]

@@ -10,6 +10,7 @@ from panelgrove.notes import (
     UNCONFIRMED,
 )
 from panelgrove.report.findings.finding import Finding, Tone
+from panelgrove.report.findings.scores import wins
 from panelgrove.report.findings.verdicts import (
     NEEDS_SMALL_FIRMS,
     NOT_AFTER_COSTS,
@@ -42,10 +43,12 @@ def about_features(tables: TableSource) -> Finding:
     if confirmed.height and has_costs(tables):
         survivors, tone, traded = _traded(tables)
         headline, sentences = f"{headline}; {survivors}", sentences + traded
+    if _none_held_up(tables, confirmed["feature"].to_list()):
+        headline, tone = f"{headline}; none is borne out on the holdout", "warning"
     if marked := ranks_only(confirmed):
         sentences.append(
-            f"Ranks only: {listed(marked, 3)}. Each orders firms, but its spread in mean returns "
-            "does not significantly agree with its IC."
+            f"Ranks only: {listed(marked, 3)}. {'Each' if len(marked) > 1 else 'It'} orders firms, "
+            "but its spread in mean returns does not significantly agree with its IC."
         )
     if reversed_early := _reversed_before_validation(confirmed):
         which = listed(reversed_early, 2)
@@ -92,6 +95,15 @@ def _traded(tables: TableSource) -> tuple[str, Tone, list[str]]:
         sentences.append("The study gives no sizes, so what small firms contribute is unknown.")
     verb = "survive" if len(best) > 1 else "survives"
     return f"{len(best) or 'none'} {verb} costs{hurdles}", "found" if best else "nothing", sentences
+
+
+def _none_held_up(tables: TableSource, confirmed: list[str]) -> bool:
+    tested = [
+        row
+        for row in tables.rows("holdout_features")
+        if row["matches_study"] and row["feature"] in confirmed and row["p_value"] is not None
+    ]
+    return bool(tested) and not any(wins(row["ic_mean"], row["p_value"]) for row in tested)
 
 
 def ranks_only(ledger: pl.DataFrame) -> list[str]:

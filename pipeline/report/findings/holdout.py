@@ -86,7 +86,9 @@ def _models(scores: list[Row]) -> list[str]:
         f"({p_value(row['p_holm'])}; validation {number(row['validation_ic_mean'])})"
         for row in scores
     )
-    sentences = [f"Holdout IC at opening {scores[0]['opening']}: {listed(models)}."]
+    periods = max(row.get("n_periods") or 0 for row in scores)
+    over = f", over {count(periods, 'period')}" * (periods > 0)
+    sentences = [f"Holdout IC at opening {scores[0]['opening']}{over}: {listed(models)}."]
     if not scores[0]["matches_study"]:
         sentences.append("The settings or data have changed since, so those scores are stale.")
     return sentences

@@ -86,6 +86,14 @@ def _on_holdout(row: Row) -> str:
     if (annual := annual_return(row)) is None:
         return "Its portfolio could not be scored on the holdout."
     tested = row["p_holm"] is not None
-    test = f"{_interval(row)}; {p_value(row['p_holm'])}" if tested else "too few periods to test"
+    test = (
+        f"{_interval(row)}; adjusted {p_value(row['p_holm'])}"
+        if tested
+        else "too few periods to test"
+    )
     stale = ", under settings or data that have changed since" * (not row["matches_study"])
-    return f"On the holdout it returned {number(annual, '+.1%')} a year ({test}){stale}."
+    sentence = f"On the holdout it returned {number(annual, '+.1%')} a year ({test}){stale}."
+    before = row[f"validation_annual_{row['basis']}"]
+    if tested and before and row["annual_low"] < 0 < before < row["annual_high"]:
+        sentence += " That interval holds both zero and the validation figure."
+    return sentence

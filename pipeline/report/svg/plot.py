@@ -21,6 +21,7 @@ SMALL, HALF, FULL = 350, 540, 1120
 ROW_HEIGHT = 20
 _LINE_HEIGHT = 18
 _RIGHT_MARGIN = 20
+_DIVERGING = ("#b35806", "#f1a340", "#fde0b6", "#e4e7eb", "#c3dff0", "#67a9cf", "#1b629f")
 
 Span = tuple[float | date, float | date] | None
 """Two positions on an axis, or None for all of it."""
@@ -104,6 +105,20 @@ class Plot:
             for a, b, y in zip(left.tolist(), right.tolist(), top.tolist(), strict=True)
         )
         self._add(element("path", d=path, fill=colour), label, _swatch(colour))
+
+    def shaded_cells(
+        self,
+        starts: np.ndarray,
+        stops: np.ndarray,
+        slots: np.ndarray,
+        values: np.ndarray,
+        bounds: np.ndarray,
+    ) -> None:
+        """`cells` in seven shades, from orange below the first of six bounds to blue above."""
+        labels = [f"below {bounds[0]:+.2g}", *(f"from {bound:+.2g}" for bound in bounds)]
+        for shade, (colour, label) in enumerate(zip(_DIVERGING, labels, strict=True)):
+            inside = np.digitize(values, bounds) == shade
+            self.cells(starts[inside], stops[inside], slots[inside], colour, label)
 
     def bar(self, slot: float, value: float | None, colour: str, **options: Any) -> None:
         """A bar from zero, in a slot of whichever axis has the categories."""

@@ -301,3 +301,18 @@ def test_a_bad_request_names_the_remedy(name, options, message, tables):
 def test_a_missing_table_is_named():
     with pytest.raises(InputError, match=r"give it as {'funnel': frame}"):
         chart("funnel", {})
+
+
+def test_the_matrix_writes_each_large_correlation_in_its_own_cell(tables):
+    drawn = chart("correlation_matrix", tables)
+    places = {text.text: text for text in elements(drawn, "text")}
+    row_of = {label.split()[0]: label for label in places if "  " in label}
+    pairs = tables["correlated_pairs"]["feature_a", "feature_b", "correlation"].rows()
+    assert pairs
+    for a, b, correlation in pairs:
+        column, row = places[row_of[a].split()[1]], places[row_of[b]]
+        at = (column.get("x"), row.get("y"))
+        cells = [
+            text.text for text in elements(drawn, "text") if (text.get("x"), text.get("y")) == at
+        ]
+        assert [float(cell) for cell in cells] == [round(correlation, 2)]

@@ -19,7 +19,7 @@ def opened(tables, kind="opened"):
 
 
 def scored(tables, size, p):
-    """Every model's IC and return on the holdout are `size`."""
+    """Every IC and return on the holdout are `size`."""
     stamp = {"opening": 1, "matches_study": True, "p_holm": p, "p_value": p}
     models = tables["model_scores"].with_columns(
         validation_ic_mean="ic_mean", ic_mean=size, **stamp
@@ -27,7 +27,9 @@ def scored(tables, size, p):
     portfolios = tables["portfolio_scores"].with_columns(
         pl.col("annual_net", "sharpe_net").name.prefix("validation_"), annual_net=size, **stamp
     )
-    return opened(tables) | {"holdout_scores": models, "holdout_portfolio_scores": portfolios}
+    features = tables["triage_ledger"].with_columns(ic_mean=size, direction=1, **stamp)
+    held = {"scores": models, "portfolio_scores": portfolios, "features": features}
+    return opened(tables) | {f"holdout_{name}": table for name, table in held.items()}
 
 
 def section(tables, study):
@@ -46,9 +48,9 @@ def section(tables, study):
 def test_the_headlines_follow_the_holdout(tables, size, p, went):
     found = {each.topic: each for each in by_topic(TableSource(scored(tables, size, p)))}
     assert went in found["Holdout"].headline
-    for topic in ("Holdout", "Portfolios", "Models"):
+    for topic in ("Holdout", "Features", "Portfolios", "Models"):
         assert (found[topic].tone == "warning") != went.startswith("held up")
-    for topic in ("Portfolios", "Models"):
+    for topic in ("Features", "Portfolios", "Models"):
         assert ("holdout" in found[topic].headline) != went.startswith("held up")
 
 
@@ -69,6 +71,7 @@ def test_an_opening_stored_by_the_first_release_still_shows(tables, finished):
     )
     features = tables["triage_ledger"].select(
         *("feature", "decision", "note", "confirmed", "n_periods", "ci_low", "ci_high", "p_value"),
+        matches_study=False,
         direction=-1,
         development_ic=0.0123,
         ic_mean=-0.0456,
