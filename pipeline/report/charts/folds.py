@@ -79,8 +79,8 @@ def fold_selection(tables: TableSource, top: int = 20, width: int = HALF) -> Cha
         if cell.get("ranks_only"):
             plot.note(x, y, RANKS_MARK, "middle", fill=svg.WHITE if note == CONFIRMED else svg.INK)
     caption = (
-        f"{some_of(len(names), every.height, 'feature')} selected in some fold. Models "
-        "read these, never the ledger. Noise often passes as unconfirmed."
+        f"{some_of(len(names), every.height, 'feature')} selected in some fold. A fold's "
+        "models know only its own verdicts, never the ledger's. Noise often passes as unconfirmed."
     ) + ranks_key(cells)
     counts = (f"{name} in {n}" for name, n in every["feature", "folds"].rows())
     alt = f"A grid of features by {count(len(folds), 'fold')}. Selected: {listed(counts)}."

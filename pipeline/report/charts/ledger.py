@@ -210,7 +210,10 @@ def families(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
 
 
 def funnel(tables: TableSource, width: int = HALF) -> Chart:
-    steps = tables["funnel"].select("step", "features").rows()
+    # On the page, a candidate is a feature that the study names as one.
+    steps = (
+        tables["funnel"].select(pl.col("step").replace("candidates", "tried"), "features").rows()
+    )
     x = Numbers.over([n for _, n in steps], title="Features", whole=True).with_room(0.04)
     plot = Plot(x, Categories.down(step for step, _ in steps), width, 36 * len(steps) - 2)
     colours = {

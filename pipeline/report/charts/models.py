@@ -30,6 +30,7 @@ _BOX_WIDTH, _BOX_HEIGHT, _ELBOW, _BOX_GAP = 230, 74, 20, 8
 """Four columns of boxes, a tree of depth 3, fit in 1,000 pixels without shrinking."""
 _NAME_ROOM = 140
 """What a box leaves for a variable's name, in bold and beside its threshold."""
+_LEAST_MISSING = 0.005
 _MOSAIC_COLUMNS = 200
 
 
@@ -166,7 +167,7 @@ def _box(node: dict[str, Any], parent: dict[str, Any] | None, names: dict[str, s
     sample = count(node["val_samples"], "row")
     if score == "IC" and node.get("val_periods") is not None:
         sample = count(node["val_periods"], "period")
-    if missing := node.get("missing_share"):
+    if (missing := node.get("missing_share") or 0) >= _LEAST_MISSING:
         role += f"; {number(missing, '.0%')} missing"
         details += f"\n{number(missing, '.1%')} of its training rows lack a value of its rule"
     return (

@@ -81,7 +81,7 @@ def _traded(tables: TableSource) -> tuple[str, Tone, list[str]]:
     net = "annual_net_spread" + "_ex_small" * sized
     earned = {name: tables.row_of("tradability", name)[net] for name in having(SURVIVES)}
     best = sorted(earned, key=lambda name: -earned[name])
-    named = listed((f"{name} ({number(earned[name], '+.1%')} a year)" for name in best), 4)
+    named = listed((f"{name} ({number(earned[name], '+.1%')} net a year)" for name in best), 4)
     sentences = [f"Surviving costs of {cost} a trade{hurdles}: {named}."]
     sentences += [
         f"{words}: {listed(names, 3)}."

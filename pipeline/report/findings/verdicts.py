@@ -10,13 +10,11 @@ NOT_AFTER_COSTS = "not after costs"
 NEEDS_SMALL_FIRMS = "needs small firms"
 
 MEANINGS = {
-    SURVIVES: "Confirmed, and its spread after costs is beyond chance, also without small firms "
-    "where the panel gives sizes.",
-    NEEDS_SMALL_FIRMS: "Confirmed, and its spread after costs is beyond chance, but not without "
-    "small firms.",
-    NOT_AFTER_COSTS: "Confirmed, but its spread after costs is a loss, or could be chance.",
-    RANKS_ONLY: "Confirmed, but even before costs its spread does not significantly agree with "
-    "its IC.",
+    SURVIVES: "Its spread after costs is beyond chance, also without small firms where the panel "
+    "gives sizes.",
+    NEEDS_SMALL_FIRMS: "Its spread after costs is beyond chance, but not without small firms.",
+    NOT_AFTER_COSTS: "Its spread after costs is a loss, or could be chance.",
+    RANKS_ONLY: "Even before costs, its spread does not significantly agree with its IC.",
 }
 """What may become of a confirmed feature, from the best to the worst."""
 

@@ -166,7 +166,9 @@ def test_a_feature_survives_only_if_it_is_confirmed_and_pays_with_and_without_sm
     assert list(verdicts(sized).values()) == expected
     found = about_features(sized)
     assert found.headline == "3 of 4 confirmed; 1 survives costs and the loss of small firms"
-    assert "10 bp a trade and the loss of small firms: good (+12.0% a year)." in found.sentences[1]
+    assert (
+        "10 bp a trade and the loss of small firms: good (+12.0% net a year)." in found.sentences[1]
+    )
 
     unsized = trading.with_columns(spread_ex_small=None)
     found = about_features(TableSource(tables | {"tradability": unsized}))
