@@ -33,7 +33,7 @@ def correlation_matrix(tables: TableSource, top: int = 30, width: int = FULL) ->
     )
     cells = cells.drop_nulls().filter(pl.col("row") != pl.col("column"))
     rows, columns, values = (series.to_numpy() for series in cells)
-    numbered = Categories.down(f"{name}  {at + 1}" for name, at in place.items())
+    numbered = Categories.down(f"{name} ({at + 1})" for name, at in place.items())
     plot = Plot(Categories.across(range(1, len(names) + 1)), numbered, width)
     plot.shaded_cells(columns - 0.48, columns + 0.48, rows, values, np.array(_BOUNDS))
     if plot.width / len(names) >= _LEAST_WRITTEN_CELL:

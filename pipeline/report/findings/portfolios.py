@@ -65,7 +65,7 @@ def _interval(row: Row) -> str:
 
 def _strains(row: Row) -> list[str]:
     """What could undo a portfolio that earns."""
-    sentences = [f"Its worst fall from a peak was {number(row['max_drawdown'], '.0%')}."]
+    sentences = [f"Its worst fall from a peak was {number(row['max_drawdown'], '.1%')}."]
     if row["break_even_cost"] is not None:
         cost = basis_points(row["break_even_cost"])
         sentences.append(f"Costs of {cost} a trade would cancel its return.")

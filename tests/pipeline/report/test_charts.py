@@ -306,11 +306,11 @@ def test_a_missing_table_is_named():
 def test_the_matrix_writes_each_large_correlation_in_its_own_cell(tables):
     drawn = chart("correlation_matrix", tables)
     places = {text.text: text for text in elements(drawn, "text")}
-    row_of = {label.split()[0]: label for label in places if "  " in label}
+    row_of = {label.split()[0]: label for label in places if label.endswith(")")}
     pairs = tables["correlated_pairs"]["feature_a", "feature_b", "correlation"].rows()
     assert pairs
     for a, b, correlation in pairs:
-        column, row = places[row_of[a].split()[1]], places[row_of[b]]
+        column, row = places[row_of[a].split()[1].strip("()")], places[row_of[b]]
         at = (column.get("x"), row.get("y"))
         cells = [
             text.text for text in elements(drawn, "text") if (text.get("x"), text.get("y")) == at
