@@ -38,7 +38,13 @@ def test_backfills_publish_on_a_new_study_after_a_change_and_for_some_folds(unru
         for each in (unrun, project):
             each.configure(trees={"max_depth": 0})
         ui.wait_for_line("has reloaded it")
-        assert wait_for(ui.stale) == {"panel_trees", "model_scores", "report"}
+        assert wait_for(ui.stale) == {
+            "panel_trees",
+            "model_scores",
+            "portfolio_scores",
+            "study_settings",
+            "report",
+        }
         ui.backfill([1])
         ui.backfill_outcome()
         manifest = json.loads((unrun.folder / "tables" / "manifest.json").read_text())

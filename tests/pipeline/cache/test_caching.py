@@ -9,7 +9,7 @@ from panelgrove.cache import code
 from panelgrove.cache.runner import StaleError
 from panelgrove.errors import InputError
 
-AFTER_TREES = {"panel_trees", "model_scores", "portfolio_scores", "report"}
+AFTER_TREES = {"panel_trees", "model_scores", "portfolio_scores", "study_settings", "report"}
 
 
 def test_unchanged_work_is_skipped(project):

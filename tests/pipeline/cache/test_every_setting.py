@@ -19,17 +19,8 @@ from panelgrove.study import Study
 from panelgrove.study.section import Section
 
 OTHER_VALUES = {
-    "cron": "0 6 * * *",
-    "date_format": "%Y%m%d",
-    "encoding": "cp1252",
-    "timezone": "Asia/Tokyo",
-    "start": "2022-01-01",
-    "end": "2023-10-01",
-    "frequency": "weekly",
     "known_at": "end",
     "timing": "same_period",
-    "layout": "wide",
-    "unmatched": "allow",
     "variant": "winsorized",
     "families": {"all": ["*"]},
     "composites": {"blend": ["momentum", "quality"]},
@@ -40,6 +31,7 @@ OTHER_VALUES = {
     "inputs": ["returns"],
     "indicators": ["rolling_entropy"],
     "regressors": "all",
+    "fit_label": "demeaned",
     "predictor": "pls",
     "criterion": "r2_diff",
     "class_metric": "auc",
@@ -75,33 +67,36 @@ def visible(value):
     return Path if isinstance(value, Path) else value
 
 
-def test_a_stage_whose_fingerprint_stays_sees_the_same_settings(finished):
-    fixed = finished.study.model_dump(mode="json")
-    fixed["label"]["path"] = "label.parquet"
-    fixed["market"]["volatility_file"] = {"path": "vix.parquet"}
-    fixed = Study.model_validate(fixed).model_dump(mode="json")
-    rolling = fixed | {"holdout": {"last": 12}}
-    stages = study_graph(finished.study).values()
-    for key in [*SETTINGS, "market", "market.volatility_file"]:
-        before = rolling if key == "holdout.last" else fixed
-        after = changed(before, key) if key in SETTINGS else without(before, key)
-        assert after is not None, f"Add another valid value of {key} to OTHER_VALUES."
-        studies = Study.model_validate(before), Study.model_validate(after)
-        moved = False
-        for stage in stages:
-            if len({settings_digest(study, stage.settings) for study in studies}) == 2:
-                moved = True
-            else:
-                one, other = (visible(restrict(study, stage.settings)) for study in studies)
-                assert one == other, (key, stage.name)
-        assert moved or key.startswith(("schedule", "compute")) or key.endswith(".path"), key
+def marked(section, key):
+    """The settings with a value at `key` that no study has. It need not be valid to be seen."""
+    name, _, inner = key.partition(".")
+    value = marked(getattr(section, name), inner) if inner else "another"
+    return section.model_copy(update={name: value})
 
 
-def without(settings, key):
-    *above, name = key.split(".")
-    settings = copy.deepcopy(settings)
-    reduce(dict.get, above, settings)[name] = None
-    return settings
+@pytest.mark.filterwarnings("ignore:Pydantic serializer")
+@pytest.mark.parametrize("source", ["files", "prices"])
+def test_a_stage_whose_fingerprint_stays_sees_the_same_settings(finished, source):
+    settings = finished.study.model_dump(mode="json")
+    settings["market"]["volatility_file"] = {"path": "vix.parquet"}
+    settings |= {"factors": {"path": "f.csv"}, "candidates": ["momentum"], "live": {}}
+    settings["universe"] = {"where": "momentum > 0"}
+    if source == "prices":
+        del settings["label"]
+        settings["panel"] = {"frequency": "monthly"}
+        settings["prices"] = {"path": "p.csv", "date": "day", "entity": "id", "close": "close"}
+    before = Study.model_validate(settings)
+    stages = study_graph(before).values()
+    digests = {stage: settings_digest(before, stage.settings) for stage in stages}
+    for key in SETTINGS:
+        if key.startswith("prices.") != (source == "prices"):
+            continue
+        after = marked(before, key)
+        unmoved = [s for s in stages if settings_digest(after, s.settings) == digests[s]]
+        for stage in unmoved:
+            one, other = (visible(restrict(study, stage.settings)) for study in (before, after))
+            assert one == other, (key, stage.name)
+        assert len(unmoved) < len(stages) or key.startswith(("schedule", "compute")), key
 
 
 def assert_equals_fresh(project, root):
@@ -116,7 +111,7 @@ def assert_equals_fresh(project, root):
 BATCHES = [
     ("triage.", "families", "folds.gap", "constructed."),
     ("regimes.",),
-    ("trees.", "models"),
+    ("trees.", "models", "fit_label", "frontier.", "portfolio.cost_bps", "portfolio.speed"),
     ("label.horizon", "label.variant", "label.winsorize", "label.timing", "panel.known_at"),
 ]
 
