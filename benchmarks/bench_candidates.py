@@ -32,7 +32,8 @@ def ours(frame: pl.DataFrame, controls: Controls, factors: np.ndarray) -> np.nda
     """Each feature's two alphas and mean slope. Like a study, it computes their firm terms too."""
     names, starts = tuple(controls), date_starts(frame["timestamp"].to_physical().to_numpy())
     ranks = rank_dates([frame[name] for name in names], starts)
-    panel = RankedPanel(frame.select("timestamp", "symbol", "label"), names, ranks, np.empty(0))
+    rows = frame.select("timestamp", "symbol", "label", period=pl.col("timestamp").rle_id())
+    panel = RankedPanel(rows, names, ranks, np.empty(0))
     blank = FirmShares.of(panel, frame["timestamp"].gather(starts[:-1]))
     sorted_, regressed = blank.blank(len(names)), blank.blank(len(names))
     spreads = sort_spreads(panel, ranks, np.ones(frame.height), GROUPS, MIN_OBS, sorted_)

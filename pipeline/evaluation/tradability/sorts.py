@@ -49,7 +49,7 @@ def sort_spreads(
     return spreads
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
 def _spreads(
     ranks: np.ndarray,
     starts: np.ndarray,
@@ -76,7 +76,9 @@ def _spreads(
             spreads[date, sort] = long + short
             if counted[date]:
                 for row in range(len(label)):
-                    weights[row] *= label[row] - (long if weights[row] > 0 else -short)
+                    # A large firm pulls its leg's mean, so its return is set against the rest's.
+                    error = label[row] - (long if weights[row] > 0 else -short)
+                    weights[row] *= error / max(1 - abs(weights[row]), 1e-6)
                 squares[sort] += add_shares(weights, firm, totals[sort])
                 dates[sort] += 1
 

@@ -144,7 +144,7 @@ def test_the_firm_terms_equal_sums_over_pairs_of_dates():
     slopes, errors = zip(*(slope(date, ["x", "z"]) for date in dates_of(panel)), strict=True)
     labels, side = panel["label"].to_numpy().reshape(30, 60), groups_of(pl.Series(x))
     top, bottom = labels[:, side == 4], labels[:, side == 0]
-    legs = np.hstack([(leg - leg.mean(axis=1, keepdims=True)) / 12 for leg in (top, -bottom)])
+    legs = np.hstack([(leg - leg.mean(axis=1, keepdims=True)) / 11 for leg in (top, -bottom)])
     for name, series, shares in (
         ("fama_macbeth", slopes, np.array([list(date.values()) for date in errors])),
         ("spread", top.mean(axis=1) - bottom.mean(axis=1), legs),
