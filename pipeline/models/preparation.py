@@ -173,16 +173,18 @@ class PreparedFold:
     def _cross_sections(self, dates: slice) -> CrossSections:
         panel, rows = self.data.panel, self.rows(dates)
         starts = panel.starts[dates.start : dates.stop + 1] - rows.start
+        # A column that referred to the fold would keep its rows alive until a garbage collection.
+        market, place = self._market, self._place
 
         def values(name: str) -> np.ndarray:
-            if name in self._market:
+            if name in market:
                 return np.repeat(by_date(name), np.diff(starts))
-            return panel.ranks[self._place[name], rows]
+            return panel.ranks[place[name], rows]
 
         def by_date(name: str) -> np.ndarray:
-            if name in self._market:
-                return self._market[name][dates]
-            return panel.levels[self._place[name], dates]
+            if name in market:
+                return market[name][dates]
+            return panel.levels[place[name], dates]
 
         return _RankedCrossSections(values, starts, by_date)
 

@@ -1,5 +1,7 @@
+import gc
 import json
 import pickle
+import weakref
 from dataclasses import replace
 from datetime import date
 
@@ -95,6 +97,18 @@ def raw():
 @pytest.fixture(scope="module")
 def tables(raw):
     return fit(fold_data(raw), make_study())
+
+
+def test_a_folds_rows_are_freed_without_a_garbage_collection(raw):
+    data = fold_data(raw)
+    ranks = weakref.ref(data.panel.ranks)
+    gc.disable()
+    try:
+        fit(data, make_study())
+        del data
+        assert ranks() is None
+    finally:
+        gc.enable()
 
 
 def tamed(returns):
