@@ -89,7 +89,9 @@ def _require_scorable(runner: Runner) -> None:
 
 def _score(runner: Runner) -> dict[str, pl.DataFrame]:
     graph = runner.graph.replacing(
-        replace(development.labeled_panel, function=_all_rows, checks=(development.ONE_TO_ONE,)),
+        replace(
+            runner.graph["labeled_panel"], function=_all_rows, checks=(development.ONE_TO_ONE,)
+        ),
         replace(development.folds, function=_holdout_fold),
     )
     opened = runner.aside(runner.study, graph)

@@ -95,7 +95,7 @@ def publication_events(
     for file, about in changes.written.items():
         table = Path(file).stem
         whole = run.runner.is_current(about["asset"])
-        if whole and table in graph.makers and table not in graph:
+        if whole and "rows" in about and table in graph.makers and table not in graph:
             metadata = {"dagster/row_count": about["rows"], file: _whereabouts(run.runner, file)}
             yield versioned(names.key(table), metadata, about["digest"])
     if changes.withdrawn:

@@ -5,25 +5,13 @@
 # signals of recent returns should be found, with a negative IC.
 
 # %%
-import numpy as np
 import polars as pl
 
 from panelgrove.evaluation import triage
 from panelgrove.signals import signals_from_prices
+from panelgrove.simulation import simulate_prices
 
-rng, firms = np.random.default_rng(0), 100
-days = np.busday_offset("2012-01-02", np.arange(2_000))
-value = np.cumsum(rng.normal(0, 0.015, (len(days), firms)), axis=0)
-pressure = np.zeros_like(value)
-for day in range(1, len(days)):
-    pressure[day] = 0.93 * pressure[day - 1] + rng.normal(0, 0.008, firms)
-bars = pl.DataFrame(
-    {
-        "timestamp": np.repeat(days, firms),
-        "symbol": np.tile([f"T{firm:03d}" for firm in range(firms)], len(days)),
-        "close": 50 * np.exp(value + pressure).ravel(),
-    }
-)
+bars = simulate_prices(days=2_000).drop("volume")
 
 # %% [markdown]
 # Closes alone give the signals of returns and of risk. `downside` is one of our own.

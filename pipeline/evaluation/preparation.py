@@ -32,7 +32,7 @@ def rank_block(
         name: block[feature_column(name)] for name in feature_names(block.columns)
     }
     _check_constructed(study.constructed, columns)
-    _construct(columns, starts, study.constructed)
+    constructed_ranks(columns, starts, study.constructed)
     features = tuple(sorted(columns))
     new = [name for name in features if name not in (known or ())]
     values = [columns[name] for name in new]
@@ -72,7 +72,9 @@ def _target(label: LabelSettings) -> pl.Expr:
     return value
 
 
-def _construct(columns: dict[str, Column], starts: np.ndarray, built: ConstructedSettings) -> None:
+def constructed_ranks(
+    columns: dict[str, Column], starts: np.ndarray, built: ConstructedSettings
+) -> None:
     """Add to `columns`. Values are rounded, or rounding error would break their true ties."""
 
     def centred(names: Iterable[str]) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.evaluation.preparation import _construct
+from panelgrove.evaluation.preparation import constructed_ranks
 from panelgrove.inputs.frames import Frame, column, float_column, key_codes, like, to_polars
 from panelgrove.live.explaining import explained_scores
 from panelgrove.live.regime import Regime
@@ -107,7 +107,7 @@ def _constructed(
     composites = {n: signs for n, signs in every.composites.items() if n in {*inputs, *paired}}
     members = sorted(paired.union(*composites.values()) - composites.keys())
     columns: dict[str, Column] = {name: float_column(rows, name) for name in members}
-    _construct(
+    constructed_ranks(
         columns, starts, ConstructedSettings(composites=composites, interactions=interactions)
     )
     return columns

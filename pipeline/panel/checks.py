@@ -78,6 +78,10 @@ def matched_keys(keys: pl.DataFrame, label: pl.DataFrame, study: Study) -> str |
         )
     if study.label.unmatched == "allow":
         return None
+    # The newest periods have no label yet, and a live panel always has some.
+    awaited = keys["timestamp"].unique().top_k(study.label.horizon)
+    awaited = awaited.filter(awaited > label["timestamp"].max())
+    panel_only = panel_only.filter(~pl.col("timestamp").is_in(awaited.implode()))
     # An empty cell of a wide panel is no row, and its firm may well have a return.
     label_only = label.clear() if study.panel.layout == "wide" else labels.label_only()
     sides = [

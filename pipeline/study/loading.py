@@ -23,6 +23,13 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        """A bare `live:` asks for the section's defaults. Only a written `null` leaves it out."""
+        settings = super().construct_document(node)
+        typed = node.value if isinstance(node, yaml.MappingNode) else []
+        bare = any((key.value, value.value) == ("live", "") for key, value in typed)
+        return settings | {"live": {}} if bare else settings
+
 
 def load_study(path: str | Path, data: Mapping[str, Path] | None = None) -> Study:
     """Read and validate a study file. Paths in it are relative to the file.

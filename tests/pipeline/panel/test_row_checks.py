@@ -45,6 +45,11 @@ def test_later_rows_that_a_label_is_built_from_are_matched(timing):
     assert "2020-02-29 A" in unmatched([0, 1, 2], [0, 2, 3], timing=timing)
 
 
+def test_only_the_newest_periods_may_still_lack_their_labels():
+    assert unmatched([0, 1, 2], [0, 1]) is None
+    assert "2020-02-29 A" in unmatched([0, 1, 2], [0])
+
+
 def test_a_first_return_is_not_needed_but_a_first_price_is():
     assert unmatched([0, 1, 2], [1, 2, 3], timing="same_period") is None
     assert "2020-01-31 A" in unmatched([0, 1, 2], [1, 2, 3], timing="price")

@@ -55,3 +55,11 @@ def test_a_file_saved_on_windows(load, encoding):
 def test_a_mistake_is_named(load, text, message):
     with pytest.raises(InputError, match=message):
         load(text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "live"), [("live:", True), ("live: {}", True), ("live: null", False)]
+)
+def test_a_bare_live_section_counts(tmp_path, typed, live):
+    (path := tmp_path / "study.yaml").write_text(STUDY + typed)
+    assert (load_study(path).live is not None) == live
