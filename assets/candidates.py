@@ -159,7 +159,7 @@ def candidate_models(
 def _refit(
     ranked: Entry, ledgers: pl.DataFrame, candidates: list[str], settings: Study, fold: Fold
 ) -> pl.DataFrame:
-    from panelgrove.assets.models import _past_returns
+    from panelgrove.assets.models import past_returns
     from panelgrove.evaluation.candidates.in_model import paired_predictions
     from panelgrove.models import FoldData
 
@@ -167,7 +167,7 @@ def _refit(
         panel=load_ranked(ranked, fold.train_start, fold.val_end),
         fold=fold,
         triage=ledgers.filter(fold=fold.fold),
-        returns=_past_returns(ranked, settings) if settings.trees.needs_returns else None,
+        returns=past_returns(ranked, settings) if settings.trees.needs_returns else None,
     )
     return paired_predictions(data, candidates, settings)
 

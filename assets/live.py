@@ -188,7 +188,7 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
         build.check(KEEPS_UP, monitors.late_panel(market["timestamp"][-1], fold.val_end, settings))
         build.check(REGIME, monitors.unseen_market(summary))
         tables["live_regime"] = summary
-    returns = models._past_returns(ranked, settings) if settings.trees.needs_returns else None
+    returns = models.past_returns(ranked, settings) if settings.trees.needs_returns else None
     tables |= refitting.refit_and_score(panel, fold, regime, states, returns, settings)
     firms = panel.rows[int(panel.starts[-2]) :].select(pl.col("^(symbol|size)$"))
     last = read_period(build.state["last"][0]) if build.state["last"] else None

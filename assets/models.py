@@ -103,7 +103,7 @@ def panel_trees(
     states, problem = None, None
     if market_features is not None and regime_probabilities is not None:
         decisions = fold.decision_times(labeled_panel.read("calendar"))
-        states, problem = _states(market_features, regime_probabilities, decisions, settings)
+        states, problem = market_states(market_features, regime_probabilities, decisions, settings)
     build.check(AS_OF, problem and f"Fold {fold.fold} {problem} {GuardError.REMEDY}")
     fit = partial(_run, labeled_panel, prediction_files, fold, fold_triage, states, settings)
     # A forest keeps all of the fold's threads busy, so it has them to itself.
@@ -116,7 +116,7 @@ def panel_trees(
     return tables
 
 
-def _states(
+def market_states(
     features: pl.DataFrame, probabilities: pl.DataFrame, decisions: pl.DataFrame, settings: Study
 ) -> tuple[pl.DataFrame, str | None]:
     """The market's split variables as each date knew them, and any fault of that join."""
@@ -152,13 +152,13 @@ def _run(
         fold=fold,
         triage=triage,
         states=states,
-        returns=_past_returns(ranked, settings) if settings.trees.needs_returns else None,
+        returns=past_returns(ranked, settings) if settings.trees.needs_returns else None,
         given=files.read_dates("given", fold.val_start, fold.val_end) if files.tables else None,
     )
     return run_job(data, job, settings)
 
 
-def _past_returns(ranked: Entry, settings: Study) -> pl.DataFrame:
+def past_returns(ranked: Entry, settings: Study) -> pl.DataFrame:
     """Single-period returns where the file has them, or else labels from when they are known."""
     if "returns" in ranked.tables:
         return ranked.read("returns", ["symbol", "period", "value"])

@@ -13,7 +13,7 @@ from harness import report
 from run import heading
 from yardstick import YARDSTICK, YARDSTICK_LABEL, scratch_runner
 
-from panelgrove.assets.models import _states
+from panelgrove.assets.models import market_states
 from panelgrove.cache.runner import Runner
 from panelgrove.models.fitting import fit_model
 from panelgrove.models.preparation import FoldData, PreparedFold
@@ -36,7 +36,7 @@ def folds(runner: Runner) -> Iterator[FoldData]:
         if daily:
             features = runner.require("market_features").read("market_features")
             decisions = fold.decision_times(panel.read("calendar"))
-            states, _ = _states(features, daily[0], decisions, runner.study)
+            states, _ = market_states(features, daily[0], decisions, runner.study)
         yield FoldData(load_ranked(panel, fold.train_start, fold.val_end), fold, triage, states)
 
 

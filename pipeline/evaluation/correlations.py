@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
+from numba import njit
 from scipy.spatial.distance import squareform
 
 from panelgrove.evaluation.arrays import packed_mean
 from panelgrove.evaluation.ranks import centre_ranks
 from panelgrove.notes import LEAK
-from panelgrove.numerics.arithmetic import ratio
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import date_chunks
 
@@ -21,36 +21,52 @@ def correlations_by_date(
 
     The result is float32 (dates, pairs), with the pairs in the order of `np.triu_indices`.
     """
-    upper = np.triu(np.ones((len(ranks), len(ranks)), dtype=bool), 1)
-    correlations = np.empty((len(counts), upper.sum()), dtype=np.float32)
+    correlations = np.empty((len(counts), len(ranks) * (len(ranks) - 1) // 2), dtype=np.float32)
 
     def correlate(chunk: tuple[int, int]) -> None:
         for date in range(*chunk):
             block = ranks[:, starts[date] : starts[date + 1]]
-            correlations[date] = _correlation_matrix(block, counts[date], min_obs)[upper]
+            _correlate_date(block, counts[date], min_obs, correlations[date])
 
     thread_map(correlate, date_chunks(starts))
     return correlations
 
 
-def _correlation_matrix(ranks: np.ndarray, counts: np.ndarray, min_obs: int) -> np.ndarray:
+def _correlate_date(ranks: np.ndarray, counts: np.ndarray, min_obs: int, out: np.ndarray) -> None:
     """Ranks are multiples of a half, so these sums are exact, in whatever order they are taken."""
-    centred = centre_ranks(ranks, counts)
+    centred, gappy = centre_ranks(ranks, counts), counts < ranks.shape[1]
+    present = (ranks[gappy] > 0).astype(np.float64)
     products = centred @ centred.T
-    # Element (i, j) is a sum for feature i over the rows where feature j has a value.
-    pairs = np.repeat(counts[:, None].astype(np.float64), len(ranks), axis=1)
-    sums = np.zeros_like(products)
-    squares = np.repeat(products.diagonal()[:, None], len(ranks), axis=1)
-    gappy = np.flatnonzero(counts < ranks.shape[1])
-    if len(gappy):
-        present = (ranks[gappy] > 0).astype(np.float64)
-        pairs[:, gappy] = counts[gappy]
-        pairs[np.ix_(gappy, gappy)] = present @ present.T
-        sums[:, gappy] = centred @ present.T
-        squares[:, gappy] = np.square(centred, out=centred) @ present.T
-    variation = np.maximum(pairs * squares - sums**2, 0)
-    correlation = ratio(pairs * products - sums * sums.T, np.sqrt(variation * variation.T))
-    return np.where(pairs >= min_obs, correlation, np.nan)
+    # Element (i, g) is a sum for feature i over the rows where the g-th gappy feature has a value.
+    sums, squares = centred @ present.T, np.square(centred, out=centred) @ present.T
+    place = np.where(gappy, np.cumsum(gappy) - 1, -1)
+    shared = present @ present.T
+    _upper_triangle(products, sums, squares, shared, place, counts.astype(np.float64), min_obs, out)
+
+
+@njit(cache=True, nogil=True)
+def _upper_triangle(
+    products: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+    shared: np.ndarray,
+    place: np.ndarray,
+    counts: np.ndarray,
+    min_obs: int,
+    out: np.ndarray,
+) -> None:
+    """Over all of its own rows, a feature's centred ranks add up to zero."""
+    own, at = np.diag(products).copy(), 0
+    for i, a in enumerate(place):
+        for j in range(i + 1, len(place)):
+            b = place[j]
+            pairs = shared[a, b] if a >= 0 and b >= 0 else min(counts[i], counts[j])
+            sum_i, square_i = (sums[i, b], squares[i, b]) if b >= 0 else (0.0, own[i])
+            sum_j, square_j = (sums[j, a], squares[j, a]) if a >= 0 else (0.0, own[j])
+            spread = max(pairs * square_i - sum_i**2, 0.0) * max(pairs * square_j - sum_j**2, 0.0)
+            scored = pairs >= min_obs and spread > 0
+            out[at] = (pairs * products[i, j] - sum_i * sum_j) / spread**0.5 if scored else np.nan
+            at += 1
 
 
 def average_correlations(period_correlations: pl.DataFrame, features: int) -> np.ndarray:

@@ -196,13 +196,16 @@ def fit_frontier(prepared: "PreparedFold", settings: FrontierSettings) -> Fronti
     study, rows = prepared.study, prepared.rows_to_fit(prepared.training)
     keys = prepared.data.panel.rows[prepared.rows(prepared.training)].select("symbol", "label")
     keys = keys if len(keys) == len(rows.positions) else keys[rows.positions]
+    # A panel too thin to be scored is still fitted, so that its report can say so.
+    assert rows.period is not None
+    widest = int(np.bincount(rows.period).max())
     model = FrontierModel(
         **settings.model_dump(),
         date="timestamp",
         entity=study.panel.entity and "symbol",
         horizon=study.label.horizon,
         fit_label=study.fit_label,
-        min_obs=study.triage.min_obs,
+        min_obs=max(2, min(study.triage.min_obs, widest)),
     )
     window = read_window(
         rows,
