@@ -17,7 +17,7 @@ from panelgrove.report.wording import count, listed, number, p_value
 from panelgrove.study.triage import TriageSettings
 
 _CARD_HEIGHT = 130
-_PICKED = " These features have the largest ICs of their families, which flatters them."
+_PICKED = " These features were picked for a large IC within their families, which flatters them."
 _UNMEASURED = "Not measured for this feature."
 
 

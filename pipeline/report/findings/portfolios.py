@@ -78,7 +78,7 @@ def _riskier(best: Row, scores: list[Row]) -> list[str]:
     """Why a model whose line ends higher is not the best."""
     top = max(filter(earns, scores), key=lambda row: annual_return(row) or 0)
     sharpe = number(top[f"sharpe_{top['basis']}"], ".2f")
-    more = f"{top['model']} returns more, {number(annual_return(top), '+.1%')}"
+    more = f"Another, {top['model']}, returns more, {number(annual_return(top), '+.1%')}"
     return [f"{more}, at a Sharpe ratio of {sharpe}."] * (top["model"] != best["model"])
 
 

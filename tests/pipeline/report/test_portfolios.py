@@ -5,6 +5,7 @@ from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from markupsafe import escape
 from support.evaluation import grid
@@ -46,6 +47,15 @@ def test_the_best_model_leads_with_its_adjusted_test_its_interval_and_its_cost()
         "adjusted for 3 models",
     ):
         assert part in found.sentences[0]
+
+
+def test_a_model_that_returns_more_at_a_lower_sharpe_ratio_is_named():
+    tables = portfolios([ODD])
+    best = tables["portfolio_scores"]
+    assert "returns more" not in " ".join(findings(tables))
+    bold = best.with_columns(model=pl.lit("bold"), annual_net=9.0, sharpe_net=0.5)
+    sentences = findings({"portfolio_scores": pl.concat([bold, best])})
+    assert "Another, bold, returns more, +900.0%, at a Sharpe ratio of 0.50." in sentences
 
 
 def test_a_loss_a_dear_trade_and_a_pass_that_needs_no_adjustment_are_not_earnings():
