@@ -25,7 +25,7 @@ TABLES = ("portfolio_scores", "portfolio_returns", "portfolio_years", "portfolio
 
 @stage(
     group="evaluation",
-    settings=SETTINGS,
+    settings=(*SETTINGS, "portfolio.cost_bps"),
     exports=("tradability", "ic_decay", "spread_timeseries", "ic_by_group"),
     chart="spreads",
 )

@@ -1,7 +1,7 @@
 """The per-date statistics that say whether a feature could be traded."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,19 +10,22 @@ from panelgrove.evaluation.arrays import long_frame
 from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.evaluation.tradability.controls import neutral_ic
 from panelgrove.evaluation.tradability.fama_macbeth import fama_macbeth_slopes
+from panelgrove.evaluation.tradability.large_firms import large_firms, without_small_firms
 from panelgrove.evaluation.tradability.legs import CrossSection, leg_returns_and_turnover
 from panelgrove.evaluation.tradability.shares import FirmShares
-from panelgrove.evaluation.tradability.sorts import share_below, sort_spreads
+from panelgrove.evaluation.tradability.sorts import sort_spreads
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import RankedPanel, date_chunks, date_starts, rank_dates
 from panelgrove.portfolio.earned import period_ends
 from panelgrove.study import Study
 
 WEIGHTINGS = ("", "_vw")
+EX_SMALL = "_ex_small"
+"""The suffix of equally weighted groups that are formed again without small firms."""
 LEGS = ("bottom", "top")
 STATISTICS = (
-    *(leg + weighting for weighting in WEIGHTINGS for leg in LEGS),
-    *(f"turnover_{leg}{weighting}" for weighting in WEIGHTINGS for leg in LEGS),
+    *(leg + weighting for weighting in (*WEIGHTINGS, EX_SMALL) for leg in LEGS),
+    *(f"turnover_{leg}{weighting}" for weighting in (*WEIGHTINGS, EX_SMALL) for leg in LEGS),
     "rank_autocorrelation",
     "ic_neutral",
     "ic_ex_small",
@@ -58,6 +61,7 @@ def trading_statistics(
     """
     firms = pl.Enum(panel.rows["symbol"].unique()) if study.panel.entity is not None else None
     holdings = _Holdings.of(panel, firms, study)
+    earlier = _Holdings.of(previous, firms, study) if previous else None
     controls = _representatives(panel.features, ledger) if controls is None else controls
     shares, place = shares or {}, {name: at for at, name in enumerate(panel.features)}
     regressions = [[place[n] for n in (name, *controls[name])] for name in panel.features]
@@ -69,9 +73,8 @@ def trading_statistics(
         "fama_macbeth": fama_macbeth_slopes(
             panel, regressions, settings.min_obs, shares.get("fama_macbeth")
         ),
-        **_leg_statistics(
-            holdings, _Holdings.of(previous, firms, study) if previous else None, study
-        ),
+        **_leg_statistics(holdings, earlier, study),
+        **_legs_without_small_firms(holdings, earlier, study),
         **_net_of_size_and_sector(panel, study),
         **_decay(holdings, returns, firms, study),
     }
@@ -175,6 +178,20 @@ def _leg_statistics(
     return columns
 
 
+def _legs_without_small_firms(
+    now: _Holdings, previous: _Holdings | None, study: Study
+) -> dict[str, np.ndarray]:
+    if study.panel.size is None:
+        return {}
+
+    def large(every: _Holdings) -> _Holdings:
+        panel = without_small_firms(every.panel, study.triage.small_firms)
+        return replace(every, panel=panel, weights=every.weights[:1])
+
+    legs = _leg_statistics(large(now), large(previous) if previous else None, study)
+    return {name + EX_SMALL: values for name, values in legs.items()}
+
+
 def _net_of_size_and_sector(panel: RankedPanel, study: Study) -> dict[str, np.ndarray]:
     settings, starts, rows = study.triage, panel.starts, panel.rows
     has_size, has_sectors = study.panel.size is not None, study.panel.group is not None
@@ -197,7 +214,7 @@ def _net_of_size_and_sector(panel: RankedPanel, study: Study) -> dict[str, np.nd
     thread_map(regress, date_chunks(starts))
     columns = {"ic_neutral": neutral}
     if has_size:
-        large = share_below(size_ranks, starts) >= settings.small_firms
+        large = large_firms(panel, settings.small_firms)
         large_ranks = np.where(large, target_ranks, np.nan)[None]
         ic, _ = spearman_by_date(panel.ranks, large_ranks, starts, settings.min_obs)
         columns["ic_ex_small"] = ic

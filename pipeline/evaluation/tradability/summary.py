@@ -7,10 +7,11 @@ import polars as pl
 
 from panelgrove.evaluation.arrays import FeatureGrid, typed_frame
 from panelgrove.evaluation.inference import firm_mean_test
-from panelgrove.evaluation.tradability.by_date import LEGS, WEIGHTINGS, decay_columns
+from panelgrove.evaluation.tradability.by_date import EX_SMALL, LEGS, WEIGHTINGS, decay_columns
 from panelgrove.evaluation.tradability.shares import FirmShares
 from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
 from panelgrove.portfolio.measures import sharpe_ratio
+from panelgrove.portfolio.sleeves import BASIS_POINT
 from panelgrove.study import Study
 
 _DECAY_SCHEMA = {
@@ -36,7 +37,7 @@ def tradability(
     """
     statistics = statistics.with_columns(
         (pl.col(f"top{weighting}") - pl.col(f"bottom{weighting}")).alias(f"spread{weighting}")
-        for weighting in WEIGHTINGS
+        for weighting in (*WEIGHTINGS, EX_SMALL)
     )
     series = FeatureGrid.of(statistics)
     decay = _decay(series, study)
@@ -47,6 +48,7 @@ def tradability(
             fama_macbeth_controls=pl.Series(
                 [controls[f] for f in series.features], dtype=pl.String
             ),
+            horizon=pl.lit(study.label.horizon, pl.Int64),
             unavailable=pl.lit(_unavailable(study, has_decay=decay.height > 0), pl.String),
         ),
         "ic_decay": decay,
@@ -64,7 +66,11 @@ def _summary(series: FeatureGrid, study: Study, shares: Mapping[str, FirmShares]
     ic_firm_se, nothing = _ic_firm_se(series), np.zeros(len(series.features))
     firm_se = {name: own.firm_se() for name, own in shares.items()}
     firm_se["ic_neutral"] = ic_firm_se
-    firm_se["ic_ex_small"] = ic_firm_se / (1 - study.triage.small_firms) ** 0.5
+    fewer_firms = (1 - study.triage.small_firms) ** 0.5
+    firm_se["ic_ex_small"] = ic_firm_se / fewer_firms
+    firm_se["net_spread"] = firm_se.get("spread", nothing)
+    for name in ("spread", "net_spread"):
+        firm_se[name + EX_SMALL] = firm_se["net_spread"] / fewer_firms
 
     def add_tested(name: str, values: np.ndarray) -> None:
         pairs = zip(values.T, firm_se.get(name, nothing), strict=True)
@@ -86,6 +92,18 @@ def _summary(series: FeatureGrid, study: Study, shares: Mapping[str, FirmShares]
             columns[name] = mean_over_first_axis(series[name])
         traded = 2 * (columns[f"turnover_top{weighting}"] + columns[f"turnover_bottom{weighting}"])
         columns[f"break_even_cost{weighting}"] = ratio(direction * mean, traded.round(12))
+    add_tested(f"spread{EX_SMALL}", series[f"spread{EX_SMALL}"])
+    columns[f"annual_spread{EX_SMALL}"] = columns[f"spread{EX_SMALL}"] * per_year
+    columns["cost"] = np.full(len(series.features), study.portfolio.cost_bps * BASIS_POINT)
+    for firms in ("", EX_SMALL):
+        turnover = mean_over_first_axis(
+            (series[f"turnover_top{firms}"] + series[f"turnover_bottom{firms}"]) / 2
+        )
+        columns[f"turnover{firms}"] = turnover
+        # Replacing a share of each of two legs takes a sale and a purchase.
+        net = direction * series[f"spread{firms}"] - 4 * turnover * columns["cost"]
+        add_tested(f"net_spread{firms}", net)
+        columns[f"annual_net_spread{firms}"] = columns[f"net_spread{firms}"] * per_year
     columns["rank_autocorrelation"] = mean_over_first_axis(series["rank_autocorrelation"])
     for name in ("ic_neutral", "ic_ex_small", "fama_macbeth"):
         add_tested(name, series[name])
@@ -117,12 +135,12 @@ def _unavailable(study: Study, *, has_decay: bool) -> str | None:
     """Why some columns are null for every feature."""
     panel = study.panel
     reasons = {
-        "Turnover, break-even cost, rank autocorrelation and decay follow firms through time, "
+        "Turnover, costs, rank autocorrelation and decay follow firms through time, "
         "which needs `panel.entity`.": panel.entity is None,
         "Decay needs single-period returns, which this label does not give.": (
             panel.entity is not None and not has_decay
         ),
-        "Value weights and the IC without small firms need `panel.size`.": panel.size is None,
+        "Value weights and the figures without small firms need `panel.size`.": panel.size is None,
         "The neutral IC needs `panel.size` or `panel.group`.": (
             panel.size is None and panel.group is None
         ),
