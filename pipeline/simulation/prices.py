@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-FIRST_DAY = "2012-01-02"
+FIRST_DAY = np.datetime64("2012-01-02")
 
 
 def simulate_prices(firms: int = 100, days: int = 2_600, seed: int = 0) -> pl.DataFrame:
