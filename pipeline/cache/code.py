@@ -8,6 +8,7 @@ imports, which loads none of them. Other packages count by their version.
 import ast
 import dis
 import inspect
+import logging
 import re
 import sys
 import sysconfig
@@ -60,6 +61,9 @@ class _Reader:
     def describe(self, value: Any) -> object:
         if isinstance(value, _SCALARS):
             return repr(value)
+        if isinstance(value, logging.Logger):
+            # Its class depends on what else the process has loaded.
+            return value.name
         if isinstance(value, tuple):
             return [self.describe(item) for item in value]
         if isinstance(value, set | frozenset):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from panelgrove.cli.terminal import _say, _table
+from panelgrove.cli.terminal import say, show_table
 from panelgrove.records.comparison import Comparison, compare_studies
 from panelgrove.report.wording import count
 
@@ -22,16 +22,16 @@ MEASURES = {"ic": ("IC", "+.4f"), "net": ("net return per period", "+.2%")}
 
 def show_comparison(first: Path, second: Path) -> None:
     found = compare_studies(first, second)
-    _say(f"First:   {first}", f"Second:  {second}")
-    _say(f"They read {'the same' if found.same_data else 'different'} data files.")
+    say(f"First:   {first}", f"Second:  {second}")
+    say(f"They read {'the same' if found.same_data else 'different'} data files.")
     if len(found.settings):
-        _table("Settings that differ", found.settings, SETTINGS)
+        show_table("Settings that differ", found.settings, SETTINGS)
     elif not found.notes:
-        _say("", "No setting differs.")
+        say("", "No setting differs.")
     _decisions(found)
     _tests(found.tests)
     if found.notes:
-        _say("", *(f"Note: {note}" for note in found.notes))
+        say("", *(f"Note: {note}" for note in found.notes))
 
 
 def _decisions(found: Comparison) -> None:
@@ -42,11 +42,11 @@ def _decisions(found: Comparison) -> None:
         for side in ("before", "after")
     )
     if len(changed):
-        _table("Decisions that changed", changed, DECISIONS)
+        show_table("Decisions that changed", changed, DECISIONS)
     elif len(found.decisions) or not found.notes:
-        _say("", "No decision changed.")
+        say("", "No decision changed.")
     if moved := len(found.decisions) - len(changed):
-        _say(f"The evidence moved for {count(moved, 'feature')} with the same decision.")
+        say(f"The evidence moved for {count(moved, 'feature')} with the same decision.")
 
 
 def _tests(tests: pl.DataFrame) -> None:
@@ -60,9 +60,9 @@ def _tests(tests: pl.DataFrame) -> None:
         columns |= {"t": ("t", "+.2f"), "p_holm": ("Holm p", "p")}
         columns |= {"reason": ("no test, as", "")} if rows["reason"].count() else {}
         if len(rows):
-            _table(f"Mean {words}, on common validation dates", rows, columns)
+            show_table(f"Mean {words}, on common validation dates", rows, columns)
         for row in rows.filter(pl.col("p_holm") < LEVEL).iter_rows(named=True):
             side = "second" if row["difference"] > 0 else "first"
             verdicts.append(f"The {words} of {row['models']} is higher in the {side} study.")
     if tests["p_holm"].count():
-        _say("", *verdicts or [f"No difference is significant at {LEVEL:.0%}, after adjustment."])
+        say("", *verdicts or [f"No difference is significant at {LEVEL:.0%}, after adjustment."])

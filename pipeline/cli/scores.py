@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from panelgrove.cache.manifest import table_file
-from panelgrove.cli.terminal import _say, _table
+from panelgrove.cli.terminal import say, show_table
 
 AT_EACH_END = 3
 COLUMNS = {
@@ -29,7 +29,7 @@ def show_scores(folder: Path) -> None:
         f"The highest and lowest of {scores['symbol'].n_unique():,} firms on "
         f"{scores['timestamp'][0]}, fitted to {fits['train_end'][0]}"
     )
-    _table(title, ends, COLUMNS)
+    show_table(title, ends, COLUMNS)
     notes = fits.select("model", "note").drop_nulls().iter_rows()
-    _say(*(f"{model}: {note}" for model, note in notes), "")
-    _say(f"Scores:  {folder / 'scores.csv'}", f"Page:    {folder / 'live.html'}")
+    say(*(f"{model}: {note}" for model, note in notes), "")
+    say(f"Scores:  {folder / 'scores.csv'}", f"Page:    {folder / 'live.html'}")

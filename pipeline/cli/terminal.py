@@ -60,27 +60,27 @@ MODEL_TABLES = {
 def show_planted() -> None:
     from panelgrove.simulation import PLANTED
 
-    _say("This data is simulated. What was planted:", *(f"  - {line}" for line in PLANTED), "")
+    say("This data is simulated. What was planted:", *(f"  - {line}" for line in PLANTED), "")
 
 
 def show_next_steps(study_file: Path, folder: Path) -> None:
     quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    _say(f"Next:    panelgrove ui {quoted([str(study_file), '--out', str(folder)])}")
+    say(f"Next:    panelgrove ui {quoted([str(study_file), '--out', str(folder)])}")
 
 
 def show_results(folder: Path) -> None:
     files = read_manifest(folder)["files"]
     tables = {Path(f).stem: pl.scan_parquet(folder / f, glob=False) for f in files if "/" in f}
-    _say("", *findings(tables))
+    say("", *findings(tables))
     for name, (title, columns) in MODEL_TABLES.items():
         if name in tables:
             frame = tables[name].collect()
-            _table(title, frame, columns if "p_holm" in frame else columns | UNADJUSTED)
+            show_table(title, frame, columns if "p_holm" in frame else columns | UNADJUSTED)
     if "triage_ledger" in tables:
         _ledger(TableSource(tables))
-    _say("", f"Tables:  {folder / 'tables'}")
+    say("", f"Tables:  {folder / 'tables'}")
     if "report.html" in files:
-        _say(f"Report:  {folder / 'report.html'}")
+        say(f"Report:  {folder / 'report.html'}")
 
 
 def _ledger(tables: TableSource) -> None:
@@ -94,10 +94,10 @@ def _ledger(tables: TableSource) -> None:
     stopped = pl.col("decision") == "STOP"
     top = ledger.sort(stopped, "p_value", "feature", nulls_last=True).head(TOP_FEATURES)
     title = f"Ledger: the {top.height} most significant of {ledger.height} features"
-    _table(title, top, LEDGER)
+    show_table(title, top, LEDGER)
 
 
-def _table(title: str, frame: pl.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
+def show_table(title: str, frame: pl.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
     """An opening of the holdout keeps the columns of the version that scored it."""
     columns = {name: shown for name, shown in columns.items() if name in frame.columns}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -105,7 +105,7 @@ def _table(title: str, frame: pl.DataFrame, columns: dict[str, tuple[str, str]])
         table.add_column(heading, justify="right" if form else "left", overflow="fold")
     for row in frame.iter_rows(named=True):
         table.add_row(*(_cell(row[name], form) for name, (_, form) in columns.items()))
-    _say("", title)
+    say("", title)
     Console().print(table)
 
 
@@ -113,7 +113,7 @@ def _cell(value: Any, form: str) -> Text:
     return Text(_printable(cell(value, form)))
 
 
-def _say(*lines: str) -> None:
+def say(*lines: str) -> None:
     print("\n".join(map(_printable, lines)), flush=True)
 
 

@@ -70,6 +70,7 @@ class DataFile:
             self._contents = contents or open_contents(
                 path, settings, section, [name for name in wanted if name]
             )
+        self._rows_read = 0
         self.folder_columns = self._contents.folder_columns
         names = [name.strip() for name in self._contents.names]
         self.columns = [name for name in dict.fromkeys(names) if not _ROW_INDEX.fullmatch(name)]
@@ -163,8 +164,11 @@ class DataFile:
         """These columns whole, as they are stored."""
         names = [str(position) for position in range(len(columns))]
         frames = [pl.DataFrame(dict(zip(names, b, strict=True))) for b in self.batches(columns)]
-        if not sum(map(len, frames)):
+        if not (rows := sum(map(len, frames))):
             raise InputError(f"{self.path} has column names but no rows. Export it again.")
+        self._rows_read = self._rows_read or rows
+        if rows != self._rows_read:
+            raise InputError(f"{self.path} changed while it was being read. Run again.")
         with self._explaining():
             return pl.concat(frames, how="vertical_relaxed", rechunk=True).get_columns()
 

@@ -8,7 +8,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.charts.models import model_lines
-from panelgrove.report.page import _read, _shown
+from panelgrove.report.page import read_template, shown
 from panelgrove.report.svg.axes import Dates, Numbers
 from panelgrove.report.svg.plot import HALF, Plot
 from panelgrove.report.wording import count, listed
@@ -27,8 +27,10 @@ def render_live_page(tables: Mapping[str, pl.DataFrame], study: Study, *, valida
         study: The study that was scored.
         validated: Whether there is a validation range to judge the record against.
     """
-    pages = Environment(loader=FunctionLoader(_read), autoescape=True, undefined=StrictUndefined)
-    pages.filters |= {"shown": _shown, "counted": count}
+    pages = Environment(
+        loader=FunctionLoader(read_template), autoescape=True, undefined=StrictUndefined
+    )
+    pages.filters |= {"shown": shown, "counted": count}
     scores, record = tables["scores"], tables["live_record"]
     charts = (_running_sum(record.drop_nulls(measure), measure) for measure in _SUMS)
     return pages.get_template("live.html").render(
@@ -46,7 +48,7 @@ def render_live_page(tables: Mapping[str, pl.DataFrame], study: Study, *, valida
         charts=[chart for chart in charts if chart],
         validated=validated,
         opened=live_settings(study).fit_on == "all",
-        style=_read("report.css"),
+        style=read_template("report.css"),
     )
 
 

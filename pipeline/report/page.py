@@ -37,16 +37,16 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
         study: Its settings are written out on the page.
         provenance: The digests and checks of the run.
     """
-    source, script = TableSource(tables), _read("report.js")
+    source, script = TableSource(tables), read_template("report.js")
     environment = Environment(
-        loader=FunctionLoader(_read),
+        loader=FunctionLoader(read_template),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "shown": _shown,
+        "shown": shown,
         "counted": wording.count,
         "listed": wording.listed,
         "filled": _filled,
@@ -72,13 +72,13 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
         messages={note: words.replace("`", "") for note, words in NOTE_MESSAGES.items()},
         FULL=FULL,
         SMALL=SMALL,
-        style=_read("report.css"),
+        style=read_template("report.css"),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
 
 
-def _read(name: str) -> str:
+def read_template(name: str) -> str:
     return files("panelgrove.report").joinpath("templates", name).read_text(encoding="utf-8")
 
 
@@ -97,7 +97,7 @@ def _filled(columns: list[tuple[Any, ...]], records: list[dict[str, Any]]) -> li
     return [column for column in columns if any(r.get(column[0]) is not None for r in records)]
 
 
-def _shown(value: Any, form: str = "") -> str:
+def shown(value: Any, form: str = "") -> str:
     """A cell's text. `form` is a format specification, `p`, `bp`, `words` or `status`."""
     if isinstance(value, bool):
         return "yes" if value else "no"

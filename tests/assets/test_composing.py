@@ -137,7 +137,7 @@ def test_a_stale_or_failed_table_is_not_handed_out(project):
     project.configure(trees={"max_depth": 1})
     with pytest.raises(StaleError, match="panel_trees"):
         materialize(merged(project, reader("predictions")), "reader")
-    project.edit_panel(lambda panel: pl.concat([panel, panel.head(1)]))
+    project.edit_panel(lambda panel: pl.concat([panel, panel.head(1).with_columns(momentum=0.5)]))
     defs = merged(project, reader("triage_ledger"))
     assert not materialize(defs, "panel", raise_on_error=False).success
     with pytest.raises(StaleError, match="triage_ledger"):

@@ -83,7 +83,9 @@ def test_a_study_that_never_ran_is_not_started(unrun, monkeypatch):
 @pytest.mark.parametrize("noticed", [True, False])
 def test_restoring_a_broken_file_reruns_once(project, ticker, noticed):
     sound = project.panel_file.read_bytes()
-    project.edit_panel(lambda panel: pl.concat([panel, panel[:1]]))
+    project.edit_panel(
+        lambda panel: pl.concat([panel, panel.head(1).with_columns(next_return=0.5)])
+    )
     if noticed:
         assert ticker.runs() == 1
     assert project.invoke("run").exit_code == 2

@@ -85,10 +85,13 @@ def _spreads(
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
 def add_shares(shares: np.ndarray, firm: np.ndarray, totals: np.ndarray) -> float:
-    """Add each row's share to its firm's total, and return the sum of their squares."""
+    """Add each row's share to its firm's total, and return the sum of their squares.
+
+    Both are whole multiples of a small step, so that sums of them are exact in any order of blocks.
+    """
     squares = 0.0
     for row in range(len(shares)):
         squares += shares[row] * shares[row]
     for row in range(len(shares)):
-        totals[firm[row]] += shares[row]
-    return squares
+        totals[firm[row]] += np.rint(shares[row] * 2.0**47) * 2.0**-47
+    return np.rint(squares * 2.0**53) * 2.0**-53

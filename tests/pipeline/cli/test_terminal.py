@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import dagster as dg
 import pytest
@@ -21,7 +22,11 @@ def terminal(project, command):
     """The running command, and a function that reads its screen up to a pattern."""
     screen, line = pty.openpty()
     arguments = [sys.executable, "-m", "panelgrove", *project.arguments(command)]
-    process = subprocess.Popen(arguments, stdout=line, stderr=line, start_new_session=True)
+    # Tests that run in the background inherit an ignored SIGINT, which a terminal's job never has.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = subprocess.Popen(
+        arguments, stdout=line, stderr=line, start_new_session=True, preexec_fn=heeding
+    )
     os.close(line)
 
     def read_until(pattern):
