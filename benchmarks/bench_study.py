@@ -16,6 +16,8 @@ from threadpoolctl import threadpool_limits
 
 from panelgrove.panel.fold import Fold
 
+AS_THE_PEERS = {"models": ["ridge", "tree"], "trees": {"regressors": "all"}}
+
 
 def peer_study(study_file: Path) -> dict[str, float]:
     """The seconds of each stage. The peers get every core where they can use them.
@@ -71,14 +73,14 @@ def _peer_fold(
 
 def run(market: Market) -> None:
     with TemporaryDirectory() as scratch:
-        study = variant(market.study_file, Path(scratch), trees={"regressors": "all"})
+        study = variant(market.study_file, Path(scratch), **AS_THE_PEERS)
         out = Path(scratch, "results")
         # The first run compiles the kernels, once per installation.
         _, cold = cold_run(study, out), cold_run(study, out)
         again = cost("panelgrove", "run", study, "--out", out)
     laps = peer_study(market.study_file)
     stages = ", ".join(f"{stage} {seconds:.0f}" for stage, seconds in laps.items())
-    report(f"The whole study (peers: {stages})", cold.seconds, sum(laps.values()), 10)
+    report(f"The whole study (peers: {stages})", cold.seconds, sum(laps.values()), 20)
     print(f"| Its peak memory | | {cold.gigabytes:.2f} GB | | under 2 |")
     print(f"| An unchanged rerun | | {again.seconds:.2f} | | under 5 |")
     print(f"| `panelgrove --help` | | {cost('panelgrove', '--help').seconds:.2f} | | under 0.5 |")

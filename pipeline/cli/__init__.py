@@ -6,7 +6,7 @@ import os
 import sys
 
 from panelgrove.cli.commands import app
-from panelgrove.numerics.machine import cores, keep_freed_memory
+from panelgrove.numerics.machine import cores
 
 __all__ = ["app", "main"]
 
@@ -17,7 +17,6 @@ def main() -> None:
     # Both are read once, when the library loads. Apple's BLAS can be limited in no other way.
     os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
     os.environ.setdefault("POLARS_MAX_THREADS", str(cores()))
-    keep_freed_memory()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A name may hold a letter that the console's code page lacks.

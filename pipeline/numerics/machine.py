@@ -1,6 +1,5 @@
 """The cores and memory that this process may use, within a container's or Slurm's limits."""
 
-import ctypes
 import math
 import os
 from collections.abc import Iterator
@@ -11,8 +10,6 @@ from pathlib import Path
 _GROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _MEGABYTE = 1 << 20
-_MALLOC_OPTIONS = {-1: 256, -2: 16, -3: 32}
-"""M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, in megabytes."""
 
 
 @cache
@@ -33,14 +30,6 @@ def memory() -> int:
     by_core = [size * count for size in _slurm("MEM_PER_CPU") for count in _slurm("CPUS_ON_NODE")]
     granted = [size * _MEGABYTE for size in (*_slurm("MEM_PER_NODE"), *by_core)]
     return min([psutil.virtual_memory().total, *(n for limit in limits for n in limit), *granted])
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse freed arrays, since the system clears every page that it hands out anew."""
-    with suppress(OSError, AttributeError):
-        mallopt = ctypes.CDLL("libc.so.6").mallopt
-        for option, size in _MALLOC_OPTIONS.items():
-            mallopt(option, size * _MEGABYTE)
 
 
 def _slurm(name: str) -> list[int]:
