@@ -14,7 +14,14 @@ from harness import Market, load_market, report, seconds
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from panelgrove.evaluation import Triage, rank_ic, tradability, trading_statistics, triage
+from panelgrove.evaluation import (
+    Triage,
+    false_discovery,
+    rank_ic,
+    tradability,
+    trading_statistics,
+    triage,
+)
 from panelgrove.evaluation.notebook_rows import development_rows
 from panelgrove.evaluation.preparation import rank_block
 from panelgrove.study import load_study
@@ -115,10 +122,13 @@ def largest_difference(ours: pl.DataFrame, peer: pl.DataFrame, keys: list[str]) 
 
 
 def check_agreement(ours: Triage, peer: PeerTriage) -> float:
+    """The peer adjusts Newey-West p-values, which our ledger shows but does not decide by."""
+    tested = ours.ledger.drop_nulls("hac_p")
+    tests = tested.with_columns(fdr_p=pl.Series(false_discovery(tested["hac_p"].to_numpy())))
     difference = np.max(
         [
             largest_difference(ours.ic_timeseries, peer.ic, ["feature", "timestamp"]),
-            largest_difference(ours.ledger, peer.tests, ["feature"]),
+            largest_difference(tests, peer.tests, ["feature"]),
             largest_difference(ours.feature_shapes, peer.shapes, ["feature", "group"]),
         ]
     )

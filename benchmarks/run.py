@@ -39,7 +39,7 @@ def scale(markets: Markets) -> None:
     heading("market", "seconds", "peak GB")
     folder = markets.folder / "scale"
     for name in ("small", "reference", "tall", "wide", "daily"):
-        trees = {"regressors": "proceed" if name == "wide" else "all"}
+        trees = {} if name == "wide" else {"regressors": "all"}
         study = variant(markets[name], folder, trees=trees)
         cost = cold_run(study, folder / "results")
         print(f"| {name} | {cost.seconds:.1f} | {cost.gigabytes:.1f} |", flush=True)
