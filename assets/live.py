@@ -161,7 +161,8 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
     """Each firm's score, weight and reasons in the newest period, from models refitted on the
     latest training window."""
     from panelgrove.live import input_monitors as monitors
-    from panelgrove.live import refitting, spreadsheet, trading, window
+    from panelgrove.live import refitting, trading, window
+    from panelgrove.report.exports import to_csv
 
     ranked = Entry.joined([labeled_panel, build.inputs["live_panel"]])
     calendar = labeled_panel.read("calendar")
@@ -194,7 +195,8 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
     last = read_period(build.state["last"][0]) if build.state["last"] else None
     tables |= trading.with_trades(tables["scores"], firms, last, settings)
     for file, table in {"scores.csv": "scores", "trades.csv": "score_trades"}.items():
-        build.draft.write_file(file, spreadsheet.spreadsheet_csv(tables[table]))
+        # Without the byte-order mark, Excel reads the file in the machine's own encoding.
+        build.draft.write_file(file, to_csv(tables[table]).encode("utf-8-sig"))
     build.show({"period": str(fold.val_end), "fitted to": str(fold.train_end)})
     return tables | {"checks": _outcomes(build)}
 

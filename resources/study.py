@@ -52,13 +52,9 @@ class StudyRun:
     def supply(self, section: str, table: object) -> None:
         """Keep an upstream asset's table where the study reads it."""
         table = table.collect() if isinstance(table, pl.LazyFrame) else table
-        if type(table).__name__ != "DataFrame":
-            raise InputError(
-                f"The asset behind `{section}` gave {type(table).__name__}. Have it return a "
-                "Polars or pandas frame."
-            )
+        rows = to_polars(table, f"The table of the asset behind `{section}`")
         path, runner = self.location.snapshot(section), self.runner
-        write_durably(path, parquet_bytes(to_polars(table).rechunk(), compressed=False))
+        write_durably(path, parquet_bytes(rows.rechunk(), compressed=False))
         runner.sources.forget(path)
         runner.forget()
 

@@ -66,12 +66,7 @@ def _keep(result: object, stage: Stage, build: Build) -> None:
     for name, table in tables.items():
         require_name(name)
         table = table.collect() if isinstance(table, pl.LazyFrame) else table
-        if type(table).__name__ != "DataFrame":
-            raise InputError(
-                f"The stage {stage.name} gave {type(table).__name__} as '{name}'. Return a Polars "
-                "or pandas frame, or a dict of them."
-            )
-        rows = to_polars(table)
+        rows = to_polars(table, f"The table '{name}' of the stage {stage.name}")
         if build.fold is not None and "fold" not in rows.columns:
             rows = rows.select(pl.repeat(build.fold.fold, pl.len()).alias("fold"), pl.all())
         build.draft.write(**{name: rows})

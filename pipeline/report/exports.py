@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.inputs.frames import Frame, to_polars
 
-_FORMULA = r"^(\s*[=+\-@]|[\t\r\n])"
+_FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"  # noqa: RUF001
 _LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
     **{mark: f"{{{mark}}}" for mark in "[]*"},

@@ -9,8 +9,8 @@ import pytest
 
 from panelgrove.errors import InputError
 from panelgrove.live import input_monitors, performance
-from panelgrove.live.spreadsheet import spreadsheet_csv
 from panelgrove.models import load_fitted_model
+from panelgrove.report.exports import to_csv
 from panelgrove.study import load_study
 
 STORED = Path(__file__).parents[2] / "stored" / "format_1"
@@ -69,7 +69,7 @@ def test_an_unseen_market_and_a_panel_behind_the_market_warn():
 
 def test_no_text_of_a_csv_starts_a_formula():
     names = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "\r=1", 'a",=1', "plain"]
-    text = spreadsheet_csv(pl.DataFrame({"symbol": names, "score": -0.5})).decode("utf-8-sig")
+    text = to_csv(pl.DataFrame({"symbol": names, "score": -0.5}))
     rows = list(csv.reader(io.StringIO(text, newline="")))[1:]
     assert [row[0] for row in rows] == ["'" + name for name in names[:-2]] + names[-2:]
     assert {row[1] for row in rows} == {"-0.5"}
