@@ -10,6 +10,7 @@ from panelgrove.assets import development, inputs
 from panelgrove.assets.development import KEYS
 from panelgrove.cache.build import Build, Check
 from panelgrove.cache.capacity import require_capacity
+from panelgrove.cache.sources import RESULT_KEYS
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import panel_files
 from panelgrove.inputs.joined import joined_files
@@ -97,13 +98,10 @@ def universe(settings: Study, build: Build) -> None:
     build.draft.write(universe=rows.select(*KEYS, left_out=left_out(rows, columns, settings)))
 
 
-_DECISIVE = [key for key in Study.model_fields if key not in ("name", "schedule", "compute")]
-
-
 @stage(
     group="publishing",
-    settings=_DECISIVE,
-    state=lambda runner: flat_settings(runner.study.model_dump(include=set(_DECISIVE))),
+    settings=RESULT_KEYS,
+    state=lambda runner: flat_settings(runner.study.model_dump(include=set(RESULT_KEYS))),
     exports=(),
     pages=SETTINGS_FILE,
     audited=False,

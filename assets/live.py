@@ -16,7 +16,7 @@ from panelgrove.cache.digest import file_digest
 from panelgrove.cache.entry import Entry, StoredTables
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
-from panelgrove.cache.sources import class_digests
+from panelgrove.cache.sources import RESULT_KEYS, class_digests
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.errors import InputError
 from panelgrove.panel.stored import load_ranked
@@ -36,7 +36,6 @@ IC = Check("realised_ic", "The stored scores' IC is within the validation range.
 NET = Check("net_return", "Their net return is within the validation range.", blocking=False)
 AS_STORED = Check("as_stored", "The scores are those stored for this period.", blocking=False)
 
-SETTINGS = [key for key in Study.model_fields if key not in ("name", "schedule", "compute")]
 SCORE_TABLES = (
     *("scores", "score_contributions", "score_trades"),
     *("live_models", "live_triage", "live_features", "live_regime"),
@@ -67,7 +66,7 @@ def live_stages(study: Study) -> list[Stage]:
     )
     scoring = stage(
         needs=["live_panel", *market],
-        settings=SETTINGS,
+        settings=RESULT_KEYS,
         state=_scores_state,
         checks=(FRESH, UNIVERSE, COVERAGE, DRIFT, *((KEEPS_UP, REGIME) if market else ())),
         exports=SCORE_TABLES,
@@ -77,7 +76,7 @@ def live_stages(study: Study) -> list[Stage]:
     watching = stage(
         needs=("scores", "live_panel"),
         after=("model_scores", "portfolio_scores"),
-        settings=[*SETTINGS, "name"],
+        settings=[*RESULT_KEYS, "name"],
         before=_store_scores,
         state=_history_state,
         checks=(IC, NET, TURNOVER, AS_STORED),

@@ -14,6 +14,9 @@ from panelgrove.inputs.files import expand, input_files
 from panelgrove.study import Study
 from panelgrove.study.models import ClassModel, FileModel
 
+RESULT_KEYS = [key for key in Study.model_fields if key not in ("name", "schedule", "compute")]
+"""The study's keys that can change a result."""
+
 
 def all_files(study: Study) -> list[Path]:
     groups = [*input_files(study).values(), files_of_predictions(study)]
@@ -90,8 +93,7 @@ class Sources:
 
 def results_digest(study: Study) -> str:
     """A digest of the settings that can change a result."""
-    keys = [key for key in Study.model_fields if key not in ("name", "schedule", "compute")]
-    return settings_digest(study, keys)
+    return settings_digest(study, RESULT_KEYS)
 
 
 def study_identity(study: Study, sources: Sources) -> dict[str, str]:
