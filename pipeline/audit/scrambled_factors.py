@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from panelgrove.audit.plain import plain_settings
 from panelgrove.inputs.factors import read_factors
-from panelgrove.inputs.plain import plain_settings
 from panelgrove.study import Study
 
 

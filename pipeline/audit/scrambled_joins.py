@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from panelgrove.audit.plain import plain_settings
 from panelgrove.inputs.joined import read_joined
-from panelgrove.inputs.plain import plain_settings
 from panelgrove.inputs.universe import KEYS, condition_names, find
 from panelgrove.panel.as_of import usable_from
 from panelgrove.panel.periods import Periods

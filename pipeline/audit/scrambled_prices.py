@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from panelgrove.audit.plain import plain_settings
 from panelgrove.audit.scrambled_series import scramble_label, scramble_market
 from panelgrove.inputs.files import price_files
-from panelgrove.inputs.plain import plain_settings
 from panelgrove.inputs.series import read_label
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
-from panelgrove.study.data import TIMING_LIMITS, LabelSettings, MarketSettings
+from panelgrove.study.label import TIMING_LIMITS, LabelSettings
+from panelgrove.study.market import MarketSettings
 from panelgrove.study.prices import PriceSettings
 
 

@@ -6,14 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from panelgrove.inputs.plain import plain_settings
+from panelgrove.audit.plain import plain_settings
 from panelgrove.inputs.series import read_market
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
-from panelgrove.study.data import (
-    LabelSettings,
-    MarketSettings,
-)
+from panelgrove.study.label import LabelSettings
+from panelgrove.study.market import MarketSettings
 
 _NEWLY_MISSING = 0.1
 

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
+from panelgrove.audit.plain import plain_settings
 from panelgrove.audit.scrambled_factors import scramble_factors
 from panelgrove.audit.scrambled_joins import dealt_again, scramble_joins
 from panelgrove.audit.scrambled_prices import scramble_prices
 from panelgrove.audit.scrambled_series import redraw, scramble_label, scramble_market
 from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.panel_source import open_panel
-from panelgrove.inputs.plain import plain_settings
 from panelgrove.inputs.roles import ROLES, named_roles
 from panelgrove.inputs.series import read_label
 from panelgrove.inputs.universe import (
@@ -30,12 +30,8 @@ from panelgrove.panel.calendar import build_calendar
 from panelgrove.panel.columns import feature_column
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
-from panelgrove.study.data import (
-    TIMING_LIMITS,
-    YEARS,
-    LabelSettings,
-    PanelSettings,
-)
+from panelgrove.study.data import YEARS, PanelSettings
+from panelgrove.study.label import TIMING_LIMITS, LabelSettings
 
 
 def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from panelgrove.errors import InputError
-from panelgrove.inputs import propose_study
-from panelgrove.inputs.price_proposal import propose_prices_study
+from panelgrove.inputs.proposal.panel_study import propose_study
+from panelgrove.inputs.proposal.price_study import propose_prices_study
 
 
 def write_study(files: Sequence[Path], out: Path | None, encoding: str | None) -> Path:

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.dates import read_dates
 from panelgrove.inputs.factors import factor_table, read_factors
+from panelgrove.inputs.formats.dates import read_dates
 from panelgrove.inputs.frames import numeric_column, numeric_column_names, to_polars
 from panelgrove.study import Study
 

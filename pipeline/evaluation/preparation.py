@@ -11,7 +11,7 @@ from panelgrove.numerics.arithmetic import mean_over_first_axis
 from panelgrove.panel.columns import FEATURE_PREFIX, feature_column, feature_names
 from panelgrove.panel.ranking import Column, RankedPanel, date_levels, date_starts, rank_dates
 from panelgrove.study import Study
-from panelgrove.study.data import LabelSettings
+from panelgrove.study.label import LabelSettings
 from panelgrove.study.triage import ConstructedSettings
 
 

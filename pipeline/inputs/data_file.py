@@ -16,7 +16,7 @@ import polars as pl
 import pyarrow as pa
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.cells import (
+from panelgrove.inputs.formats.cells import (
     NUMBER_LIKE,
     NumberStyle,
     identifiers,
@@ -24,11 +24,12 @@ from panelgrove.inputs.cells import (
     is_text,
     missing_words,
 )
-from panelgrove.inputs.contents import Contents
-from panelgrove.inputs.dates import Precision, read_dates
-from panelgrove.inputs.formats import open_contents
+from panelgrove.inputs.formats.contents import Contents
+from panelgrove.inputs.formats.dates import Precision, read_dates
+from panelgrove.inputs.formats.opening import open_contents
 from panelgrove.panel.periods import period_end
-from panelgrove.study.data import FileSettings, Frequency
+from panelgrove.study.data import Frequency
+from panelgrove.study.files import FileSettings
 
 BATCH_CELLS = 8_000_000
 

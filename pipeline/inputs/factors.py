@@ -14,12 +14,12 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
-from panelgrove.inputs.cells import NumberStyle
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.dates import read_dates
-from panelgrove.inputs.delimited import decompressed
+from panelgrove.inputs.formats.cells import NumberStyle
+from panelgrove.inputs.formats.dates import read_dates
+from panelgrove.inputs.formats.delimited import decompressed
+from panelgrove.inputs.formats.header import TOP_ROWS
 from panelgrove.inputs.frames import refuse_infinite
-from panelgrove.inputs.header import TOP_ROWS
 from panelgrove.panel.periods import period_end
 from panelgrove.study.data import Frequency
 from panelgrove.study.factors import FactorSettings

@@ -11,10 +11,10 @@ import xxhash
 from panelgrove.errors import InputError
 from panelgrove.inputs import filler
 from panelgrove.inputs.blocks import assign_blocks, regroup
-from panelgrove.inputs.cells import is_number, is_text
-from panelgrove.inputs.contents import in_memory
 from panelgrove.inputs.data_file import BATCH_CELLS, DataFile
 from panelgrove.inputs.features import choose_features
+from panelgrove.inputs.formats.cells import is_number, is_text
+from panelgrove.inputs.formats.contents import in_memory
 from panelgrove.inputs.returns import label_columns, label_style, label_values
 from panelgrove.inputs.roles import KEY_ROLES, ROLES, VALUE_ROLES, named_roles
 from panelgrove.inputs.signs import SIGNABLE, looks_signed

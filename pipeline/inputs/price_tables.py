@@ -9,10 +9,10 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.contents import Contents, in_memory
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.files import is_parquet, table_name
-from panelgrove.inputs.formats import open_contents
+from panelgrove.inputs.formats.contents import Contents, in_memory
+from panelgrove.inputs.formats.opening import open_contents
 from panelgrove.study.prices import PriceSettings
 
 Table = tuple[DataFile, str | None]

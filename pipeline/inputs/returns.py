@@ -6,8 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.cells import NumberStyle
 from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.formats.cells import NumberStyle
 from panelgrove.panel.checks import gross_returns, repeated_keys
 from panelgrove.panel.periods import Periods, period_end, spacing
 from panelgrove.study import Study

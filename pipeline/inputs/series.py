@@ -21,7 +21,8 @@ from panelgrove.inputs.wide import read_wide
 from panelgrove.panel.checks import daily_levels, unique_keys
 from panelgrove.panel.keys import counted
 from panelgrove.study import Study
-from panelgrove.study.data import FileSettings, MarketSettings
+from panelgrove.study.files import FileSettings
+from panelgrove.study.market import MarketSettings
 
 
 def read_label(

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
-from panelgrove.inputs.cells import is_text
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors, named_like_the_future
+from panelgrove.inputs.formats.cells import is_text
 from panelgrove.inputs.signs import SIGNABLE, looks_signed
 from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.keys import counted

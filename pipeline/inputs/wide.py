@@ -3,8 +3,8 @@
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.cells import NumberStyle, identifiers
 from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.formats.cells import NumberStyle, identifiers
 from panelgrove.study.data import Frequency
 
 

@@ -20,7 +20,7 @@ from panelgrove.panel.labels import Labels
 from panelgrove.panel.periods import Periods, spacing
 from panelgrove.panel.timeline import Timeline
 from panelgrove.study import Study
-from panelgrove.study.data import MarketSettings
+from panelgrove.study.market import MarketSettings
 
 _SYMMETRIC = 1.1
 """Market values have a mean of 1.5 to 10 times their median; their logs and ranks, about 1."""

@@ -5,7 +5,7 @@ import polars as pl
 
 from panelgrove.panel.histories import Histories, firm_codes, spelled_like
 from panelgrove.panel.periods import Periods
-from panelgrove.study.data import LabelSettings
+from panelgrove.study.label import LabelSettings
 
 _ROUNDING = 1e-14
 

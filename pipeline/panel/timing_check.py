@@ -4,7 +4,7 @@ from math import ceil, sqrt
 
 from panelgrove.panel.timing import MIRRORED, Correlation, TimingSample
 from panelgrove.study import Study
-from panelgrove.study.data import LabelSettings
+from panelgrove.study.label import LabelSettings
 
 _UNMOVED = 0.2
 _NAMED = 5

@@ -5,18 +5,14 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from panelgrove.errors import InputError
-from panelgrove.study.data import (
-    FoldSettings,
-    HoldoutSettings,
-    LabelSettings,
-    MarketSettings,
-    PanelSettings,
-    Texts,
-    check_data_settings,
-)
+from panelgrove.study.data import PanelSettings
 from panelgrove.study.factors import FactorSettings
+from panelgrove.study.files import Texts
+from panelgrove.study.folds import FoldSettings, HoldoutSettings
 from panelgrove.study.frontier import FrontierSettings
+from panelgrove.study.label import LabelSettings
 from panelgrove.study.live import LiveSettings
+from panelgrove.study.market import MarketSettings
 from panelgrove.study.models import FitLabel, ModelSettings, check_models
 from panelgrove.study.operations import ComputeSettings, ScheduleSettings
 from panelgrove.study.portfolio import PortfolioSettings
@@ -79,7 +75,7 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        check_data_settings(self.panel, self.label, self.market, self.folds, self.holdout)
+        _check_data(self.panel, self.label, self.folds)
         check_models(self.models, self.baseline, self.panel.entity)
         self.portfolio.check_columns(self.panel.size, self.panel.entity)
         check_settings(self.trees, self.label.variant)
@@ -102,3 +98,27 @@ class Study(Section):
         if only is not None and only not in every:
             raise InputError(f"There is no fold {only}. This study has folds 0 to {every[-1]}.")
         return every if only is None else range(only, only + 1)
+
+
+def _check_data(panel: PanelSettings, label: LabelSettings, folds: FoldSettings) -> None:
+    """Raise ValueError where the sections contradict one another."""
+    if folds.gap is not None and folds.gap < label.horizon - 1:
+        raise ValueError(
+            f"folds.gap is {folds.gap}, so training labels of {label.horizon} periods would "
+            f"overlap validation labels. Use at least {label.horizon - 1}, or leave it unset."
+        )
+    if panel.known_at is not None and panel.frequency == "daily":
+        raise ValueError("panel.known_at is for periods longer than a day. Remove it.")
+    if panel.layout == "wide" and (label.path is None or panel.entity is None):
+        raise ValueError(
+            "panel.layout: wide holds one feature. Give label.path, and any name as panel.entity."
+        )
+    if panel.entity is None:
+        needs = {
+            f"label.timing: {label.timing} follows a firm to later rows": label.from_later_rows,
+            "label.path is joined to the panel by firm": label.path is not None,
+            "panel.sample_firms chooses firms": panel.sample_firms is not None,
+        }
+        for need, asked in needs.items():
+            if asked:
+                raise ValueError(f"{need}, which needs a firm identifier. Set panel.entity.")

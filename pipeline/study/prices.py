@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from panelgrove.study.data import MarketSettings
 from panelgrove.study.files import FileSettings
+from panelgrove.study.market import MarketSettings
 from panelgrove.study.section import DataPath, Section
 
 BAR_COLUMNS = ("open", "high", "low", "close", "volume")

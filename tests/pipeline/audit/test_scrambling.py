@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 from support.data import KEYS, month, random_panel, read_panel, timeline_of
 
-from panelgrove.inputs import read_label, read_market, write_scrambled
+from panelgrove.audit.scrambling import write_scrambled
+from panelgrove.inputs import read_label, read_market
 from panelgrove.panel import checks
 
 PANEL = random_panel(firms=40, months=30)

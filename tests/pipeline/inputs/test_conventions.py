@@ -8,8 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 from support.data import KEYS, make_study, priced_panel, read_panel, timeline_of
 
+from panelgrove.audit.scrambling import write_scrambled
 from panelgrove.errors import InputError
-from panelgrove.inputs import open_panel, read_label, read_market, write_scrambled
+from panelgrove.inputs import open_panel, read_label, read_market
 from panelgrove.panel import checks
 
 MONTHS = priced_panel(firms=12, periods=36).select("date", "firm", "fresh", "me", "price", "ret")

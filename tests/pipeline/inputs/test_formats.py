@@ -12,7 +12,8 @@ from polars.testing import assert_frame_equal
 from support.data import make_study, read_panel
 
 from panelgrove.errors import InputError
-from panelgrove.inputs import delimited, input_files, open_panel, read_label
+from panelgrove.inputs import input_files, open_panel, read_label
+from panelgrove.inputs.formats import delimited
 
 HEADER, *ROWS = LINES = [
     "date,firm,mom,ret",

@@ -8,8 +8,8 @@ from support.prices import PRICES, index_of, simulate_bars
 
 from panelgrove.cache.sources import all_files
 from panelgrove.inputs.files import price_files
-from panelgrove.inputs.price_proposal import propose_prices_study
 from panelgrove.inputs.prices import read_bars
+from panelgrove.inputs.proposal.price_study import propose_prices_study
 from panelgrove.study import Study
 
 BARS = simulate_bars()

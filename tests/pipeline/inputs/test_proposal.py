@@ -8,7 +8,8 @@ import yaml
 from support.data import earned_over, priced_panel, random_panel, timeline_of
 
 from panelgrove.errors import InputError
-from panelgrove.inputs import open_panel, propose_study
+from panelgrove.inputs import open_panel
+from panelgrove.inputs.proposal.panel_study import propose_study
 from panelgrove.panel import holdout_fold, make_folds
 from panelgrove.study import load_study
 

@@ -17,10 +17,10 @@ import webencodings
 from pyarrow import csv as arrow_csv
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.contents import Contents, cells_of
-from panelgrove.inputs.header import TOP_ROWS, find_header
-from panelgrove.inputs.table_end import TableEnd
-from panelgrove.study.data import FileSettings
+from panelgrove.inputs.formats.contents import Contents, cells_of
+from panelgrove.inputs.formats.header import TOP_ROWS, find_header
+from panelgrove.inputs.formats.table_end import TableEnd
+from panelgrove.study.files import FileSettings
 
 _SEPARATORS = ",;\t|"
 _CHUNK_CHARACTERS = 16 << 20

@@ -11,11 +11,11 @@ from pydantic import ValidationError
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.file_roles import market_columns
 from panelgrove.inputs.files import is_parquet, tables_in
-from panelgrove.inputs.guessing import guess_roles
 from panelgrove.inputs.price_tables import plain_name, price_tables
-from panelgrove.inputs.proposal import relative_path, yaml_text
+from panelgrove.inputs.proposal.file_roles import market_columns
+from panelgrove.inputs.proposal.guessing import guess_roles
+from panelgrove.inputs.proposal.panel_study import relative_path, yaml_text
 from panelgrove.panel.periods import Periods, spacing
 from panelgrove.study.data import PERIODS_PER_YEAR, Frequency
 from panelgrove.study.files import FileSettings

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.contents import Contents, cells_of, in_memory
-from panelgrove.inputs.delimited import decompressed, open_text, text_rows
 from panelgrove.inputs.files import expand, is_parquet
-from panelgrove.inputs.header import TOP_ROWS, find_header
-from panelgrove.study.data import FileSettings
+from panelgrove.inputs.formats.contents import Contents, cells_of, in_memory
+from panelgrove.inputs.formats.delimited import decompressed, open_text, text_rows
+from panelgrove.inputs.formats.header import TOP_ROWS, find_header
+from panelgrove.study.files import FileSettings
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _UNREAD = (".rds", ".rdata", ".rda", ".pkl", ".pickle", ".npz", ".npy", ".h5", ".mat", ".json")

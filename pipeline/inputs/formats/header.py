@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from panelgrove.inputs.cells import NUMBER_LIKE
+from panelgrove.inputs.formats.cells import NUMBER_LIKE
 
 TOP_ROWS = 100
 

@@ -10,15 +10,17 @@ import yaml
 from pydantic import ValidationError
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.file_roles import Files, assign_files, market_columns
-from panelgrove.inputs.guessing import Guess, guess_roles
+from panelgrove.inputs.proposal.file_roles import Files, assign_files, market_columns
+from panelgrove.inputs.proposal.guessing import Guess, guess_roles
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
-from panelgrove.study.data import PERIODS_PER_YEAR, TIMINGS, FileSettings
+from panelgrove.study.data import PERIODS_PER_YEAR
+from panelgrove.study.files import FileSettings
+from panelgrove.study.label import TIMINGS
 from panelgrove.study.section import refusal
 
 if TYPE_CHECKING:
-    from panelgrove.inputs.label_evidence import LabelEvidence
+    from panelgrove.inputs.proposal.label_evidence import LabelEvidence
 
 _MOST_FOLDS = 10
 _TRAINING_YEARS = 10
@@ -30,7 +32,7 @@ def propose_study(files: Path | Sequence[Path], folder: Path, encoding: str | No
 
     Its label has a timing only if the files' rows show one.
     """
-    from panelgrove.inputs.label_evidence import LabelEvidence, label_evidence
+    from panelgrove.inputs.proposal.label_evidence import LabelEvidence, label_evidence
 
     try:
         settings = FileSettings() if encoding is None else FileSettings(encoding=encoding)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from panelgrove.inputs.guessing import Guess
+from panelgrove.inputs.proposal.guessing import Guess
 
 _VOLATILITY = re.compile(r"vix.*|vstoxx|volatility_index", re.IGNORECASE)
 _INDEX_RETURN = re.compile(r"sprtrn|[ve]wret[dx]|mkt([-_]?rf)?|ret|returns?", re.IGNORECASE)

@@ -7,12 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.cells import identifiers, is_text
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors, named_like_the_future
+from panelgrove.inputs.formats.cells import identifiers, is_text
 from panelgrove.inputs.signs import SIZES
 from panelgrove.panel.periods import spacing
-from panelgrove.study.data import FileSettings, Frequency
+from panelgrove.study.data import Frequency
+from panelgrove.study.files import FileSettings
 
 # The usual names of each role, the likeliest first.
 _DATES = (

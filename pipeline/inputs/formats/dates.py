@@ -9,8 +9,9 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.cells import identifiers
-from panelgrove.study.data import YEARS, FileSettings
+from panelgrove.inputs.formats.cells import identifiers
+from panelgrove.study.data import YEARS
+from panelgrove.study.files import FileSettings
 
 Precision = Literal["day", "month", "quarter", "year"]
 

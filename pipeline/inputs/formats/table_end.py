@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from panelgrove.inputs.header import is_data
+from panelgrove.inputs.formats.header import is_data
 
 _PROSE = re.compile(r"[^\W\d_]{2}.*[ :]|\(?\d[\d,]* (rows|records|obs)", re.IGNORECASE)
 
