@@ -140,8 +140,8 @@ def candidate_models(
     pool: Pool,
 ) -> pl.DataFrame:
     """The baseline model's validation IC with and without each candidate, with a paired test."""
-    from panelgrove.evaluation.candidates import in_model
     from panelgrove.evaluation.names import matching
+    from panelgrove.models import with_candidates
 
     table = labeled_panel.tables["labeled_panel"]
     features = feature_names(table.columns)
@@ -153,15 +153,15 @@ def candidate_models(
     )
     refit = partial(_refit, labeled_panel, fold_triage, candidates, settings)
     predictions = pool.map(refit, windows, folds_at_once(rows, len(features)), unit="folds")
-    return in_model.candidate_models(pl.concat(predictions), candidates, settings)
+    return with_candidates.candidate_models(pl.concat(predictions), candidates, settings)
 
 
 def _refit(
     ranked: Entry, ledgers: pl.DataFrame, candidates: list[str], settings: Study, fold: Fold
 ) -> pl.DataFrame:
     from panelgrove.assets.models import past_returns
-    from panelgrove.evaluation.candidates.in_model import paired_predictions
     from panelgrove.models import FoldData
+    from panelgrove.models.with_candidates import paired_predictions
 
     data = FoldData(
         panel=load_ranked(ranked, fold.train_start, fold.val_end),

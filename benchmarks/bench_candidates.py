@@ -17,11 +17,11 @@ import statsmodels.api as sm
 from harness import load_market, report
 
 from panelgrove.evaluation import triage
-from panelgrove.evaluation.inference import firm_mean_test
 from panelgrove.evaluation.regression import regress
 from panelgrove.evaluation.tradability.fama_macbeth import fama_macbeth_slopes
 from panelgrove.evaluation.tradability.shares import FirmShares
 from panelgrove.evaluation.tradability.sorts import sort_spreads
+from panelgrove.numerics.inference import firm_mean_test
 from panelgrove.panel.ranking import RankedPanel, date_starts, rank_dates
 
 Controls = dict[str, list[str]]

@@ -22,8 +22,9 @@ from panelgrove.evaluation import (
     trading_statistics,
     triage,
 )
-from panelgrove.evaluation.notebook_rows import development_rows
+from panelgrove.evaluation.correlations import closest_features
 from panelgrove.evaluation.preparation import rank_block
+from panelgrove.inputs.notebook import development_rows
 from panelgrove.study import load_study
 
 KEYS = ["timestamp", "symbol"]
@@ -137,15 +138,19 @@ def check_agreement(ours: Triage, peer: PeerTriage) -> float:
     return float(difference)
 
 
-def tradability_seconds(market: Market, ledger: pl.DataFrame) -> float:
+def tradability_seconds(market: Market, ours: Triage) -> float:
     """The three trading tables, from the ranks that the ledger has already paid for."""
     study = load_study(market.study_file)
     study = study.model_copy(update={"label": study.label.model_copy(update={"column": "label"})})
     ranked = rank_block(development_rows(market.panel, market.features, study), study)
     returns = ranked.rows.select("symbol", pl.col("period") + 1, value="label")
+    ledger = ours.ledger
+    controls = closest_features(ours.feature_correlations, ledger, study.triage.closest)
 
     def work() -> object:
-        return tradability(trading_statistics(ranked, None, returns, ledger, study), study)
+        return tradability(
+            trading_statistics(ranked, None, returns, ledger, study, controls), study
+        )
 
     work()
     return seconds(work)
@@ -188,7 +193,7 @@ def run(market: Market) -> None:
     report(
         "IC, shapes and redundancy (ml4t-diagnostic, Polars, pandas)", triage_time, peer_time, 30
     )
-    trading_time = tradability_seconds(market, ours.ledger)
+    trading_time = tradability_seconds(market, ours)
     report("Tradability (against our own IC, shapes and redundancy)", trading_time, triage_time, 1)
     command = [sys.executable, __file__, str(market.study_file)]
     peak = float(subprocess.run(command, check=True, capture_output=True).stdout)

@@ -17,8 +17,8 @@ from calibrate_placebos import PERSISTENCE, PLACEBOS, compounded, with_placebos
 from panelgrove.evaluation import rank_block, triage
 from panelgrove.evaluation.candidates.sample import Sample
 from panelgrove.evaluation.candidates.verdicts import candidate_verdicts
-from panelgrove.evaluation.notebook_rows import development_rows
 from panelgrove.inputs import open_panel
+from panelgrove.inputs.notebook import development_rows
 from panelgrove.panel.columns import feature_column
 from panelgrove.panel.ranking import RankedPanel, rank_dates
 from panelgrove.study import Study, load_study

@@ -6,7 +6,6 @@ The attribute `tradability` is the function. Import from the subpackage by its m
 from panelgrove.evaluation.bootstrap import bootstrap_interval
 from panelgrove.evaluation.holdout import score_features
 from panelgrove.evaluation.ic import ic_test, rank_ic
-from panelgrove.evaluation.inference import MeanTest, false_discovery, mean_test
 from panelgrove.evaluation.ledger.changes import ledger_changes
 from panelgrove.evaluation.ledger.decisions import fold_triage
 from panelgrove.evaluation.ledger.development import development_triage
@@ -15,6 +14,7 @@ from panelgrove.evaluation.periods import PERIOD_TABLES, period_statistics
 from panelgrove.evaluation.preparation import rank_block
 from panelgrove.evaluation.tradability.by_date import trading_statistics
 from panelgrove.evaluation.tradability.summary import tradability
+from panelgrove.numerics.inference import MeanTest, false_discovery, mean_test
 
 __all__ = [
     "PERIOD_TABLES",

@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from panelgrove.evaluation.inference import cosine_variance, mean_test, present_values
 from panelgrove.numerics.arithmetic import ratio
+from panelgrove.numerics.inference import cosine_variance, mean_test, present_values
 from panelgrove.numerics.parallel import single_threaded_blas
 
 MIN_HORIZONS = 10

@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.evaluation.arrays import FeatureGrid, typed_frame
 from panelgrove.evaluation.firms import stored_covariance
-from panelgrove.evaluation.inference import MeanTest, mean_test
+from panelgrove.numerics.inference import MeanTest, mean_test
 from panelgrove.study import Study
 
 _TEST_COLUMNS = ("hac_t", "hac_p", "t", "p_value")

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
-from pydantic import ValidationError
 
 from panelgrove.evaluation.alphas import feature_alphas
 from panelgrove.evaluation.candidates.protocol import assay, choose_controls
@@ -20,9 +19,8 @@ from panelgrove.evaluation.periods import period_statistics
 from panelgrove.evaluation.preparation import rank_block
 from panelgrove.evaluation.tradability.blocks import Plan, measure_block, tables_of_blocks
 from panelgrove.inputs.frames import Frame, like, to_polars
-from panelgrove.study import Study
-from panelgrove.study.data import PERIODS_PER_YEAR, YEARS, Frequency
-from panelgrove.study.section import refusal
+from panelgrove.inputs.notebook import frame_study
+from panelgrove.study.data import PERIODS_PER_YEAR, Frequency
 from panelgrove.study.triage import TriageSettings
 
 if TYPE_CHECKING:
@@ -165,11 +163,12 @@ def triage(
     panel = {"date": date, "entity": entity, "size": size, "group": group, "frequency": frequency}
     target = {"horizon": horizon, "variant": variant, "winsorize": winsorize}
     length = PERIODS_PER_YEAR.get(frequency, 1) if window_length is None else window_length
-    study = _study(
-        panel={"path": ".", "sample_firms": sample_firms, **panel},
+    study = frame_study(
+        "triage",
+        holdout_start,
+        panel={"sample_firms": sample_firms, **panel},
         label={"column": label, "timing": timing, **target},
         folds={"count": windows, "train": "expanding", "validation": length},
-        holdout={"start": holdout_start or datetime.date(YEARS[-1], 12, 31)},
         families=families or {},
         constructed={"composites": composites or {}, "interactions": interactions or {}},
         triage=settings or {},
@@ -199,14 +198,3 @@ def triage(
         chosen = choose_controls(ledger, correlations, study)
         tables |= assay(ranked, chosen, ledger, known, study)
     return Triage(**{name: like(table, frame) for name, table in tables.items()})
-
-
-def _study(**sections: Any) -> Study:
-    try:
-        study = Study.model_validate(sections)
-    except ValidationError as error:
-        raise refusal("Bad arguments to triage", error) from error
-    # Messages about the data begin with its path.
-    return study.model_copy(
-        update={"panel": study.panel.model_copy(update={"path": Path("frame")})}
-    )

@@ -8,8 +8,8 @@ from panelgrove.evaluation.correlations import correlations_by_date
 from panelgrove.evaluation.firms import pack_shares
 from panelgrove.evaluation.quantile_returns import quantile_returns_by_date, spreads
 from panelgrove.evaluation.ranks import count_values
-from panelgrove.evaluation.spearman import spearman_shares
 from panelgrove.panel.ranking import RankedPanel, rank_dates
+from panelgrove.panel.spearman import spearman_shares
 from panelgrove.study import Study
 
 PERIOD_TABLES = ("ic_timeseries", "period_shapes", "period_correlations", "period_firms")

@@ -5,9 +5,9 @@ import polars as pl
 from numba import njit
 
 from panelgrove.evaluation.arrays import packed_mean, typed_frame
-from panelgrove.evaluation.spearman import BUCKET, RANK, fill_buckets, rank_again, work_areas
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import date_chunks, read_only
+from panelgrove.panel.spearman import BUCKET, RANK, fill_buckets, rank_again, work_areas
 
 _SCHEMA = {
     "feature": pl.String,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
-from panelgrove.evaluation.inference import MIN_HORIZONS, cosine_terms, cosine_variance
+from panelgrove.numerics.inference import MIN_HORIZONS, cosine_terms, cosine_variance
 
 _SPARE_PERIODS = 6
 """With fewer periods beyond the coefficients, there is no regression."""

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.ic import ic_test
-from panelgrove.evaluation.inference import MeanTest, mean_test
 from panelgrove.numerics.holm import holm
+from panelgrove.numerics.inference import MeanTest, mean_test
 
 KEYS = ["timestamp", "symbol"]
 SERIES = {"ic": "model_ic", "net": "portfolio_returns"}

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.ic import ic_test, rank_ic
-from panelgrove.evaluation.inference import MeanTest
 from panelgrove.models.schemas import conform
 from panelgrove.numerics.holm import holm
+from panelgrove.numerics.inference import MeanTest
 from panelgrove.study import Study
 
 

@@ -3,21 +3,17 @@
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
-from pydantic import ValidationError
 
-from panelgrove.evaluation.notebook_rows import development_rows
 from panelgrove.inputs.frames import Frame, distinct_names, like, to_polars
+from panelgrove.inputs.notebook import development_rows, frame_study
 from panelgrove.panel.columns import feature_column
 from panelgrove.portfolio.earned import period_ends
 from panelgrove.portfolio.tables import portfolio_tables
-from panelgrove.study import Study
-from panelgrove.study.data import YEARS, Frequency
+from panelgrove.study.data import Frequency
 from panelgrove.study.portfolio import Weighting
-from panelgrove.study.section import refusal
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,11 +77,12 @@ def backtest(
         holdout_start: Rows whose label is not known before this day are left unread.
     """
     panel = {"date": date, "entity": entity, "size": size, "frequency": frequency}
-    study = _study(
-        panel={"path": ".", **panel},
+    study = frame_study(
+        "backtest",
+        holdout_start,
+        panel=panel,
         label={"column": label, "timing": "forward", "horizon": horizon},
         folds={"count": 1, "train": "expanding", "validation": 1},
-        holdout={"start": holdout_start or datetime.date(YEARS[-1], 12, 31)},
         triage={"groups": groups, "small_firms": small_firms, "confidence": confidence},
         portfolio={"weights": weights, "cost_bps": cost_bps, "band": band, "speed": speed},
     )
@@ -104,12 +101,3 @@ def backtest(
     scored = ((name, rows.with_columns(score=rows[feature_column(name)])) for name in models)
     tables = portfolio_tables(scored, returns, study)
     return Backtest(**{n.removeprefix("portfolio_"): like(t, frame) for n, t in tables.items()})
-
-
-def _study(**sections: Any) -> Study:
-    try:
-        study = Study.model_validate(sections)
-    except ValidationError as error:
-        raise refusal("Bad arguments to backtest", error) from error
-    named = study.panel.model_copy(update={"path": Path("frame")})
-    return study.model_copy(update={"panel": named})

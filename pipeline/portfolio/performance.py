@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from panelgrove.evaluation.inference import mean_test
+from panelgrove.numerics.inference import mean_test
 from panelgrove.portfolio.measures import compounded, max_drawdown, sharpe_ratio
 from panelgrove.portfolio.sleeves import BASIS_POINT, Timing
 from panelgrove.study import Study

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.numerics.arithmetic import ratio
 from panelgrove.panel.ranking import date_starts, rank_dates
+from panelgrove.panel.spearman import spearman_by_date
 from panelgrove.trees.data.columns import require_dates
 
 CLASSIFICATION = ("precision", "f1", "auc", "logloss")

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from panelgrove.evaluation.inference import MeanTest, firm_mean_test
 from panelgrove.evaluation.tradability.fama_macbeth import fama_macbeth_slopes
 from panelgrove.evaluation.tradability.shares import FirmShares, spaced_dates
 from panelgrove.evaluation.tradability.sorts import sort_spreads
+from panelgrove.numerics.inference import MeanTest, firm_mean_test
 from panelgrove.panel.ranking import RankedPanel, rank_dates
 from panelgrove.study import Study
 

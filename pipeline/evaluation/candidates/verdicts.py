@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.candidates.sample import Sample
-from panelgrove.evaluation.inference import false_discovery
 from panelgrove.evaluation.regression import Fits, regress
-from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.notes import LEAK
 from panelgrove.numerics.arithmetic import mean_over_first_axis
+from panelgrove.numerics.inference import false_discovery
+from panelgrove.panel.spearman import spearman_by_date
 
 _TESTS = {"fama_macbeth": "Fama-MacBeth slope", "spanning": "spanning alpha"}
 _SCHEMA = {

@@ -10,7 +10,6 @@ import polars as pl
 from panelgrove.evaluation.arrays import FeatureGrid, typed_frame
 from panelgrove.evaluation.correlations import average_correlations
 from panelgrove.evaluation.firms import stored_covariance
-from panelgrove.evaluation.inference import MeanTest, false_discovery, mean_test
 from panelgrove.evaluation.ledger.clusters import cluster_columns
 from panelgrove.evaluation.ledger.stability import Window, WindowMeans, is_steady, windows_back
 from panelgrove.evaluation.names import matching
@@ -25,6 +24,7 @@ from panelgrove.notes import (
     UNCONFIRMED,
 )
 from panelgrove.numerics.arithmetic import ratio
+from panelgrove.numerics.inference import MeanTest, false_discovery, mean_test
 from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.arrays import long_frame
-from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.evaluation.tradability.controls import neutral_ic
 from panelgrove.evaluation.tradability.fama_macbeth import fama_macbeth_slopes
 from panelgrove.evaluation.tradability.large_firms import large_firms, without_small_firms
@@ -16,6 +15,7 @@ from panelgrove.evaluation.tradability.shares import FirmShares
 from panelgrove.evaluation.tradability.sorts import sort_spreads
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import RankedPanel, date_chunks, date_starts, rank_dates
+from panelgrove.panel.spearman import spearman_by_date
 from panelgrove.portfolio.earned import period_ends
 from panelgrove.study import Study
 
@@ -43,7 +43,7 @@ def trading_statistics(
     returns: pl.DataFrame | None,
     ledger: pl.DataFrame,
     study: Study,
-    controls: Mapping[str, Sequence[str]] | None = None,
+    controls: Mapping[str, Sequence[str]],
     shares: Mapping[str, FirmShares] | None = None,
 ) -> pl.DataFrame:
     """A row per date and feature of one block, for `tradability` to reduce.
@@ -55,14 +55,12 @@ def trading_statistics(
             earned. With None there is no decay.
         ledger: The sign of its `ic_mean` is the direction in which a feature is traded.
         study: The study whose `panel`, `label` and `triage` sections apply.
-        controls: Each feature's Fama-MacBeth controls. By default, the ledger's confirmed
-            representatives of the other clusters.
+        controls: Each feature's Fama-MacBeth controls, as from `closest_features`.
         shares: From `empty_shares`. They are filled with what the firm terms need.
     """
     firms = pl.Enum(panel.rows["symbol"].unique()) if study.panel.entity is not None else None
     holdings = _Holdings.of(panel, firms, study)
     earlier = _Holdings.of(previous, firms, study) if previous else None
-    controls = _representatives(panel.features, ledger) if controls is None else controls
     shares, place = shares or {}, {name: at for at, name in enumerate(panel.features)}
     regressions = [[place[n] for n in (name, *controls[name])] for name in panel.features]
     settings = study.triage
@@ -111,7 +109,7 @@ def earned_dates(panel: RankedPanel, study: Study) -> pl.Series:
 
 def ic_firm_se(features: Sequence[str], ledger: pl.DataFrame) -> np.ndarray:
     """The root of the firm term of each feature's mean IC, which its other ICs borrow."""
-    known = dict(ledger.select("feature", "firm_se").iter_rows()) if "firm_se" in ledger else {}
+    known = dict(ledger.select("feature", "firm_se").iter_rows())
     return np.array([known.get(feature) or 0.0 for feature in features])
 
 
@@ -219,13 +217,6 @@ def _net_of_size_and_sector(panel: RankedPanel, study: Study) -> dict[str, np.nd
         ic, _ = spearman_by_date(panel.ranks, large_ranks, starts, settings.min_obs)
         columns["ic_ex_small"] = ic
     return columns
-
-
-def _representatives(features: Sequence[str], ledger: pl.DataFrame) -> dict[str, list[str]]:
-    """For each feature, the confirmed representatives of the other clusters."""
-    chosen = sorted(ledger.filter("confirmed", "cluster_representative")["feature"])
-    cluster = dict(ledger.select("feature", "cluster").iter_rows())
-    return {name: [c for c in chosen if cluster[c] != cluster.get(name)] for name in features}
 
 
 def _decay(

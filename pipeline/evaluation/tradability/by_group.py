@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.arrays import FeatureGrid, long_frame
-from panelgrove.evaluation.inference import firm_mean_test
-from panelgrove.evaluation.spearman import spearman_by_date
 from panelgrove.evaluation.tradability.by_date import ic_firm_se
 from panelgrove.evaluation.tradability.sorts import group_numbers
+from panelgrove.numerics.inference import firm_mean_test
 from panelgrove.panel.ranking import RankedPanel, date_starts, rank_dates
+from panelgrove.panel.spearman import spearman_by_date
 from panelgrove.study import Study
 
 _SCHEMA = {

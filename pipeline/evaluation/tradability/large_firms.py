@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numba import njit
 
-from panelgrove.evaluation.spearman import BUCKET, RANK, fill_buckets, rank_again, work_areas
 from panelgrove.evaluation.tradability.sorts import share_below
 from panelgrove.panel.ranking import RankedPanel, rank_dates, read_only
+from panelgrove.panel.spearman import BUCKET, RANK, fill_buckets, rank_again, work_areas
 
 
 def large_firms(panel: RankedPanel, small_share: float) -> np.ndarray:

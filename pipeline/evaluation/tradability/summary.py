@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.arrays import FeatureGrid, typed_frame
-from panelgrove.evaluation.inference import firm_mean_test
 from panelgrove.evaluation.tradability.by_date import EX_SMALL, LEGS, WEIGHTINGS, decay_columns
 from panelgrove.evaluation.tradability.shares import FirmShares
 from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
+from panelgrove.numerics.inference import firm_mean_test
 from panelgrove.portfolio.measures import sharpe_ratio
 from panelgrove.portfolio.sleeves import BASIS_POINT
 from panelgrove.study import Study

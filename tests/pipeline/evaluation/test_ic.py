@@ -7,7 +7,7 @@ from support.evaluation import FEATURES, awkward_panel, close, complete, dates_o
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation import rank_ic
-from panelgrove.evaluation.spearman import spearman_by_date
+from panelgrove.panel.spearman import spearman_by_date
 
 PANEL = awkward_panel()
 

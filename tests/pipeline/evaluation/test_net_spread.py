@@ -9,16 +9,15 @@ from panelgrove.evaluation import mean_test, rank_block, tradability, trading_st
 PANEL = awkward_panel(months=26)
 LEDGER = pl.DataFrame({"feature": FEATURES}).with_columns(
     ic_mean=pl.when(feature="negative").then(-0.1).otherwise(0.1),
-    cluster=0,
-    cluster_representative=False,
-    confirmed=False,
+    firm_se=0.0,
 )
 STUDY = make_study(panel={"size": "size"}, triage={"min_obs": 15}, portfolio={"cost_bps": 25})
 
 
 def statistics(panel, previous=None):
     earlier = None if previous is None else rank_block(as_block(previous), STUDY)
-    return trading_statistics(rank_block(as_block(panel), STUDY), earlier, None, LEDGER, STUDY)
+    ranked, controls = rank_block(as_block(panel), STUDY), dict.fromkeys(FEATURES, ())
+    return trading_statistics(ranked, earlier, None, LEDGER, STUDY, controls)
 
 
 @pytest.fixture(scope="module")

@@ -26,22 +26,20 @@ PANEL = awkward_panel(months=26)
 DATES = {date["period"][0]: date for date in dates_of(PANEL)}
 RETURNS = PANEL.select("symbol", pl.col("period") + 1, value="label")
 ROLES = {"size": "size", "group": "group"}
-CONTROLS = ["gappy", "negative", "signal"]
-_SCHEMA = pl.DataFrame(
-    {
-        "feature": FEATURES,
-        "cluster": [0, 1, 2, 3, 4, 5, 0, None, 6],
-        "cluster_representative": [name not in ("copy", "sparse") for name in FEATURES],
-        "ic_mean": [-0.1 if name == "negative" else 0.1 for name in FEATURES],
-        "confirmed": [name in (*CONTROLS, "copy") for name in FEATURES],
-    }
+CONTROLS = {
+    feature: [name for name in ("gappy", "negative", "signal") if name != feature]
+    for feature in FEATURES
+} | {"copy": ["gappy", "negative"]}
+LEDGER = pl.DataFrame({"feature": FEATURES}).with_columns(
+    ic_mean=pl.when(feature="negative").then(-0.1).otherwise(0.1), firm_se=0.0
 )
 
 
 def statistics_of(panel=PANEL, roles=ROLES, previous=None, **label):
     study = make_study(panel=roles, label=label)
     earlier = None if previous is None else rank_block(as_block(previous), study)
-    return trading_statistics(rank_block(as_block(panel), study), earlier, RETURNS, _SCHEMA, study)
+    ranked = rank_block(as_block(panel), study)
+    return trading_statistics(ranked, earlier, RETURNS, LEDGER, study, CONTROLS)
 
 
 def found(column, feature, statistics):
@@ -132,11 +130,10 @@ def test_neutral_ic_is_the_correlation_of_least_squares_residuals(feature, roles
 
 
 @pytest.mark.parametrize("feature", ["signal", "copy", "gappy", "dummy", "sparse", "flat"])
-def test_fama_macbeth_controls_for_the_other_clusters(statistics, feature):
-    own = "signal" if feature == "copy" else feature
+def test_fama_macbeth_slopes_equal_least_squares(statistics, feature):
     expected = []
     for date in DATES.values():
-        names = [feature, *(name for name in CONTROLS if name != own)]
+        names = [feature, *CONTROLS[feature]]
         x = np.nan_to_num([(ranks(date[n]) - 0.5) / date[n].count() - 0.5 for n in names]).T
         if date.drop_nulls([feature, "label"]).height < 30 or not x[:, 0].any():
             expected.append(None)
