@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
+from pydantic import TypeAdapter, ValidationError
 
 from panelgrove.inputs.frames import (
     Frame,
@@ -18,6 +19,7 @@ from panelgrove.signals.bars import clean_bars
 from panelgrove.signals.panel import calendar_and_market, period_rows, price_panel
 from panelgrove.study.data import Frequency
 from panelgrove.study.prices import BAR_COLUMNS, OwnSignal
+from panelgrove.study.section import refusal
 
 
 def signals_from_prices(
@@ -41,7 +43,10 @@ def signals_from_prices(
         date: The date column.
         entity: The column that names the firm.
     """
-    own = {name: OwnSignal.model_validate(given) for name, given in (signals or {}).items()}
+    try:
+        own = TypeAdapter(dict[str, OwnSignal]).validate_python(signals or {})
+    except ValidationError as error:
+        raise refusal("`signals` is not valid", error) from error
     panel = price_panel(_bars(bars, date, entity), frequency, _market(market), own)
     return like(panel.signals.drop("stated"), bars)
 

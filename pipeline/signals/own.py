@@ -12,6 +12,7 @@ from panelgrove.signals.summary import LONGEST_GAP
 from panelgrove.study.prices import OwnSignal
 
 _KEYS = ["symbol", "period"]
+_PRICES = ("open", "high", "low", "close", "previous_close")
 _SAMPLED_BARS = 20_000
 
 
@@ -37,7 +38,7 @@ def own_signals(
 
 def after_split(bars: pl.DataFrame, ratio: float | pl.Expr) -> pl.DataFrame:
     """The bars as a vendor restates them after a later split. A power of two rounds nothing."""
-    prices = [name for name in ("open", "high", "low", "close") if name in bars.columns]
+    prices = [name for name in _PRICES if name in bars.columns]
     volume = [pl.col("volume") * ratio] if "volume" in bars.columns else []
     return bars.with_columns(pl.col(prices) / ratio, *volume)
 

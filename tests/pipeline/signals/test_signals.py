@@ -151,11 +151,18 @@ def test_the_expressions_and_own_signals_agree_with_the_table():
     np.testing.assert_allclose(full.select("sd", "top"), full.select("vol_1m", "high_52w"))
 
 
+def test_a_ratio_to_the_previous_close_is_no_level():
+    table = signals_from_prices(BARS, signals={"gap": "sum(ln(open / previous_close))"})
+    np.testing.assert_allclose(table["gap"], table["overnight_1m"], atol=1e-12)
+
+
 @pytest.mark.parametrize(
     ("name", "sql", "words"),
     [
         ("x", "last(close)", "later splits"),
         ("x", "avg(volume)", "later splits"),
+        ("x", "last(previous_close)", "later splits"),
+        ("x", {"sql": "avg(ret)", "periods": 0}, "periods"),
         ("x", "ret", "one number"),
         ("x", "avg(rte)", "no 'rte'"),
         ("x", "avg(", "cannot be computed"),
