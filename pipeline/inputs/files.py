@@ -77,8 +77,8 @@ def price_files(study: Study) -> list[Path]:
     if study.prices is None:
         return []
     path = study.prices.path
-    own = {study.label.path, study.market and study.market.path} - {path}
-    if files := [file for file in tables_in(path) if file not in own]:
+    others = {other for other in study.paths() if not path.is_relative_to(other)}
+    if files := [file for file in tables_in(path) if not any(map(file.is_relative_to, others))]:
         return files
     raise InputError(f"The folder {path} has no CSV or other data files. Check prices.path.")
 

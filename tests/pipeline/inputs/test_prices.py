@@ -106,6 +106,24 @@ def test_an_index_and_results_in_the_folder_are_no_tickers(tmp_path):
     assert len(price_files(study)) == 7
 
 
+@pytest.mark.parametrize("use", ["volatility", "factors", "join", "predictions"])
+def test_a_file_that_the_study_reads_for_another_purpose_is_no_ticker(tmp_path, use):
+    folder, _ = yahoo_folder(tmp_path)
+    study = proposed(tmp_path, folder)
+    tickers, other = price_files(study), folder / "other.csv"
+    other.write_text((folder / "T00.csv").read_text())
+    index = {"path": tmp_path / "index.csv", "date": "Date", "close": "Close"}
+    sections = {
+        "volatility": {
+            "market": index | {"volatility_index": "Close", "volatility_file": {"path": other}}
+        },
+        "factors": {"factors": {"path": other}},
+        "join": {"panel": {"join": [{"path": other}]}},
+        "predictions": {"models": [{"name": "mine", "predictions": other}]},
+    }
+    assert price_files(Study.model_validate(study.model_dump() | sections[use])) == tickers
+
+
 def test_panels_and_returns_are_not_taken_for_prices(tmp_path):
     returns = BARS.with_columns(pl.col("close").pct_change().over("symbol"))
     for rows in (
