@@ -13,6 +13,7 @@ import dagster as dg
 import polars as pl
 
 from panelgrove.assets.graph import study_graph
+from panelgrove.assets.inputs import without_notes
 from panelgrove.assets.names import Names
 from panelgrove.audit.comparison import first_difference
 from panelgrove.audit.cuts import Cut, View
@@ -22,19 +23,14 @@ from panelgrove.cache.graph import Graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
-from panelgrove.cache.sources import Sources
+from panelgrove.cache.sources import Sources, files_of_predictions
 from panelgrove.cache.stage import Stage
 from panelgrove.cache.store import slot
 from panelgrove.errors import GuardError, InputError
 from panelgrove.panel.fold import read_folds
 from panelgrove.report.wording import listed
 from panelgrove.resources.study import open_run
-
-BLIND_SPOT = (
-    "It cannot see a leak that is already inside your features or a file of predictions, such as "
-    "a figure dated before it was public, nor a wrong label.timing that the data do not "
-    "betray."
-)
+from panelgrove.study import Study
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +40,8 @@ Comparison = tuple[str, int | None, str, View | None]
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one cut: how many tables were compared, and what moved, if anything."""
+
     cut: str
     tables: int
     problem: str | None
@@ -74,6 +72,23 @@ def audit_study(
         return _audit(run.runner, fold)
 
 
+def blind_spot(study: Study) -> str:
+    """What the audit of this study cannot show, in words."""
+    dated_early = "such as a figure dated before it was public"
+    timing = "a wrong label.timing that the data do not betray"
+    if study.prices is None:
+        return (
+            "It cannot see a leak that is already inside your features or a file of predictions, "
+            f"{dated_early}, nor {timing}."
+        )
+    unseen = ["a fault in the prices themselves, such as tickers that were chosen by survival"]
+    if study.panel.join or files_of_predictions(study):
+        unseen.append(f"a leak that is already inside a further file, {dated_early}")
+    if study.label.path is not None:
+        unseen.append(timing)
+    return f"It covered the signals from the prices too. It cannot see {', nor '.join(unseen)}."
+
+
 def audit_job(names: Names) -> dg.JobDefinition:
     @dg.op(
         name=names.of("run_audit"),
@@ -85,7 +100,7 @@ def audit_job(names: Names) -> dg.JobDefinition:
         findings, built_in = _audit(runner, config.fold), study_graph(runner.study)
         own = [name for name in _audited(runner.graph) if name not in built_in]
         covered = [f"Your own stages were among them: {', '.join(own)}."] if own else []
-        verdict = "\n".join([*map(str, findings), *covered, BLIND_SPOT])
+        verdict = "\n".join([*map(str, findings), *covered, blind_spot(runner.study)])
         if not all(finding.passed for finding in findings):
             raise dg.Failure(f"The audit FAILED.\n{verdict}")
         context.log.info(f"The audit passed.\n{verdict}")
@@ -213,6 +228,7 @@ def _scrambled(real: Runner, cut: date) -> Iterator[Runner]:
     inputs = real.store.scratch()
     other = real.aside(write_scrambled(real.study, cut, inputs, 0), real.graph)
     other.sources = Sources()
-    yield other
+    with without_notes():
+        yield other
     for folder in (inputs, other.location.folder):
         shutil.rmtree(folder)

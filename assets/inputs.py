@@ -5,8 +5,11 @@ a run with nothing to compute does not pay for loading it.
 """
 
 import logging
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 
@@ -22,6 +25,8 @@ UNIQUE_KEYS = Check("unique_keys", "Every row has a date and a firm, and no pair
 FINITE = Check("finite_values", "No value is infinite.")
 PLAUSIBLE = Check("plausible_returns", "Returns are decimals that a security could have earned.")
 COSTS = Check("plausible_costs", "No trading cost is negative.")
+PANEL_CHECKS = (UNIQUE_KEYS, FINITE, COSTS)
+LABEL_CHECKS = (UNIQUE_KEYS, FINITE, PLAUSIBLE)
 
 _log = logging.getLogger("panelgrove.inputs")
 
@@ -34,67 +39,94 @@ def show_notes(build: Build, notes: list[str]) -> None:
         build.show({"notes": "\n".join(notes)})
 
 
-def warn_of_few_firms(keys: pl.DataFrame, study: Study) -> None:
+@contextmanager
+def without_notes() -> Iterator[None]:
+    """Keep the readers quiet, while they read copies of files whose notes were already shown."""
+    level = _log.level
+    _log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        _log.setLevel(level)
+
+
+def _warn_of_few_firms(keys: pl.DataFrame, study: Study) -> None:
     from panelgrove.panel import checks
 
     if problem := checks.enough_firms(keys, study):
         _log.warning("Warning: %s", problem)
 
 
-@stage(
-    group="inputs",
-    settings=("panel", "label", "portfolio.cost_column"),
-    files=panel_files,
-    checks=(UNIQUE_KEYS, FINITE, COSTS),
-    sealed=True,
-)
-def panel(settings: Study, build: Build) -> None:
-    """The firms' features, keyed by period and firm, in blocks of whole dates."""
-    from panelgrove.inputs import open_panel
+def store_panel(
+    keys: pl.DataFrame, features: int, blocks: Iterable[pl.DataFrame], study: Study, build: Build
+) -> None:
+    """Make `PANEL_CHECKS` of a panel, and write its blocks."""
     from panelgrove.panel import checks
 
-    require_room_for_keys(build.files)
-    source, path = open_panel(settings), settings.panel.path
-    build.refuse_early(partial(require_capacity, source.keys, len(source.features)))
-    build.check(UNIQUE_KEYS, checks.unique_keys(source.keys, path))
+    path = study.panel.path
+    build.refuse_early(partial(require_capacity, keys, features))
+    build.check(UNIQUE_KEYS, checks.unique_keys(keys, path))
     parts: list[Future[dict[str, Part]]] = []
     PROGRESS.expect(0, "blocks")
     with ThreadPoolExecutor(1) as writer:
-        for number, block in enumerate(source.blocks(BLOCK_CELLS, build.scratch)):
+        for number, block in enumerate(blocks):
             build.check(FINITE, checks.finite_values(block, path))
-            build.check(COSTS, checks.plausible_costs(block, settings))
+            build.check(COSTS, checks.plausible_costs(block, study))
             if parts:
                 # One block is written while the next is read; waiting here bounds the memory.
                 parts[-1].result()
             parts.append(writer.submit(build.draft.write_block, number, {"panel": block}))
             PROGRESS.advance()
     build.draft.add_blocks([part.result() for part in parts])
+    build.refuse_early(partial(_warn_of_few_firms, keys))
+    build.show({"features": features, "firms": keys["symbol"].n_unique()})
+
+
+def store_label(rows: pl.DataFrame, path: Path, study: Study, build: Build) -> None:
+    """Make `LABEL_CHECKS` of the returns or prices that came from `path`, and write them."""
+    from panelgrove.panel import checks
+
+    build.check(UNIQUE_KEYS, checks.unique_keys(rows, path))
+    build.check(FINITE, checks.finite_values(rows, path))
+    build.check(PLAUSIBLE, checks.plausible_returns(rows, study))
+    # As a block it counts as unordered, so shuffling the file recomputes nothing below.
+    build.draft.add_blocks([build.draft.write_block(0, {"label": rows})])
+
+
+@stage(
+    group="inputs",
+    settings=("panel", "label", "portfolio.cost_column"),
+    files=panel_files,
+    checks=PANEL_CHECKS,
+    sealed=True,
+)
+def panel(settings: Study, build: Build) -> None:
+    """The firms' features, keyed by period and firm, in blocks of whole dates."""
+    from panelgrove.inputs import open_panel
+
+    require_room_for_keys(build.files)
+    source = open_panel(settings)
+    blocks = source.blocks(BLOCK_CELLS, build.scratch)
+    store_panel(source.keys, len(source.features), blocks, settings, build)
     show_notes(build, source.notes())
-    build.refuse_early(partial(warn_of_few_firms, source.keys))
-    build.show({"features": len(source.features), "firms": source.keys["symbol"].n_unique()})
 
 
 @stage(
     group="inputs",
     settings=("panel", "label", "portfolio.cost_column"),
     files=label_files,
-    checks=(UNIQUE_KEYS, FINITE, PLAUSIBLE),
+    checks=LABEL_CHECKS,
     sealed=True,
 )
 def label(settings: Study, build: Build) -> None:
     """The returns or prices that labels are built from."""
     from panelgrove.inputs import read_label
-    from panelgrove.panel import checks
 
     require_room_for_keys(build.files)
     notes: list[str] = []
     rows, path = read_label(settings, notes), settings.label.path or settings.panel.path
-    build.check(UNIQUE_KEYS, checks.unique_keys(rows, path))
-    build.check(FINITE, checks.finite_values(rows, path))
-    build.check(PLAUSIBLE, checks.plausible_returns(rows, settings))
+    store_label(rows, path, settings, build)
     show_notes(build, notes)
-    # As a block it counts as unordered, so shuffling the file recomputes nothing below.
-    build.draft.add_blocks([build.draft.write_block(0, {"label": rows})])
 
 
 @stage(group="inputs", settings="market", files=market_files, checks=(FINITE,), sealed=True)

@@ -1,14 +1,12 @@
 """The panel, the label and the market, built from daily prices."""
 
 from dataclasses import replace
-from functools import partial
 
 import polars as pl
 
 from panelgrove.assets import inputs
-from panelgrove.assets.inputs import COSTS, FINITE, PLAUSIBLE, UNIQUE_KEYS
 from panelgrove.cache.build import Build
-from panelgrove.cache.capacity import BLOCK_CELLS, require_capacity
+from panelgrove.cache.capacity import BLOCK_CELLS
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import price_files
@@ -37,60 +35,43 @@ def prices(settings: Study, build: Build) -> None:
     group="inputs",
     needs="prices",
     settings=("panel", "portfolio.cost_column"),
-    checks=(UNIQUE_KEYS, FINITE, COSTS),
+    checks=inputs.PANEL_CHECKS,
     sealed=True,
 )
 def panel(settings: Study, build: Build) -> None:
     """The firms' signals as features, keyed by period and firm, in blocks of whole dates."""
     from panelgrove.inputs.blocks import assign_blocks
-    from panelgrove.panel import checks
     from panelgrove.panel.columns import feature_names
     from panelgrove.signals.columns import panel_columns
 
-    made, path, keys = (
-        build.inputs["prices"].read("signals"),
-        settings.panel.path,
-        [*KEYS, "stated"],
-    )
+    made, keys = build.inputs["prices"].read("signals"), [*KEYS, "stated"]
     rows = made.select(*keys, *panel_columns(made.drop(keys).columns, settings))
     features = len(feature_names(rows.columns))
-    build.refuse_early(partial(require_capacity, rows.select(keys), features))
-    build.check(UNIQUE_KEYS, checks.unique_keys(rows, path))
-    build.check(FINITE, checks.finite_values(rows, path))
-    build.check(COSTS, checks.plausible_costs(rows, settings))
     numbers = assign_blocks(rows["timestamp"], BLOCK_CELLS // features)
     blocks = rows.with_columns(block=numbers).partition_by("block", include_key=False)
-    build.draft.add_blocks([build.draft.write_block(n, {"panel": b}) for n, b in enumerate(blocks)])
-    build.refuse_early(partial(inputs.warn_of_few_firms, rows.select(keys)))
-    build.show({"features": features, "firms": rows["symbol"].n_unique()})
+    inputs.store_panel(rows.select(keys), features, blocks, settings, build)
 
 
 @stage(
     group="inputs",
     needs="prices",
     settings=("panel", "label"),
-    checks=(UNIQUE_KEYS, FINITE, PLAUSIBLE),
+    checks=inputs.LABEL_CHECKS,
     sealed=True,
 )
 def label(settings: Study, build: Build) -> None:
     """Each firm's last close in each period, which labels are built from."""
-    from panelgrove.panel import checks
-
-    rows, path = build.inputs["prices"].read("closes"), settings.panel.path
-    build.check(UNIQUE_KEYS, checks.unique_keys(rows, path))
-    build.check(FINITE, checks.finite_values(rows, path))
-    build.check(PLAUSIBLE, checks.plausible_returns(rows, settings))
-    build.draft.add_blocks([build.draft.write_block(0, {"label": rows})])
+    inputs.store_label(build.inputs["prices"].read("closes"), settings.panel.path, settings, build)
 
 
-@stage(group="inputs", needs="prices", settings="market.path", checks=(FINITE,), sealed=True)
+@stage(group="inputs", needs="prices", settings="market.path", checks=(inputs.FINITE,), sealed=True)
 def market(settings: Study, build: Build) -> None:
     """An equal-weighted daily index of the firms that traded the day before."""
     from panelgrove.panel import checks
 
     assert settings.market is not None
     days = build.inputs["prices"].read("index")
-    build.check(FINITE, checks.finite_values(days, settings.market.path))
+    build.check(inputs.FINITE, checks.finite_values(days, settings.market.path))
     build.draft.write(market=days)
 
 

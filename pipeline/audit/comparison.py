@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,8 @@ TOLERANCE = 1e-12
 def first_difference(expected: pl.DataFrame, found: pl.DataFrame) -> str | None:
     """Name the first column that moved, with an example. Floats agree to 1e-12."""
     if expected.columns != found.columns:
-        return f"column {sorted(set(expected.columns) ^ set(found.columns))[:1]} is in only one"
+        odd = set(expected.columns) ^ set(found.columns)
+        return f"column {min(odd)} is in only one" if odd else "whose columns changed places"
     if expected.height != found.height:
         return f"column {expected.columns[0]} went from {expected.height} to {found.height} rows"
     for before, after in zip(expected, found, strict=True):
@@ -31,7 +33,9 @@ def _moved(before: pl.Series, after: pl.Series) -> np.ndarray:
     moved = before.ne_missing(after).to_numpy().copy()
     if before.name == "definition":
         for row in np.flatnonzero(moved).tolist():
-            moved[row] = not _close(json.loads(before[row]), json.loads(after[row]))
+            # In a user's own stage, a column of this name need not hold a stored model.
+            with suppress(TypeError, ValueError):
+                moved[row] = not _close(json.loads(before[row]), json.loads(after[row]))
     return moved
 
 

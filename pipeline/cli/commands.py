@@ -83,7 +83,7 @@ def demo(
 ) -> None:
     """Simulate a market with planted signals, and run a study on it."""
     from panelgrove.cli.launch import run_study
-    from panelgrove.cli.terminal import show_next_steps, show_planted, show_results
+    from panelgrove.cli.terminal import show_next_step, show_planted, show_results
     from panelgrove.simulation.demo import DEMO_FOLDER, write_demo
 
     out = out or DEMO_FOLDER
@@ -92,14 +92,17 @@ def demo(
     location = _locate(study, out)
     run_study(location)
     show_results(location.folder)
-    show_next_steps(study, out)
+    show_next_step("ui", study, "--out", out)
 
 
 @_command
 def init(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="The panel, and any files of returns or an index."),
+        typer.Argument(
+            metavar="FILE...",
+            help="Daily prices or a panel, and any files of returns or of an index.",
+        ),
     ],
     out: Annotated[
         Path | None,
@@ -112,8 +115,7 @@ def init(
     """Write a commented study file from data files' columns."""
     from panelgrove.cli.init import write_study
 
-    out = write_study(files, out, encoding)
-    typer.echo(f"Wrote {out}. Check its guesses, above all label.timing; then run it.")
+    write_study(files, out, encoding)
 
 
 @_command
@@ -174,7 +176,7 @@ def audit(
 ) -> None:
     """Show that no result depends on data from after its time."""
     location = _locate(study, out)
-    from panelgrove.assets.audit import BLIND_SPOT, audit_study
+    from panelgrove.assets.audit import audit_study, blind_spot
     from panelgrove.cache.store import Store
 
     with location.locked(), on_interrupt(Store(location.store).clear_drafts):
@@ -182,7 +184,7 @@ def audit(
     for finding in findings:
         typer.echo(finding)
     passed = all(finding.passed for finding in findings)
-    typer.echo(f"The audit {'passed' if passed else 'FAILED'}. {BLIND_SPOT}")
+    typer.echo(f"The audit {'passed' if passed else 'FAILED'}. {blind_spot(location.load())}")
     raise typer.Exit(0 if passed else 1)
 
 

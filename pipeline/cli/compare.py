@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from panelgrove.cli.terminal import say, show_table
+from panelgrove.notes import STATUS
 from panelgrove.records.comparison import Comparison, compare_studies
 from panelgrove.report.wording import count
 
@@ -12,8 +13,8 @@ LEVEL = 0.05
 SETTINGS = {name: (name, "") for name in ("setting", "first", "second")}
 DECISIONS = {
     "feature": ("feature", ""),
-    "decision_before": ("first", ""),
-    "decision_after": ("second", ""),
+    "note_before": ("first", ""),
+    "note_after": ("second", ""),
     "ic_mean_before": ("first IC", "+.4f"),
     "ic_mean_after": ("second IC", "+.4f"),
 }
@@ -36,10 +37,7 @@ def show_comparison(first: Path, second: Path) -> None:
 
 def _decisions(found: Comparison) -> None:
     changed = found.decisions.filter(pl.col("change") != "evidence").with_columns(
-        pl.format("{} ({})", f"decision_{side}", pl.col(f"note_{side}").str.replace_all("_", " "))
-        .fill_null(pl.col(f"decision_{side}"))
-        .alias(f"decision_{side}")
-        for side in ("before", "after")
+        pl.col("note_before", "note_after").replace(STATUS)
     )
     if len(changed):
         show_table("Decisions that changed", changed, DECISIONS)

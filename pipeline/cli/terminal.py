@@ -63,9 +63,10 @@ def show_planted() -> None:
     say("This data is simulated. What was planted:", *(f"  - {line}" for line in PLANTED), "")
 
 
-def show_next_steps(study_file: Path, folder: Path) -> None:
+def show_next_step(*arguments: str | Path) -> None:
+    """A command that the user can paste into their shell."""
     quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    say(f"Next:    panelgrove ui {quoted([str(study_file), '--out', str(folder)])}")
+    say(f"Next:    panelgrove {quoted([str(argument) for argument in arguments])}")
 
 
 def show_results(folder: Path) -> None:

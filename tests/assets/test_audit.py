@@ -177,3 +177,8 @@ def test_floats_agree_to_1e_12_also_inside_a_stored_model(step, same):
     for column in ("ic", "definition"):
         found = first_difference(table(0.5).select(column), table(0.5 + step).select(column))
         assert found is None if same else f"column {column} moved in 1 rows" in found
+
+
+def test_a_column_called_definition_need_not_hold_a_model():
+    before, after = (pl.DataFrame({"definition": ["value", text]}) for text in ("size", None))
+    assert "column definition moved in 1 rows" in first_difference(before, after)

@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 from support.prices import index_of, price_project
+from typer.testing import CliRunner
 
 from panelgrove.assets.audit import audit_study
+from panelgrove.cli import app
 from panelgrove.signals import panel as price_panel
 
 
@@ -56,3 +58,14 @@ def test_the_audit_catches_a_signal_that_looks_ahead(tmp_path, monkeypatch, leak
     project.configure(panel={"features": ["vol_1m", "st_rev"]})
     for finding in audit_study(project.study_file, project.folder)[1:]:
         assert "table signals, column planted moved" in finding.problem
+
+
+def test_the_commands_speak_of_prices_and_give_each_note_once(tmp_path):
+    project = price_project(tmp_path, market=None)
+    audit = project.invoke("audit").output
+    assert "The audit passed. It covered the signals" in audit and "label.timing" not in audit
+    assert audit.count("Note:") == 1 and "scrambled" not in audit
+    files = [str(tmp_path / "bars.parquet"), "--out", str(tmp_path / "new.yaml")]
+    init = CliRunner().invoke(app, ["init", *files]).output
+    assert "adjusted" in init and "label.timing" not in init
+    assert f"panelgrove run {tmp_path / 'new.yaml'}" in init

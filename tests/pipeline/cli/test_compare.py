@@ -61,6 +61,7 @@ def test_a_signal_that_adds_is_found_by_paired_tests(variants):
 
     text = printed(without.folder, with_it.folder)
     assert "The IC of ridge is higher in the second study." in text
+    assert "confirmed" in text and "PROCEED" not in text
     assert "[red]<b>\\x1b[2Ja" in text and "\x1b" not in text
 
 

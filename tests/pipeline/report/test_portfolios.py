@@ -11,7 +11,7 @@ from markupsafe import escape
 from support.evaluation import grid
 from support.report import PROVENANCE, words
 
-from panelgrove.cli.terminal import show_next_steps, show_results
+from panelgrove.cli.terminal import show_next_step, show_results
 from panelgrove.portfolio import backtest
 from panelgrove.report import chart, render_report
 from panelgrove.report.findings import by_topic, findings
@@ -115,7 +115,7 @@ def test_the_terminal_prints_under_code_page_437(finished, monkeypatch):
     screen = TextIOWrapper(BytesIO(), encoding="cp437")
     monkeypatch.setattr(sys, "stdout", screen)
     show_results(finished.folder)
-    show_next_steps(Path("質.yaml"), Path("results"))
+    show_next_step("ui", Path("質.yaml"), "--out", Path("results"))
     shown = screen.buffer.getvalue().decode("cp437")
     assert " - " in shown and "\\u2013" not in shown
     assert "\\u8cea.yaml" in shown
@@ -125,5 +125,5 @@ def test_the_terminal_prints_under_code_page_437(finished, monkeypatch):
 def test_the_next_command_is_quoted_for_the_readers_shell(platform, quote, monkeypatch, capsys):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", platform)
-        show_next_steps(Path("my study.yaml"), Path("results"))
+        show_next_step("ui", Path("my study.yaml"), "--out", Path("results"))
     assert f"ui {quote}my study.yaml{quote} --out results" in capsys.readouterr().out
