@@ -7,8 +7,14 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from panelgrove.errors import InputError
 from panelgrove.numerics.arithmetic import ratio
-from panelgrove.numerics.inference import cosine_variance, mean_test, present_values
+from panelgrove.numerics.inference import (
+    check_confidence,
+    cosine_variance,
+    mean_test,
+    present_values,
+)
 from panelgrove.numerics.parallel import single_threaded_blas
 
 MIN_HORIZONS = 10
@@ -40,6 +46,9 @@ def bootstrap_interval(
         seed: The seed of the resamples.
         firm_covariance: As in `mean_test`. Resampling dates cannot see it, so it widens the result.
     """
+    check_confidence(confidence)
+    if draws < 1:
+        raise InputError(f"draws is {draws}. Give at least 1; 2,000 make the bounds steady.")
     series = present_values(values, horizon)
     test = mean_test(series, horizon=horizon, firm_covariance=firm_covariance)
     n, length = test.n, 2 * horizon

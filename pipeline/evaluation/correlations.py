@@ -70,15 +70,15 @@ def _upper_triangle(
 
 
 def average_correlations(period_correlations: pl.DataFrame, features: int) -> np.ndarray:
-    """The symmetric matrix of mean correlations, with 0 for a pair that was never seen together."""
+    """The symmetric matrix of mean correlations, with NaN for a pair never seen together."""
     means, _ = packed_mean(period_correlations, np.float32, features * (features - 1) // 2)
-    return squareform(np.nan_to_num(means))[:features, :features] + np.eye(features)
+    return squareform(means)[:features, :features] + np.eye(features)
 
 
 def correlation_table(correlation: np.ndarray, features: pl.Series) -> pl.DataFrame:
     """The whole matrix as a row per ordered pair, null for one that was never seen together."""
     a, b = np.indices(correlation.shape, dtype=np.uint32).reshape(2, -1)
-    values = np.where(correlation == 0, np.nan, correlation).ravel()
+    values = correlation.ravel()
     return pl.DataFrame(
         {"feature_a": features.gather(a), "feature_b": features.gather(b), "correlation": values},
         nan_to_null=True,

@@ -1,20 +1,34 @@
 """Features that a user names, in full or by glob."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from panelgrove.errors import InputError, suggestion
 
 
 def matching(entries: Iterable[str], features: Sequence[str], setting: str) -> list[str]:
-    """The features meant, in order. An entry that is a feature's name is no glob."""
+    """The features that the entries of `setting` mean, in order. Each must mean at least one."""
     found: list[str] = []
     for entry in entries:
-        meant = [name for name in features if name == entry] or [
-            name for name in features if fnmatchcase(name.casefold(), entry.casefold())
-        ]
+        meant = _meant_by(entry, features)
         if not meant:
             hint = suggestion(entry, features, "Name one of the features, or give a glob.")
             raise InputError(f"`{setting}` has '{entry}', which matches no feature. {hint}")
         found += meant
     return list(dict.fromkeys(found))
+
+
+def family_names(features: Sequence[str], families: Mapping[str, Sequence[str]]) -> list[str]:
+    """For each feature, the first family that lists it, or else `other`."""
+    found: dict[str, str] = {}
+    for family, entries in families.items():
+        for entry in entries:
+            found = dict.fromkeys(_meant_by(entry, features), family) | found
+    return [found.get(feature, "other") for feature in features]
+
+
+def _meant_by(entry: str, features: Sequence[str]) -> list[str]:
+    """An entry that is a feature's name is no glob, and a glob ignores case."""
+    if entry in features:
+        return [entry]
+    return [name for name in features if fnmatchcase(name.casefold(), entry.casefold())]

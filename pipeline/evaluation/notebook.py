@@ -32,7 +32,11 @@ _SHOWN = 20
 
 @dataclass(frozen=True, repr=False)
 class Triage:
-    """The tables of one evaluation, each the kind of frame that went in."""
+    """The tables of one evaluation, each the kind of frame that went in.
+
+    Each is the study's table of that name, and `ledger` is `triage_ledger`. Those on trading,
+    factors and candidates are None unless they were asked for.
+    """
 
     ledger: Any
     ic_timeseries: Any
@@ -181,7 +185,7 @@ def triage(
     ranked = rank_block(rows, study)
     del rows
     statistics = period_statistics(ranked, study)
-    dates = statistics["period_shapes"]["timestamp"].to_list()
+    dates = statistics["period_quantiles"]["timestamp"].to_list()
     tables = triage_tables(statistics, windows_back(dates, length, windows), study)
     tables["ledger"] = tables.pop("triage_ledger")
     tables["ic_timeseries"] = statistics["ic_timeseries"].sort("feature", "timestamp")

@@ -12,7 +12,7 @@ from panelgrove.panel.ranking import RankedPanel, rank_dates
 from panelgrove.panel.spearman import spearman_shares
 from panelgrove.study import Study
 
-PERIOD_TABLES = ("ic_timeseries", "period_shapes", "period_correlations", "period_firms")
+PERIOD_TABLES = ("ic_timeseries", "period_quantiles", "period_correlations", "period_firms")
 
 
 def period_statistics(panel: RankedPanel, study: Study) -> dict[str, pl.DataFrame]:

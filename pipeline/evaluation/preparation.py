@@ -75,7 +75,7 @@ def _target(label: LabelSettings) -> pl.Expr:
 def constructed_ranks(
     columns: dict[str, Column], starts: np.ndarray, built: ConstructedSettings
 ) -> None:
-    """Add to `columns`. Values are rounded, or rounding error would break their true ties."""
+    """Add the constructed features to `columns`, rounded so that true ties stay ties."""
 
     def centred(names: Iterable[str]) -> np.ndarray:
         ranks = rank_dates([columns[name] for name in names], starts)

@@ -55,6 +55,7 @@ def development_rows(
     values = values.with_columns(pl.col("label").cast(pl.Float64))
     if settings.group is not None:
         sectors = column(frame, settings.group)
+        sectors = sectors.fill_nan(None) if sectors.dtype.is_float() else sectors
         values = values.with_columns(group=sectors.cast(pl.String))
 
     keys = _sorted_keys(frame, study)

@@ -1,4 +1,4 @@
-"""Scores for the newest period, their reasons, and the watch on them."""
+"""Scores for the newest period, their reasons, and the checks on them."""
 
 from panelgrove.live.stored_model import score_frame
 

@@ -58,8 +58,11 @@ def live_record(
 
 
 @dataclass(frozen=True)
-class Watch:
-    """`tests` is the number of series that share the yearly level."""
+class LowerBound:
+    """A one-sided prediction bound for the mean of a series' latest periods.
+
+    `tests` is the number of series that share the yearly level.
+    """
 
     per_year: float
     horizon: int
@@ -91,14 +94,16 @@ class Watch:
 def live_ranges(record: pl.DataFrame, validation: pl.DataFrame, study: Study) -> pl.DataFrame:
     """Each model's latest mean IC and net return, beside the floor of its validation range."""
     models, rows = record["model"].unique(maintain_order=True), []
-    watch = Watch(study.panel.periods_per_year, study.label.horizon, len(models) * len(MEASURES))
+    bound = LowerBound(
+        study.panel.periods_per_year, study.label.horizon, len(models) * len(MEASURES)
+    )
     for model in models:
         own = record.filter(pl.col("model") == model)
         before = _before(validation.filter(pl.col("model") == model), own["timestamp"][0])
         for measure in MEASURES:
             live, past = (table[measure].drop_nulls().to_numpy() for table in (own, before))
             usual = past.mean() if len(past) >= LEAST_REFERENCE else None
-            for span, mean, floor in watch.floors(live, past):
+            for span, mean, floor in bound.floors(live, past):
                 rows.append((model, measure, span, mean, usual, floor))
     return pl.DataFrame(rows, _RANGES, orient="row")
 

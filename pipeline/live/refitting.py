@@ -7,7 +7,7 @@ import polars as pl
 from panelgrove.evaluation import fold_triage, period_statistics
 from panelgrove.live.explaining import explained_scores
 from panelgrove.live.input_monitors import market_volatility
-from panelgrove.live.regime import Regime
+from panelgrove.live.regime import FittedRegime
 from panelgrove.live.stored_model import definition_of
 from panelgrove.models import FoldData, PreparedFold, fit_model
 from panelgrove.panel.fold import Fold
@@ -22,11 +22,11 @@ NOT_SCORED = "A file of predictions cannot be refitted, so it is not scored."
 
 def refit_regime(
     market: pl.DataFrame, calendar: pl.DataFrame, fold: Fold, study: Study
-) -> tuple[Regime, pl.DataFrame, pl.DataFrame]:
+) -> tuple[FittedRegime, pl.DataFrame, pl.DataFrame]:
     """The regime, each period's market variables, and the table `live_regime`."""
     known = market.filter(pl.col("timestamp") <= fold.score_to)
     features = market_features(known, study)
-    regime = Regime.fit(features, fold, study)
+    regime = FittedRegime.fit(features, fold, study)
     states = regime.states(known, fold.decision_times(calendar))
     summary = (
         states.tail(1).select("timestamp", "p_volatile").hstack(market_volatility(features, fold))
@@ -37,7 +37,7 @@ def refit_regime(
 def refit_and_score(
     panel: RankedPanel,
     fold: Fold,
-    regime: Regime | None,
+    regime: FittedRegime | None,
     states: pl.DataFrame | None,
     returns: pl.DataFrame | None,
     study: Study,

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import polars as pl
 
+from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, to_polars
 from panelgrove.panel.fold import Fold
 from panelgrove.regimes import (
@@ -18,10 +19,15 @@ from panelgrove.regimes import (
 from panelgrove.study import Study
 from panelgrove.study.regimes import IndicatorName, RegimeSettings
 
+WHOLE_SERIES = "Give `market`, the daily index series from the start of training."
+
 
 @dataclass(frozen=True)
-class Regime:
-    """`indicators` are those that trees may split on, and the filter starts on `first_day`."""
+class FittedRegime:
+    """A regime model's JSON and its settings.
+
+    `indicators` are those that trees may split on, and the filter starts on `first_day`.
+    """
 
     definition: str
     settings: RegimeSettings
@@ -41,6 +47,8 @@ class Regime:
         features = to_polars(market_features(market, None, **settings))
         warmed_up = pl.all_horizontal(pl.col(self.settings.inputs).is_not_null()).cum_max()
         days = features.filter(warmed_up, pl.col("timestamp") >= self.first_day)
+        if days.is_empty():
+            raise InputError(f"The market series is too short for the regime model. {WHOLE_SERIES}")
         model = RegimeModel.from_json(self.definition)
         volatile = model.filter(days.select(self.settings.inputs).to_numpy())[:, -1]
         daily = days.select(

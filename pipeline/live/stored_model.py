@@ -11,7 +11,7 @@ from panelgrove.errors import InputError
 from panelgrove.evaluation.preparation import constructed_ranks
 from panelgrove.inputs.frames import Frame, column, float_column, key_codes, like, to_polars
 from panelgrove.live.explaining import explained_scores
-from panelgrove.live.regime import Regime
+from panelgrove.live.regime import WHOLE_SERIES, FittedRegime
 from panelgrove.models import FittedModel, load_fitted_model
 from panelgrove.models.fitted_model import MIN_FIRMS, require_firms
 from panelgrove.panel.ranking import Column, date_starts
@@ -23,7 +23,7 @@ from panelgrove.trees.preprocessing.cross_sections import CrossSections, model_i
 FORMAT = 1
 
 
-def definition_of(fitted: FittedModel, regime: Regime | None, study: Study) -> str | None:
+def definition_of(fitted: FittedModel, regime: FittedRegime | None, study: Study) -> str | None:
     """The model's own definition, and under `recipe` how its inputs are built."""
     definition = fitted.to_json()
     return definition and json.dumps(json.loads(definition) | {"recipe": _recipe(study, regime)})
@@ -70,7 +70,7 @@ def score_frame(
 
     built = _constructed(rows, starts, ConstructedSettings(**recipe["constructed"]), fitted.inputs)
     if recipe["regime"] is not None:
-        regime = Regime.from_dict(recipe["regime"])
+        regime = FittedRegime.from_dict(recipe["regime"])
         built |= _market_inputs(regime, market, rows[date], fitted.inputs)
 
     def values(name: str) -> np.ndarray:
@@ -81,7 +81,7 @@ def score_frame(
     return like(tables[1] if contributions else tables[0], frame)
 
 
-def _recipe(study: Study | None, regime: Regime | None) -> dict[str, Any]:
+def _recipe(study: Study | None, regime: FittedRegime | None) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "min_firms": max(MIN_FIRMS, study.triage.min_obs if study else 0),
@@ -95,7 +95,7 @@ def _recipe_of_fold(study: Study | None, regime_model: str | None) -> dict[str, 
         return _recipe(study, None)
     if study is None:
         raise InputError("A regime model's inputs are set by its study. Give `study` as well.")
-    return _recipe(study, Regime(regime_model, study.regimes, tuple(study.trees.indicators)))
+    return _recipe(study, FittedRegime(regime_model, study.regimes, tuple(study.trees.indicators)))
 
 
 def _constructed(
@@ -114,14 +114,18 @@ def _constructed(
 
 
 def _market_inputs(
-    regime: Regime, market: "Frame | None", dates: pl.Series, inputs: list[str]
+    regime: FittedRegime, market: "Frame | None", dates: pl.Series, inputs: list[str]
 ) -> dict[str, Column]:
     read = [n for n in ("p_volatile", *indicator_columns(regime.indicators)) if n in inputs]
     if not read:
         return {}
     if market is None:
-        raise InputError(f"This model reads {read[0]}. Give `market`, the daily index series.")
+        raise InputError(f"This model reads {read[0]}. {WHOLE_SERIES}")
     days = dates.cast(pl.Date).to_frame("timestamp")
     states = regime.states(market, days.unique().with_columns(decision_time="timestamp"))
+    for name in read:
+        # The model would take a missing value for the usual one, and score without a word.
+        if not states[name].count():
+            raise InputError(f"The market series gives no {name} on these dates. {WHOLE_SERIES}")
     known = days.join(states, on="timestamp", how="left", maintain_order="left")
     return {name: float_column(known, name) for name in read}

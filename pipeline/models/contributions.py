@@ -45,14 +45,17 @@ def _add_tree(
     regressors, routes = tree.feature_names_, route(tree.root, column, np.arange(n_rows))
     neutral = np.array([fills.get(name, NEUTRAL) for name in regressors])
 
-    def expected(node: PanelTreeNode, away: np.ndarray | float = 0.0) -> np.ndarray:
+    def predict_neutral(node: PanelTreeNode, away: np.ndarray | float = 0.0) -> np.ndarray:
+        """The node's prediction for the neutral firm, with `away` added to its linear score."""
         predictor = node.predictor
         return predictor.response(predictor.intercept_ + predictor.coef_ @ neutral + away)
 
     for node in tree.root.walk():
         if node.split_feature is not None:
             for child in node.children:
-                parts[node.split_feature][routes[child.node_id]] += expected(child) - expected(node)
+                parts[node.split_feature][routes[child.node_id]] += predict_neutral(
+                    child
+                ) - predict_neutral(node)
             continue
         rows = routes[node.node_id]
         terms = np.stack([column(name)[rows] for name in regressors]) - neutral[:, None]
@@ -60,7 +63,9 @@ def _add_tree(
         if hasattr(node.predictor, "predict_proba"):
             # Terms add up in log-odds, so the change in probability is shared in proportion.
             away = terms.sum(axis=0)
-            terms *= (expected(node, away) - expected(node)) / np.where(away == 0, 1, away)
+            terms *= (predict_neutral(node, away) - predict_neutral(node)) / np.where(
+                away == 0, 1, away
+            )
         for name, term in zip(regressors, terms, strict=True):
             parts[name][rows] += term
-    return float(expected(tree.root))
+    return float(predict_neutral(tree.root))

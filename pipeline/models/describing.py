@@ -1,10 +1,11 @@
-"""The tables that say what a fold's model has learnt."""
+"""The tables that say what the folds' models have learnt."""
 
 import polars as pl
 
 from panelgrove.models.fitted_model import FittedModel
 from panelgrove.models.frontier import FrontierModel
 from panelgrove.models.preparation import PreparedFold
+from panelgrove.models.schemas import conform
 from panelgrove.models.single_tree import describe_tree
 from panelgrove.trees import PanelForest, PanelTreeEngine
 
@@ -48,3 +49,26 @@ def _describe_forest(forest: PanelForest, prepared: PreparedFold) -> dict[str, p
         "forest_scores": pl.DataFrame([score]),
         "forest_membership": prepared.validation_rows.with_columns(membership=membership),
     }
+
+
+def recurring_splits(tree_nodes: pl.DataFrame) -> pl.DataFrame:
+    """One row for each variable that some fold's tree splits on, the most frequent first.
+
+    Args:
+        tree_nodes: That table, for all the folds.
+    """
+    splits = (
+        tree_nodes.drop_nulls("split_feature")
+        .group_by("split_feature")
+        .agg(
+            n_folds=pl.col("fold").n_unique(),
+            n_splits=pl.len(),
+            n_at_root=(pl.col("depth") == 0).sum(),
+            min_depth=pl.col("depth").min(),
+            median_threshold=pl.col("split_threshold").median(),
+            median_p_value=pl.col("p_value").median(),
+        )
+        .with_columns(share_of_folds=pl.col("n_folds") / tree_nodes["fold"].n_unique())
+        .sort("n_folds", "n_at_root", "split_feature", descending=[True, True, False])
+    )
+    return conform("recurring_splits", splits)

@@ -41,11 +41,21 @@ class FittedModel:
         return sorted(set(self.model.columns_read))
 
     def predict(self, frame: Frame, date: str = "timestamp") -> np.ndarray:
-        """Predict from raw inputs. Ranks are taken within `date`, so give all of a date's firms."""
+        """Each row's prediction, from raw inputs, which are ranked within each date.
+
+        Args:
+            frame: A Polars or pandas panel with the `inputs`, and all the firms of each date.
+            date: Its column of dates.
+        """
         return self.predict_columns(self._prepare(frame, date), len(frame))
 
     def explain(self, frame: Frame, date: str = "timestamp") -> Contributions | None:
-        """The `contributions` to what `predict` gives for the same arguments."""
+        """Each input's part of what `predict` gives. None for a class that a study names.
+
+        Args:
+            frame: A Polars or pandas panel with the `inputs`, and all the firms of each date.
+            date: Its column of dates.
+        """
         return self.contributions(self._prepare(frame, date), len(frame))
 
     def predict_columns(self, column: Columns, n_rows: int) -> np.ndarray:
@@ -94,7 +104,11 @@ def require_firms(starts: np.ndarray, least: int) -> None:
 
 
 def load_fitted_model(definition: str) -> FittedModel:
-    """The model that a `definition` of the `fitted_models` table describes."""
+    """The model that a `definition` describes. Loading runs no code from it.
+
+    Args:
+        definition: The JSON of one row of `fitted_models` or `live_models`.
+    """
     try:
         data = json.loads(definition)
         fills = data["inputs"]["date_level"]

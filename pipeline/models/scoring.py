@@ -1,4 +1,4 @@
-"""What all the folds say together: each model's IC, and the splits that keep coming back."""
+"""Each model's IC over all the folds, and its test against the baseline's."""
 
 from typing import Any
 
@@ -13,7 +13,12 @@ from panelgrove.study import Study
 
 
 def score_models(predictions: pl.DataFrame, study: Study) -> dict[str, pl.DataFrame]:
-    """`model_ic` by date, and `model_scores` with tests of it and of its gap to the baseline's."""
+    """`model_ic` by date, and `model_scores` with tests of it and of its gap to the baseline's.
+
+    Args:
+        predictions: That table, for all the folds.
+        study: The study whose `baseline`, `label.horizon` and `triage.min_obs` apply.
+    """
     parts = predictions.partition_by("model", maintain_order=True)
     by_model, min_obs = {rows["model"][0]: rows for rows in parts}, study.triage.min_obs
     series = [
@@ -62,22 +67,3 @@ def _test(rows: pl.DataFrame, rival: pl.DataFrame | None, study: Study) -> MeanT
         study.triage.min_obs,
         against=None if rival is None else "rival",
     )
-
-
-def recurring_splits(tree_nodes: pl.DataFrame) -> pl.DataFrame:
-    """One row for each variable that some fold's tree splits on, the most frequent first."""
-    splits = (
-        tree_nodes.drop_nulls("split_feature")
-        .group_by("split_feature")
-        .agg(
-            n_folds=pl.col("fold").n_unique(),
-            n_splits=pl.len(),
-            n_at_root=(pl.col("depth") == 0).sum(),
-            min_depth=pl.col("depth").min(),
-            median_threshold=pl.col("split_threshold").median(),
-            median_p_value=pl.col("p_value").median(),
-        )
-        .with_columns(share_of_folds=pl.col("n_folds") / tree_nodes["fold"].n_unique())
-        .sort("n_folds", "n_at_root", "split_feature", descending=[True, True, False])
-    )
-    return conform("recurring_splits", splits)

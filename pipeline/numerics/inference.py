@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from scipy.special import stdtr, stdtrit
 
 from panelgrove.errors import InputError
 
+_T = TypeVar("_T", float, np.ndarray)
 _FDR_METHODS = {"bh": "indep", "by": "negcorr"}
 """statsmodels names each method by the dependence that it allows."""
 MIN_HORIZONS = 3
@@ -49,15 +50,15 @@ class MeanTest:
 
     @property
     def naive_p(self) -> float:
-        return two_sided(self.naive_t, self.n - 1)
+        return float(two_sided(self.naive_t, self.n - 1))
 
     @property
     def hac_p(self) -> float:
-        return two_sided(self.hac_t, self.n - 1)
+        return float(two_sided(self.hac_t, self.n - 1))
 
     @property
     def p_value(self) -> float:
-        return two_sided(self.t, self.degrees_of_freedom)
+        return float(two_sided(self.t, self.degrees_of_freedom))
 
     def interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """The means that the test would not reject.
@@ -65,6 +66,7 @@ class MeanTest:
         Args:
             confidence: One less the level of the test.
         """
+        check_confidence(confidence)
         half = self.se * float(stdtrit(self.degrees_of_freedom, (1 + confidence) / 2))
         return self.mean - half, self.mean + half
 
@@ -154,6 +156,11 @@ def check_horizon(horizon: int) -> None:
         raise InputError(f"The horizon must be a whole number of periods from 1, not {horizon!r}.")
 
 
+def check_confidence(confidence: float) -> None:
+    if not 0 < confidence < 1:
+        raise InputError(f"confidence is {confidence}. Give a share between 0 and 1, such as 0.95.")
+
+
 def present_values(values: ArrayLike, horizon: int) -> np.ndarray:
     """A checked series, without its missing values."""
     check_horizon(horizon)
@@ -163,6 +170,6 @@ def present_values(values: ArrayLike, horizon: int) -> np.ndarray:
     return series[~np.isnan(series)]
 
 
-def two_sided(t: float, degrees_of_freedom: float) -> float:
+def two_sided(t: _T, degrees_of_freedom: float) -> _T:
     """The p-value of Student's t."""
-    return float(2 * stdtr(degrees_of_freedom, -abs(t)))
+    return 2 * stdtr(degrees_of_freedom, -abs(t))

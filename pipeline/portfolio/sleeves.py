@@ -19,12 +19,12 @@ _COUNTS = ("n_long", "n_short", "missing_labels")
 
 
 @dataclass(frozen=True)
-class Timing:
+class Sleeves:
     """How a label's horizon is cut into sleeves, one of which is traded at each date."""
 
     step: int
     """The periods from one date to the next."""
-    sleeves: int
+    count: int
     marked: bool
     """Whether several sleeves are valued every period, from single-period returns."""
     per_year: float
@@ -39,11 +39,11 @@ class Timing:
     @property
     def overlap(self) -> int:
         """The number of dates that one row's return spans."""
-        return 1 if self.marked else self.sleeves
+        return 1 if self.marked else self.count
 
 
 def period_returns(
-    rows: pl.DataFrame, returns: pl.DataFrame | None, timing: Timing, study: Study
+    rows: pl.DataFrame, returns: pl.DataFrame | None, sleeves: Sleeves, study: Study
 ) -> pl.DataFrame:
     """A row for each date: what the portfolio of `score` earned, traded and paid.
 
@@ -57,13 +57,13 @@ def period_returns(
     firms = int(firm.max(initial=-1)) + 1
     known = {"rank": rank_dates([rows["score"]], starts)[0]}
     known |= {name: rows[name].to_numpy() for name in rows.columns if name in _INPUTS}
-    held, legs = np.zeros((2, timing.sleeves, firms))
+    held, legs = np.zeros((2, sleeves.count, firms))
     costs = _Costs(firms, study.portfolio.cost_bps)
     totals = np.zeros((dates.height, len(_AMOUNTS) + len(_COUNTS)))
     unlabelled = np.zeros(dates.height, dtype=bool)
 
     for date, period in enumerate(dates["period"]):
-        at, turn = slice(starts[date], starts[date + 1]), period // timing.step % timing.sleeves
+        at, turn = slice(starts[date], starts[date + 1]), period // sleeves.step % sleeves.count
         now = {name: _by_firm(firm[at], values[at], firms) for name, values in known.items()}
         decision = rebalance_ranks(
             now["rank"],
@@ -78,7 +78,7 @@ def period_returns(
         held[turn], legs[turn] = decision.weights, decision.legs
 
         earning, earned = held[turn : turn + 1], now["label"]
-        if timing.marked and returns is not None:
+        if sleeves.marked and returns is not None:
             first, stop = (returns["period"].search_sorted(period + k, "left") for k in (1, 2))
             following = returns[first:stop]
             earning = held
@@ -91,7 +91,7 @@ def period_returns(
         for sleeve in earning:
             drift(sleeve, earned)
 
-    totals[:, : len(_AMOUNTS)] /= timing.sleeves
+    totals[:, : len(_AMOUNTS)] /= sleeves.count
     totals[unlabelled, :2] = np.nan
     if study.panel.entity is None:
         totals[:, 2:4] = np.nan

@@ -6,8 +6,10 @@ from typing import Any
 import polars as pl
 
 from panelgrove.numerics.holm import holm
+from panelgrove.panel.ranking import date_starts
 from panelgrove.portfolio.performance import by_cost, by_year, overall
-from panelgrove.portfolio.sleeves import Timing, period_returns
+from panelgrove.portfolio.sleeves import Sleeves, period_returns
+from panelgrove.portfolio.small_firms import large_firms
 from panelgrove.study import Study
 
 _WITHOUT_SMALL = ("annual_gross", "annual_net", "sharpe_gross", "sharpe_net", "t", "p_value")
@@ -47,7 +49,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
 def portfolio_tables(
     models: Iterable[tuple[str, pl.DataFrame]], returns: pl.DataFrame | None, study: Study
 ) -> dict[str, pl.DataFrame]:
-    """The tables of `SCHEMAS`.
+    """`portfolio_scores`, `portfolio_returns`, `portfolio_years` and `portfolio_costs`.
 
     Args:
         models: Each model's name and rows: timestamp, symbol, period, known_time (of the label),
@@ -71,23 +73,23 @@ def _one_model(
 ) -> dict[str, list[dict[str, Any]]]:
     scored = pl.col("period").filter(pl.col("score").is_not_nan())
     rows = rows.filter(pl.col("period").is_between(scored.min(), scored.max()))
-    timing = Timing.of(rows["period"], study, has_returns=returns is not None)
-    rows, returns = _numbered(rows, returns if timing.marked else None, study)
-    series = period_returns(rows, returns, timing, study)
-    scores = overall(series, timing, study)
+    sleeves = Sleeves.of(rows["period"], study, has_returns=returns is not None)
+    rows, returns = _numbered(rows, returns if sleeves.marked else None, study)
+    series = period_returns(rows, returns, sleeves, study)
+    scores = overall(series, sleeves, study)
     if study.panel.size is not None:
-        size = pl.col("size").fill_nan(None)
-        large = ((size.rank() - 1) / size.count()).over("period") >= study.triage.small_firms
+        starts = date_starts(rows["period"].to_numpy())
+        large = pl.Series(large_firms(rows["size"], starts, study.triage.small_firms))
         rows = rows.with_columns(pl.when(large).then("score"))
-        without = overall(period_returns(rows, returns, timing, study), timing, study)
+        without = overall(period_returns(rows, returns, sleeves, study), sleeves, study)
         scores |= {f"{name}_ex_small": without[name] for name in _WITHOUT_SMALL}
-    notes = [scores["unavailable"], *_limits(timing, study)]
+    notes = [scores["unavailable"], *_limits(sleeves, study)]
     scores["unavailable"] = " ".join(str(note) for note in notes if note) or None
     return {
         "portfolio_scores": [scores],
         "portfolio_returns": series.to_dicts(),
         "portfolio_years": by_year(series),
-        "portfolio_costs": by_cost(series, timing, study),
+        "portfolio_costs": by_cost(series, sleeves, study),
     }
 
 
@@ -112,12 +114,12 @@ def _numbered(
     return rows.sort("period"), returns
 
 
-def _limits(timing: Timing, study: Study) -> list[str]:
+def _limits(sleeves: Sleeves, study: Study) -> list[str]:
     limits = {
         "Turnover, costs and net returns follow firms through time, which needs `panel.entity`. "
         "The test and the drawdown are those of the gross return.": study.panel.entity is None,
         "The result without small firms needs `panel.size`.": study.panel.size is None,
         "This label gives no single-period returns, so each sleeve's return is booked when it "
-        "ends. The Sharpe ratio and the drawdown are those of one sleeve.": timing.overlap > 1,
+        "ends. The Sharpe ratio and the drawdown are those of one sleeve.": sleeves.overlap > 1,
     }
     return [limit for limit, applies in limits.items() if applies]

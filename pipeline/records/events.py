@@ -15,7 +15,7 @@ LOCK_SECONDS = 30
 
 
 class Event(BaseModel, frozen=True):
-    """The fields after `data_digest` are unset in lines of format 1."""
+    """One line of the record. The fields after `data_digest` are unset in lines of format 1."""
 
     format: int = 2
     kind: Literal["run", "opened", "seal_moved", "seal_advanced"]
@@ -52,7 +52,7 @@ class Event(BaseModel, frozen=True):
 
 
 def lock(path: Path) -> SoftFileLock:
-    """Its file is there only while a line is written. One that a killed run left is reclaimed."""
+    """The record's lock, whose file exists only during a write. A killed run's is reclaimed."""
     return SoftFileLock(path.with_name(f".{path.name}.writing"), timeout=LOCK_SECONDS)
 
 
@@ -71,6 +71,6 @@ def read_events(path: Path) -> list[Event]:
 
 
 def append(path: Path, event: Event) -> None:
-    """The file is replaced whole, so that neither a kill nor a full disk can leave half a line."""
+    """Add a line. The file is replaced whole, so a kill or a full disk cannot leave half of one."""
     lines = path.read_bytes().splitlines() if path.exists() else []
     write_durably(path, b"\n".join([*lines, event.model_dump_json().encode(), b""]))

@@ -35,7 +35,7 @@ def _as_text(value: object) -> str:
 
 
 class FinishedStudy:
-    """Only what the folder's manifest lists is read."""
+    """A results folder, opened for reading. Only what the folder's manifest lists is read."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()

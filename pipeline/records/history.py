@@ -10,12 +10,17 @@ from panelgrove.cache.entry import parquet_bytes
 from panelgrove.errors import InputError
 
 
+def history_folder(results: Path, study_name: str) -> Path:
+    """A study's history goes by the study file's name, as the holdout record does."""
+    return results / "history" / study_name
+
+
 class History:
-    """It goes by the study file's name, as the holdout record does."""
+    """The ledgers that a study has published, and the scores of each opening of its holdout."""
 
     def __init__(self, results: Path, study_name: str) -> None:
-        self.ledgers = results / "history" / study_name / "ledgers"
-        self.openings = results / "history" / study_name / "holdout"
+        self.ledgers = history_folder(results, study_name) / "ledgers"
+        self.openings = history_folder(results, study_name) / "holdout"
 
     def add_ledger(self, ledger: pl.DataFrame, digest: str) -> None:
         """Files are named NUMBER-DIGEST.parquet, and a ledger equal to the last is not repeated."""
@@ -47,7 +52,7 @@ class History:
 
 
 def read_kept(path: Path) -> pl.DataFrame:
-    """Unlike the store's files, these cannot be computed again."""
+    """Read a file of the history. Unlike the store's files, it cannot be computed again."""
     try:
         return pl.read_parquet(path, glob=False)
     except (OSError, pl.exceptions.PolarsError) as error:

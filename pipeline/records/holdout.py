@@ -19,8 +19,9 @@ _SHOWN = {"kind", "time", "reason", "seal", "settings_digest", "data_digest"}
 
 
 class HoldoutRecord:
-    """`spare` takes the lines of ordinary runs while the study's own folder is read-only.
+    """One study's holdout record.
 
+    `spare` takes the lines of ordinary runs while the study's own folder is read-only.
     Each method takes an event that describes the study as it is now.
     """
 

@@ -11,7 +11,7 @@ from panelgrove.cache.durable import write_durably
 from panelgrove.cache.entry import parquet_bytes
 from panelgrove.cache.location import Location
 from panelgrove.errors import InputError
-from panelgrove.records.history import read_kept
+from panelgrove.records.history import history_folder, read_kept
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings
 
@@ -25,14 +25,14 @@ def now() -> datetime:
 
 
 class ScoreHistory:
-    """It goes by the study file's name, as the holdout record does."""
+    """A study's stored scores, in a folder with a file for each period."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     @classmethod
     def at(cls, location: Location) -> Self:
-        return cls(location.folder / "history" / location.study_file.stem / "scores")
+        return cls(history_folder(location.folder, location.study_file.stem) / "scores")
 
     def files(self) -> dict[date, Path]:
         """Each stored period's file, oldest first."""

@@ -10,6 +10,7 @@ import polars as pl
 from panelgrove.cache.durable import write_durably
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.sources import results_digest
+from panelgrove.records.history import history_folder
 from panelgrove.study.live import without_live
 
 FORMAT = 1
@@ -54,4 +55,6 @@ def _current(runner: Runner) -> Columns | None:
 
 def _file(runner: Runner) -> Path:
     location, digest = runner.location, results_digest(without_live(runner.study))
-    return location.folder / "history" / location.study_file.stem / "validation" / f"{digest}.json"
+    return (
+        history_folder(location.folder, location.study_file.stem) / "validation" / f"{digest}.json"
+    )

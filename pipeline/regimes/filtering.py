@@ -12,6 +12,8 @@ from numba import njit
 
 @dataclass(frozen=True)
 class HmmParameters:
+    """A hidden Markov model's probabilities, and each state's normal distribution."""
+
     start: np.ndarray
     transitions: np.ndarray
     """Row j holds the chances of moving from state j."""

@@ -139,7 +139,7 @@ def _cosine(ic: np.ndarray, volatile: np.ndarray, calm: np.ndarray) -> tuple[flo
 
 
 def _welch(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
-    """Written out, since scipy's warns of lost precision when one sample is constant."""
+    """Welch's t and its p-value. scipy's warns of lost precision when one sample is constant."""
     a, b = (sample.var(ddof=1) / len(sample) for sample in (first, second))
     t = float((first.mean() - second.mean()) / np.sqrt(a + b))
     return t, two_sided(t, (a + b) ** 2 / (a**2 / (len(first) - 1) + b**2 / (len(second) - 1)))

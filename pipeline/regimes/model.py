@@ -115,8 +115,7 @@ class RegimeModel:
         Args:
             days: The columns that were fitted, in the same order and units.
         """
-        if not hasattr(self, "center_"):
-            raise InputError("This RegimeModel is not fitted. Call fit first.")
+        self._check_fitted()
         values = _as_days(days)
         if values.shape[1] != len(self.center_):
             raise InputError(
@@ -150,6 +149,7 @@ class RegimeModel:
         """The same model in hmmlearn, in the input's units. Its `predict_proba` looks ahead."""
         from hmmlearn.hmm import GaussianHMM
 
+        self._check_fitted()
         model = GaussianHMM(self.n_states, covariance_type="full", init_params="")
         model.n_features = len(self.center_)
         model.startprob_, model.transmat_ = self.parameters_.start, self.parameters_.transitions
@@ -158,6 +158,7 @@ class RegimeModel:
 
     def to_json(self) -> str:
         """The arguments and the fitted state, as text that `from_json` loads."""
+        self._check_fitted()
         saved = {
             "format_version": FORMAT_VERSION,
             "arguments": self._arguments(),
@@ -190,6 +191,10 @@ class RegimeModel:
 
     def _arguments(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "center_"):
+            raise InputError("This RegimeModel is not fitted. Call fit first.")
 
     def _check_training_days(self, known: np.ndarray) -> None:
         needed = _DAYS_PER_STATE * self.n_states * known.shape[1]

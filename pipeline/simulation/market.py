@@ -38,6 +38,8 @@ PLANTED = (
 
 @dataclass(frozen=True)
 class SimulatedMarket:
+    """A simulated panel, with its market index and the index's true states."""
+
     panel: pl.DataFrame
     """timestamp, symbol, sector, the features (market_cap first) and next_return."""
     features: list[str]
@@ -47,7 +49,13 @@ class SimulatedMarket:
     """timestamp and volatile: the true state of each day, which no study reads."""
 
     def write(self, folder: Path, *, folds: int = 5, train: int = 96) -> Path:
-        """Save the data with a study that seals the last year, and return the study file."""
+        """Save the data with a study that seals the last year, and return the study file.
+
+        Args:
+            folder: Where `panel.parquet`, `market.parquet` and `study.yaml` are written.
+            folds: The study's `folds.count`. Each validates on 12 months.
+            train: The study's `folds.train`, in months.
+        """
         folder.mkdir(parents=True, exist_ok=True)
         self.panel.write_parquet(folder / "panel.parquet")
         self.market.write_parquet(folder / "market.parquet")
@@ -64,6 +72,13 @@ def simulate_market(
     Returns are skewed and fat-tailed. Their volatility differs by firm and over time, firms differ
     lastingly in their mean, sectors move together, and firms enter and fail. The useless features
     change slowly. With `planted` false no feature predicts, so every discovery is a false one.
+
+    Args:
+        firms: The number of firms in each month. One that leaves is replaced.
+        months: The number of months. The last is December 2023.
+        seed: The seed of every random draw.
+        planted: Whether the named features have the effects that `PLANTED` lists.
+        noise: The number of features, named `noise_01` and so on, that predict nothing.
     """
     rng = np.random.default_rng(seed)
     days = _index(rng, months)

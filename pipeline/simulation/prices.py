@@ -11,6 +11,11 @@ def simulate_prices(firms: int = 100, days: int = 2_600, seed: int = 0) -> pl.Da
 
     The columns are timestamp, symbol, close and volume. Signals of recent returns therefore predict
     with a negative IC, and volume tells nothing.
+
+    Args:
+        firms: The number of firms, all of which trade on every day.
+        days: The number of weekdays, from 2 January 2012.
+        seed: The seed of every random draw.
     """
     rng = np.random.default_rng(seed)
     dates = np.busday_offset(FIRST_DAY, np.arange(days))

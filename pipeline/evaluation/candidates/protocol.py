@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.alphas import factor_models
-from panelgrove.evaluation.candidates.sample import Sample, Series
+from panelgrove.evaluation.candidates.sample import Sample, TimeSeries
 from panelgrove.evaluation.candidates.sorts import double_sort, other_sorts, weightings
 from panelgrove.evaluation.candidates.verdicts import candidate_verdicts, spanning
 from panelgrove.evaluation.correlations import closest_features
@@ -60,7 +60,7 @@ def assay(
 def _tests(
     sample: Sample, feature: str, controls: Sequence[str], sign: int, factors: pl.DataFrame | None
 ) -> Iterator[Row]:
-    def tested(series: Series) -> Row:
+    def tested(series: TimeSeries) -> Row:
         test = sample.test(series)
         return test.mean, test.t, test.p_value, test.n
 
@@ -95,5 +95,5 @@ def _alphas(sample: Sample, feature: str, factors: pl.DataFrame) -> Iterator[Row
 
 def _terms(test: str, case: str, weights: str, names: Sequence[str], fit: Fits) -> Iterator[Row]:
     for at, term in enumerate(["(alpha)", *names]):
-        figures = fit.estimate[0, at], fit.t[0, at], fit.p_value[0, at], fit.periods[0]
-        yield test, case, weights, term, *figures
+        estimate = fit.estimate[0, at], fit.t[0, at], fit.p_value[0, at], fit.periods[0]
+        yield test, case, weights, term, *estimate

@@ -15,7 +15,7 @@ from panelgrove.panel.ranking import RankedPanel, rank_dates
 from panelgrove.study import Study
 
 
-class Series(NamedTuple):
+class TimeSeries(NamedTuple):
     """A statistic by date, and the root of its mean's firm term."""
 
     values: np.ndarray
@@ -30,7 +30,7 @@ class Sample:
         calendar = panel.rows.select("timestamp", "period")[panel.starts[:-1]]
         spaced = spaced_dates(calendar, study.label.horizon)
         self.shares = FirmShares.of(panel, spaced.clear() if study.panel.entity is None else spaced)
-        self._spreads: dict[str, Series] = {}
+        self._spreads: dict[str, TimeSeries] = {}
 
     def ranks(self, feature: str) -> np.ndarray:
         return self.panel.ranks[self.panel.features.index(feature)]
@@ -55,17 +55,19 @@ class Sample:
         limits = groups or settings.groups, min_obs or settings.min_obs
         return sort_spreads(self.panel, ranks, sizes, *limits, shares), shares
 
-    def sort(self, ranks: np.ndarray, groups: int | None = None, weights: str = "equal") -> Series:
+    def sort(
+        self, ranks: np.ndarray, groups: int | None = None, weights: str = "equal"
+    ) -> TimeSeries:
         spreads, shares = self.sorts(ranks[None], groups, weights)
-        return Series(spreads[:, 0], shares.firm_se()[0])
+        return TimeSeries(spreads[:, 0], shares.firm_se()[0])
 
-    def spread(self, feature: str) -> Series:
+    def spread(self, feature: str) -> TimeSeries:
         """The feature's equal-weighted spread, as in `spread_timeseries`."""
         if feature not in self._spreads:
             self._spreads[feature] = self.sort(self.ranks(feature))
         return self._spreads[feature]
 
-    def slopes(self, feature: str, controls: Sequence[Sequence[str]]) -> list[Series]:
+    def slopes(self, feature: str, controls: Sequence[Sequence[str]]) -> list[TimeSeries]:
         """The feature's Fama-MacBeth slope beside each set of controls."""
         names = list(dict.fromkeys([feature, *(name for one in controls for name in one)]))
         panel = self.panel
@@ -74,7 +76,7 @@ class Sample:
         regressions = [[0, *map(names.index, one)] for one in controls]
         shares = self.shares.blank(len(controls))
         slopes = fama_macbeth_slopes(narrow, regressions, self.study.triage.min_obs, shares)
-        return list(map(Series, slopes.T, shares.firm_se()))
+        return list(map(TimeSeries, slopes.T, shares.firm_se()))
 
-    def test(self, series: Series) -> MeanTest:
+    def test(self, series: TimeSeries) -> MeanTest:
         return firm_mean_test(series.values, self.study.label.horizon, series.firm_se)

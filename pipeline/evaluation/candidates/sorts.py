@@ -6,19 +6,20 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
-from panelgrove.evaluation.candidates.sample import Sample, Series
+from panelgrove.evaluation.candidates.sample import Sample, TimeSeries
 from panelgrove.evaluation.tradability.by_date import earned_dates
 from panelgrove.evaluation.tradability.by_group import group_min_obs
-from panelgrove.evaluation.tradability.sorts import group_numbers, share_below
+from panelgrove.evaluation.tradability.sorts import group_numbers
 from panelgrove.numerics.arithmetic import mean_over_first_axis
 from panelgrove.panel.ranking import rank_dates
-from panelgrove.portfolio.sleeves import Timing, period_returns
+from panelgrove.portfolio.sleeves import Sleeves, period_returns
+from panelgrove.portfolio.small_firms import large_firms
 
 _FINE_GROUPS = 1000
 """So many groups that the ends of a sort on three values are its lowest and highest value."""
 
 
-def other_sorts(sample: Sample, feature: str, sign: float) -> Iterator[tuple[str, str, Series]]:
+def other_sorts(sample: Sample, feature: str, sign: float) -> Iterator[tuple[str, str, TimeSeries]]:
     """Each sort's description, its weights and its spread. Costs follow the trade in `sign`."""
     study, ranks = sample.study, sample.ranks(feature)
     usual = study.triage.groups
@@ -26,13 +27,15 @@ def other_sorts(sample: Sample, feature: str, sign: float) -> Iterator[tuple[str
     if (subset := study.triage.breakpoints) is not None:
         sorts[f"breakpoints from {subset}"] = _by_subset(sample, ranks, subset), _FINE_GROUPS
     if study.panel.size is not None:
-        large = share_below(sample.size_ranks, sample.panel.starts) >= study.triage.small_firms
+        large = large_firms(
+            sample.panel.rows["size"], sample.panel.starts, study.triage.small_firms
+        )
         sorts["without small firms"] = sample.ranked(np.where(large, ranks, np.nan)), usual
     for weights in weightings(sample):
         found = {case: sample.sort(*sort, weights) for case, sort in sorts.items()}
         if study.panel.entity is not None:
             gross, paid = found[f"{usual} groups"], _costs(sample, sign * ranks, weights)
-            found["net of costs"] = Series(gross.values - sign * paid, gross.firm_se)
+            found["net of costs"] = TimeSeries(gross.values - sign * paid, gross.firm_se)
         yield from ((case, weights, series) for case, series in found.items())
 
 
@@ -40,15 +43,15 @@ def weightings(sample: Sample) -> list[str]:
     return ["equal"] if sample.study.panel.size is None else ["equal", "value"]
 
 
-def double_sort(sample: Sample, feature: str, by: np.ndarray) -> Iterator[tuple[str, Series]]:
+def double_sort(sample: Sample, feature: str, by: np.ndarray) -> Iterator[tuple[str, TimeSeries]]:
     """The spread within each group of the ranks `by`, and then the average over those groups."""
     starts, groups = sample.panel.starts, sample.study.triage.groups
     group, ranks = group_numbers(by, starts, groups), sample.ranks(feature)
     within = rank_dates([np.where(group == g + 1, ranks, np.nan) for g in range(groups)], starts)
     spreads, shares = sample.sorts(within, min_obs=group_min_obs(sample.study))
-    for number, series in enumerate(map(Series, spreads.T, shares.firm_se()), start=1):
+    for number, series in enumerate(map(TimeSeries, spreads.T, shares.firm_se()), start=1):
         yield str(number), series
-    yield "average", Series(mean_over_first_axis(spreads.T), shares.firm_se_of_average())
+    yield "average", TimeSeries(mean_over_first_axis(spreads.T), shares.firm_se_of_average())
 
 
 def _by_subset(sample: Sample, ranks: np.ndarray, subset: str) -> np.ndarray:
@@ -95,6 +98,6 @@ def _costs(sample: Sample, score: np.ndarray, weights: str) -> np.ndarray:
         score=pl.Series(score),
         earned=earned_dates(panel, study).gather(date),
     )
-    timing = Timing.of(rows["period"], study, has_returns=False)
-    paid = period_returns(rows, None, timing, study.model_copy(update={"portfolio": rules}))
-    return paid["cost"].to_numpy() * timing.sleeves
+    sleeves = Sleeves.of(rows["period"], study, has_returns=False)
+    paid = period_returns(rows, None, sleeves, study.model_copy(update={"portfolio": rules}))
+    return paid["cost"].to_numpy() * sleeves.count

@@ -71,9 +71,11 @@ def _in_words(row: Mapping[str, Any], level: float) -> str:
             f"{name} is not shown to add to {controls}. It cannot be tested: they reproduce it "
             "exactly, or too few periods have enough firms."
         )
-    figures = " and ".join(f"its {what} has t = {row[f'{t}_t']:+.2f}" for t, what in _TESTS.items())
+    evidence = " and ".join(
+        f"its {what} has t = {row[f'{t}_t']:+.2f}" for t, what in _TESTS.items()
+    )
     if row["adds"]:
-        return f"{name} adds to {controls}. Beside them, {figures}, both with the sign of its IC."
+        return f"{name} adds to {controls}. Beside them, {evidence}, both with the sign of its IC."
     weak = [what for test, what in _TESTS.items() if row[f"{test}_p"] > level]
     if weak:
         reason = f"{'Both' if len(weak) > 1 else f'The {weak[0]}'} could be chance."
@@ -81,4 +83,4 @@ def _in_words(row: Mapping[str, Any], level: float) -> str:
         reason = f"Both would need the sign of its IC, which is {row['ic_mean']:+.3f}."
     else:
         reason = f"Among this many candidates that could be chance (p = {row['fdr_p']:.3f})."
-    return f"{name} is not shown to add to {controls}. Beside them, {figures}. {reason}"
+    return f"{name} is not shown to add to {controls}. Beside them, {evidence}. {reason}"

@@ -10,7 +10,7 @@ from scipy.spatial.distance import squareform
 from panelgrove.study.triage import TriageSettings
 
 _FEWEST_DATES = 20
-_MOST_NOISE = 1.5
+_MAX_ERROR_VARIANCE = 1.5
 """Pure noise gives errors a variance of 1. Features that differ in earnest give far more."""
 
 
@@ -21,23 +21,28 @@ def cluster_columns(
     settings: TriageSettings,
     ic: np.ndarray,
     pairs: np.ndarray,
-    newcomers: np.ndarray,
+    is_candidate: np.ndarray,
 ) -> dict[str, list]:
     """The ledger's `cluster` and `cluster_representative`.
 
     Stopped features are in no cluster, or a leak would represent every feature like it. Neither
-    one of the `newcomers` nor a noisy copy takes the place of a feature that it resembles. `ic` and
+    a study's candidate nor a noisy copy takes the place of a feature that it resembles. `ic` and
     its `pairs` are (dates, features).
     """
+    correlation = np.nan_to_num(correlation)  # A pair that was never seen together is far apart.
     kept = np.flatnonzero([decision != "STOP" for decision in decisions])
     found = _cluster(correlation[np.ix_(kept, kept)], settings.cluster_distance, settings.linkage)
     strongest_first = np.lexsort(
-        (stability["fold_iqr"][kept], -np.abs(stability["median_fold_ic"][kept]), newcomers[kept])
+        (
+            stability["fold_iqr"][kept],
+            -np.abs(stability["median_fold_ic"][kept]),
+            is_candidate[kept],
+        )
     )
     representatives = set()
     for cluster in np.unique(found):
         members = kept[strongest_first[found[strongest_first] == cluster]].tolist()
-        members = [m for m in members if newcomers[m] == newcomers[members[0]]]
+        members = [m for m in members if is_candidate[m] == is_candidate[members[0]]]
         originals = (
             one
             for one in members
@@ -65,7 +70,9 @@ def _is_noisy_copy(
         return False
     ic, original = ic[both], original[both]
     errors = (ic - correlation * original) * np.sqrt(pairs[both] / (1 - correlation**2))
-    unexplained = np.mean(errors**2) > _MOST_NOISE or abs(errors.sum()) > 3 * len(errors) ** 0.5
+    unexplained = (
+        np.mean(errors**2) > _MAX_ERROR_VARIANCE or abs(errors.sum()) > 3 * len(errors) ** 0.5
+    )
     return not unexplained and ic @ ic < original @ original
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ from panelgrove.evaluation.correlations import average_correlations
 from panelgrove.evaluation.firms import stored_covariance
 from panelgrove.evaluation.ledger.clusters import cluster_columns
 from panelgrove.evaluation.ledger.stability import Window, WindowMeans, is_steady, windows_back
-from panelgrove.evaluation.names import matching
+from panelgrove.evaluation.names import family_names, matching
 from panelgrove.evaluation.quantile_returns import average_quantile_returns, monotonicity
 from panelgrove.notes import (
     CONFIRMED,
@@ -90,7 +89,7 @@ def fold_triage(
     training = pl.col("timestamp").is_between(fold.train_start, fold.train_end)
     statistics = {name: frame.filter(training) for name, frame in statistics.items()}
     firms = None if firms is None else (block.filter(training) for block in firms)
-    dates = statistics["period_shapes"]["timestamp"].sort().to_list()
+    dates = statistics["period_quantiles"]["timestamp"].sort().to_list()
     windows = windows_back(dates, study.folds.validation)
     ledger = sort_ledger(build_ledger(statistics, windows, study, firms).ledger)
     return ledger.select(pl.lit(fold.fold, pl.Int64).alias("fold"), pl.all())
@@ -138,16 +137,16 @@ def build_ledger(
     decisions = [DECISIONS[note] for note in notes]
 
     quantile_returns = average_quantile_returns(
-        statistics["period_shapes"], features, scored, settings.groups
+        statistics["period_quantiles"], features, scored, settings.groups
     )
     monotonicities = monotonicity(quantile_returns)
     correlation = average_correlations(statistics["period_correlations"], len(features))
-    newcomers = np.isin(features, matching(candidates, features, "candidates"))
+    is_candidate = np.isin(features, matching(candidates, features, "candidates"))
     deviation = np.array([test.naive_se * test.n**0.5 for test in tests])
     counted = np.where(scored, n_periods, 0)
     columns = {
         "feature": features,
-        "family": [family_of(feature, study.families) for feature in features],
+        "family": family_names(features, study.families),
         "coverage": coverage,
         "n_periods": n_periods,
         "ic_mean": ic_mean,
@@ -157,12 +156,12 @@ def build_ledger(
         **stability,
         "monotonicity": [monotonicities.get(feature) for feature in features],
         **cluster_columns(
-            correlation, decisions, stability, settings, ic, series["n_obs"], newcomers
+            correlation, decisions, stability, settings, ic, series["n_obs"], is_candidate
         ),
         "decision": decisions,
         "note": notes,
         "confirmed": [note == CONFIRMED for note in notes],
-        "ranks_only": _ranks_only(statistics["period_shapes"], ic_mean, decisions, horizon),
+        "ranks_only": _ranks_only(statistics["period_quantiles"], ic_mean, decisions, horizon),
         "hac_lags": [test.lags or None for test in tests],
         "ic_ir": ic_mean / deviation,
         "hit_rate": ratio(np.count_nonzero(ic * ic_mean > 0, axis=0), counted),
@@ -184,11 +183,11 @@ def build_ledger(
 
 
 def _ranks_only(
-    period_shapes: pl.DataFrame, ic_mean: np.ndarray, decisions: list[str], horizon: int
+    period_quantiles: pl.DataFrame, ic_mean: np.ndarray, decisions: list[str], horizon: int
 ) -> list[bool]:
     """Whether a feature proceeds without a spread that agrees with its IC, by a one-sided test."""
-    packed = b"".join(period_shapes.sort("timestamp")["spreads"])
-    spreads = np.frombuffer(packed).reshape(period_shapes.height, len(decisions))
+    packed = b"".join(period_quantiles.sort("timestamp")["spreads"])
+    spreads = np.frombuffer(packed).reshape(period_quantiles.height, len(decisions))
 
     def agrees(feature: int) -> bool:
         test = mean_test(spreads[:, feature], horizon=horizon)
@@ -201,11 +200,3 @@ def sort_ledger(ledger: pl.DataFrame) -> pl.DataFrame:
     """Sort by the strength of the decision, then by the size of the IC."""
     route = pl.col("note").cast(pl.Enum(list(DECISIONS)))
     return ledger.sort(route, -pl.col("ic_mean").abs(), "feature", nulls_last=True)
-
-
-def family_of(feature: str, families: Mapping[str, Sequence[str]]) -> str:
-    """The first family that lists the feature, by name or by a glob."""
-    for family, globs in families.items():
-        if any(feature == glob or fnmatchcase(feature, glob) for glob in globs):
-            return family
-    return "other"

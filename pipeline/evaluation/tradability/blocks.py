@@ -33,6 +33,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class Measured:
+    """One block's per-date statistics, its firms' shares of them, and its ICs by group."""
+
     statistics: pl.DataFrame
     shares: dict[str, FirmShares]
     groups: list[pl.DataFrame]
@@ -45,7 +47,7 @@ def measure_block(
     plan: Plan,
     study: Study,
 ) -> Measured:
-    """The first three arguments are those of `trading_statistics`."""
+    """Measure one block. The first three arguments are those of `trading_statistics`."""
     shares = empty_shares(panel, plan.spaced, study)
     statistics = trading_statistics(
         panel, previous, returns, plan.ledger, study, plan.controls, shares

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.arrays import long_frame
-from panelgrove.evaluation.tradability.controls import neutral_ic
 from panelgrove.evaluation.tradability.fama_macbeth import fama_macbeth_slopes
-from panelgrove.evaluation.tradability.large_firms import large_firms, without_small_firms
+from panelgrove.evaluation.tradability.large_firms import without_small_firms
 from panelgrove.evaluation.tradability.legs import CrossSection, leg_returns_and_turnover
+from panelgrove.evaluation.tradability.neutral import ics_net_of_size_and_sector
 from panelgrove.evaluation.tradability.shares import FirmShares
 from panelgrove.evaluation.tradability.sorts import sort_spreads
 from panelgrove.numerics.parallel import thread_map
@@ -73,7 +73,7 @@ def trading_statistics(
         ),
         **_leg_statistics(holdings, earlier, study),
         **_legs_without_small_firms(holdings, earlier, study),
-        **_net_of_size_and_sector(panel, study),
+        **ics_net_of_size_and_sector(panel, study),
         **_decay(holdings, returns, firms, study),
     }
     dates = panel.rows["timestamp"].gather(panel.starts[:-1])
@@ -188,35 +188,6 @@ def _legs_without_small_firms(
 
     legs = _leg_statistics(large(now), large(previous) if previous else None, study)
     return {name + EX_SMALL: values for name, values in legs.items()}
-
-
-def _net_of_size_and_sector(panel: RankedPanel, study: Study) -> dict[str, np.ndarray]:
-    settings, starts, rows = study.triage, panel.starts, panel.rows
-    has_size, has_sectors = study.panel.size is not None, study.panel.group is not None
-    if not (has_size or has_sectors):
-        return {}
-    target_ranks = rank_dates([rows["target"]], starts)[0]
-    size_ranks = rank_dates([rows["size"]], starts)[0] if has_size else np.zeros(rows.height)
-    sectors = np.zeros(rows.height, dtype=np.int64)
-    if has_sectors:
-        sectors = _codes(rows["group"], pl.Enum(rows["group"].drop_nulls().unique().sort())) + 1
-    neutral = np.full((len(starts) - 1, len(panel.features)), np.nan)
-
-    def regress(chunk: tuple[int, int]) -> None:
-        for date in range(*chunk):
-            at = slice(starts[date], starts[date + 1])
-            neutral[date] = neutral_ic(
-                panel.ranks[:, at], target_ranks[at], size_ranks[at], sectors[at], settings.min_obs
-            )
-
-    thread_map(regress, date_chunks(starts))
-    columns = {"ic_neutral": neutral}
-    if has_size:
-        large = large_firms(panel, settings.small_firms)
-        large_ranks = np.where(large, target_ranks, np.nan)[None]
-        ic, _ = spearman_by_date(panel.ranks, large_ranks, starts, settings.min_obs)
-        columns["ic_ex_small"] = ic
-    return columns
 
 
 def _decay(

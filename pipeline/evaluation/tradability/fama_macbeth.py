@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from panelgrove.evaluation.tradability.controls import EXPLAINED
+from panelgrove.evaluation.tradability.neutral import EXPLAINED
 from panelgrove.evaluation.tradability.shares import FirmShares
 from panelgrove.evaluation.tradability.sorts import add_shares
 from panelgrove.numerics.arithmetic import ratio
@@ -26,10 +26,10 @@ def fama_macbeth_slopes(
     """
     features, widths = len(panel.features), np.array([len(one) for one in regressions])
     # The row after the features' is zero and pads short regressions. The label follows it.
-    design = np.full((len(regressions), widths.max() + 1), features)
-    for row, positions in zip(design, regressions, strict=True):
+    columns = np.full((len(regressions), widths.max() + 1), features)
+    for row, positions in zip(columns, regressions, strict=True):
         row[: len(positions)], row[-1] = positions, features + 1
-    a, b = design[:, :, None], design[:, None, :]
+    a, b = columns[:, :, None], columns[:, None, :]
     keys = np.minimum(a, b) * (features + 2) + np.maximum(a, b)
     distinct, place = np.unique(keys, return_inverse=True)
     pairs, place = np.divmod(distinct, features + 2), place.reshape(keys.shape)
@@ -46,7 +46,7 @@ def fama_macbeth_slopes(
         ridge = 1e-12 * np.maximum(among, 1) * np.eye(among.shape[1])
         loadings = np.linalg.solve(among + ridge, outer)
         x_left, xy_left = gram[:, 0, [0, -1]].T - np.einsum("rc,rck->kr", outer[..., 0], loadings)
-        own = design[:, 0]
+        own = columns[:, 0]
         valid = (labelled[own] >= min_obs) & (labelled[-1] >= widths + 3)
         valid &= x_left > EXPLAINED * gram[:, 0, 0]
         scale = ratio(counts[own], np.where(valid, x_left, 0))
@@ -54,7 +54,7 @@ def fama_macbeth_slopes(
         if shares is not None and shares.counted[date]:
             firm = read_only(shares.firm[start:stop], np.uint32)
             sums = shares.totals, shares.squares, shares.dates
-            _add_errors(x, design, loadings, slopes[date] / counts[own].clip(1), scale, firm, sums)
+            _add_errors(x, columns, loadings, slopes[date] / counts[own].clip(1), scale, firm, sums)
     return slopes
 
 
@@ -101,7 +101,7 @@ def _products(x: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarra
 @njit(cache=True, nogil=True, fastmath={"contract"})
 def _add_errors(
     x: np.ndarray,
-    design: np.ndarray,
+    columns: np.ndarray,
     loadings: np.ndarray,
     slopes: np.ndarray,
     scale: np.ndarray,
@@ -111,14 +111,14 @@ def _add_errors(
     """A row's share of a slope's error is what is left of its feature, times its residual."""
     totals, squares, dates = sums
     left, error = np.empty(x.shape[1]), np.empty(x.shape[1])
-    for one in range(len(design)):
+    for one in range(len(columns)):
         if np.isnan(scale[one]):
             continue
-        feature, label = x[design[one, 0]], x[-1]
+        feature, label = x[columns[one, 0]], x[-1]
         for row in range(len(left)):
             left[row], error[row] = feature[row], label[row]
         for place in range(loadings.shape[1]):
-            control, (a, b) = x[design[one, place + 1]], loadings[one, place]
+            control, (a, b) = x[columns[one, place + 1]], loadings[one, place]
             for row in range(len(left)):
                 left[row] -= a * control[row]
                 error[row] -= b * control[row]

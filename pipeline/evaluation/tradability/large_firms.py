@@ -5,20 +5,14 @@ from dataclasses import replace
 import numpy as np
 from numba import njit
 
-from panelgrove.evaluation.tradability.sorts import share_below
-from panelgrove.panel.ranking import RankedPanel, rank_dates, read_only
+from panelgrove.panel.ranking import RankedPanel, read_only
 from panelgrove.panel.spearman import BUCKET, RANK, fill_buckets, rank_again, work_areas
-
-
-def large_firms(panel: RankedPanel, small_share: float) -> np.ndarray:
-    """Whether each row has a size, and one above its date's smallest `small_share`."""
-    size_ranks = rank_dates([panel.rows["size"]], panel.starts)[0]
-    return share_below(size_ranks, panel.starts) >= small_share
+from panelgrove.portfolio.small_firms import large_firms
 
 
 def without_small_firms(panel: RankedPanel, small_share: float) -> RankedPanel:
     """The same rows, with the large firms ranked among themselves and the others missing."""
-    kept = np.where(large_firms(panel, small_share), 1, np.nan)
+    kept = np.where(large_firms(panel.rows["size"], panel.starts, small_share), 1, np.nan)
     ranks = np.empty(panel.ranks.shape, dtype=np.float32)
     work = work_areas(2, int(np.diff(panel.starts).max(initial=0)))
     given = read_only(panel.ranks, np.float32), read_only(kept, np.float32)

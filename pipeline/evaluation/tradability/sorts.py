@@ -9,18 +9,10 @@ from panelgrove.panel.ranking import RankedPanel, read_only
 from panelgrove.portfolio.positions import fill_legs, leg_edges, leg_sums, scale_legs
 
 
-def _counts(ranks: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    return np.repeat(count_values(ranks[None], starts)[:, 0], np.diff(starts))
-
-
-def share_below(ranks: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The share of its date's ranked firms that stand below each row, or NaN."""
-    return (ranks - 1) / _counts(ranks, starts)
-
-
 def group_numbers(ranks: np.ndarray, starts: np.ndarray, groups: int) -> np.ndarray:
     """Each row's group within its date, from 1 for the lowest, or NaN."""
-    return np.floor((ranks.astype(np.float64) - 1) * groups / _counts(ranks, starts)) + 1
+    counts = np.repeat(count_values(ranks[None], starts)[:, 0], np.diff(starts))
+    return np.floor((ranks.astype(np.float64) - 1) * groups / counts) + 1
 
 
 def sort_spreads(

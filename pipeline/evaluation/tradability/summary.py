@@ -140,7 +140,7 @@ def _unavailable(study: Study, *, has_decay: bool) -> str | None:
         "Decay needs single-period returns, which this label does not give.": (
             panel.entity is not None and not has_decay
         ),
-        "Value weights and the figures without small firms need `panel.size`.": panel.size is None,
+        "Value weights and the results without small firms need `panel.size`.": panel.size is None,
         "The neutral IC needs `panel.size` or `panel.group`.": (
             panel.size is None and panel.group is None
         ),

@@ -129,3 +129,17 @@ def test_a_missing_p_value_does_not_spoil_the_others(method):
     expected = stats.false_discovery_control(p[~np.isnan(p)], method=method)
     np.testing.assert_allclose(adjusted[~np.isnan(p)], expected, rtol=1e-12)
     assert np.isnan(false_discovery([None], method)).all()
+
+
+@pytest.mark.parametrize("confidence", [95, 0, -0.5, np.nan])
+def test_a_confidence_that_is_no_share_is_refused(confidence):
+    values = np.random.default_rng(0).normal(size=40)
+    with pytest.raises(InputError, match="confidence"):
+        mean_test(values).interval(confidence)
+    with pytest.raises(InputError, match="confidence"):
+        bootstrap_interval(values, confidence=confidence)
+
+
+def test_a_bootstrap_without_draws_is_refused():
+    with pytest.raises(InputError, match="draws"):
+        bootstrap_interval(np.arange(40.0), draws=0)

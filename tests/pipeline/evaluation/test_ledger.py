@@ -116,7 +116,7 @@ def test_correlations_equal_a_plain_loop():
     ranked = [[ranks(date[name]) for name in FEATURES] for date in dates_of(PANEL)]
     for a, b in combinations(range(len(FEATURES)), 2):
         (values,) = complete([plain_correlation(date[a], date[b]) for date in ranked])
-        close([found[a, b], found[b, a]], values.mean() if len(values) else 0, 1e-7)
+        close([found[a, b], found[b, a]], values.mean() if len(values) else np.nan, 1e-7)
 
 
 def test_a_shared_trend_is_not_redundancy():
@@ -280,3 +280,19 @@ def test_holdout_scores_are_signed_by_the_ledger(result):
     assert 0 < row["worst_fold_ic"] < row["best_fold_ic"]
     assert scores["sparse"]["ic_mean"] is None
     assert "no direction" in scores["sparse"]["reason"]
+
+
+def test_a_correlation_of_exactly_zero_is_not_missing():
+    firm, label = np.arange(40), np.random.default_rng(0).normal(size=(24, 40))
+    flags = {"a": firm % 2, "b": firm // 2 % 2}
+    panel = grid(24, 40, label=label, **{n: np.tile(v, (24, 1)) * 1.0 for n, v in flags.items()})
+    panel = panel.with_columns(blank=pl.lit(None, pl.Float64))
+    found = evaluate(panel, ["a", "b", "blank"], tradable=False).feature_correlations
+    assert found.filter(feature_a="a")["correlation"].to_list() == [1, 0, None]
+
+
+def test_a_familys_glob_ignores_case_as_other_globs_do():
+    families = {"exact": ["copy"], "glob": ["SIG*", "CO*"]}
+    ledger = evaluate(PANEL, ["signal", "copy", "tied"], families=families, tradable=False).ledger
+    found = dict(ledger.select("feature", "family").iter_rows())
+    assert found == {"signal": "glob", "copy": "exact", "tied": "other"}

@@ -249,3 +249,9 @@ def test_an_overlapping_forward_label_has_no_decay():
     result = evaluate(PANEL, horizon=3)
     assert result.ic_decay.is_empty()
     assert "single-period returns" in result.tradability["unavailable"][0]
+
+
+def test_a_sector_code_of_nan_is_no_sector():
+    code = pl.when(pl.col("symbol").rank("dense") % 3 == 0).then(np.nan).otherwise(10.0)
+    result = evaluate(PANEL.with_columns(group=code), ["signal"], group="group")
+    assert result.ic_by_group["group"].to_list() == ["10.0"]

@@ -17,26 +17,26 @@ STORED = Path(__file__).parents[2] / "stored" / "format_1"
 STUDY = load_study(STORED / "study.yaml")
 
 
-def alarmed(watch, live, validation):
+def alarmed(bound, live, validation):
     """Whether any of a year's monthly looks, at the end of `live`, is below its floor."""
-    looks = (watch.floors(live[: len(live) - back], validation) for back in range(12))
+    looks = (bound.floors(live[: len(live) - back], validation) for back in range(12))
     return any(mean < floor for floors in looks for _, mean, floor in floors)
 
 
 @pytest.mark.parametrize("horizon", [1, 3])
 def test_healthy_years_seldom_warn_and_a_reversal_does(horizon):
-    rng, watch = np.random.default_rng(0), performance.Watch(12, horizon, tests=1)
+    rng, bound = np.random.default_rng(0), performance.LowerBound(12, horizon, tests=1)
     shocks = rng.standard_t(6, (400, 96 + horizon - 1)) * 0.04
     series = 0.06 + np.lib.stride_tricks.sliding_window_view(shocks, horizon, axis=1).mean(axis=2)
-    assert np.mean([alarmed(watch, each[60:], each[:60]) for each in series]) <= 0.05
-    assert all(alarmed(watch, -each[60:72], each[:60]) for each in series[:50])
+    assert np.mean([alarmed(bound, each[60:], each[:60]) for each in series]) <= 0.05
+    assert all(alarmed(bound, -each[60:72], each[:60]) for each in series[:50])
 
 
 def test_without_validation_the_record_is_held_against_zero():
     live = np.random.default_rng(0).normal(0.06, 0.02, 12)
-    watch = performance.Watch(12, 1, tests=1)
-    assert not alarmed(watch, live, np.array([]))
-    assert alarmed(watch, -live, np.array([]))
+    bound = performance.LowerBound(12, 1, tests=1)
+    assert not alarmed(bound, live, np.array([]))
+    assert alarmed(bound, -live, np.array([]))
 
 
 @pytest.mark.parametrize(("traded", "held", "warns"), [(1.4, 1, 0), (1.6, 1, 1), (2.0, 0, 0)])

@@ -74,3 +74,13 @@ def test_a_history_and_a_live_model_of_format_1_still_open():
     assert json.loads(definition)["recipe"]["constructed"]["composites"]
     expected = period.filter(model="frontier")["score"]
     np.testing.assert_allclose(score_frame(definition, rows, market)["score"], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("fault", ["starts later", "too short"])
+def test_a_market_that_gives_no_regime_for_the_rows_is_refused(fault):
+    folder = STORED / "live_1"
+    rows, market = (pl.read_parquet(folder / f"{name}.parquet") for name in ("rows", "market"))
+    later = market.with_columns(pl.col("timestamp").dt.offset_by("5200w"))
+    given = later if fault == "starts later" else market.tail(10)
+    with pytest.raises(InputError, match="from the start of training"):
+        score_frame((folder / "frontier.json").read_text(), rows, given)

@@ -223,3 +223,9 @@ def test_misuse_is_explained(days, fitted):
         RegimeModel().filter(days)
     with pytest.raises(InputError, match="fitted on 2 columns"):
         fitted.filter(days[:, 0])
+
+
+@pytest.mark.parametrize("method", ["to_json", "to_hmmlearn"])
+def test_a_model_that_is_not_fitted_cannot_be_saved(method):
+    with pytest.raises(InputError, match="not fitted"):
+        getattr(RegimeModel(), method)()

@@ -1,16 +1,51 @@
-"""What is left of a feature at one date, once other things are held fixed."""
+"""What is left of a feature's IC once size and sector are held fixed, or small firms left out."""
 
 import numpy as np
+import polars as pl
 from numba import njit
 
 from panelgrove.numerics.arithmetic import ratio
-from panelgrove.panel.ranking import read_only
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.ranking import RankedPanel, date_chunks, rank_dates, read_only
+from panelgrove.panel.spearman import spearman_by_date
+from panelgrove.portfolio.small_firms import large_firms
+from panelgrove.study import Study
 
 EXPLAINED = 1e-7
 """A column counts as wholly explained when less than this share of its variance is left."""
 
 
-def neutral_ic(
+def ics_net_of_size_and_sector(panel: RankedPanel, study: Study) -> dict[str, np.ndarray]:
+    """`ic_neutral` and `ic_ex_small` as (dates, features), where the panel has their columns."""
+    settings, starts, rows = study.triage, panel.starts, panel.rows
+    has_size, has_sectors = study.panel.size is not None, study.panel.group is not None
+    if not (has_size or has_sectors):
+        return {}
+    target_ranks = rank_dates([rows["target"]], starts)[0]
+    size_ranks = rank_dates([rows["size"]], starts)[0] if has_size else np.zeros(rows.height)
+    sectors = np.zeros(rows.height, dtype=np.int64)
+    if has_sectors:
+        sectors = rows["group"].cast(pl.String).rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
+    neutral = np.full((len(starts) - 1, len(panel.features)), np.nan)
+
+    def regress(chunk: tuple[int, int]) -> None:
+        for date in range(*chunk):
+            at = slice(starts[date], starts[date + 1])
+            neutral[date] = _neutral_ic(
+                panel.ranks[:, at], target_ranks[at], size_ranks[at], sectors[at], settings.min_obs
+            )
+
+    thread_map(regress, date_chunks(starts))
+    columns = {"ic_neutral": neutral}
+    if has_size:
+        large = large_firms(rows["size"], starts, settings.small_firms)
+        large_ranks = np.where(large, target_ranks, np.nan)[None]
+        ic, _ = spearman_by_date(panel.ranks, large_ranks, starts, settings.min_obs)
+        columns["ic_ex_small"] = ic
+    return columns
+
+
+def _neutral_ic(
     ranks: np.ndarray,
     label_ranks: np.ndarray,
     size_ranks: np.ndarray,
