@@ -56,7 +56,7 @@ def joined_features(settings: Study, build: Build) -> None:
         match = match_rows(decisions, file.rows.select(KEYS), join, periods)
         columns = {c.name: (c, match.figure) for c in file.rows.drop(KEYS)} | columns
         reasons = {"file_row_repeated": file.repeats, **match.counts}
-        names = ", ".join(name.partition(":")[2] for name in file.rows.drop(KEYS).columns)
+        names = ", ".join(file.names.values())
         counts += [(number, names, *count) for count in reasons.items()]
     build.refuse_early(lambda study: require_capacity(keys, len(features), study))
     blocks, start = [], 0

@@ -10,9 +10,8 @@ from panelgrove.cache.capacity import BLOCK_CELLS
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import price_files
+from panelgrove.inputs.roles import KEYS
 from panelgrove.study import Study
-
-KEYS = ["timestamp", "symbol"]
 
 
 @stage(group="inputs", settings=("prices", "panel.frequency"), files=price_files, sealed=True)

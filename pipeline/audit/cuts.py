@@ -18,6 +18,8 @@ _OUTCOME = re.compile(r"label|target.*|val_.*|validation_.*")
 
 @dataclass(frozen=True)
 class Cut:
+    """A day in a fold's validation window, after which the audit replaces the data."""
+
     fold: int
     place: str
     day: date
@@ -29,7 +31,10 @@ class Cut:
 
     @classmethod
     def in_fold(cls, fold: Fold, calendar: pl.DataFrame) -> list["Cut"]:
-        """At the first decision, no validation label is known, so one in training shows."""
+        """The cuts at the window's first decision and in its middle.
+
+        At the first, no validation label is known, so one that reached training shows.
+        """
         window = calendar.filter(pl.col("timestamp").is_between(fold.val_start, fold.val_end))
         places = {(len(window) - 1) // 2: "the middle", 0: "the first decision"}
         cuts = []
@@ -61,6 +66,9 @@ class Cut:
             return (lambda rows: rows.select(settled)) if fitted else None
         if point_in_time:
             return lambda rows: rows.filter(pl.col(time).cast(pl.Date) <= self.day).select(settled)
-        last = self.labelled_to if "timestamp" in columns else self.labelled_decision
-        dated = pl.col("timestamp" if "timestamp" in columns else time).cast(pl.Date)
-        return lambda rows: rows.filter(dated <= last).select(settled)
+        dated, last = (
+            ("timestamp", self.labelled_to)
+            if "timestamp" in columns
+            else (time, self.labelled_decision)
+        )
+        return lambda rows: rows.filter(pl.col(dated).cast(pl.Date) <= last).select(settled)

@@ -3,6 +3,11 @@
 from typing import Any
 
 from panelgrove.study.files import FileSettings
+from panelgrove.study.label import TIMING_LIMITS
+
+UNCHECKED_LABEL = dict.fromkeys(TIMING_LIMITS, 1.0)
+UNCHECKED_PANEL = {"check_size": False}
+"""Redrawn values say nothing of the user's timing or sizes, which the real run has checked."""
 
 _CONVERSIONS: dict[str, dict[str, Any]] = {
     "panel": {"layout": "long", "signed": [], "drop_filler": False},

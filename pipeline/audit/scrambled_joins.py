@@ -8,14 +8,15 @@ import numpy as np
 import polars as pl
 
 from panelgrove.audit.plain import plain_settings
+from panelgrove.audit.scrambled_series import redraw
 from panelgrove.inputs.joined import read_joined
-from panelgrove.inputs.universe import KEYS, condition_names, find
+from panelgrove.inputs.names import find
+from panelgrove.inputs.universe import condition_names
 from panelgrove.panel.as_of import usable_from
+from panelgrove.panel.columns import feature_names
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 from panelgrove.study.join import JoinSettings
-
-_NEWLY_MISSING = 0.1
 
 
 def scramble_joins(
@@ -25,19 +26,19 @@ def scramble_joins(
     copies, conditions = [], condition_names(study)
     for number, join in enumerate(study.panel.join):
         file = read_joined(join, study)
-        rows = file.rows
+        rows, names = file.rows, file.names
         unknown = usable_from(rows["timestamp"], join.lag, periods) > cut
-        names = {column: column.partition(":")[2] for column in rows.drop(KEYS).columns}
         dealt = [column for column, name in names.items() if find(name, conditions)]
         rows = dealt_again(rows, dealt, unknown, rng)
-        for column in (column for column in names if column not in dealt):
-            new = pl.Series(column, rng.lognormal(size=len(rows)))
-            new = new.set(pl.Series(rng.random(len(rows)) < _NEWLY_MISSING), None)
-            rows = rows.with_columns(new.zip_with(unknown, rows[column]))
+        rows = rows.with_columns(
+            redraw(rows[column], unknown, rng.lognormal(size=len(rows)), rng)
+            for column in names
+            if column not in dealt
+        )
         keys = {"timestamp": "joined on date", "symbol": "joined on firm"}
         rows = pl.concat([rows, *[rows.head(1)] * file.repeats]).rename(names | keys)
         rows.write_parquet(path := folder / f"scrambled_join_{number}.parquet")
-        features = [name for column, name in names.items() if column.startswith("feature:")]
+        features = feature_names(names)
         plain = {"path": path, "date": keys["timestamp"], "entity": keys["symbol"]}
         plain |= {"layout": "long", "name": None, "features": features, "exclude": []}
         copies.append(join.model_copy(update=plain_settings("panel.join") | plain))

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelgrove.audit.plain import plain_settings
+from panelgrove.audit.plain import UNCHECKED_LABEL, UNCHECKED_PANEL, plain_settings
 from panelgrove.audit.scrambled_series import scramble_label, scramble_market
 from panelgrove.inputs.files import price_files
-from panelgrove.inputs.series import read_label
+from panelgrove.inputs.label import read_label
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
-from panelgrove.study.label import TIMING_LIMITS, LabelSettings
+from panelgrove.study.label import LabelSettings
 from panelgrove.study.market import MarketSettings
 from panelgrove.study.prices import PriceSettings
 
@@ -31,8 +31,7 @@ def scramble_prices(
     keys = {"path": path, "date": "timestamp", "entity": "symbol"}
     parts = {part: part for part in prices.columns()} | {"signals": prices.signals}
 
-    # Redrawn values say nothing of the user's timing or sizes, which the real run has checked.
-    label = study.label.model_dump() | dict.fromkeys(TIMING_LIMITS, 1.0)
+    label = study.label.model_dump() | UNCHECKED_LABEL
     if study.label.path is not None:
         own = folder / "scrambled_label.parquet"
         periods = Periods(study.panel.frequency)
@@ -41,7 +40,7 @@ def scramble_prices(
         label["unmatched"] = "allow"
     sections: dict[str, Any] = {
         "prices": PriceSettings.model_validate(plain_settings("prices") | keys | parts),
-        "panel": study.panel.model_copy(update={"path": path, "check_size": False}),
+        "panel": study.panel.model_copy(update=UNCHECKED_PANEL | {"path": path}),
         "label": LabelSettings.model_validate(label),
     }
     if prices.builds(study.market):

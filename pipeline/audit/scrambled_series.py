@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.audit.plain import plain_settings
-from panelgrove.inputs.series import read_market
+from panelgrove.inputs.market import read_market
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 from panelgrove.study.label import LabelSettings
@@ -37,6 +37,7 @@ def scramble_label(
     settings: LabelSettings,
     rng: np.random.Generator,
 ) -> pl.DataFrame:
+    """The label's rows, with each value redrawn that is not known by the end of `cut`."""
     ahead = settings.horizon if settings.timing == "forward" else 0
     known_time = pl.Series(periods.last_day(periods.number(label["timestamp"]) + ahead))
     label = label.with_columns(unknown=known_time > cut)
@@ -77,10 +78,8 @@ def scramble_market(
     study: Study, cut: date, folder: Path, rng: np.random.Generator
 ) -> MarketSettings:
     """Write the market's copy into `folder`, and return the section that reads it."""
-    path, market = (
-        folder / "scrambled_market.parquet",
-        _later_days_redrawn(read_market(study), cut, rng),
-    )
+    path = folder / "scrambled_market.parquet"
+    market = _later_days_redrawn(read_market(study), cut, rng)
     market.write_parquet(path)
     columns = {name: name for name in market.columns[1:]}
     return MarketSettings.model_validate(

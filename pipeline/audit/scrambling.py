@@ -8,18 +8,18 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from panelgrove.audit.plain import plain_settings
+from panelgrove.audit.plain import UNCHECKED_LABEL, UNCHECKED_PANEL, plain_settings
 from panelgrove.audit.scrambled_factors import scramble_factors
 from panelgrove.audit.scrambled_joins import dealt_again, scramble_joins
 from panelgrove.audit.scrambled_prices import scramble_prices
 from panelgrove.audit.scrambled_series import redraw, scramble_label, scramble_market
 from panelgrove.inputs.data_file import BATCH_CELLS
+from panelgrove.inputs.label import read_label
+from panelgrove.inputs.names import find
 from panelgrove.inputs.panel_source import open_panel
-from panelgrove.inputs.roles import ROLES, named_roles
-from panelgrove.inputs.series import read_label
+from panelgrove.inputs.roles import KEYS, ROLES, named_roles
 from panelgrove.inputs.universe import (
     condition_names,
-    find,
     further_column,
     further_columns,
     on_keys,
@@ -31,7 +31,7 @@ from panelgrove.panel.columns import feature_column
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 from panelgrove.study.data import YEARS, PanelSettings
-from panelgrove.study.label import TIMING_LIMITS, LabelSettings
+from panelgrove.study.label import LabelSettings
 
 
 def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
@@ -74,9 +74,7 @@ def _scramble_files(
             block = block if further is None else on_keys(block, further)
             block = _scramble_block(block, block["timestamp"].is_in(undecided), dealt, rng)
             if in_panel:
-                block = block.join(
-                    label, on=["timestamp", "symbol"], how="left", maintain_order="left"
-                )
+                block = block.join(label, on=KEYS, how="left", maintain_order="left")
             table = _renamed(block, names).to_arrow()
             writer = writer or pq.ParquetWriter(panel_path, table.schema, use_dictionary=False)
             writer.write_table(table)
@@ -86,13 +84,10 @@ def _scramble_files(
     if not in_panel:
         _renamed(label.rename({"timestamp": "stated"}), names).write_parquet(label_path)
 
-    panel = plain_settings("panel")
+    panel = plain_settings("panel") | UNCHECKED_PANEL
     panel |= {"path": panel_path, "features": source.features, "exclude": []}
-    plain_label = plain_settings("label") | {"column": names["value"]}
+    plain_label = plain_settings("label") | UNCHECKED_LABEL | {"column": names["value"]}
     plain_label |= {"path": None if in_panel else label_path, "date": None, "entity": None}
-    # Redrawn values say nothing of the user's timing or sizes, which the real run has checked.
-    plain_label |= dict.fromkeys(TIMING_LIMITS, 1.0)
-    panel["check_size"] = False
     panel["join"] = scramble_joins(study, periods, cut, folder, rng)
     if "wide" in (study.panel.layout, study.label.layout):
         plain_label["unmatched"] = "allow"

@@ -65,7 +65,7 @@ def _command(work: Callable[Options, None]) -> Callable[Options, None]:
 
 
 def _locate(study: Path, out: Path | None) -> "Location":
-    """A bad study is refused here, before Dagster is loaded or a folder is made."""
+    """The study's place. A bad study is refused here, before Dagster loads or a folder is made."""
     from panelgrove.cache.location import Location
     from panelgrove.cache.sources import all_files
     from panelgrove.study import load_study

@@ -8,6 +8,8 @@ LOG_SECONDS = 10
 
 
 class Status(logging.Handler):
+    """Writes the log to the terminal, above a line of progress that `tick` keeps current."""
+
     def __init__(self) -> None:
         super().__init__()
         self.addFilter(lambda record: not record.name.startswith("panelgrove.trees"))

@@ -85,7 +85,7 @@ def show_results(folder: Path) -> None:
 
 
 def _ledger(tables: TableSource) -> None:
-    """A stopped feature is no discovery, so it comes last however large its t is."""
+    """Print the ledger's top rows. A stopped feature is no discovery, so it comes last."""
     ledger = tables["triage_ledger"].with_columns(
         verdict=pl.Series(list(verdicts(tables).values()))
     )
@@ -99,7 +99,7 @@ def _ledger(tables: TableSource) -> None:
 
 
 def show_table(title: str, frame: pl.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
-    """An opening of the holdout keeps the columns of the version that scored it."""
+    """Print those of `columns` that the frame has, since an old opening may lack some."""
     columns = {name: shown for name, shown in columns.items() if name in frame.columns}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading, form in columns.values():

@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import Any
 
 from panelgrove.inputs.files import input_files
+from panelgrove.inputs.label import read_label
+from panelgrove.inputs.market import read_market
 from panelgrove.inputs.panel_source import PanelSource, open_panel
-from panelgrove.inputs.series import read_label, read_market
 
 __all__ = ["PanelSource", "input_files", "open_panel", "read_label", "read_market"]
 

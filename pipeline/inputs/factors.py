@@ -1,7 +1,6 @@
 """Reading factor returns, from Kenneth French's files as they are downloaded or a plain table."""
 
 import csv
-import io
 import lzma
 import re
 import zipfile
@@ -17,9 +16,10 @@ from panelgrove.errors import InputError, suggestion
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.formats.cells import NumberStyle
 from panelgrove.inputs.formats.dates import read_dates
-from panelgrove.inputs.formats.delimited import decompressed
 from panelgrove.inputs.formats.header import TOP_ROWS
+from panelgrove.inputs.formats.streams import as_text
 from panelgrove.inputs.frames import refuse_infinite
+from panelgrove.inputs.names import find, plain_name
 from panelgrove.panel.periods import period_end
 from panelgrove.study.data import Frequency
 from panelgrove.study.factors import FactorSettings
@@ -52,7 +52,7 @@ def factor_table(
         )
     given = {column.name: column.cast(pl.Float64).fill_nan(None) for column in columns}
     names = [_named(name, list(given), owner, "columns") for name in settings.columns or given]
-    names = [name for name in dict.fromkeys(names) if _plain(name) not in _RISK_FREE]
+    names = [name for name in dict.fromkeys(names) if plain_name(name) not in _RISK_FREE]
     if not names or "timestamp" in names:
         raise InputError(f"{owner} has no factor beside its dates and RF. Check factors.path.")
     for name in names:
@@ -80,18 +80,13 @@ def market_factor(names: Sequence[str], named: str | None, owner: str = "factors
     """Which of the factors is the market, if any."""
     if named is not None:
         return _named(named, names, owner, "market")
-    by_spelling = {_plain(name): name for name in names}
+    by_spelling = {plain_name(name): name for name in names}
     return next((by_spelling[name] for name in _MARKET if name in by_spelling), None)
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
 def _named(name: str, names: Sequence[str], owner: str, key: str) -> str:
-    alike = [other for other in names if other.casefold() == name.strip().casefold()]
-    if name in names or len(alike) == 1:
-        return name if name in names else alike[0]
+    if (found := find(name, names)) is not None:
+        return found
     hint = suggestion(name, names, f"It has {', '.join(names)}.")
     raise InputError(f"{owner} has no factor '{name}' (factors.{key}). {hint}")
 
@@ -147,7 +142,7 @@ def _french_table(settings: FactorSettings) -> list[list[str]] | None:
     if told or not path.is_file() or path.suffix.lower() not in _TEXT:
         return None
     try:
-        with io.TextIOWrapper(decompressed(path), settings.encoding, "replace") as stream:
+        with as_text(path, settings.encoding, "replace") as stream:
             lines = [line.lstrip("\ufeff").rstrip() for line in stream]
     except InputError:
         raise

@@ -1,12 +1,12 @@
 """Which of a panel's columns are its features."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from difflib import get_close_matches
-from fnmatch import fnmatchcase
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.names import matching
 from panelgrove.inputs.roles import named_roles
 from panelgrove.study import Study
 
@@ -16,22 +16,18 @@ _ADJUSTMENT_GLOBS = ("adjfct*", "cfac*", "ajex*", "*cumfac*", "adj_factor", "adj
 _ROW_NUMBERS = ("index", "level_0")
 
 
-def _matching(glob: str, columns: Iterable[str]) -> list[str]:
-    return [column for column in columns if fnmatchcase(column.casefold(), glob.casefold())]
-
-
 def _meant(entry: str, data_file: DataFile) -> list[str]:
     """An entry that is a column's name is taken as that, and otherwise as a glob."""
     name = data_file.find(entry)
-    return _matching(entry, data_file.columns) if name is None else [name]
+    return matching(entry, data_file.columns) if name is None else [name]
 
 
 def named_like_the_future(columns: Sequence[str]) -> list[str]:
-    return sorted({column for glob in _FUTURE_GLOBS for column in _matching(glob, columns)})
+    return sorted({column for glob in _FUTURE_GLOBS for column in matching(glob, columns)})
 
 
 def adjustment_factors(columns: Sequence[str]) -> list[str]:
-    return sorted({column for glob in _ADJUSTMENT_GLOBS for column in _matching(glob, columns)})
+    return sorted({column for glob in _ADJUSTMENT_GLOBS for column in matching(glob, columns)})
 
 
 def choose_features(data_file: DataFile, study: Study) -> list[str]:
@@ -91,9 +87,9 @@ def _usable(data_file: DataFile, columns: list[str], study: Study) -> list[str]:
 
 def _listed(data_file: DataFile, free: list[str], study: Study) -> set[str]:
     named = {entry: data_file.find(entry) for entry in study.panel.features or ()}
-    globbed = {entry: _matching(entry, free) for entry, name in named.items() if name is None}
+    globbed = {entry: matching(entry, free) for entry, name in named.items() if name is None}
     for entry in globbed:
-        if not _matching(entry, data_file.columns):
+        if not matching(entry, data_file.columns):
             data_file.column(entry, "panel.features")
     label = study.label
     own_label = data_file.find(label.column) if label.path in (None, data_file.path) else None

@@ -28,7 +28,7 @@ class MissingFile(InputError):
 
 
 def is_parquet(path: Path) -> bool:
-    """pandas' examples add the codec to the suffix, though it is inside the file."""
+    """Whether the suffix is Parquet's, which pandas' examples follow with the codec."""
     name = path.with_suffix("") if path.suffix.lower() in _CODECS else path
     return name.suffix.lower() in PARQUET_SUFFIXES
 
@@ -73,7 +73,7 @@ def tables_in(path: Path) -> list[Path]:
 
 
 def price_files(study: Study) -> list[Path]:
-    """In a folder of prices, a file that the study reads for another purpose is no ticker's."""
+    """The files of bars. One that the study reads for another purpose is no ticker's."""
     if study.prices is None:
         return []
     path = study.prices.path

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from panelgrove.inputs.roles import KEYS
 from panelgrove.panel.checks import repeated_keys
 from panelgrove.panel.keys import counted
 from panelgrove.study.data import Frequency
@@ -9,7 +10,6 @@ from panelgrove.study.data import Frequency
 REPEATS = "repeating a key with no other values"
 CLOSED = "on weekends and holidays, whose values are empty or carried over"
 
-_KEYS = ["timestamp", "symbol"]
 _FRIDAY, _SATURDAY, _SUNDAY = 5, 6, 7
 MOST_HOLIDAYS = 0.15
 """As a share of weekdays. A file with more idle days than this is sparse, not filled."""
@@ -26,11 +26,11 @@ def surplus(rows: pl.DataFrame) -> pl.Series:
     """Which rows repeat a key and add nothing: their `value` is an earlier row's, or is null."""
     value = pl.col("value")
     copy = ~pl.struct(pl.all()).is_first_distinct()
-    return rows.select(copy | (value.is_null() & (value.count().over(_KEYS) > 0))).to_series()
+    return rows.select(copy | (value.is_null() & (value.count().over(KEYS) > 0))).to_series()
 
 
 def without_repeats(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """Rows that conflict stay, for the check of keys to refuse."""
+    """The rows without their surplus. Those that conflict stay, for the check of keys to refuse."""
     if not (repeated := repeated_keys(rows)).any():
         return rows
     drop = repeated.scatter(repeated.arg_true(), surplus(rows.filter(repeated)))
@@ -48,7 +48,7 @@ def without_days(rows: pl.DataFrame, closed: pl.Series, notes: list[str]) -> pl.
 
 def closed_days(rows: pl.DataFrame, zero_is_idle: bool, holidays: bool = True) -> pl.Series:
     """The days on which no firm has a new `value`, if they fall as weekends and holidays do."""
-    rows = rows.drop_nulls(_KEYS)
+    rows = rows.drop_nulls(KEYS)
     dates = rows["timestamp"].unique().sort().to_frame()
     if len(rows) > _SAMPLED_ABOVE:
         # A day is idle only if it is so in a sample of firms, which settles most files.

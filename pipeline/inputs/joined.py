@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Final
 
@@ -12,7 +11,9 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors, named_like_the_future
 from panelgrove.inputs.files import expand
-from panelgrove.inputs.universe import KEYS, condition_names, find, further_column, typed_column
+from panelgrove.inputs.names import find, matching
+from panelgrove.inputs.roles import KEYS
+from panelgrove.inputs.universe import condition_names, further_column, typed_column
 from panelgrove.inputs.wide import read_wide
 from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.periods import period_end
@@ -26,11 +27,18 @@ _ANY_PRECISION: Final = "annual"
 
 @dataclass(frozen=True)
 class JoinedFile:
+    """One of `panel.join`, as it was read."""
+
     settings: JoinSettings
     rows: pl.DataFrame
     """timestamp (the figure's own date), symbol, the features and the universe's columns."""
     repeats: int
     """The rows that were dropped because another agrees with them in every column read."""
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The user's name for each column of `rows` beside the keys."""
+        return {column: column.partition(":")[2] for column in self.rows.drop(KEYS).columns}
 
 
 def joined_files(study: Study) -> list[Path]:
@@ -105,7 +113,7 @@ def _features(data_file: DataFile, free: list[str], settings: JoinSettings) -> l
     def meant(entries: Sequence[str], setting: str) -> set[str]:
         chosen = set()
         for entry in entries:
-            found = [c for c in free if fnmatchcase(c.casefold(), entry.casefold())]
+            found = matching(entry, free)
             if data_file.find(entry) or not found:
                 found = [data_file.column(entry, f"{SECTION}.{setting}")]
             chosen.update(found)

@@ -8,6 +8,7 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.formats.cells import NumberStyle
+from panelgrove.inputs.roles import KEYS
 from panelgrove.panel.checks import gross_returns, repeated_keys
 from panelgrove.panel.periods import Periods, period_end, spacing
 from panelgrove.study import Study
@@ -16,12 +17,11 @@ from panelgrove.study.data import PERIODS_PER_YEAR
 # CRSP writes the reason for a missing return as a letter or as a number.
 _CRSP_LETTERS = ("A", "B", "C", "D", "E", "P", "S", "T")
 _CRSP_NUMBERS = ("-44", "-55", "-66", "-77", "-88", "-99")
-_KEYS = ["timestamp", "symbol"]
 _LONG_WEEKEND = 4
 
 
 def label_style(data_file: DataFile, study: Study) -> NumberStyle:
-    """In percent, CRSP's numbers could be real returns."""
+    """How the label's cells are read. In percent, CRSP's numeric codes could be real returns."""
     label = study.label
     codes = [*label.missing, *_CRSP_LETTERS, *(() if label.percent else _CRSP_NUMBERS)]
     return replace(data_file.style(codes), in_percent=label.percent)
@@ -88,5 +88,5 @@ def by_period(rows: pl.DataFrame, study: Study, notes: list[str]) -> pl.DataFram
         run = earned if own == "daily" else earned.filter(steps == pl.int_range(steps.len()))
         total, how = pl.when(steps.min() == 0).then((run + 1).product() - 1), "compounded them"
     notes.append(f"has {own} rows in a {frequency} study, so the study {how}.")
-    periods = rows.group_by(_KEYS, maintain_order=True).agg(value=total)
+    periods = rows.group_by(KEYS, maintain_order=True).agg(value=total)
     return periods.with_columns(value=pl.when(whole).then(value))

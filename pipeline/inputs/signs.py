@@ -7,7 +7,7 @@ SIGNABLE = (*SIZES, "mve", "prc", "altprc", "price", "bidlo", "askhi", "mthprc",
 
 
 def looks_signed(values: pl.Series) -> bool:
-    """Logs and standard scores are small, and a code for a missing value is one number."""
+    """Whether the signs are flags. Logs and scores are small, and a missing code is one number."""
     negative = values.filter(values < 0)
     if negative.n_unique() < 3 or len(negative) > 0.9 * values.count():
         return False

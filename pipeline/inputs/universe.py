@@ -1,6 +1,6 @@
 """Which of a panel's rows are in the study's universe, judged by each row's own columns."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
@@ -8,12 +8,13 @@ from panelgrove.errors import InputError, suggestion
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors, named_like_the_future
 from panelgrove.inputs.formats.cells import is_text
+from panelgrove.inputs.names import find
+from panelgrove.inputs.roles import KEYS
 from panelgrove.inputs.signs import SIGNABLE, looks_signed
 from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.keys import counted
 from panelgrove.study import Study
 
-KEYS = ["timestamp", "symbol"]
 FAILS, UNKNOWN, NO_SIZE, SMALL = REASONS = (
     "fails_universe_condition",
     "universe_condition_unknown",
@@ -48,12 +49,6 @@ def stored_columns(columns: Collection[str], study: Study) -> dict[str, str]:
     roles = {"stated": panel.date, "symbol": panel.entity, "size": panel.size, "group": panel.group}
     named = {name: role for role, name in roles.items() if name and role in columns}
     return named | {name: feature_column(name) for name in feature_names(columns)}
-
-
-def find(name: str, names: Iterable[str]) -> str | None:
-    """The one of `names` that is `name`, in any letter case if just one fits."""
-    alike = [other for other in names if other.casefold() == name.casefold()]
-    return name if name in alike else alike[0] if len(alike) == 1 else None
 
 
 def refuse_outcomes(names: Sequence[str], study: Study) -> None:

@@ -1,6 +1,6 @@
 """Characteristics from daily prices."""
 
-from panelgrove.signals.bars import clean_bars
+from panelgrove.inputs.prices.bars import clean_bars
 from panelgrove.signals.expressions import signal_expressions
 from panelgrove.signals.notebook import signals_from_prices, summarize_periods
 

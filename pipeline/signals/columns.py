@@ -1,11 +1,11 @@
 """Which signals are a study's features, and which fill its roles."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
+from panelgrove.inputs.names import matching
 from panelgrove.inputs.roles import VALUE_ROLES, named_roles
 from panelgrove.panel.columns import feature_column
 from panelgrove.study import Study
@@ -14,8 +14,8 @@ from panelgrove.study import Study
 def panel_columns(signals: Sequence[str], study: Study) -> list[pl.Expr]:
     """The stored panel's columns beside its keys: any size and cost, then the features, sorted."""
 
-    def matching(entries: Sequence[str], setting: str) -> set[str]:
-        found = {e: [s for s in signals if fnmatchcase(s.lower(), e.lower())] for e in entries}
+    def meant(entries: Sequence[str], setting: str) -> set[str]:
+        found = {entry: matching(entry, signals) for entry in entries}
         for entry, names in found.items():
             if not names:
                 hint = suggestion(entry, list(signals), f"They are {', '.join(signals)}.")
@@ -24,12 +24,12 @@ def panel_columns(signals: Sequence[str], study: Study) -> list[pl.Expr]:
 
     panel = study.panel
     named = {role: name for role, name in named_roles(study).items() if role in VALUE_ROLES}
-    roles = {role: min(matching([name], VALUE_ROLES[role])) for role, name in named.items()}
+    roles = {role: min(meant([name], VALUE_ROLES[role])) for role, name in named.items()}
     if panel.features is None:
         features = set(signals) - set(roles.values())
     else:
-        features = matching(panel.features, "panel.features")
-    if not (features := features - matching(panel.exclude, "panel.exclude")):
+        features = meant(panel.features, "panel.features")
+    if not (features := features - meant(panel.exclude, "panel.exclude")):
         raise InputError("No signal is left as a feature. Check panel.features and panel.exclude.")
     stored = roles | {feature_column(name): name for name in sorted(features)}
     return [pl.col(name).alias(column) for column, name in stored.items()]

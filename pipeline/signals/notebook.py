@@ -15,7 +15,7 @@ from panelgrove.inputs.frames import (
     time_series,
     to_polars,
 )
-from panelgrove.signals.bars import clean_bars
+from panelgrove.inputs.prices.bars import clean_bars
 from panelgrove.signals.panel import calendar_and_market, period_rows, price_panel
 from panelgrove.study.data import Frequency
 from panelgrove.study.prices import BAR_COLUMNS, OwnSignal

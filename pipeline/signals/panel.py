@@ -8,24 +8,27 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
+from panelgrove.inputs.prices.bars import key_arrays
+from panelgrove.inputs.prices.calendar import trading_days, whole_periods
+from panelgrove.inputs.roles import KEYS
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.periods import Periods
-from panelgrove.signals.bars import key_arrays
 from panelgrove.signals.expressions import INPUTS, signal_expressions
-from panelgrove.signals.market import market_index, trading_days, whole_periods
+from panelgrove.signals.market import market_index
 from panelgrove.signals.own import own_signals
 from panelgrove.signals.summary import summarize
 from panelgrove.study.data import Frequency
 from panelgrove.study.prices import OwnSignal
 
 _RESERVED = ("timestamp", "symbol", "stated", "decision_time", "label", "period", "value")
-_KEYS = ("timestamp", "symbol")
 _LONGEST_DAILY_STEP = 4
 _BLOCK_BARS = 1_000_000
 
 
 @dataclass(frozen=True)
 class PricePanel:
+    """What daily bars give a study."""
+
     signals: pl.DataFrame
     """timestamp, symbol, stated (the firm's last day in the period) and a column a signal."""
     closes: pl.DataFrame
@@ -83,12 +86,12 @@ def price_panel(
 
     def compute(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         rows = period_rows(block, frequency, calendar, index)
-        table = rows.lazy().select("period", *_KEYS, stated, *expressions.values())
+        table = rows.lazy().select("period", *KEYS, stated, *expressions.values())
         for frame in own_signals(block, Periods(frequency), index, own) if own else ():
             table = table.join(frame.lazy(), ["symbol", "period"], "left", maintain_order="left")
         numbers = pl.col(pl.Float64)
         table = table.with_columns(pl.when(numbers.is_finite()).then(numbers))
-        closes = rows.select(*_KEYS, value="close", priced=priced, kept=priced & enough)
+        closes = rows.select(*KEYS, value="close", priced=priced, kept=priced & enough)
         return table.drop("period").collect(engine="in-memory"), closes.fill_null(False)
 
     tables, parts = zip(*thread_map(compute, _blocks(bars)), strict=True)
@@ -110,7 +113,7 @@ def price_panel(
     notes = _left_out(frequency, held)
     if (last := bars.select(pl.max("timestamp")).item()) > calendar["timestamp"][-1]:
         notes.append(f"the prices end on {last}, in a period that is not over, so it has no row.")
-    return PricePanel(signals, chosen(closes.select(*_KEYS, "value"), "priced"), index, notes)
+    return PricePanel(signals, chosen(closes.select(*KEYS, "value"), "priced"), index, notes)
 
 
 def _blocks(bars: pl.DataFrame) -> list[pl.DataFrame]:

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numba import njit
 
+from panelgrove.inputs.prices.bars import key_arrays
 from panelgrove.panel.periods import Periods
-from panelgrove.signals.bars import key_arrays
 from panelgrove.signals.market import returns_by_day
 
 LONGEST_GAP = 62

@@ -15,6 +15,8 @@ YEARS = range(1700, 2300)
 
 
 class PanelSettings(FileSettings):
+    """The table of features, with a row for each firm and period."""
+
     path: DataPath = Field(
         description="A table: Parquet (a file or a folder), CSV, TSV, xlsx, Feather, SAS or Stata."
     )

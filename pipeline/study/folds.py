@@ -12,6 +12,8 @@ MAX_PERIODS = 100_000
 
 
 class FoldSettings(Section):
+    """The training and validation windows."""
+
     count: int = Field(ge=1, le=1_000, description="The number of walk-forward folds.")
     train: Annotated[int, Field(ge=1, le=MAX_PERIODS)] | Literal["expanding"] = Field(
         description="The periods in a training window, or `expanding` for all earlier ones."
@@ -36,6 +38,8 @@ class FoldSettings(Section):
 
 
 class HoldoutSettings(Section):
+    """The last dates, which stay sealed until they are opened."""
+
     start: date | None = Field(default=None, description="The first sealed day.")
     end: date | None = Field(default=None, description="Labels known after this day are left out.")
     last: int | None = Field(

@@ -24,6 +24,8 @@ TIMINGS = {
 
 
 class LabelSettings(FileSettings):
+    """Where the label comes from, and when it is earned."""
+
     column: str = Field(description="The return or price column. A wide file needs none.")
     timing: Timing = Field(description="What the row dated t holds. A wrong choice is a leak.")
     path: DataPath | None = Field(default=None, description="The label's file; unset, the panel's.")

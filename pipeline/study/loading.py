@@ -13,7 +13,7 @@ from panelgrove.study.section import refusal
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML would keep the last of two equal keys, and so drop a setting in silence."""
+    """A loader that refuses two equal keys, of which YAML would keep the last in silence."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value]

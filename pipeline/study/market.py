@@ -9,11 +9,15 @@ from panelgrove.study.section import DataPath
 
 
 class VolatilityFileSettings(FileSettings):
+    """A second file, which holds the volatility index."""
+
     path: DataPath = Field(description="The file that has `market.volatility_index`.")
     date: str | None = Field(default=None, description="Its date column; unset, `market.date`.")
 
 
 class MarketSettings(FileSettings):
+    """The daily index from which regimes are estimated."""
+
     path: DataPath = Field(description="A daily series of a market index.")
     date: str = Field(description="The date column.")
     close: str = Field(description="The index level column.")

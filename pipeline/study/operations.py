@@ -7,6 +7,8 @@ from panelgrove.study.section import Section
 
 
 class ScheduleSettings(Section):
+    """When the UI reruns the study."""
+
     cron: str | None = Field(None, description="When to rerun, as five cron fields.")
     timezone: TimeZone = Field("UTC", description="The IANA time zone of `cron`.")
     watch: bool = Field(True, description="Rerun when an input file or the study changes.")
@@ -23,5 +25,7 @@ class ScheduleSettings(Section):
 
 
 class ComputeSettings(Section):
+    """The threads or the cluster that a run uses."""
+
     threads: int | None = Field(None, ge=1, le=1024, description="Local threads; unset, all cores.")
     scheduler: str | None = Field(None, description="Address of a `dask.distributed` scheduler.")

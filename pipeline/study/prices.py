@@ -33,7 +33,7 @@ class OwnSignal(Section):
 
 
 class PriceSettings(FileSettings):
-    """The `prices` section."""
+    """The daily bars from which the features, the label and an index are built."""
 
     path: DataPath = Field(description="Daily bars: one table, or a folder with a file per ticker.")
     date: str = Field(description="The date column.")

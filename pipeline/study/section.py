@@ -68,7 +68,7 @@ class Section(BaseModel):
 
 
 def refusal(heading: str, error: ValidationError) -> InputError:
-    """Each problem on a line of its own, after the key that has it."""
+    """A validation error as an `InputError`, with each problem on a line after its key."""
     return InputError("\n  ".join([f"{heading}:", *map(_describe, error.errors())]))
 
 

@@ -34,7 +34,7 @@ class TriageSettings(Section):
         0.01, ge=0, le=1, description="Unconfirmed route: the smallest size of the mean IC."
     )
     groups: int = Field(
-        5, ge=2, le=100, description="Groups that each date's firms form, for shapes and spreads."
+        5, ge=2, le=100, description="Groups that each date's firms form, for quantile returns."
     )
     cluster_distance: float = Field(
         0.3, ge=0, lt=1, description="Where clusters are cut, on one minus absolute correlation."
@@ -45,7 +45,10 @@ class TriageSettings(Section):
     )
     confidence: float = Field(0.95, ge=0.5, lt=1, description="The level of both intervals.")
     bootstrap_draws: int = Field(
-        2000, ge=100, le=50_000, description="Draws for the bootstrap and the noise estimate."
+        2000,
+        ge=100,
+        le=50_000,
+        description="Draws for the bootstrap, and for the count of features that noise would pass.",
     )
     seed: int = Field(0, ge=0, lt=2**32, description="The seed of those draws.")
     small_firms: float = Field(

@@ -19,7 +19,7 @@ _BEYOND_THE_ROW = re.compile(r"\b(select|over|with|values|table)\b|--|/\*|[;\\$\
 
 
 class UniverseSettings(Section):
-    """The `universe` section."""
+    """The rules that leave rows out of the study."""
 
     where: str | None = Field(
         default=None,

@@ -9,6 +9,8 @@ import polars as pl
 
 @dataclass(frozen=True)
 class Contents:
+    """A file's column names and types, and a way to read its columns."""
+
     names: list[str]
     dtypes: list[pl.DataType]
     batches: Callable[[Sequence[int], int], Iterator[list[pl.Series]]]

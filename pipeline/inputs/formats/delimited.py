@@ -1,10 +1,7 @@
 """CSV and its relatives, read a chunk of lines at a time."""
 
 import csv
-import io
-import lzma
 import re
-import zipfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -13,12 +10,12 @@ from typing import IO
 
 import polars as pl
 import pyarrow as pa
-import webencodings
 from pyarrow import csv as arrow_csv
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.formats.contents import Contents, cells_of
 from panelgrove.inputs.formats.header import TOP_ROWS, find_header
+from panelgrove.inputs.formats.streams import as_text
 from panelgrove.inputs.formats.table_end import TableEnd
 from panelgrove.study.files import FileSettings
 
@@ -32,11 +29,8 @@ _CLEAR_DECIMAL_COMMA = re.compile(r"\s*-?(0,\d+|[\d.\s]*\d,(\d\d?|\d{4,}))([eE][
 def open_text(
     path: Path, settings: FileSettings, section: str, wanted: Collection[str]
 ) -> Contents:
-    """The separator is the one that splits a header with the `wanted` names out of the top rows."""
-    with decompressed(path) as start:
-        marked = webencodings.decode(start.read(2), "utf-8")[1].name
-    encoding = marked if settings.encoding == "utf-8" else settings.encoding
-    with io.TextIOWrapper(decompressed(path), encoding) as stream:
+    """A text file's table. Its separator is the one that finds a header with the `wanted` names."""
+    with as_text(path, settings.encoding) as stream:
         lines = list(islice(stream, TOP_ROWS + (settings.header_row or 0)))
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     tops = {
@@ -50,7 +44,7 @@ def open_text(
     header = headers[separator]
 
     def opened() -> IO[str]:
-        stream = io.TextIOWrapper(decompressed(path), encoding)
+        stream = as_text(path, settings.encoding)
         for _ in range(header.first_data_row):
             stream.readline()
         return stream
@@ -83,20 +77,6 @@ def text_rows(
         notes.extend(end.notes())
 
     return Contents(names, [pl.String()] * width, batches, notes=notes)
-
-
-def decompressed(path: Path) -> IO[bytes]:
-    suffix = path.suffix.lower()
-    if suffix == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            members = [n for n in archive.namelist() if not re.match(r"__MACOSX/|.*/$", n)]
-            if len(members) != 1:
-                raise InputError(f"{path} holds {len(members)} files. Unpack the one to read.")
-            return archive.open(members[0])
-    if suffix == ".xz":
-        return lzma.open(path)
-    codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(suffix)
-    return pa.input_stream(path, compression=codec)
 
 
 def _chunks(stream: IO[str]) -> Iterator[str]:

@@ -13,6 +13,8 @@ _DATE_LIKE = re.compile(r"\d+[-/. ]?\w+[-/. ]?\d\d|[A-Za-z]{3,9}\W+(\d\d?\W+)?\d
 
 @dataclass(frozen=True)
 class Header:
+    """A table's column names, and the row at which its data begin."""
+
     names: list[str]
     """A name for each cell of a data row. A column that holds nothing of use has none."""
     first_data_row: int

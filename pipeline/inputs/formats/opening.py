@@ -16,8 +16,9 @@ import pyarrow.parquet as pq
 from panelgrove.errors import InputError
 from panelgrove.inputs.files import expand, is_parquet
 from panelgrove.inputs.formats.contents import Contents, cells_of, in_memory
-from panelgrove.inputs.formats.delimited import decompressed, open_text, text_rows
+from panelgrove.inputs.formats.delimited import open_text, text_rows
 from panelgrove.inputs.formats.header import TOP_ROWS, find_header
+from panelgrove.inputs.formats.streams import COMPRESSED, decompressed
 from panelgrove.study.files import FileSettings
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -36,7 +37,7 @@ def open_contents(
         return _parquet(path, files)
     with decompressed(path) as stream:
         start = stream.read(512)
-    if suffix in (".gz", ".bz2", ".xz", ".zst", ".zip"):
+    if suffix in COMPRESSED:
         suffix = Path(path.stem).suffix.lower()
     binary = len(_BINARY.findall(start)) > 1
     if suffix in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods") and binary:

@@ -13,6 +13,8 @@ _ABOUT_RETURNS = re.compile(r"ret|price|close|label", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Files:
+    """The data files by their role in the study. `others` have none."""
+
     panel: Guess
     label: Guess | None
     market: Guess | None

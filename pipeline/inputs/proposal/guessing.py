@@ -40,6 +40,8 @@ _FEWEST_WIDE_FIRMS = 10
 
 @dataclass(frozen=True)
 class Guess:
+    """The roles of one file's columns, as their names and values suggest."""
+
     path: Path
     date: str
     entity: str | None

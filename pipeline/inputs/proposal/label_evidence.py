@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 
 from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.features import named_like_the_future
+from panelgrove.inputs.label import read_label
 from panelgrove.inputs.panel_source import open_panel
-from panelgrove.inputs.series import read_label
 from panelgrove.panel.calendar import DEVELOPMENT
 from panelgrove.panel.checks import unique_keys
 from panelgrove.panel.timeline import build_timeline
@@ -18,7 +18,7 @@ from panelgrove.study import Study
 
 @dataclass(frozen=True)
 class LabelEvidence:
-    """A choice is None where the evidence leaves it open."""
+    """A timing and a horizon with their reasons. Each is None if the rows leave it open."""
 
     timing: str | None = None
     timing_reason: str = ""

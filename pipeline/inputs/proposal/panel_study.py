@@ -1,10 +1,8 @@
-"""The commented study file that `panelgrove init` writes."""
+"""The study that `panelgrove init` writes for a panel."""
 
-import os
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import yaml
 from pydantic import ValidationError
@@ -12,6 +10,16 @@ from pydantic import ValidationError
 from panelgrove.errors import InputError
 from panelgrove.inputs.proposal.file_roles import Files, assign_files, market_columns
 from panelgrove.inputs.proposal.guessing import Guess, guess_roles
+from panelgrove.inputs.proposal.label_evidence import LabelEvidence, label_evidence
+from panelgrove.inputs.proposal.writing import (
+    FOLDS_COMMENT,
+    HOLDOUT_SHARE,
+    MOST_FOLDS,
+    folds_and_holdout,
+    name_line,
+    relative_path,
+    yaml_text,
+)
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 from panelgrove.study.data import PERIODS_PER_YEAR
@@ -19,12 +27,7 @@ from panelgrove.study.files import FileSettings
 from panelgrove.study.label import TIMINGS
 from panelgrove.study.section import refusal
 
-if TYPE_CHECKING:
-    from panelgrove.inputs.proposal.label_evidence import LabelEvidence
-
-_MOST_FOLDS = 10
 _TRAINING_YEARS = 10
-_HOLDOUT_SHARE = 0.1
 
 
 def propose_study(files: Path | Sequence[Path], folder: Path, encoding: str | None = None) -> str:
@@ -32,8 +35,6 @@ def propose_study(files: Path | Sequence[Path], folder: Path, encoding: str | No
 
     Its label has a timing only if the files' rows show one.
     """
-    from panelgrove.inputs.proposal.label_evidence import LabelEvidence, label_evidence
-
     try:
         settings = FileSettings() if encoding is None else FileSettings(encoding=encoding)
     except ValidationError as error:
@@ -49,7 +50,7 @@ def propose_study(files: Path | Sequence[Path], folder: Path, encoding: str | No
     return _study(found, folder, encoding, evidence)
 
 
-def _study(files: Files, folder: Path, encoding: str | None, evidence: "LabelEvidence") -> str:
+def _study(files: Files, folder: Path, encoding: str | None, evidence: LabelEvidence) -> str:
     def source(guess: Guess) -> list[str]:
         encoded = [] if encoding is None else [f"  encoding: {yaml_text(encoding)}"]
         return [f"  path: {yaml_text(relative_path(guess.path, folder))}", *encoded]
@@ -58,7 +59,7 @@ def _study(files: Files, folder: Path, encoding: str | None, evidence: "LabelEvi
     task = "choose" if evidence.timing is None else "above all"
     lines = [
         f"# Proposed from the data's columns. Check each line, and {task} label.timing.",
-        f"name: {yaml_text(panel.path.name.split('.')[0] or 'study')}",
+        name_line(panel.path),
         "",
         "panel:",
         *source(panel),
@@ -79,17 +80,9 @@ def _study(files: Files, folder: Path, encoding: str | None, evidence: "LabelEvi
             else ["market:", *source(market), *_market(market)]
         ),
         "",
-        *_folds_and_holdout(panel, evidence.horizon or 1),
+        *_windows(panel, evidence.horizon or 1),
     ]
     return "\n".join(lines) + "\n"
-
-
-def relative_path(path: Path, folder: Path) -> str:
-    try:
-        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
-    except ValueError:
-        # On Windows no relative path leads from one drive to another.
-        return path.resolve().as_posix()
 
 
 def _label_keys(guess: Guess) -> list[str]:
@@ -112,15 +105,6 @@ def _market(guess: Guess) -> list[str]:
 
 def _comment(text: str) -> list[str]:
     return [f"  # {line}" for line in textwrap.wrap(text, 90)]
-
-
-def yaml_text(value: str | list[str] | None) -> str:
-    """`value` on one line, quoted where YAML would read it as something else."""
-    style = None if "".join(value or ()).isprintable() else '"'
-    line = yaml.safe_dump(
-        [value], default_flow_style=True, default_style=style, allow_unicode=True, width=10**9
-    )
-    return line.strip()[1:-1]
 
 
 def _panel(guess: Guess, own_label: bool) -> list[str]:
@@ -159,7 +143,7 @@ def _panel(guess: Guess, own_label: bool) -> list[str]:
     ]
 
 
-def _label(guess: Guess, evidence: "LabelEvidence", wide: bool) -> list[str]:
+def _label(guess: Guess, evidence: LabelEvidence, wide: bool) -> list[str]:
     if wide:
         column = []
     elif guess.label is None:
@@ -184,12 +168,11 @@ def _label(guess: Guess, evidence: "LabelEvidence", wide: bool) -> list[str]:
     ]
 
 
-def _folds_and_holdout(guess: Guess, horizon: int) -> list[str]:
+def _windows(guess: Guess, horizon: int) -> list[str]:
     """Seal about the last tenth, and fit folds of a year's validation into the rest."""
-    comment = "# In periods. Validation windows step back from the holdout."
     if guess.frequency is None:
         return [
-            comment,
+            FOLDS_COMMENT,
             "folds: {count: 5, train: expanding, validation: 12}",
             "",
             "# The last periods, which nothing uses until `panelgrove holdout`.",
@@ -198,16 +181,11 @@ def _folds_and_holdout(guess: Guess, horizon: int) -> list[str]:
     periods = Periods.of(guess.frequency, guess.dates, guess.dates)
     numbers, year = periods.number(guess.dates), PERIODS_PER_YEAR[guess.frequency]
     span = int(numbers[-1] - numbers[0] + 1)
-    sealed = max(2 * horizon, round(span * _HOLDOUT_SHARE))
+    sealed = max(2 * horizon, round(span * HOLDOUT_SHARE))
     # One horizon goes to the last label and one to the gap.
     usable = max(2, span - sealed - 2 * horizon)
     validation = max(1, min(max(year, 4), usable // 5))
     train = min(_TRAINING_YEARS * year, usable // 2)
-    count = min(_MOST_FOLDS, (usable - train) // validation)
-    return [
-        comment,
-        f"folds: {{count: {count}, train: {train}, validation: {validation}}}",
-        "",
-        "# Nothing from this day on is used until `panelgrove holdout`.",
-        f"holdout: {{start: {periods.first_day(numbers[-1:] - sealed + 1)[0]}}}",
-    ]
+    count = min(MOST_FOLDS, (usable - train) // validation)
+    start = periods.first_day(numbers[-1:] - sealed + 1)[0]
+    return folds_and_holdout(count, train, validation, start)

@@ -12,10 +12,20 @@ from pydantic import ValidationError
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.files import is_parquet, tables_in
-from panelgrove.inputs.price_tables import plain_name, price_tables
+from panelgrove.inputs.names import plain_name
+from panelgrove.inputs.prices import read_bars
+from panelgrove.inputs.prices.calendar import trading_days, whole_periods
+from panelgrove.inputs.prices.layouts import price_tables
 from panelgrove.inputs.proposal.file_roles import market_columns
 from panelgrove.inputs.proposal.guessing import guess_roles
-from panelgrove.inputs.proposal.panel_study import relative_path, yaml_text
+from panelgrove.inputs.proposal.writing import (
+    HOLDOUT_SHARE,
+    MOST_FOLDS,
+    folds_and_holdout,
+    name_line,
+    relative_path,
+    yaml_text,
+)
 from panelgrove.panel.periods import Periods, spacing
 from panelgrove.study.data import PERIODS_PER_YEAR, Frequency
 from panelgrove.study.files import FileSettings
@@ -44,7 +54,6 @@ _HEADERS = [form.format(name) for name in _KNOWN for form in ("{}", "<{}>")]
 _FEWEST_TICKERS = 5
 _SAMPLED_FILES = 20
 _YEARS_FOR_MONTHS = 6
-_MOST_FOLDS = 10
 
 
 def propose_prices_study(paths: Sequence[Path], folder: Path, encoding: str | None) -> str | None:
@@ -111,7 +120,7 @@ def _is_daily(table: DataFile, roles: dict[str, str]) -> bool:
 
 
 def _recognize_wide(path: Path, written: dict[str, str]) -> dict[str, Any] | None:
-    """Its columns are positive and move little from day to day, unlike returns or ranks."""
+    """The keys for a wide file, whose columns are positive and move little, unlike returns."""
     date = "Date"
     with suppress(InputError):
         table = DataFile(path, FileSettings.model_validate(written), "prices", _HEADERS)
@@ -119,9 +128,8 @@ def _recognize_wide(path: Path, written: dict[str, str]) -> dict[str, Any] | Non
         # Tickers such as LOW and DAY are also names of columns, so only the dates can tell.
         date = roles.get("date", table.columns[0])
         cells = table.read([table.date_column(date)])[0]
-        if 2 * cells.n_unique() <= len(cells) or plain_name(roles.get("close", "")).endswith(
-            "close"
-        ):
+        has_close = plain_name(roles.get("close", "")).endswith("close")
+        if 2 * cells.n_unique() <= len(cells) or has_close:
             return None
     keys = {"layout": "wide", "date": date}
     try:
@@ -150,9 +158,6 @@ def _index(path: Path, written: dict[str, str]) -> dict[str, Any] | None:
 
 
 def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, folder: Path) -> str:
-    from panelgrove.inputs.prices import read_bars
-    from panelgrove.signals.market import trading_days, whole_periods
-
     def section(settings: dict[str, Any]) -> list[str]:
         relative = settings | {"path": relative_path(settings["path"], folder)}
         return [f"  {k}: {'true' if v is True else yaml_text(v)}" for k, v in relative.items()]
@@ -165,7 +170,7 @@ def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, fold
     numbers = whole_periods(days, Periods(frequency))["period"]
     lines = [
         "# Proposed from daily prices. Check that the close is adjusted for splits and dividends.",
-        f"name: {yaml_text(path.name.split('.')[0] or 'study')}",
+        name_line(path),
         "",
         "prices:",
         *section(keys),
@@ -185,26 +190,20 @@ def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, fold
             else ["market:", *section(market)]
         ),
         "",
-        *_folds_and_holdout(numbers, frequency, path),
+        *_windows(numbers, frequency, path),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _folds_and_holdout(numbers: pl.Series, frequency: Frequency, path: Path) -> list[str]:
+def _windows(numbers: pl.Series, frequency: Frequency, path: Path) -> list[str]:
     """Seal the last tenth. The first fold trains on half of the rest, as signals warm up there."""
     year = PERIODS_PER_YEAR[frequency]
     if len(numbers) < year // 2:
         raise InputError(f"{path} has under half a year of prices. Give two years or more.")
     span = numbers[-1] - numbers[0] + 1
-    sealed = max(2, round(span / 10))
+    sealed = max(2, round(span * HOLDOUT_SHARE))
     # One period goes to the last label and one to the gap.
     validated = (span - sealed - 2) // 2
-    count = min(_MOST_FOLDS, max(2, validated // year))
+    count = min(MOST_FOLDS, max(2, validated // year))
     start = Periods(frequency).first_day(numbers[-1:].to_numpy() - sealed + 1)[0]
-    return [
-        "# In periods. Validation windows step back from the holdout.",
-        f"folds: {{count: {count}, train: expanding, validation: {min(year, validated // count)}}}",
-        "",
-        "# Nothing from this day on is used until `panelgrove holdout`.",
-        f"holdout: {{start: {start}}}",
-    ]
+    return folds_and_holdout(count, "expanding", min(year, validated // count), start)

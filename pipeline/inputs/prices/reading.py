@@ -7,8 +7,9 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.price_tables import plain_name, price_tables
-from panelgrove.signals.bars import clean_bars
+from panelgrove.inputs.names import plain_name
+from panelgrove.inputs.prices.bars import clean_bars
+from panelgrove.inputs.prices.layouts import price_tables
 from panelgrove.study.prices import PriceSettings
 
 _CELLS = 4_000_000
@@ -45,7 +46,7 @@ def _batches(table: DataFile, ticker: str | None, prices: PriceSettings) -> Iter
         keys["symbol"] = table.column(prices.entity or "", "prices.entity")
     values = {role: table.column(name, f"prices.{role}") for role, name in prices.columns().items()}
     unadjusted = _unadjusted_close(table, prices)
-    stale = [role for role, name in values.items() if role != "close" and not is_adjusted(name)]
+    stale = [role for role, name in values.items() if role != "close" and not _is_adjusted(name)]
     if unadjusted is not None and stale:
         values["unadjusted"] = unadjusted
     style = table.style()
@@ -59,7 +60,7 @@ def _batches(table: DataFile, ticker: str | None, prices: PriceSettings) -> Iter
             yield _adjusted(rows, stale) if "unadjusted" in values else rows
 
 
-def is_adjusted(column: str) -> bool:
+def _is_adjusted(column: str) -> bool:
     name = plain_name(column)
     return "adj" in name and "unadj" not in name
 
@@ -68,11 +69,11 @@ def _unadjusted_close(table: DataFile, prices: PriceSettings) -> str | None:
     if prices.unadjusted_close is not None:
         return table.column(prices.unadjusted_close, "prices.unadjusted_close")
     plain = (column for column in table.columns if plain_name(column) == "close")
-    return next(plain, None) if is_adjusted(prices.close) else None
+    return next(plain, None) if _is_adjusted(prices.close) else None
 
 
 def _adjusted(rows: pl.DataFrame, stale: list[str]) -> pl.DataFrame:
-    """Close times volume stays the money that was traded, which no later dividend can change."""
+    """The `stale` columns adjusted as the close is. Close times volume stays the money traded."""
     factor = pl.col("close") / pl.col("unadjusted")
     scaled = (
         pl.col(role) / factor if role == "volume" else pl.col(role) * factor for role in stale

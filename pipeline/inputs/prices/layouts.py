@@ -13,6 +13,7 @@ from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.files import is_parquet, table_name
 from panelgrove.inputs.formats.contents import Contents, in_memory
 from panelgrove.inputs.formats.opening import open_contents
+from panelgrove.inputs.names import plain_name
 from panelgrove.study.prices import PriceSettings
 
 Table = tuple[DataFile, str | None]
@@ -21,11 +22,6 @@ Table = tuple[DataFile, str | None]
 _PLAIN = (pl.String, pl.Categorical, pl.Date, pl.Datetime)
 _PAIR = re.compile(r"\('(.*)', '(.*)'\)")
 """How pandas saves the name of a column that has two headers."""
-
-
-def plain_name(column: str) -> str:
-    """`<CLOSE>` is close, and `Adj Close` is adjclose."""
-    return re.sub(r"[\W_]+", "", column.casefold())
 
 
 def price_tables(prices: PriceSettings, files: Sequence[Path], notes: list[str]) -> Iterator[Table]:
