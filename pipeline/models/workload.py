@@ -14,7 +14,8 @@ from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 from panelgrove.study.models import model_names
 from panelgrove.trees import PanelTreeEngine
-from panelgrove.trees.search.gram import ROWS_PER_CELL, variables_per_pass
+from panelgrove.trees.search.crossing import variables_per_pass
+from panelgrove.trees.search.gram import ROWS_PER_CELL
 
 _GUARDED_DEPTH = 2
 """The test against noise seldom lets more than this many whole levels split."""

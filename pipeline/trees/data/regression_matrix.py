@@ -15,7 +15,7 @@ from panelgrove.trees.data.labeled_rows import LabeledRows, read_labeled_rows
 from panelgrove.trees.data.vectors import prefetch_row
 
 ROWS_IN_CACHE = 2048
-_COLUMNS_AT_ONCE = 16
+_COLUMNS_AT_ONCE = 8
 
 
 @dataclass

@@ -93,6 +93,11 @@ def _add(builder: Any, target: Any, source: Any) -> None:
     _store(builder, target, builder.fadd(_load(builder, target), _load(builder, source)))
 
 
+@_instruction(types.intp)
+def _clear(builder: Any, target: Any) -> None:
+    _store(builder, target, _VECTOR(None))
+
+
 @_instruction(*[types.intp] * 5)
 def _add_products(builder: Any, target: Any, left: Any, right: Any, step: Any, rows: Any) -> None:
     """Sum a tile of `left` times a vector of `right` over `rows` rows, which are `step` apart."""
@@ -110,14 +115,14 @@ def _add_products(builder: Any, target: Any, left: Any, right: Any, step: Any, r
 
 
 @njit(inline="always")
-def _address(values: np.ndarray, row: int) -> Any:
+def row_address(values: np.ndarray, row: int) -> Any:
     return np.intp(values.ctypes.data) + np.intp(row) * values.strides[0]
 
 
 @njit(inline="always")
 def prefetch_row(values: np.ndarray, rows: np.ndarray, at: int, ahead: int = _ROWS_AHEAD) -> None:
     """Start reading the row of `values` that comes a little after `rows[at]`."""
-    start = _address(values, rows[min(at + ahead, len(rows) - 1)])
+    start = row_address(values, rows[min(at + ahead, len(rows) - 1)])
     for byte in range(0, values.strides[0] + CACHE_LINE - _NUMBER, CACHE_LINE):
         _prefetch((start + byte,))
 
@@ -130,24 +135,47 @@ def copy_scaled(target: np.ndarray, to: int, source: np.ndarray, row: int, facto
         for column in range(source.shape[1]):
             target[to, column] = factor * source[row, column]
     else:
-        there, here = _address(target, to), _address(source, row)
+        there, here = row_address(target, to), row_address(source, row)
         for byte in range(0, last, _LANES * _NUMBER):
             _scale((there + byte, here + byte, factor))
         _scale((there + last, here + last, factor))
 
 
 @njit(inline="always")
-def add_row(target: np.ndarray, to: int, source: np.ndarray, row: int) -> None:
-    """`target[to] += source[row]`, for rows of whole tiles."""
-    there, here = _address(target, to), _address(source, row)
-    for byte in range(0, source.strides[0], _LANES * _NUMBER):
-        _add((there + byte, here + byte))
+def add_bytes(target: int, source: int, size: int) -> None:
+    """Add the `size` bytes of numbers at one address to those at another. They are whole tiles."""
+    for byte in range(0, size, _LANES * _NUMBER):
+        _add((target + byte, source + byte))
+
+
+@njit(inline="always")
+def clear_bytes(target: int, size: int) -> None:
+    for byte in range(0, size, _LANES * _NUMBER):
+        _clear((target + byte,))
+
+
+@njit(inline="always")
+def scatter_tile(
+    target: np.ndarray, places: np.ndarray, source: np.ndarray, rows: int, tile: int
+) -> None:
+    """Add one tile of each of the first `rows` rows to those rows of `target` that it names.
+
+    `places` is (rows, targets). Rows of `target` that are an odd number of tiles long spread one
+    tile of each over the whole cache.
+    """
+    there, step = row_address(target, 0) + tile * CACHE_LINE, target.strides[0]
+    here, stride = row_address(source, 0) + tile * CACHE_LINE, source.strides[0]
+    for row in range(rows):
+        for at in range(places.shape[1]):
+            to = there + np.intp(places[np.uint64(row), np.uint64(at)]) * step
+            for byte in range(0, CACHE_LINE, _LANES * _NUMBER):
+                _add((to + byte, here + row * stride + byte))
 
 
 @njit(inline="always")
 def add_tile(tiles: np.ndarray, tile: int, values: np.ndarray, rows: int, i: int, j: int) -> None:
     """Add the products of the `i`th and `j`th tiles of columns, over the first `rows` rows."""
-    start, there = _address(values, 0), _address(tiles, tile)
+    start, there = row_address(values, 0), row_address(tiles, tile)
     left, right = start + i * CACHE_LINE, start + j * CACHE_LINE
     for byte in range(0, CACHE_LINE, _LANES * _NUMBER):
         _add_products((there + byte, left, right + byte, values.strides[0], rows))

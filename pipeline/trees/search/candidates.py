@@ -9,7 +9,8 @@ from joblib import Parallel, delayed
 
 from panelgrove.numerics.parallel import call_as_worker, thread_map
 from panelgrove.trees.data.regression_matrix import chunks
-from panelgrove.trees.search.gram import ROWS_PER_CELL, Binned, left_grams, variables_per_pass
+from panelgrove.trees.search.crossing import Binned, variables_per_pass
+from panelgrove.trees.search.gram import ROWS_PER_CELL, left_grams
 from panelgrove.trees.search.max_t import MaxT, NodeTest, p_values
 from panelgrove.trees.search.node_fitter import Children, NodeFitter
 from panelgrove.trees.search.thresholds import ThresholdRule

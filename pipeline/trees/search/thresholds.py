@@ -12,7 +12,7 @@ from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import date_starts
 from panelgrove.trees.data.columns import in_unit_interval, quantiles
 from panelgrove.trees.data.regression_matrix import RegressionMatrix
-from panelgrove.trees.search.gram import Binned
+from panelgrove.trees.search.crossing import Binned
 
 MAX_THRESHOLDS = 255
 

@@ -1,6 +1,7 @@
 """A split must beat noise."""
 
 import numpy as np
+import polars as pl
 import pytest
 from support.trees import FEATURES, make_panel, overlapping_noise, splits, unguarded
 
@@ -8,8 +9,10 @@ from panelgrove import trees
 from panelgrove.errors import InputError
 from panelgrove.trees.data.overlap import independent_blocks
 from panelgrove.trees.data.regression_matrix import read_matrix
-from panelgrove.trees.search.gram import Binned, gram, left_grams
-from panelgrove.trees.search.max_t import BlockErrors, split_statistics
+from panelgrove.trees.search.block_errors import BlockErrors
+from panelgrove.trees.search.crossing import Binned
+from panelgrove.trees.search.gram import gram, left_grams
+from panelgrove.trees.search.max_t import split_statistics, whitened_terms
 
 RUNS = 100
 
@@ -108,10 +111,40 @@ def test_the_statistic_is_the_loss_reduction_studentised_by_every_flip():
     flipped = np.array([reduction(errors * flip[X["date"]]) for flip in signs])
     variable = [Binned("a", np.array([0.5]), (~left).astype(np.uint8))]
     by_date = BlockErrors(matrix, rows, gram(matrix, rows), np.arange(8))
-    sums = by_date.left_sums(variable), left_grams(matrix, rows, variable, slice(None))
-    observed, best = split_statistics(by_date, *sums, signs)
+    grams = left_grams(matrix, rows, variable, slice(None))
+    terms = whitened_terms(by_date.basis, *by_date.sums(variable), grams)
+    observed, best = split_statistics(terms, signs)
     np.testing.assert_allclose(best, (flipped - flipped.mean()) / flipped.std(), atol=1e-4)
     assert observed[0] == pytest.approx(best[0])
+
+
+@pytest.mark.parametrize("width", [1, 7, 12])
+@pytest.mark.parametrize("by_firm", [False, True])
+def test_the_sums_left_of_each_threshold_equal_a_plain_loop(width, by_firm):
+    rng = np.random.default_rng(width)
+    names = [f"x{number}" for number in range(width)]
+    X = pl.DataFrame(rng.random((9000, width)), names).with_columns(date=np.arange(9000) // 1500)
+    matrix = read_matrix(X, rng.normal(size=9000), names, None, None, None)
+    rows = np.flatnonzero((X["date"] != 2).to_numpy() & (rng.random(9000) < 0.9))
+    variables = [
+        Binned("", np.arange(size - 1.0), rng.integers(size, size=len(rows), dtype=np.uint8))
+        for size in (4, 2, 3, 4, 4, 3, 2)
+    ]
+    errors = BlockErrors(matrix, rows, gram(matrix, rows), np.arange(6))
+    block = X["date"].to_numpy()[rows]
+    assert errors.held.tolist() == [0, 1, 3, 4, 5]
+    if by_firm:
+        errors, block = errors.by_firm(rows % 5), 2 * (rows % 5) + block % 2
+    terms = matrix.z[rows] * errors.errors[:, None]
+    expected = [
+        [terms[(block == held) & (variable.bins <= cut)].sum(axis=0) for held in errors.held]
+        for variable in variables
+        for cut in range(len(variable.thresholds))
+    ]
+    sums, totals = errors.sums(variables)
+    np.testing.assert_allclose(sums, expected, atol=1e-9)
+    by_block = np.array([terms[block == held].sum(axis=0) for held in errors.held])
+    np.testing.assert_allclose(totals, by_block @ errors.basis, atol=1e-9)
 
 
 @pytest.mark.parametrize(("dates", "horizon"), [(120, 1), (120, 3), (120, 12), (3000, 5)])

@@ -19,7 +19,8 @@ from support.trees import (
 
 from panelgrove import trees
 from panelgrove.trees.data.regression_matrix import read_matrix
-from panelgrove.trees.search.gram import Binned, left_grams
+from panelgrove.trees.search.crossing import Binned
+from panelgrove.trees.search.gram import left_grams
 
 
 def ridge(x, y, w):
