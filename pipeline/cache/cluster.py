@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from typing import Any
+from uuid import uuid4
 
 from panelgrove.cache.code import package_digest
+from panelgrove.cache.progress import PROGRESS
 from panelgrove.errors import InputError
 from panelgrove.numerics.parallel import call_as_worker
 
@@ -51,7 +53,9 @@ class Cluster:
         import cloudpickle
 
         work, expected = cloudpickle.dumps((call_as_worker, function, item)), package_digest()
-        return self._client.submit(_checked(expected), work, pure=False)
+        # Dask's dashboard and logs group tasks by the start of their keys.
+        stage, *_ = PROGRESS.now() or ("panelgrove",)
+        return self._client.submit(_checked(expected), work, key=f"{stage}-{uuid4().hex}")
 
     def result(self, future: Any) -> Any:
         from distributed import KilledWorker

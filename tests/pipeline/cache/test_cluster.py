@@ -2,13 +2,23 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager
 
+import numpy as np
+import polars as pl
 import pytest
+from support.factors import french_factors, write_french
+from support.prices import index_of, price_project
 from support.studies import assert_same_tables, free_port, wait_for
 
 from panelgrove.cache import cluster, code
 from panelgrove.errors import InputError
 
 distributed = pytest.importorskip("distributed")
+
+SPREAD = {"labeled_panel", "tradability", "panel_trees", "candidate_models", "live_panel"}
+NEWER_TABLES = {
+    *("signals", "join_accounting", "candidate_verdicts", "candidate_models"),
+    *("portfolio_returns", "factor_alphas", "portfolio_alphas", "scores"),
+}
 
 
 @contextmanager
@@ -33,24 +43,57 @@ def scheduler():
         yield client
 
 
-def test_a_cluster_gives_the_local_tables_even_if_a_worker_is_killed(project, unrun, scheduler):
-    address = scheduler.scheduler.address
-    ensembles = {"models": ["ridge", "tree", "forest"], "trees": {"forest": {"n_estimators": 30}}}
-    project.configure(**ensembles)
-    project.build()
-    unrun.configure(**ensembles, compute={"scheduler": address})
+def every_stage(root):
+    """A study of daily prices that has every optional stage."""
+    root.mkdir()
+    project = price_project(
+        root,
+        market={"path": "index.parquet", "date": "timestamp", "close": "close"},
+        factors={"path": "factors.csv"},
+        universe={"where": "sentiment > -2", "min_size_rank": 0.05},
+        folds={"count": 2, "train": "expanding", "validation": 6},
+        candidates=["sentiment"],
+        models=["ridge", "tree", "frontier", "forest"],
+        live={},
+    )
+    project.configure(panel={"join": [{"path": "sentiment.parquet"}]})
+    bars = pl.read_parquet(root / "bars.parquet")
+    index_of(bars).write_parquet(root / "index.parquet")
+    keys = bars.select(pl.col("timestamp").dt.month_end(), "symbol").unique(maintain_order=True)
+    sentiment = np.random.default_rng(0).normal(size=keys.height)
+    keys.with_columns(sentiment=sentiment).write_parquet(root / "sentiment.parquet")
+    later = pl.col("date").dt.offset_by("4y").dt.month_end()
+    write_french(root / "factors.csv", french_factors().with_columns(later))
+    return project
+
+
+def without_clock(project):
+    return {name: table.drop("stored_at", strict=False) for name, table in project.tables().items()}
+
+
+def test_a_cluster_gives_the_local_tables_even_if_a_worker_is_killed(tmp_path, scheduler):
+    address, local = scheduler.scheduler.address, every_stage(tmp_path / "local")
+    remote = local.copy(tmp_path / "remote")
+    remote.configure(compute={"scheduler": address})
+    local.build()
     worker = ("worker", address, "--nthreads", "1", "--no-nanny", "--name")
-    with dask(*worker, "doomed") as doomed, dask(*worker, "survivor"):
+    with (
+        dask(*worker, "doomed") as doomed,
+        dask(*worker, "survivor"),
+        distributed.get_task_stream(scheduler) as tasks,
+    ):
         scheduler.wait_for_workers(2, timeout=60)
         workers = scheduler.scheduler_info()["workers"]
         (victim,) = [at for at, about in workers.items() if about["name"] == "doomed"]
-        run = unrun.start("run")
+        run = remote.start("run")
         wait_for(lambda: run.poll() is not None or scheduler.processing()[victim])
         assert run.poll() is None, run.stdout.read()
         doomed.kill()
         output, _ = run.communicate(timeout=240)
     assert run.returncode == 0, output
-    assert_same_tables(unrun.tables(), project.tables())
+    assert {task["key"].split("-")[0] for task in tasks.data} >= SPREAD
+    assert {name for name, table in remote.tables().items() if table.height} >= NEWER_TABLES
+    assert_same_tables(without_clock(remote), without_clock(local))
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(unrun):
