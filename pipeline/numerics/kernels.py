@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -29,9 +30,10 @@ def _private_folder() -> Path:
     """numba runs what it finds in its cache, so nobody else may be able to write there."""
     if hasattr(os, "getuid"):
         folder = Path(tempfile.gettempdir(), f"panelgrove-kernels-{os.getuid()}")
-        folder.mkdir(mode=0o700, exist_ok=True)
-        if folder.lstat().st_uid == os.getuid() and not folder.lstat().st_mode & 0o077:
-            return folder
+        with suppress(FileExistsError):
+            folder.mkdir(mode=0o700, exist_ok=True)
+            if folder.lstat().st_uid == os.getuid() and not folder.lstat().st_mode & 0o077:
+                return folder
     folder = Path(tempfile.mkdtemp(prefix="panelgrove-kernels-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder

@@ -33,3 +33,10 @@ def test_a_folder_that_others_can_write_is_not_used(read_only):
     shared = read_only()
     shared.chmod(0o777)
     assert read_only() != shared
+
+
+def test_a_file_in_the_folders_place_does_not_stop_the_import(read_only):
+    taken = read_only()
+    taken.rmdir()
+    taken.touch()
+    assert read_only().is_dir()
