@@ -6,15 +6,13 @@ Every side starts from the same frame, ranks it, and is given the same controls 
 """
 
 import argparse
-import time
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import statsmodels.api as sm
-from harness import load_market, report
+from harness import heading, load_market, report, timed
 
 from panelgrove.evaluation import triage
 from panelgrove.evaluation.regression import regress
@@ -86,12 +84,6 @@ def with_tidyfinance(frame: pl.DataFrame, controls: Controls, factors: np.ndarra
         tidyfinance.estimate_fama_macbeth(filled.select("date", "label", *terms), model)
 
 
-def cpu_seconds(work: Callable[..., object], *arguments: object) -> tuple[float, object]:
-    start = time.process_time()
-    result = work(*arguments)
-    return time.process_time() - start, result
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path)
@@ -103,13 +95,13 @@ def main() -> None:
         for name, others in named.select("feature", "fama_macbeth_controls").iter_rows()
     }
     factors = np.random.default_rng(0).normal(0.005, 0.04, (frame["timestamp"].n_unique(), 5))
-    runs = [cpu_seconds(ours, frame, controls, factors) for _ in range(4)]
-    seconds, found = min(taken for taken, _ in runs), runs[0][1]
-    print("| work | peer, CPU seconds | panelgrove | ratio | target |\n|---|---|---|---|---|")
-    taken, expected = cpu_seconds(with_pandas, frame, controls, factors)
+    runs = [timed(ours, frame, controls, factors) for _ in range(4)]
+    seconds, found = min(run.cpu for run in runs), runs[0].result
+    heading("work", "peer, CPU seconds", "panelgrove", "ratio", "target")
+    _, taken, expected = timed(with_pandas, frame, controls, factors)
     report("pandas with statsmodels", seconds, taken, TARGET)
     if find_spec("tidyfinance"):
-        taken, _ = cpu_seconds(with_tidyfinance, frame, controls, factors)
+        taken = timed(with_tidyfinance, frame, controls, factors).cpu
         report("tidyfinance", seconds, taken, TARGET)
     print(f"The median difference from pandas is {np.nanmedian(np.abs(found - expected)):.1e}.")
 

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import psutil
-from harness import Market, load_market, report, seconds
+from harness import Market, added_bytes, load_market, report, row, seconds
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
@@ -164,21 +163,9 @@ def peak_memory(market: Market) -> float:
     """
     few_dates = market.panel.filter(pl.col("timestamp").rank("dense") <= 2)
     our_triage(Market(market.study_file, few_dates, market.features, market.daily), tradable=True)
-    process, done = psutil.Process(), threading.Event()
-    resident = [process.memory_info().rss]
-
-    def watch() -> None:
-        while not done.wait(0.001):
-            resident.append(process.memory_info().rss)
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        our_triage(market, tradable=True)
-    finally:
-        done.set()
-        watcher.join()
-    return 1 + (max(resident) - resident[0]) / (8 * market.panel.height * len(market.features))
+    memory = psutil.Process().memory_info
+    added = added_bytes(lambda: our_triage(market, tradable=True), lambda: memory().rss, 0.001)
+    return 1 + added / (8 * market.panel.height * len(market.features))
 
 
 def run(market: Market) -> None:
@@ -197,9 +184,9 @@ def run(market: Market) -> None:
     report("Tradability (against our own IC, shapes and redundancy)", trading_time, triage_time, 1)
     command = [sys.executable, __file__, str(market.study_file)]
     peak = float(subprocess.run(command, check=True, capture_output=True).stdout)
-    print(f"| Peak memory of `triage`, the panel included | | {peak:.2f} panels | | under 3 |")
+    row("Peak memory of `triage`, the panel included", "", f"{peak:.2f} panels", "", "under 3")
     difference = check_agreement(ours, peer[0])
-    print(f"| Largest difference in IC, tests and shapes | | {difference:.1e} | | under 1e-9 |")
+    row("Largest difference in IC, tests and shapes", "", f"{difference:.1e}", "", "under 1e-9")
 
 
 if __name__ == "__main__":

@@ -4,13 +4,11 @@ Both fit on one thread from the same prepared folds, and predict the validation 
 """
 
 import argparse
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from harness import report
-from run import heading
+from harness import heading, report, timed
 from yardstick import YARDSTICK, YARDSTICK_LABEL, scratch_runner
 
 from panelgrove.assets.models import market_states
@@ -46,18 +44,12 @@ def fit_and_predict(model: str | ClassModel, study: Study, data: FoldData) -> No
     fitted.predict_columns(prepared.columns(prepared.validation), len(prepared.validation_rows))
 
 
-def cpu_seconds(work: Callable[[FoldData], None], data: FoldData) -> float:
-    start = time.process_time()
-    work(data)
-    return time.process_time() - start
-
-
 def time_folds(study_file: Path) -> None:
     with scratch_runner(study_file) as runner, as_worker():
         theirs = runner.study.model_copy(update={"fit_label": YARDSTICK_LABEL})
         ours = partial(fit_and_predict, "frontier", runner.study)
         peer = partial(fit_and_predict, ClassModel.model_validate(YARDSTICK), theirs)
-        times = [(cpu_seconds(ours, data), cpu_seconds(peer, data)) for data in folds(runner)]
+        times = [(timed(ours, data).cpu, timed(peer, data).cpu) for data in folds(runner)]
     report(str(study_file), *map(sum, zip(*times, strict=True)), TARGET)
 
 

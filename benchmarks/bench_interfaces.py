@@ -1,77 +1,51 @@
-"""Every command and public function on one market, and the whole study on the large ones."""
+"""The seconds of every command and public function, with a column for each input."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import polars as pl
-from commands import Cost, cold_run, cost, variant
-from harness import Market, seconds
-from sklearn.model_selection import TimeSeriesSplit
+from bench_prices import study_bars
+from command_calls import Workspace, price_commands, standalone_commands, study_commands
+from commands import cold_run, variant
+from harness import heading, load_market, row, seconds
+from library_calls import price_calls, study_calls
 
-from panelgrove import evaluation, regimes, trees
-from panelgrove.report import chart
-from panelgrove.study import load_study
+PATIENCE = 0.3
+"""A function that takes longer than this is called once."""
 
 
-def command_costs(study_file: Path) -> dict[str, Cost]:
+def column(study_file: Path, bars: Path | None, first: bool) -> dict[str, float]:
+    """The first input also pays for compiling and importing, in a pass that is not timed."""
+    market = load_market(study_file)
     with TemporaryDirectory() as scratch:
-        # A copy, so that the holdout that is opened is not the study's own.
-        study, out = variant(study_file, Path(scratch)), Path(scratch, "results")
-        at = (study, "--out", out)
-        variables = {
-            "PANELGROVE_STUDY": str(study),
-            "PANELGROVE_OUT": str(Path(scratch, "by_dagster")),
-            "DAGSTER_HOME": str(out / "dagster"),
-        }
-        job = ("job", "execute", "-m", "panelgrove.definitions", "-j", "study")
-        panel = load_study(study).panel.path
-        return {
-            "`panelgrove init`": cost(
-                "panelgrove", "init", panel, "--out", Path(scratch, "a.yaml")
-            ),
-            "`panelgrove run`, cold": cold_run(study, out),
-            "`panelgrove run`, unchanged": cost("panelgrove", "run", *at),
-            "`dagster job execute`, cold": cost("dagster", *job, variables=variables),
-            "`panelgrove audit`": cost("panelgrove", "audit", *at),
-            "`panelgrove holdout`": cost("panelgrove", "holdout", *at, "--reason", "benchmark"),
-        }
+        folder = Path(scratch)
+        space = Workspace.of(market, folder / "study")
+        if first:
+            cold_run(variant(study_file, folder / "warm"), folder / "warm" / "results")
+        times = {name: cost.seconds for name, cost in study_commands(space)}
+        calls = list(study_calls(market, space))
+        if bars is not None:
+            prices = folder / "prices.yaml"
+            times |= {name: cost.seconds for name, cost in price_commands(bars, prices)}
+            calls += price_calls(*study_bars(prices))
+        if first:
+            times |= dict(standalone_commands(space))
+            for _, call in calls:
+                call()
+        return times | {name: seconds(call, PATIENCE) for name, call in calls}
 
 
-def library_calls(market: Market) -> dict[str, Callable[[], object]]:
-    """The calls of a notebook. Trees get the last 120 periods, as in one fold."""
-    panel, features = market.panel, market.features
-    names = {"features": features, "label": "label", "date": "timestamp"}
-    result = evaluation.triage(panel, entity="symbol", **names)
-    series = result.ic_timeseries.filter(feature=features[0])["ic"]
-    daily = market.daily.rename({"vix": "volatility_index"})
-    returns = daily["close"].log().diff().drop_nulls().to_numpy()
-    hmm = regimes.RegimeModel().fit(returns)
-
-    window = panel.filter(pl.col("timestamp").rank("dense", descending=True) <= 120)
-    raw = window.select("timestamp", "symbol", *features), window["label"], "timestamp", "symbol"
-    x, y, _ = trees.DataHandler().fit_transform(*raw)
-    data = {"X": x, "y": y, "feature_names": features, "time_index": "timestamp"}
-    tree = trees.PanelTreeEngine(verbose=0).fit(**data)
-    mosaic = trees.MosaicVisualizer(tree)
-    return {
-        "`rank_ic`": lambda: evaluation.rank_ic(panel, **names),
-        "`mean_test`": lambda: evaluation.mean_test(series),
-        "`triage`": lambda: evaluation.triage(panel, entity="symbol", **names),
-        "`chart(...).png`": lambda: chart("ranked_features", result).png(),
-        "`RegimeModel.fit`": lambda: regimes.RegimeModel().fit(returns),
-        "`RegimeModel.filter`": lambda: hmm.filter(returns),
-        "`compare_designs`": lambda: regimes.compare_designs(daily, TimeSeriesSplit(5, gap=5)),
-        "`DataHandler.fit_transform`": lambda: trees.DataHandler().fit_transform(*raw),
-        "`PanelTreeEngine.fit`": lambda: trees.PanelTreeEngine(verbose=0).fit(**data),
-        "`PanelTreeEngine.predict`": lambda: tree.predict(x),
-        "`PanelTreeEngine.evaluate`": lambda: tree.evaluate(x, y, time_col="timestamp"),
-        "`build_mosaic`": lambda: mosaic.build_mosaic(x, y, time_col="timestamp"),
-        "`PanelForest(10).fit`": lambda: trees.PanelForest(10, random_state=0).fit(**data),
-        "`BoostedPanelTree(10).fit`": lambda: trees.BoostedPanelTree(10).fit(**data),
-    }
+def run(inputs: Mapping[str, tuple[Path, Path | None]]) -> None:
+    """Each input is a study file, and any file of daily bars."""
+    columns: list[dict[str, float]] = []
+    for name, files in inputs.items():
+        print(f"Timing {name}.", file=sys.stderr)
+        columns.append(column(*files, first=not columns))
+    heading("seconds", *inputs)
+    for name in dict.fromkeys(name for times in columns for name in times):
+        row(name, *(_figure(times[name]) if name in times else "" for times in columns))
 
 
-def interface_seconds(market: Market) -> dict[str, float]:
-    times = {name: seconds(call) for name, call in library_calls(market).items()}
-    return times | {name: c.seconds for name, c in command_costs(market.study_file).items()}
+def _figure(taken: float) -> str:
+    return f"{taken:.1f}" if taken >= 1 else f"{taken:.3f}" if taken >= 0.0005 else "<0.001"

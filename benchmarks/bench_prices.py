@@ -9,13 +9,13 @@ import json
 import resource
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import polars as pl
+from harness import heading, row, timed
 
 KEYS = ["timestamp", "symbol"]
 DAYS = 2_500
@@ -155,24 +155,17 @@ def measure(side: str, folder: Path) -> None:
         prices = PriceSettings(path=path, date="timestamp", entity="symbol", **columns)
         # Compiling is not timed.
         signals_from_prices(pl.read_parquet(path, n_rows=DAYS), market=market)
-        from_file = timed(lambda: price_panel(read_bars(prices, [path]), "monthly", market))[0]
+        from_file = timed(lambda: price_panel(read_bars(prices, [path]), "monthly", market))[:2]
         bars = pl.read_parquet(path).rechunk()
-        from_frame, result = timed(lambda: signals_from_prices(bars, market=market))
+        *from_frame, result = timed(lambda: signals_from_prices(bars, market=market))
     else:
         dated = {"to_pandas_kwargs": {"date_as_object": False}}
-        reading, bars = timed(lambda: pd.read_parquet(path, **dated))
-        from_frame, frame = timed(lambda: in_pandas(bars, market.to_pandas()))
-        from_file, result = reading + from_frame, pl.from_pandas(frame)
+        *reading, bars = timed(lambda: pd.read_parquet(path, **dated))
+        *from_frame, frame = timed(lambda: in_pandas(bars, market.to_pandas()))
+        from_file, result = np.add(reading, from_frame), pl.from_pandas(frame)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     result.cast({"timestamp": pl.Date}).write_parquet(folder / f"{side}.parquet", compression="lz4")
     print(json.dumps([*from_frame, *from_file, peak]))
-
-
-def timed(work):
-    """Wall-clock and CPU seconds, and the result."""
-    start = np.array([time.perf_counter(), time.process_time()])
-    result = work()
-    return np.array([time.perf_counter(), time.process_time()]) - start, result
 
 
 def agreement(folder: Path) -> float:
@@ -205,15 +198,15 @@ def main() -> None:
         command = [sys.executable, *sys.argv, "--step"]
         steps = ("data", "pandas", "ours")
         _, *printed = (subprocess.check_output([*command, step, scratch]) for step in steps)
-        print(f"The sides agree on {agreement(Path(scratch)):.2%} of each signal's rows or more.\n")
+        print(f"The sides agree on {agreement(Path(scratch)):.2%} of each signal's rows or more.")
     rows = [
         f"from {source}, {clock} s"
         for source in ("a frame", "Parquet")
         for clock in ("wall", "CPU")
     ]
-    print("| | pandas | ours | ratio |\n|---|---|---|---|")
+    heading("prices", "pandas", "ours", "ratio")
     for name, peer, ours in zip([*rows, "peak GB"], *map(json.loads, printed), strict=True):
-        print(f"| {name} | {peer:.2f} | {ours:.2f} | {peer / ours:.1f}x |")
+        row(name, f"{peer:.2f}", f"{ours:.2f}", f"{peer / ours:.1f}x")
 
 
 if __name__ == "__main__":

@@ -4,9 +4,9 @@ import multiprocessing
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from threading import Event, Thread
 from types import ModuleType
 from typing import Any
 
@@ -15,7 +15,7 @@ import pandas as pd
 import polars as pl
 import psutil
 import ptree
-from harness import Market, compare, report, seconds
+from harness import Market, added_bytes, compare, missed, report, seconds
 from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 
@@ -117,32 +117,20 @@ def check_varied_panels(panels: int = 24) -> None:
     assert same == panels
 
 
+def _bytes_with_workers() -> int:
+    me, total = psutil.Process(), 0
+    for process in (me, *me.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_full_info().pss
+    return total
+
+
 def _forest_memory(library: str, data: Window) -> float:
     """The peak of this process and its workers, above where it stood with the data loaded."""
-    me, done, samples = psutil.Process(), Event(), []
-
-    def sample() -> None:
-        total = 0
-        for process in (me, *me.children(recursive=True)):
-            try:
-                total += process.memory_full_info().pss
-            except psutil.NoSuchProcess:
-                continue
-        samples.append(total)
-
-    def watch() -> None:
-        while not done.wait(0.05):
-            sample()
-
-    sample()
-    watcher = Thread(target=watch)
-    watcher.start()
-    forest(trees if library == "ours" else ptree, data)
-    done.set()
-    watcher.join()
-    sample()
+    work = partial(forest, trees if library == "ours" else ptree, data)
+    added = added_bytes(work, _bytes_with_workers, 0.05)
     get_reusable_executor().shutdown(kill_workers=True)
-    return (max(samples) - samples[0]) / 1e9
+    return added / 1e9
 
 
 def forest_memory(library: str, data: Window) -> float:
@@ -180,7 +168,7 @@ def extra_costs(data: Window) -> None:
         work = partial(grow, trees, data, **params)
         work()
         ratio = seconds(work) / plain
-        verdict = "" if ratio <= limit else " (missed)"
+        verdict = missed(ratio > limit)
         print(
             f"With {name}, a tree takes {ratio:.2f} times as long; the limit is {limit}{verdict}."
         )
@@ -223,6 +211,6 @@ def run(market: Market) -> None:
     print()
     extra_costs(data)
     mine, theirs = forest_memory("ours", data), forest_memory("aptree", data)
-    verdict = "" if mine < theirs / 2 else " (missed)"
+    verdict = missed(mine >= theirs / 2)
     print(f"A forest of 10 adds {mine:.2f} GB, and aptree's {theirs:.2f} GB{verdict}.")
     check_varied_panels()

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from calibrate_placebos import PERSISTENCE, PLACEBOS, compounded, with_placebos
+from harness import heading, row
 
 from panelgrove.evaluation import rank_block, triage
 from panelgrove.evaluation.candidates.sample import Sample
@@ -72,9 +73,9 @@ def adding(rows: pl.DataFrame, panel: RankedPanel, study: Study, draws: int) -> 
             narrow = replace(panel, features=(kind, *controls), ranks=ranks, levels=levels)
             verdict = candidate_verdicts(Sample(narrow, study), {kind: controls}, no_leaks)
             adds.setdefault(kind, []).append(verdict["adds"].item())
-    print("| candidate | draws | adds |\n|---|---|---|")
+    heading("candidate", "draws", "adds")
     for kind, found in adds.items():
-        print(f"| {kind} | {len(found)} | {np.mean(found):.0%} |", flush=True)
+        row(kind, len(found), f"{np.mean(found):.0%}")
 
 
 def errors(rows: pl.DataFrame, horizon: int, persistence: float, seed: int) -> dict[str, pl.Series]:

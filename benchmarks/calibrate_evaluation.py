@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import polars as pl
+from harness import heading, row
 
 from panelgrove.evaluation import bootstrap_interval, mean_test, triage
 from panelgrove.simulation import simulate_market
@@ -14,7 +15,7 @@ SHAPES = list(product((12, 24, 120, 312), (1, 3, 12)))
 
 def mean_tests() -> None:
     """Each value is the sum of `horizon` independent normals, and neighbours share all but one."""
-    print("| periods | horizon | `p_value` | bootstrap interval | `hac_p` |\n|---|---|---|---|---|")
+    heading("periods", "horizon", "`p_value`", "bootstrap interval", "`hac_p`")
     for n, horizon in SHAPES:
         totals = np.random.default_rng(n + horizon).normal(size=(SERIES, n + horizon)).cumsum(1)
         series = totals[:, horizon:] - totals[:, :-horizon]
@@ -26,7 +27,7 @@ def mean_tests() -> None:
             share_under(0, np.minimum(-low, high)),
             share_under(0.05, np.array([test.hac_p for test in tests])),
         )
-        print(f"| {n} | {horizon} | {' | '.join(rates)} |", flush=True)
+        row(n, horizon, *rates)
 
 
 def share_under(limit: float, values: np.ndarray) -> str:
@@ -41,16 +42,11 @@ def search(firms: int, months: int, noise: int, seed: int) -> pl.DataFrame:
 
 
 def null_markets() -> None:
-    print("\n| firms | months | features | any confirmed | unconfirmed | noise estimate |")
-    print("|---|---|---|---|---|---|")
+    heading("firms", "months", "features", "any confirmed", "unconfirmed", "noise estimate")
     for firms, months, noise in [(300, 180, 8), (150, 120, 49)]:
         found = pl.concat(search(firms, months, noise, seed) for seed in range(MARKETS))
-        print(
-            f"| {firms} | {months} | {found['candidates'][0]} "
-            f"| {(found['confirmed'] > 0).mean():.1%} | {found['unconfirmed'].mean():.2f} "
-            f"| {found['unconfirmed_by_noise'].mean():.2f} |",
-            flush=True,
-        )
+        means = (f"{found[name].mean():.2f}" for name in ("unconfirmed", "unconfirmed_by_noise"))
+        row(firms, months, found["candidates"][0], f"{(found['confirmed'] > 0).mean():.1%}", *means)
 
 
 def main() -> None:

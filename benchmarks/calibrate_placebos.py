@@ -4,17 +4,13 @@ python benchmarks/calibrate_placebos.py STUDY [--panels 200] [--periods 120] [--
 """
 
 import argparse
-from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+from harness import heading, row
+from yardstick import scratch_runner
 
-from panelgrove.assets.graph import study_graph
-from panelgrove.cache.location import Location
-from panelgrove.cache.pool import Pool
-from panelgrove.cache.runner import Runner
 from panelgrove.evaluation import false_discovery, triage
 from panelgrove.study import Study, load_study
 
@@ -22,14 +18,9 @@ PLACEBOS = [f"placebo_{number}" for number in range(20)]
 PERSISTENCE = {"AR(1) 0.98": 0.98, "fixed": 1.0}
 
 
-def development_labels(study_file: Path, study: Study) -> pl.DataFrame:
+def development_labels(study_file: Path) -> pl.DataFrame:
     """Built in a scratch folder. No sealed row is in it, and nothing is recorded."""
-    graph = study_graph(study)
-    with (
-        TemporaryDirectory() as folder,
-        closing(Pool(study.compute)) as pool,
-        Runner(study, graph, Location.of(study_file, folder), pool) as runner,
-    ):
+    with scratch_runner(study_file) as runner:
         runner.build_all("labeled_panel")
         columns = ["timestamp", "symbol", "period", "label"]
         rows = runner.require("labeled_panel").read("labeled_panel", columns)
@@ -90,17 +81,15 @@ def main() -> None:
     parser.add_argument("--horizons", type=int, nargs="+", default=[1, 12])
     arguments = parser.parse_args()
     study = load_study(arguments.study)
-    labels, own = development_labels(arguments.study, study), study.label.horizon
-    print("| periods | horizon | placebo | any confirmed | by Newey-West | `p_value` under 5% |")
-    print("|---|---|---|---|---|---|")
+    labels, own = development_labels(arguments.study), study.label.horizon
+    heading("periods", "horizon", "placebo", "any confirmed", "by Newey-West", "`p_value` under 5%")
     # Labels that overlap cannot be compounded, so such a study is tested at its own horizon.
     for horizon in arguments.horizons if own == 1 else [own]:
         rows = compounded(labels, horizon // own, arguments.periods)
         for name, persistence in PERSISTENCE.items():
             panels = (with_placebos(rows, persistence, seed) for seed in range(arguments.panels))
             rates = np.mean([errors(panel, horizon, study) for panel in panels], axis=0)
-            cells = [rows["period"].n_unique(), horizon, name, *(f"{rate:.1%}" for rate in rates)]
-            print(f"| {' | '.join(map(str, cells))} |", flush=True)
+            row(rows["period"].n_unique(), horizon, name, *(f"{rate:.1%}" for rate in rates))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 import polars as pl
+from harness import heading, row
 from scipy.signal import lfilter
 
 from panelgrove.regimes import RegimeModel, hurst_exponent, ic_by_regime, market_features
@@ -64,10 +65,10 @@ def rejection_rate(
 
 
 def rejection_rates(runs: int) -> None:
-    print(f"| periods | horizon | {' | '.join(NOISES)} |\n{'|---' * (len(NOISES) + 2)}|")
+    heading("periods", "horizon", *NOISES)
     for periods, horizon in product((12, 24, 120, 312), (1, 3, 12)):
         rates = (rejection_rate(periods, horizon, *noise, runs) for noise in NOISES.values())
-        print(f"| {periods} | {horizon} | {' | '.join(rates)} |", flush=True)
+        row(periods, horizon, *rates)
 
 
 def mean_hurst(runs: int) -> float:

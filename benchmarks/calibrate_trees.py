@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from harness import heading, row
 from scipy.signal import lfilter
 
 from panelgrove import trees
@@ -127,25 +128,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     runs = parser.parse_args().runs
-    print("| planted in the simulated market | trees with a false split |\n|---|---|")
+    heading("planted in the simulated market", "trees with a false split")
     for name, rate in false_split_rates(runs, market_noise).items():
-        print(f"| {name} | {rate:.1%} |", flush=True)
-    print("\n| noise | panels with a split |\n|---|---|")
+        row(name, f"{rate:.1%}")
+    heading("noise", "panels with a split")
     for name, case in {
         "independent returns": {"macro": False},
         "common date shocks": {"macro": False, "shocks": True},
         "shocks, and date-level split variables": {"macro": True, "shocks": True},
     }.items():
-        print(f"| {name} | {split_rate(runs, **case):.1%} |", flush=True)
+        row(name, f"{split_rate(runs, **case):.1%}")
     for horizon, dates in ((3, 120), (6, 120), (12, 120), (12, 360), (5, 750)):
         case = {"macro": True, "shocks": True, "horizon": horizon, "dates": dates}
         read, told = (split_rate(runs, told=told, **case) for told in (False, True))
         name = f"the same, horizon {horizon} over {dates} dates"
-        print(f"| {name} | {told:.1%} given the horizon, {read:.1%} without |", flush=True)
-    print("\n| criterion | the real split | a noise split |\n|---|---|---|")
+        row(name, f"{told:.1%} given the horizon, {read:.1%} without")
+    heading("criterion", "the real split", "a noise split")
     for kind in trees.CriterionBase.__subclasses__():
         real, false = root_splits(runs, kind())
-        print(f"| {kind.__name__} | {real:.1%} | {false:.1%} |", flush=True)
+        row(kind.__name__, f"{real:.1%}", f"{false:.1%}")
 
 
 if __name__ == "__main__":

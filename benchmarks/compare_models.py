@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import polars as pl
-from run import heading
+from harness import heading, row
 from yardstick import YARDSTICK, YARDSTICK_LABEL, scratch_runner
 
 
@@ -28,7 +28,7 @@ def compare(study_file: Path, **sections: object) -> pl.DataFrame:
 def show(title: str, table: pl.DataFrame) -> None:
     heading(title, "IC", "Sharpe, gross", "Sharpe, net")
     for model, ic, gross, net in table.fill_null(float("nan")).iter_rows():
-        print(f"| {model} | {ic:.4f} | {gross:.2f} | {net:.2f} |", flush=True)
+        row(model, f"{ic:.4f}", f"{gross:.2f}", f"{net:.2f}")
 
 
 def main() -> None:

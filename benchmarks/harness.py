@@ -1,9 +1,11 @@
-"""What the benchmarks share: the market they run on, and timing two functions side by side."""
+"""What the benchmarks share: the market they run on, measuring a call, and printing tables."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event, Thread
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -19,7 +21,7 @@ class Market:
     """timestamp, symbol, the features and label."""
     features: list[str]
     daily: pl.DataFrame
-    """timestamp, close and vix."""
+    """timestamp, close and any vix."""
 
 
 def load_market(study_file: Path) -> Market:
@@ -35,14 +37,42 @@ def load_market(study_file: Path) -> Market:
     return Market(study_file, panel.sort(keys).rechunk(), features, daily)
 
 
-def seconds(work: Callable[[], object]) -> float:
-    """The best of five calls: fewer if they take over three seconds, and more if under a half."""
+class Timed(NamedTuple):
+    wall: float
+    cpu: float
+    result: Any
+
+
+def timed(work: Callable[..., object], *arguments: object) -> Timed:
+    wall, cpu = time.perf_counter(), time.process_time()
+    result = work(*arguments)
+    return Timed(time.perf_counter() - wall, time.process_time() - cpu, result)
+
+
+def seconds(work: Callable[[], object], patience: float = 3) -> float:
+    """The best of five calls: fewer once `patience` seconds are spent, more within a sixth."""
     times: list[float] = []
-    while sum(times) < (3 if len(times) < 5 else 0.5):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
+    while sum(times) < (patience if len(times) < 5 else patience / 6):
+        times.append(timed(work).wall)
     return min(times)
+
+
+def added_bytes(work: Callable[[], object], in_use: Callable[[], int], every: float) -> int:
+    """The most that `in_use` rises during the work, sampled `every` so many seconds."""
+    samples, done = [in_use()], Event()
+
+    def watch() -> None:
+        while not done.wait(every):
+            samples.append(in_use())
+
+    watcher = Thread(target=watch)
+    watcher.start()
+    try:
+        work()
+    finally:
+        done.set()
+        watcher.join()
+    return max(*samples, in_use()) - samples[0]
 
 
 def compare(
@@ -55,5 +85,16 @@ def compare(
 
 def report(name: str, ours: float, peer: float, target: float) -> None:
     ratio = peer / ours
-    verdict = "" if ratio >= target else " (missed)"
-    print(f"| {name} | {peer:.3g} | {ours:.3g} | {ratio:.1f}x | {target:g}x{verdict} |", flush=True)
+    row(name, f"{peer:.3g}", f"{ours:.3g}", f"{ratio:.1f}x", f"{target:g}x{missed(ratio < target)}")
+
+
+def missed(is_missed: bool) -> str:
+    return " (missed)" if is_missed else ""
+
+
+def heading(*columns: str) -> None:
+    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|", flush=True)
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)

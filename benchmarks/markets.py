@@ -1,4 +1,8 @@
-"""Simulated studies of the sizes that the benchmarks use: `python markets.py NAME FOLDER`."""
+"""Simulated studies of the sizes that the benchmarks use.
+
+`python markets.py NAME FOLDER/study.yaml` writes a study, and `FOLDER/bars.parquet` ten years of
+daily prices of as many firms.
+"""
 
 import sys
 from datetime import date
@@ -8,8 +12,9 @@ import numpy as np
 import polars as pl
 import yaml
 
-from panelgrove.simulation import simulate_market
+from panelgrove.simulation import simulate_market, simulate_prices
 
+BARS = "bars.parquet"
 MONTHLY = {
     "small": {"firms": 200, "months": 264, "noise": 12},
     "reference": {"firms": 2450, "months": 324, "noise": 49},
@@ -46,8 +51,11 @@ def write_daily(folder: Path, firms: int = 2000, days: int = 2520, features: int
 
 
 if __name__ == "__main__":
-    name, folder = sys.argv[1], Path(sys.argv[2])
-    if name == "daily":
-        write_daily(folder)
+    name, path = sys.argv[1], Path(sys.argv[2])
+    if path.name == BARS:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        simulate_prices(MONTHLY[name]["firms"]).write_parquet(path)
+    elif name == "daily":
+        write_daily(path.parent)
     else:
-        simulate_market(**MONTHLY[name]).write(folder, folds=10, train=120)
+        simulate_market(**MONTHLY[name]).write(path.parent, folds=10, train=120)
