@@ -53,7 +53,8 @@ def test_yaml_blocks_are_valid_settings(page, finished):
     base = yaml.safe_load(finished.study_file.read_text())
     for block in blocks(page, "yaml"):
         settings = yaml.safe_load(block)
-        assert Study.model_validate(base | settings).model_fields_set >= settings.keys()
+        rest = {key: base[key] for key in ("folds", "holdout")} if "prices" in settings else base
+        assert Study.model_validate(rest | settings).model_fields_set >= settings.keys()
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
