@@ -3,83 +3,80 @@
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Any
 
 import polars as pl
-from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from panelgrove.report import wording
 from panelgrove.report.charts.candidates import candidate_t
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.exports import to_csv, to_latex
 from panelgrove.report.table_source import TableSource
+from panelgrove.report.templating import render
 
-_TESTED = {"t": ("t", "+.2f"), "p_value": ("p", "p"), "n_periods": ("Periods", ",")}
-_PARTS: dict[str, tuple[str, dict[str, tuple[str, str]], str]] = {
+_Column = tuple[str, str, str]
+"""A column's key, heading and format."""
+
+_TESTED = [("t", "t", "+.2f"), ("p_value", "p", "p"), ("n_periods", "Periods", ",")]
+_ESTIMATE, _SPREAD = ("estimate", "Estimate", "+.4f"), ("estimate", "Spread", "+.2%")
+_PARTS: dict[str, tuple[str, list[_Column], str]] = {
     "fama_macbeth": (
         "Fama-MacBeth",
-        {"case": ("Slope", ""), "term": ("Control", ""), "estimate": ("Estimate", "+.4f")},
+        [("case", "Slope", ""), ("term", "Control", ""), _ESTIMATE],
         "The return from the lowest rank to the highest. The last row counts in the verdict.",
     ),
     "spanning": (
         "Spanning",
-        {"term": ("Term", ""), "estimate": ("Estimate", "+.4f")},
-        "The candidate's spread on its controls' spreads. The alpha counts in the verdict.",
+        [("term", "Term", ""), _ESTIMATE],
+        "The candidate's spread, regressed on its controls'. The alpha counts in the verdict.",
     ),
     "sort": (
         "Other sorts",
-        {"case": ("Sort", ""), "weights": ("Weights", ""), "estimate": ("Spread", "+.2%")},
-        "Top less bottom, over one horizon. Costs are those of trading with the sign of the IC.",
+        [("case", "Sort", ""), ("weights", "Weights", ""), _SPREAD],
+        "Top less bottom. Costs are those of trading with the sign of the IC.",
     ),
     "alpha": (
         "Alphas and loadings",
-        {
-            "case": ("Factors", ""),
-            "weights": ("Weights", ""),
-            "term": ("Term", ""),
-            "estimate": ("Estimate", "+.4f"),
-        },
-        "The spread on the factors of the periods in which it was earned.",
+        [("case", "Factors", ""), ("weights", "Weights", ""), ("term", "Term", ""), _ESTIMATE],
+        "The spread, regressed on the factors of the periods in which it was earned.",
     ),
     "size_sort": (
         "Within groups of size",
-        {"term": ("Group", ""), "estimate": ("Spread", "+.2%")},
+        [("term", "Group", ""), _SPREAD],
         "Group 1 has the smallest firms.",
     ),
     "double_sort": (
         "Within groups of each control",
-        {"case": ("Control", ""), "term": ("Group", ""), "estimate": ("Spread", "+.2%")},
+        [("case", "Control", ""), ("term", "Group", ""), _SPREAD],
         "Firms are sorted on the control, and then on the candidate within each group.",
     ),
 }
-_IN_MODEL = {
-    "model": ("Model", ""),
-    "ic_with": ("IC with", "+.4f"),
-    "ic_without": ("IC without", "+.4f"),
-    "difference": ("Difference", "+.4f"),
-}
+_IN_MODEL = [
+    ("model", "Model", ""),
+    ("ic_with", "IC with", "+.4f"),
+    ("ic_without", "IC without", "+.4f"),
+    ("difference", "Difference", "+.4f"),
+]
 
 
 @dataclass(frozen=True)
-class _Shown:
-    """A table of a page. Its columns have a heading and a format each."""
+class _Table:
+    """A table on a candidate's page."""
 
     name: str
     title: str
-    columns: dict[str, tuple[str, str]]
+    columns: list[_Column]
     caption: str
     rows: pl.DataFrame
 
     def links(self) -> Iterator[tuple[str, str, str]]:
         """The label, suffix and address of each download."""
-        table = self.rows.select(list(self.columns))
+        table = self.rows.select(key for key, *_ in self.columns)
         for label, suffix, text in (("CSV", "csv", to_csv), ("LaTeX", "tex", to_latex)):
             content = b64encode(text(table).encode()).decode()
             yield label, suffix, f"data:application/octet-stream;base64,{content}"
 
 
-def page_parts(tables: TableSource) -> list[tuple[dict[str, Any], Chart, list[_Shown]]]:
+def candidate_parts(tables: TableSource) -> list[tuple[dict[str, Any], Chart, list[_Table]]]:
     """Each candidate's verdict, chart and tables, which the template `candidates.html` shows."""
     return [
         (row, candidate_t(tables, row["feature"]), list(_tables_of(tables, row["feature"])))
@@ -93,24 +90,15 @@ def candidates_page(tables: Mapping[str, pl.DataFrame]) -> str:
     Args:
         tables: A study's tables by name, or the result of `triage`.
     """
-
-    def read(name: str) -> str:
-        return files("panelgrove.report").joinpath("templates", name).read_text(encoding="utf-8")
-
-    environment = Environment(
-        loader=FunctionLoader(read), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    environment.filters["shown"] = wording.cell
-    page = environment.get_template("candidates_page.html")
-    return page.render(pages=page_parts(TableSource(tables)), style=read("report.css"))
+    return render("candidates_page.html", candidates=candidate_parts(TableSource(tables)))
 
 
-def _tables_of(tables: TableSource, feature: str) -> Iterator[_Shown]:
+def _tables_of(tables: TableSource, feature: str) -> Iterator[_Table]:
     own = tables.of_feature("candidate_tests", feature)
     if "candidate_models" in tables:
         caption = "The baseline, refitted in each fold, on the validation windows."
         rows = tables.of_feature("candidate_models", feature)
-        yield _Shown("in_model", "In the model", _IN_MODEL | _TESTED, caption, rows)
+        yield _Table("in_model", "In the model", _IN_MODEL + _TESTED, caption, rows)
     for test, (title, columns, caption) in _PARTS.items():
         if not (rows := own.filter(test=test)).is_empty():
-            yield _Shown(test, title, columns | _TESTED, caption, rows)
+            yield _Table(test, title, columns + _TESTED, caption, rows)

@@ -4,18 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
-from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from panelgrove.report.charts.chart import Chart
-from panelgrove.report.charts.models import model_lines
-from panelgrove.report.page import read_template, shown
-from panelgrove.report.svg.axes import Dates, Numbers
-from panelgrove.report.svg.plot import HALF, Plot
-from panelgrove.report.wording import count, listed
+from panelgrove.report.charts.models import running_sums
+from panelgrove.report.svg.plot import HALF
+from panelgrove.report.templating import render
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings
 
-LARGEST = 10
+_LARGEST = 10
 _SUMS = {"ic": "IC", "net": "net return"}
 
 
@@ -27,18 +24,15 @@ def render_live_page(tables: Mapping[str, pl.DataFrame], study: Study, *, valida
         study: The study that was scored.
         validated: Whether there is a validation range to judge the record against.
     """
-    pages = Environment(
-        loader=FunctionLoader(read_template), autoescape=True, undefined=StrictUndefined
-    )
-    pages.filters |= {"shown": shown, "counted": count}
     scores, record = tables["scores"], tables["live_record"]
     charts = (_running_sum(record.drop_nulls(measure), measure) for measure in _SUMS)
-    return pages.get_template("live.html").render(
+    return render(
+        "live.html",
         study=study,
         period=scores["timestamp"][0],
         firms=scores["symbol"].n_unique(),
         models=[fit | _largest(tables, fit["model"]) for fit in tables["live_models"].to_dicts()],
-        checks=tables["live_checks"].to_dicts(),
+        checks=_checks(tables, validated),
         regime=tables["live_regime"].row(0, named=True) if "live_regime" in tables else None,
         features=tables["live_features"].sort("coverage", "feature").to_dicts(),
         stored=tables["score_history"]["timestamp"].n_unique(),
@@ -48,11 +42,23 @@ def render_live_page(tables: Mapping[str, pl.DataFrame], study: Study, *, valida
         charts=[chart for chart in charts if chart],
         validated=validated,
         opened=live_settings(study).fit_on == "all",
-        style=read_template("report.css"),
     )
 
 
+def _checks(tables: Mapping[str, pl.DataFrame], validated: bool) -> list[dict[str, Any]]:
+    """Each check with its result in words. One that has nothing to judge has not passed a test."""
+    ranged = tables["live_ranges"].drop_nulls("floor")["measure"]
+    traded = validated and (tables["score_trades"]["last_weight"] != 0).any()
+    judged = {"realised_ic": "ic" in ranged, "net_return": "net" in ranged, "turnover": traded}
+    checks = tables["live_checks"].to_dicts()
+    for check in checks:
+        quiet = "passed" if judged.get(check["check"], True) else "nothing to judge yet"
+        check["result"] = quiet if check["passed"] else "warns"
+    return checks
+
+
 def _largest(tables: Mapping[str, pl.DataFrame], model: str) -> dict[str, list[dict[str, Any]]]:
+    """A model's largest longs, shorts and trades."""
     own = pl.col("model") == model
     scores, trades = tables["scores"].filter(own), tables["score_trades"].filter(own)
     trades = trades.join(scores.select("symbol", "rank", "rule", "reasons"), "symbol", "left")
@@ -64,19 +70,12 @@ def _largest(tables: Mapping[str, pl.DataFrame], model: str) -> dict[str, list[d
             reasons=pl.when(pl.col("rank").is_null()).then(pl.lit("no score")).otherwise("reasons")
         ),
     }
-    return {name: rows.head(LARGEST).to_dicts() for name, rows in lists.items()}
+    return {name: rows.head(_LARGEST).to_dicts() for name, rows in lists.items()}
 
 
 def _running_sum(record: pl.DataFrame, measure: str) -> Chart | None:
     if record["timestamp"].n_unique() < 2:
         return None
-    series = record.with_columns(total=pl.col(measure).cum_sum().over("model"))
-    y = Numbers.over(series["total"], title="Sum so far")
-    plot, ends = Plot(Dates.over(series["timestamp"]), y, HALF, 230), []
-    plot.rule(y=0)
-    for model, (colour, dash) in model_lines(series["model"]).items():
-        own = series.filter(pl.col("model") == model)
-        plot.line(own["timestamp"], own["total"], colour, 2, dash, model)
-        ends.append(f"{model} {own['total'][-1]:+.2f}")
+    drawing, ends = running_sums(record, measure, "Sum so far", HALF)
     title = f"The stored scores' cumulative {_SUMS[measure]}"
-    return Chart(title, "", f"The sums end at {listed(ends)}.", plot.draw())
+    return Chart(title, "", f"The sums end at {ends}.", drawing)

@@ -4,28 +4,24 @@ from base64 import b64encode
 from collections.abc import Mapping
 from functools import partial
 from hashlib import sha256
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 import yaml
-from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from panelgrove.notes import (
-    DECISIONS,
-    NOTE_MESSAGES,
-    STATUS,
-)
+from panelgrove.notes import DECISIONS, NOTE_MESSAGES, STATUS
 from panelgrove.report import rows, wording
+from panelgrove.report.candidates import candidate_parts
 from panelgrove.report.charts.catalog import CHARTS
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.findings import by_topic
 from panelgrove.report.findings.features import by_noise
 from panelgrove.report.findings.verdicts import MEANINGS, verdicts
 from panelgrove.report.provenance import Provenance
-from panelgrove.report.svg.plot import FULL, SMALL
+from panelgrove.report.svg.plot import FULL, HALF, SMALL
 from panelgrove.report.table_source import TableSource
+from panelgrove.report.templating import read_template, render
 from panelgrove.study import Study
 
 
@@ -38,26 +34,15 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
         provenance: The digests and checks of the run.
     """
     source, script = TableSource(tables), read_template("report.js")
-    environment = Environment(
-        loader=FunctionLoader(read_template),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "shown": shown,
-        "counted": wording.count,
-        "listed": wording.listed,
-        "filled": _filled,
-    }
-    return environment.get_template("report.html").render(
+    return render(
+        "report.html",
         study=study,
         provenance=provenance,
         tables=source,
         findings=by_topic(source),
         by_noise=by_noise(source),
         chart=partial(_chart, source),
+        candidates=candidate_parts(source),
         settings=_settings(study),
         clusters=_clusters(source["triage_ledger"]),
         portfolio_years=partial(rows.portfolio_years, source),
@@ -65,21 +50,18 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
         holdout_models=partial(rows.holdout_models, source),
         holdout_portfolios=partial(rows.holdout_portfolios, source),
         held_features=rows.holdout_features(source),
+        row_fates=rows.row_fates(source),
         verdicts=verdicts(source),
         decisions=DECISIONS,
         meanings=MEANINGS,
         statuses=STATUS,
-        messages={note: words.replace("`", "") for note, words in NOTE_MESSAGES.items()},
+        messages={note: wording.plain(words) for note, words in NOTE_MESSAGES.items()},
         FULL=FULL,
+        HALF=HALF,
         SMALL=SMALL,
-        style=read_template("report.css"),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
-
-
-def read_template(name: str) -> str:
-    return files("panelgrove.report").joinpath("templates", name).read_text(encoding="utf-8")
 
 
 def _chart(tables: TableSource, name: str, **options: Any) -> Chart:
@@ -90,22 +72,6 @@ def _clusters(ledger: pl.DataFrame) -> dict[int, list[str]]:
     """Each cluster's members, its representative first."""
     members = ledger.drop_nulls("cluster").sort(~pl.col("cluster_representative"), "feature")
     return dict(members.group_by("cluster").agg("feature").iter_rows())
-
-
-def _filled(columns: list[tuple[Any, ...]], records: list[dict[str, Any]]) -> list[tuple[Any, ...]]:
-    """The columns in which some row has a value. Each starts with its key."""
-    return [column for column in columns if any(r.get(column[0]) is not None for r in records)]
-
-
-def shown(value: Any, form: str = "") -> str:
-    """A cell's text. `form` is a format specification, `p`, `bp`, `words` or `status`."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if form == "status" and value is not None:
-        return STATUS.get(value, wording.spaced(value))
-    if form == "words" and value is not None:
-        return wording.spaced(value)
-    return wording.cell(value, form)
 
 
 def _settings(study: Study) -> str:

@@ -8,10 +8,19 @@ from panelgrove.report.findings.verdicts import MEANINGS, verdicts
 from panelgrove.report.table_source import TableSource
 
 _ORDER = [*MEANINGS, *STATUS.values()]
+_FATES = {
+    "development_labelled": "development, with a label",
+    "development_no_label_row": "development, with no row in the label file",
+    "development_label_missing": "development, with a missing label",
+    "straddles_seal": "straddling the seal",
+    "holdout_labelled": "holdout, with a label",
+    "holdout_unlabelled": "holdout, without a label",
+    "after_holdout": "after the holdout",
+}
 
 
 def feature_rows(tables: TableSource) -> list[Row]:
-    """The best verdicts first. Returns are those of buying the side that the IC favours."""
+    """Each feature's figures, the best verdicts first. Returns buy the side that the IC favours."""
     found = verdicts(tables)
     trading = {row["feature"]: row for row in tables.rows("tradability")}
     held = holdout_features(tables)
@@ -52,6 +61,15 @@ def holdout_models(tables: TableSource) -> list[Row]:
 def holdout_portfolios(tables: TableSource) -> list[Row]:
     rows = tables.rows("holdout_portfolio_scores")
     return [row | {"outcome": outcome(annual_return(row), row["p_holm"])} for row in rows]
+
+
+def row_fates(tables: TableSource) -> list[Row]:
+    """Where the panel's rows went, in words, and their total."""
+    fates = tables["row_accounting"]
+    rows = [
+        {"reason": _FATES.get(why, why), "rows": n} for why, n in fates["reason", "rows"].rows()
+    ]
+    return [*rows, {"reason": "all rows", "rows": fates["rows"].sum()}]
 
 
 def _side(direction: int) -> str:

@@ -6,10 +6,17 @@ from collections.abc import Iterable
 MISSING = "\N{EN DASH}"
 _ROUNDED = re.compile(r"(\+?,?)\.(\d)([f%])")
 _MORE_PLACES = 2
+_BUILT_IN_MODELS = {
+    "ridge": "ridge",
+    "tree": "the tree",
+    "frontier": "the frontier model",
+    "forest": "the forest",
+    "boost": "boosting",
+}
 
 
 def number(value: float | None, form: str = "+.3f") -> str:
-    """A small value gets up to two more places to show its sign, and a zero has none."""
+    """A number as text. A small one gets up to two more places to show its sign; zero has none."""
     if value is None:
         return MISSING
     if not (parts := _ROUNDED.fullmatch(form)):
@@ -41,7 +48,7 @@ def p_value(value: float | None) -> str:
 
 
 def cell(value: float | None, form: str) -> str:
-    """`form` is a format specification, `p` for a p-value or `bp` for a cost."""
+    """A table's number. `form` is a format specification, `p` for a p-value or `bp` for a cost."""
     if form == "bp":
         return basis_points(value)
     return probability(value) if form == "p" else number(value, form)
@@ -59,10 +66,27 @@ def some_of(shown: int, total: int, noun: str) -> str:
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:
+    """The items in a sentence. After `most`, the rest are counted, unless only one is left."""
     words = [str(item) for item in items]
-    if len(words) > most:
+    if len(words) > most + 1:
         words = [*words[:most], f"{len(words) - most} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "none"
+
+
+def model_name(model: str) -> str:
+    """A model as a sentence calls it."""
+    return _BUILT_IN_MODELS.get(model, model)
+
+
+def model_subject(*models: str) -> str:
+    """Models that open a sentence. A user's own keeps its letters as they are."""
+    names = listed(map(model_name, models))
+    return names[0].upper() + names[1:] if models[0] in _BUILT_IN_MODELS else names
+
+
+def plain(message: str) -> str:
+    """One of our own messages, without the backticks that mark a setting."""
+    return message.replace("`", "")
 
 
 def spaced(name: str) -> str:

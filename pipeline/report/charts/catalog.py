@@ -5,6 +5,7 @@ from typing import Any
 
 from panelgrove.errors import InputError
 from panelgrove.report.charts import (
+    candidates,
     correlations,
     features,
     folds,
@@ -16,7 +17,7 @@ from panelgrove.report.charts import (
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.table_source import TableSource
 
-_MODULES = (ledger, correlations, features, regimes, models, portfolios, folds)
+_MODULES = (ledger, correlations, features, regimes, models, portfolios, folds, candidates)
 CHARTS = {function.__name__: function for module in _MODULES for function in module.CHARTS}
 
 

@@ -7,6 +7,7 @@ from io import BytesIO
 
 from panelgrove.errors import InputError
 from panelgrove.report import svg
+from panelgrove.report.findings.scores import LEVEL
 from panelgrove.report.svg.plot import HALF, Drawing, tiled
 
 # Matplotlib ships this font, so a PNG has its text on a machine with no fonts of its own.
@@ -19,7 +20,7 @@ _MARGIN = 8
 
 @dataclass(frozen=True)
 class Chart:
-    """`caption` says how to read the chart, and `alt` says what it shows."""
+    """A drawing with its words: `caption` says how to read it, and `alt` says what it shows."""
 
     title: str
     caption: str
@@ -91,6 +92,13 @@ class Chart:
 def _font_files() -> list[str]:
     fonts = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf")
     return [str(fonts / name) for name in _PNG_FONTS]
+
+
+def chance_style(p: float | None) -> tuple[str, str]:
+    """The colour of a mark with this p-value, and its words in the legend."""
+    if p is None:
+        return svg.SKY, "not tested"
+    return (svg.BLUE, f"p < {LEVEL}") if p < LEVEL else (svg.GREY, "could be chance")
 
 
 def blank(title: str, reason: str, width: float = HALF) -> Chart:

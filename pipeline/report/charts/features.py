@@ -8,7 +8,7 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.report import svg
-from panelgrove.report.charts.chart import Chart, blank
+from panelgrove.report.charts.chart import Chart, blank, chance_style
 from panelgrove.report.charts.ledger import NOT_SCORED, earlier_windows, leading
 from panelgrove.report.svg.axes import Categories, Dates, Numbers, positions
 from panelgrove.report.svg.plot import FULL, HALF, SMALL, Plot, panels
@@ -17,12 +17,12 @@ from panelgrove.report.wording import count, listed, number, p_value
 from panelgrove.study.triage import TriageSettings
 
 _CARD_HEIGHT = 130
-_PICKED = " These features were picked for a large IC within their families, which flatters them."
+_PICKED = " These features were picked for the size of their IC, which flatters them."
 _UNMEASURED = "Not measured for this feature."
 
 
 def _leaders(tables: TableSource, most: int) -> list[str]:
-    """The strongest features, confirmed ones first, and among equals one from each family."""
+    """The features with the largest IC: confirmed ones first, and then a family at a time."""
     if "triage_ledger" not in tables:
         return _leaders_without_ledger(tables["ic_timeseries"], most)
     ranked = leading(tables["triage_ledger"], tables["triage_ledger"].height)
@@ -31,7 +31,7 @@ def _leaders(tables: TableSource, most: int) -> list[str]:
 
 
 def _leaders_without_ledger(series: pl.DataFrame, most: int) -> list[str]:
-    """The strongest features that the default rules would not stop."""
+    """The features with the largest IC that the default rules would not stop."""
     rules, size = TriageSettings(), pl.col("ic").mean().abs()
     kept = size <= rules.leak_ic
     if "n_rows" in series:
@@ -47,7 +47,9 @@ def _chosen(tables: TableSource, features: Sequence[str] | None, most: int) -> l
 
 
 def require_known(tables: TableSource, features: Sequence[str] | str) -> None:
-    known = tables["triage_ledger" if "triage_ledger" in tables else "ic_timeseries"]["feature"]
+    """Refuse a name that is not a feature of these tables."""
+    listings = ("triage_ledger", "candidate_tests")
+    known = tables[next((name for name in listings if name in tables), "ic_timeseries")]["feature"]
     for feature in [features] if isinstance(features, str) else features:
         if feature not in known:
             names = listed(known.unique(maintain_order=True))
@@ -86,8 +88,8 @@ def _draw_ic(plot: Plot, rows: pl.DataFrame, evidence: dict[str, Any]) -> None:
     words = [f"Mean {number(mean)} over {count(ic.count(), 'period')}"]
     if evidence.get("ci_low") is not None:
         low, high = evidence["ci_low"], evidence["ci_high"]
-        plot.box(None, (low, high), svg.ORANGE, label="mean test's interval", opacity=0.4)
-        words.append(f"mean test {number(low)} to {number(high)}")
+        plot.box(None, (low, high), svg.ORANGE, label="confidence interval", opacity=0.4)
+        words.append(f"interval {number(low)} to {number(high)}")
     if evidence.get("bootstrap_low") is not None:
         low, high = evidence["bootstrap_low"], evidence["bootstrap_high"]
         for bound in (low, high):
@@ -125,8 +127,8 @@ def group_shapes(
         plots.append(plot)
         described.append(f"{name} goes from {means[0]:+.2%} to {means[-1]:+.2%}")
     caption = (
-        "Firms are grouped anew on each date. The IC tends to follow the median; a portfolio earns "
-        "the mean."
+        "Over one horizon, with the firms grouped anew on each date. The IC tends to follow the "
+        "median; a portfolio earns the mean."
     ) + _PICKED * (features is None)
     alt = f"Bars of the mean label, from the lowest group to the highest: {listed(described)}."
     return Chart(title, caption, alt, panels(plots, columns))
@@ -194,8 +196,7 @@ def feature_decay(tables: TableSource, feature: str, width: int = SMALL) -> Char
     plot = Plot(x, Numbers.over(rows["ic_mean"]), width, _CARD_HEIGHT)
     lags = rows["lag", "ic_mean", "p_value"].rows()
     for slot, (_, ic, p) in enumerate(lags):
-        clear = p is not None and p < 0.05
-        colour, label = (svg.BLUE, "p < 0.05") if clear else (svg.GREY, "could be chance")
+        colour, label = chance_style(p)
         plot.bar(slot, ic, colour, tip=f"IC {number(ic)}, {p_value(p)}", label=label)
     plot.rule(y=0)
     ends = (f"{number(ic)} at lag {lag}" for lag, ic, _ in (lags[0], lags[-1]))

@@ -4,10 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from panelgrove.notes import (
-    CONFIRMED,
-    STATUS,
-)
+from panelgrove.notes import CONFIRMED, STATUS
 from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
 from panelgrove.report.charts.ledger import (
@@ -88,7 +85,7 @@ def fold_selection(tables: TableSource, top: int = 20, width: int = HALF) -> Cha
 
 
 def _one_folds_selection(triage: pl.DataFrame, fold: int, top: int, width: int) -> Chart:
-    """The selected features first, then the strongest of the others."""
+    """The selected features first, then the others by the size of their IC."""
     selected = pl.col("decision") == "PROCEED"
     chosen = triage.filter(selected)["feature"]
     title = f"Fold {fold}'s training window selected {len(chosen)} of "
@@ -109,7 +106,4 @@ def _one_folds_selection(triage: pl.DataFrame, fold: int, top: int, width: int) 
     return Chart(title, caption, alt, plot.draw())
 
 
-CHARTS: tuple[Callable[..., Chart], ...] = (
-    fold_timeline,
-    fold_selection,
-)
+CHARTS: tuple[Callable[..., Chart], ...] = (fold_timeline, fold_selection)

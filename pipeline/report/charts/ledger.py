@@ -5,24 +5,14 @@ from datetime import date
 
 import polars as pl
 
-from panelgrove.notes import (
-    CONFIRMED,
-    STATUS,
-    UNCONFIRMED,
-)
+from panelgrove.notes import CONFIRMED, STATUS, UNCONFIRMED
 from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
 from panelgrove.report.findings.features import by_noise, ranks_only
 from panelgrove.report.svg.axes import Categories, Numbers
 from panelgrove.report.svg.plot import HALF, Plot
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import (
-    count,
-    listed,
-    number,
-    p_value,
-    some_of,
-)
+from panelgrove.report.wording import count, listed, number, p_value, some_of
 
 NOT_SCORED = "No feature could be scored. Stopped features are left out."
 RANKS_MARK = "\N{DAGGER}"
@@ -124,8 +114,8 @@ def window_strip(tables: TableSource, top: int = 20, width: int = HALF) -> Chart
     plot.dots(rows["worst_fold_ic"], range(rows.height), svg.VERMILION, 4.5, True, label="worst")
     steady = rows.filter(sign_consistency=1)["feature"]
     caption = (
-        f"The {count(rows.height, 'feature')} with the largest mean IC. The median is that of the "
-        "validation windows, and the worst is the one of them that least favours the feature."
+        f"The {count(rows.height, 'feature')} with the largest mean IC, of either sign. The median "
+        "and the worst, which least favours the feature, are of the validation windows."
     ) + ranks_key(rows)
     alt = (
         f"A strip of window means for each of {count(rows.height, 'feature')}. "
@@ -136,13 +126,12 @@ def window_strip(tables: TableSource, top: int = 20, width: int = HALF) -> Chart
 
 def t_statistics(tables: TableSource, width: int = HALF) -> Chart:
     title = "The naive t against the one that decides"
-    rows = _unstopped(tables["triage_ledger"]).with_columns(t=pl.col("ic_mean") / pl.col("se"))
-    rows = rows.drop_nulls(["naive_t", "t"])
+    rows = _unstopped(tables["triage_ledger"]).drop_nulls(["naive_t", "t"])
     if rows.is_empty():
         return blank(title, "No feature has a test.")
     x, y = (
         Numbers.over(rows["naive_t"], rows["t"], title=words)
-        for words in ("t, were the periods independent", "t of the mean test")
+        for words in ("t, were the periods independent", "t, allowing for dependence")
     )
     plot = Plot(x, y, width, 230)
     plot.line([x.start, x.stop], [x.start, x.stop], svg.GREY, 1, "4 3")
@@ -186,8 +175,8 @@ def correlated_pairs(tables: TableSource, top: int = 15, width: int = HALF) -> C
         plot.bar(slot, value, svg.BLUE if value > 0 else svg.ORANGE, tip=described[-1])
     plot.rule(x=0)
     caption = (
-        f"{some_of(len(pairs), every.height, 'pair')} within the clustering distance. "
-        "A star marks the representative of a cluster."
+        f"{some_of(len(pairs), every.height, 'pair')} close enough to be near-duplicates. "
+        "A star marks the feature that stands for its cluster."
     )
     return Chart(title, caption, f"Bars of correlations: {listed(described)}.", plot.draw())
 

@@ -41,25 +41,31 @@ def model_lines(models: pl.Series) -> dict[str, tuple[str, str]]:
     return own | {name: line for name, line in _MODEL_LINES.items() if name in names}
 
 
+def running_sums(series: pl.DataFrame, column: str, axis: str, width: int) -> tuple[Drawing, str]:
+    """A line of each model's sum of `column` so far, and where the lines end, in words."""
+    series = series.sort("timestamp", maintain_order=True)
+    series = series.with_columns(total=pl.col(column).cum_sum().over("model"))
+    y = Numbers.over(series["total"], title=axis)
+    plot, ends = Plot(Dates.over(series["timestamp"]), y, width, 258), []
+    plot.rule(y=0)
+    for model, (colour, dash) in model_lines(series["model"]).items():
+        rows = series.filter(model=model)
+        plot.line(rows["timestamp"], rows["total"], colour, 2, dash, model)
+        ends.append(f"{model} {rows['total'][-1]:+.2f}")
+    return plot.draw(), listed(ends)
+
+
 def cumulative_ic(tables: TableSource, width: int = HALF) -> Chart:
-    title = "The models' cumulative IC"
-    series = tables["model_ic"].drop_nulls("ic").sort("timestamp", maintain_order=True)
+    title, series = "The models' cumulative IC", tables["model_ic"].drop_nulls("ic")
     if series.is_empty():
         return blank(title, "No model could be scored on a validation period.")
-    series = series.with_columns(total=pl.col("ic").cum_sum().over("model"))
-    y = Numbers.over(series["total"], title="Sum of the ICs so far")
-    plot, described = Plot(Dates.over(series["timestamp"]), y, width, 258), []
-    plot.rule(y=0)
-    for model, (colour, dash) in model_lines(tables["model_ic"]["model"]).items():
-        if (rows := series.filter(model=model)).height:
-            plot.line(rows["timestamp"], rows["total"], colour, 2, dash, model)
-            described.append(f"{model} {rows['total'][-1]:+.2f}")
+    drawing, ends = running_sums(series, "ic", "Sum of the ICs so far", width)
     caption = (
         "Validation periods only, each predicted by a model fitted before it. A steady slope is "
         "steady skill; this is not a return."
     )
     periods = count(series["timestamp"].n_unique(), "period")
-    return Chart(title, caption, f"After {periods} the sums are {listed(described)}.", plot.draw())
+    return Chart(title, caption, f"After {periods} the sums are {ends}.", drawing)
 
 
 def frontier_bets(tables: TableSource, top: int = 15, width: int = FULL) -> Chart:
@@ -73,7 +79,7 @@ def frontier_bets(tables: TableSource, top: int = 15, width: int = FULL) -> Char
     )
     shown = terms.sort("share", "term", descending=[True, False]).head(top)
     weights = shown["by_fold"].explode()
-    x = Numbers.over(weights, title="Weight on the standardised rank, or on a product of them")
+    x = Numbers.over(weights, title="Weight on the rank, or on the product of ranks")
     plot = Plot(x, Categories.down(shown["term"]), width)
     plot.rule(x=0)
     for slot, (term, weight, share, by_fold) in enumerate(shown.iter_rows()):
@@ -84,7 +90,8 @@ def frontier_bets(tables: TableSource, top: int = 15, width: int = FULL) -> Char
     caption = (
         f"{some_of(shown.height, terms.height, 'term')}, by their share of the predictions' "
         f"variance, of which they give {shown['share'].sum():.0%}. A bar is the mean of "
-        f"{count(folds, 'fold')}. A product is high where both ranks are high, or both are low."
+        f"{count(folds, 'fold')}. Ranks are standardised, so a product is high where both are "
+        "high, or both are low."
     )
     leading = listed(f"{term} {weight:+.4f}" for term, weight in shown["term", "weight"].rows())
     return Chart(title, caption, f"The leading weights are {leading}.", plot.draw())
@@ -129,6 +136,7 @@ def tree(tables: TableSource, fold: int | None = None) -> Chart:
 
 def _thresholds(nodes: pl.DataFrame) -> str:
     """What the thresholds of these nodes are in, with a space before it."""
+    # The tables of release 0.1.0 do not say which thresholds are ranks.
     if "split_is_rank" not in nodes:
         return (
             " A threshold is a rank within the date, from 0 to 1, with missing values at 0.5. For "
@@ -139,11 +147,15 @@ def _thresholds(nodes: pl.DataFrame) -> str:
         for kind in (True, False)
     )
     words = f" For {listed(others)}, the threshold is the variable's own value." * (len(others) > 0)
+    if "p_volatile" in others:
+        words += " p_volatile is the probability of a volatile market."
     if len(ranked):
         words += (
             f" {'Any other' if len(others) else 'A'} threshold is a rank within the date, from 0 "
             "to 1. A missing value sits at the middle rank, 0.5, and follows that branch."
         )
+    if (nodes["missing_share"] >= _LEAST_MISSING).any():
+        words += " Missing is the share of a box's training rows that its rule placed in this way."
     return words
 
 
@@ -167,6 +179,9 @@ def _box(node: dict[str, Any], parent: dict[str, Any] | None, names: dict[str, s
     sample = count(node["val_samples"], "row")
     if score == "IC" and node.get("val_periods") is not None:
         sample = count(node["val_periods"], "period")
+    validated = f"Validation {score} {validation}, {sample}"
+    if node[f"val_{key}"] is None:
+        validated = "Not scored in validation"
     if (missing := node.get("missing_share") or 0) >= _LEAST_MISSING:
         role += f"; {number(missing, '.0%')} missing"
         details += f"\n{number(missing, '.1%')} of its training rows lack a value of its rule"
@@ -176,7 +191,7 @@ def _box(node: dict[str, Any], parent: dict[str, Any] | None, names: dict[str, s
         + svg.text(8, 13, condition, fill=svg.INK, font_weight="bold")
         + svg.text(8, 29, role, room)
         + svg.text(8, 45, trained)
-        + svg.text(8, 61, f"Validation {score} {validation}, {sample}", fill=svg.INK)
+        + svg.text(8, 61, validated, fill=svg.INK)
     )
 
 
@@ -249,7 +264,8 @@ def pruning(tables: TableSource, fold: int | None = None, width: int = HALF) -> 
         plot.dots(kept["n_leaves"], kept[column], svg.VERMILION, 7, True, label="chosen")
         plots.append(plot)
     caption = (
-        f"Fold {fold}. The sum of the split scores in training, which can only rise with size."
+        f"Fold {fold}. How much the splits improve the fit in training, which can only rise with "
+        "the number of leaves."
     )
     if len(plots) > 1:
         caption += " Both curves are a trial tree's, tuned on the end of the training window."
@@ -258,10 +274,4 @@ def pruning(tables: TableSource, fold: int | None = None, width: int = HALF) -> 
     return Chart(title, caption, alt, panels(plots))
 
 
-CHARTS: tuple[Callable[..., Chart], ...] = (
-    cumulative_ic,
-    frontier_bets,
-    tree,
-    mosaic,
-    pruning,
-)
+CHARTS: tuple[Callable[..., Chart], ...] = (cumulative_ic, frontier_bets, tree, mosaic, pruning)

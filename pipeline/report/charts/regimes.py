@@ -15,6 +15,11 @@ from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count, listed, number, p_value, some_of, spaced
 
 _ERROR_AXIS = "Error against the baseline; left is better"
+_GAP_LINES = {
+    True: (svg.INK, 2.5, "", "differs"),
+    False: (svg.GREY, 1, "", "could be chance"),
+    None: (svg.GREY, 1, "2 3", "not tested"),
+}
 _RELATIVE_ERROR = "Root mean squared error, relative to the same estimator without the regime."
 
 
@@ -175,7 +180,7 @@ def forecast_errors(
             (pl.col("error") ** 2).mean().sqrt(), pl.col("target").std(ddof=0)
         ).row(0)
         described.append(f"{name} {error:.2f} against {target:.2f} ({count(rows.height, 'day')})")
-    errors = f"Typical error against the target's own deviation: {'; '.join(described)}."
+    errors = f"Typical error against the market's own standard deviation: {'; '.join(described)}."
     alt = f"A scatter of daily forecast errors. {errors}"
     return Chart(title, f"{scope}; {model}. {errors}", alt, plot.draw())
 
@@ -222,21 +227,21 @@ def ic_by_regime(tables: TableSource, top: int = 15, width: int = HALF) -> Chart
     plot.rule(x=0)
     tips = []
     for slot, row in enumerate(rows.iter_rows(named=True)):
-        style = (
-            (svg.INK, 2.5, "", "differs")
-            if row["fdr_sig"]
-            else (svg.GREY, 1, "", "could be chance")
-        )
+        style = _GAP_LINES[None if row["p_value"] is None else row["fdr_sig"]]
         plot.line([row["ic_calm"], row["ic_volatile"]], [slot, slot], *style)
         tips.append(f"{row['feature']} {_by_state(row)}")
     plot.dots(rows["ic_calm"], range(rows.height), svg.BLUE, 4, tips=tips, label="calm")
     plot.dots(rows["ic_volatile"], range(rows.height), svg.VERMILION, 4, True, tips, "volatile")
-    caption = (
-        f"{some_of(rows.height, every.height, 'gap')}, clearest first. Noise leaves gaps too: "
-        "only a heavy line passes false-discovery control."
-    )
-    if untested := [note for note in rows["note"] if note]:
-        caption += f" {len(untested)} of these are untested. {untested[0]}"
+    caption = some_of(rows.height, every.height, "gap")
+    untested = [note for note in rows["note"] if note]
+    if len(untested) == rows.height:
+        caption += f", widest first. Noise leaves gaps too. {untested[0]}"
+    else:
+        caption += (
+            ", clearest first. Noise leaves gaps too: only a heavy line passes false-discovery "
+            "control."
+        )
+        caption += f" A dotted line has no test. {untested[0]}" if untested else ""
     alt = f"{every['fdr_sig'].sum()} of {every.height} features differ by state. {listed(tips, 3)}."
     return Chart(title, caption, alt, plot.draw())
 

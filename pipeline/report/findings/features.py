@@ -2,15 +2,9 @@
 
 import polars as pl
 
-from panelgrove.notes import (
-    CONFIRMED,
-    LEAK,
-    LOW_COVERAGE,
-    TOO_FEW_PERIODS,
-    UNCONFIRMED,
-)
+from panelgrove.notes import CONFIRMED, LEAK, LOW_COVERAGE, TOO_FEW_PERIODS, UNCONFIRMED
 from panelgrove.report.findings.finding import Finding, Tone
-from panelgrove.report.findings.scores import wins
+from panelgrove.report.findings.scores import HELD_UP, outcome
 from panelgrove.report.findings.verdicts import (
     NEEDS_SMALL_FIRMS,
     NOT_AFTER_COSTS,
@@ -20,12 +14,7 @@ from panelgrove.report.findings.verdicts import (
     verdicts,
 )
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import (
-    basis_points,
-    count,
-    listed,
-    number,
-)
+from panelgrove.report.wording import basis_points, count, listed, number
 
 
 def about_features(tables: TableSource) -> Finding:
@@ -43,20 +32,21 @@ def about_features(tables: TableSource) -> Finding:
     if confirmed.height and has_costs(tables):
         survivors, tone, traded = _traded(tables)
         headline, sentences = f"{headline}; {survivors}", sentences + traded
-    if _none_held_up(tables, confirmed["feature"].to_list()):
+    held = [
+        went for name, went in _tested_on_holdout(tables).items() if name in confirmed["feature"]
+    ]
+    if held and HELD_UP not in held:
         headline, tone = f"{headline}; none is borne out on the holdout", "warning"
-    if marked := ranks_only(confirmed):
-        sentences.append(
-            f"Ranks only: {listed(marked, 3)}. {'Each' if len(marked) > 1 else 'It'} orders firms, "
-            "but its spread in mean returns does not significantly agree with its IC."
-        )
+    sentences += _ranks_only(tables, confirmed)
     if reversed_early := _reversed_before_validation(confirmed):
         which = listed(reversed_early, 2)
-        sentences.append(f"The same sign in every validation window, but not before: {which}.")
+        sentences.append(
+            f"The same sign in every validation window, but not always before: {which}."
+        )
     if unconfirmed := ledger.filter(note=UNCONFIRMED)["feature"].to_list():
         steady = f"{count(len(unconfirmed), 'feature')} steady but not significant"
         sentences.append(f"Unconfirmed: {steady} ({listed(unconfirmed, 3)}).{by_noise(tables)}")
-    reasons = {LOW_COVERAGE: "low coverage", TOO_FEW_PERIODS: "too few periods"}
+    reasons = {LOW_COVERAGE: "low coverage", TOO_FEW_PERIODS: "too few periods with enough firms"}
     sentences += [
         f"Not measured, for {reason}: {listed(names)}."
         for note, reason in reasons.items()
@@ -81,8 +71,15 @@ def _traded(tables: TableSource) -> tuple[str, Tone, list[str]]:
     net = "annual_net_spread" + "_ex_small" * sized
     earned = {name: tables.row_of("tradability", name)[net] for name in having(SURVIVES)}
     best = sorted(earned, key=lambda name: -earned[name])
-    named = listed((f"{name} ({number(earned[name], '+.1%')} net a year)" for name in best), 4)
-    sentences = [f"Surviving costs of {cost} a trade{hurdles}: {named}."]
+    held = _tested_on_holdout(tables)
+
+    def figures(name: str) -> str:
+        went = f"; IC on the holdout: {held[name]}" if name in held else ""
+        return f"{name} ({number(earned[name], '+.1%')} net a year{went})"
+
+    sentences = [f"Surviving costs of {cost} a trade{hurdles}: {listed(map(figures, best), 5)}."]
+    if best and sized:
+        sentences[0] += " Returns are without small firms."
     sentences += [
         f"{words}: {listed(names, 3)}."
         for verdict, words in (
@@ -97,13 +94,27 @@ def _traded(tables: TableSource) -> tuple[str, Tone, list[str]]:
     return f"{len(best) or 'none'} {verb} costs{hurdles}", "found" if best else "nothing", sentences
 
 
-def _none_held_up(tables: TableSource, confirmed: list[str]) -> bool:
-    tested = [
-        row
+def _tested_on_holdout(tables: TableSource) -> dict[str, str]:
+    """How each feature's IC went, if it was tested there under the study as it is now."""
+    return {
+        row["feature"]: outcome(row["ic_mean"], row["p_value"])
         for row in tables.rows("holdout_features")
-        if row["matches_study"] and row["feature"] in confirmed and row["p_value"] is not None
-    ]
-    return bool(tested) and not any(wins(row["ic_mean"], row["p_value"]) for row in tested)
+        if row["matches_study"] and row["p_value"] is not None
+    }
+
+
+def _ranks_only(tables: TableSource, confirmed: pl.DataFrame) -> list[str]:
+    if not (marked := ranks_only(confirmed)):
+        return []
+    sentence = (
+        f"Ranks only: {listed(marked, 3)}. {'Each' if len(marked) > 1 else 'It'} orders firms, "
+        "but the end that its IC favours does not earn significantly more than the other"
+    )
+    ics = dict(confirmed["feature", "ic_mean"].rows())
+    spreads = {name: tables.row_of("tradability", name).get("spread") or 0 for name in marked}
+    if losing := sum(ics[name] * spread < 0 for name, spread in spreads.items()):
+        sentence += ", and" + f" for {losing} of them" * (len(marked) > 1) + " it earns less"
+    return [sentence + "."]
 
 
 def ranks_only(ledger: pl.DataFrame) -> list[str]:
@@ -137,11 +148,11 @@ def _confirmed(ledger: pl.DataFrame, confirmed: pl.DataFrame) -> str:
     if confirmed.is_empty():
         return f"Nothing was found: of {tried}, none is confirmed by false-discovery control."
     clusters = confirmed["cluster"].n_unique()
-    distinct = f", in {count(clusters, 'distinct cluster')}" if clusters < confirmed.height else ""
+    distinct = f", or {clusters} if near-duplicates count once" * (clusters < confirmed.height)
     verb = "is" if confirmed.height == 1 else "are"
     return (
         f"Of {tried}, {confirmed.height} {verb} confirmed by false-discovery control{distinct}. "
-        f"Largest IC: {_with_ic(confirmed)}."
+        f"Largest IC, of either sign: {_with_ic(confirmed)}."
     )
 
 

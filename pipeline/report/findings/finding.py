@@ -8,6 +8,8 @@ Tone = Literal["found", "nothing", "warning"]
 
 @dataclass(frozen=True)
 class Finding:
+    """A topic's headline and sentences. The tone colours its card on the page."""
+
     topic: str
     headline: str
     tone: Tone

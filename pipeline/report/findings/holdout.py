@@ -18,7 +18,7 @@ from panelgrove.report.findings.scores import (
     wins,
 )
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import count, listed, number, p_value
+from panelgrove.report.wording import count, listed, model_subject, number, p_value
 
 _WENT = {
     HELD_UP: "held up",
@@ -57,7 +57,7 @@ def about_holdout(tables: TableSource) -> Finding:
         }
         if named := [doubt for doubt, holds in doubts.items() if holds]:
             headline, tone = f"{headline} ({', '.join(named)})", "warning"
-        sentences += _models(scores)
+        sentences += _models(scores, opened)
     sentences += _features(tables)
     if opened > (scores[0]["opening"] if scores else 0):
         sentences.append(_unscored(openings))
@@ -71,7 +71,8 @@ def _result(tables: TableSource, scores: list[Row]) -> tuple[str, Tone]:
     if held and (annual := annual_return(held)) is not None:
         went = outcome(annual, held["p_holm"])
         earned = f"{number(annual, '+.1%')} a year {costs_of(held)}"
-        return f"{held['model']} {_WENT[went]}: {earned}", "found" if earns(held) else "warning"
+        headline = f"{model_subject(held['model'])} {_WENT[went]}: {earned}"
+        return headline, "found" if earns(held) else "warning"
     if all(row["p_holm"] is None for row in scores):
         return "No model could be tested there", "nothing"
     if predicting := [row["model"] for row in scores if predicts(row)]:
@@ -80,7 +81,7 @@ def _result(tables: TableSource, scores: list[Row]) -> tuple[str, Tone]:
     return "No model predicts there", "warning" if expected else "nothing"
 
 
-def _models(scores: list[Row]) -> list[str]:
+def _models(scores: list[Row], opened: int) -> list[str]:
     models = (
         f"{row['model']} {number(row['ic_mean'])} "
         f"({p_value(row['p_holm'])}; validation {number(row['validation_ic_mean'])})"
@@ -88,7 +89,8 @@ def _models(scores: list[Row]) -> list[str]:
     )
     periods = max(row.get("n_periods") or 0 for row in scores)
     over = f", over {count(periods, 'period')}" * (periods > 0)
-    sentences = [f"Holdout IC at opening {scores[0]['opening']}{over}: {listed(models)}."]
+    which = f" at opening {scores[0]['opening']}" * (opened > 1)
+    sentences = [f"The models' IC there{which}{over}: {listed(models)}."]
     if not scores[0]["matches_study"]:
         sentences.append("The settings or data have changed since, so those scores are stale.")
     return sentences
@@ -104,7 +106,7 @@ def _features(tables: TableSource) -> list[str]:
     sentence = f"{kept} of {count(len(scored), 'confirmed feature')} kept the same sign there"
     sentence += f", {clear or 'none'} of them beyond chance." if kept else "."
     if failed := [row["feature"] for row in scored if row["ic_mean"] <= 0]:
-        sentence += f" It reversed for {listed(failed, 4)}."
+        sentence += f" The sign reversed for {listed(failed, 4)}."
     return [sentence]
 
 

@@ -2,25 +2,12 @@
 
 import math
 
-import polars as pl
-
 from panelgrove.report.findings.finding import Finding, Tone
 from panelgrove.report.findings.scores import Row, model_scores, predicts, wins
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import (
-    count,
-    listed,
-    number,
-    p_value,
-)
+from panelgrove.report.wording import count, listed, model_name, model_subject, number, p_value
 
-_BUILT_IN = {
-    "ridge": "ridge",
-    "tree": "the tree",
-    "frontier": "the frontier model",
-    "forest": "the forest",
-    "boost": "boosting",
-}
+_VARIABLES = {"p_volatile": "the probability of a volatile market"}
 
 
 def about_models(tables: TableSource) -> Finding:
@@ -39,44 +26,44 @@ def about_models(tables: TableSource) -> Finding:
             f"The predictions of {listed(files)} were made elsewhere, so neither the folds nor the "
             "audit can show that they are free of look-ahead."
         )
-    if "tree_nodes" in tables and "tree" in scores:
-        sentences.append(_splits(tables["tree_nodes"]))
+    if "tree" in scores and "tree_nodes" in tables and "recurring_splits" in tables:
+        sentences.append(_splits(tables))
     if all(row["p_holm"] is None for row in scores.values()):
         sentences.insert(0, "No model could be tested on the validation periods.")
         return Finding("Models", "No model could be tested", "warning", sentences)
     if not predicting:
         sentences.insert(0, "No model predicts on validation periods beyond chance, by its IC.")
         return Finding("Models", "No model predicts the firms' order", "nothing", sentences)
-    return Finding("Models", *_headline(tables, scores, predicting), sentences)
+    headline, tone = _headline(scores, predicting)
+    if doubt := _holdout_doubt(tables, scores, predicting):
+        headline, tone = doubt, "warning"
+    return Finding("Models", headline, tone, sentences)
 
 
-def _headline(
-    tables: TableSource, scores: dict[str, Row], predicting: list[str]
-) -> tuple[str, Tone]:
+def _headline(scores: dict[str, Row], predicting: list[str]) -> tuple[str, Tone]:
+    baseline = model_name(scores[predicting[0]]["baseline"])
+    if winners := [name for name in predicting if _beats_baseline(scores[name])]:
+        verb = "ranks" if len(winners) == 1 else "rank"
+        return f"{model_subject(*winners)} {verb} firms better than {baseline}", "found"
+    if len(scores) == 1:
+        return f"{model_subject(*predicting)} predicts", "found"
+    return f"No model ranks firms significantly better than {baseline}", "nothing"
+
+
+def _holdout_doubt(tables: TableSource, scores: dict[str, Row], predicting: list[str]) -> str:
+    """The headline if the holdout does not bear out what validation found."""
     held = [
         row
         for row in model_scores(tables, "holdout_scores")
         if row["matches_study"] and row["model"] in predicting and row["p_holm"] is not None
     ]
     if held and not any(map(predicts, held)):
-        return "No model's IC is borne out on the holdout", "warning"
-    baseline = _name(scores[predicting[0]]["baseline"])
-    if winners := [name for name in predicting if _beats_baseline(scores[name])]:
-        verb = "ranks" if len(winners) == 1 else "rank"
-        return f"{_subject(*winners)} {verb} firms better than {baseline}", "found"
-    if len(scores) == 1:
-        return f"{_subject(*predicting)} predicts", "found"
-    return f"No model ranks firms significantly better than {baseline}", "nothing"
-
-
-def _name(model: str) -> str:
-    return _BUILT_IN.get(model, model)
-
-
-def _subject(*models: str) -> str:
-    """Names that open a sentence. A user's own keeps its letters as they are."""
-    names = listed(map(_name, models))
-    return names[0].upper() + names[1:] if models[0] in _BUILT_IN else names
+        return "No model's validation IC is borne out on the holdout"
+    winners = [row for row in held if _beats_baseline(scores[row["model"]])]
+    if winners and not any(predicts(row) and _beats_baseline(row) for row in winners):
+        baseline = model_name(winners[0]["baseline"])
+        return f"No model's lead over {baseline} is borne out on the holdout"
+    return ""
 
 
 def _beats_baseline(row: Row) -> bool:
@@ -88,7 +75,8 @@ def _tested(size: float, p: float | None, reason: str | None) -> str:
 
 
 def _model(row: Row) -> str:
-    name, baseline, gap = _subject(row["model"]), _name(row["baseline"]), row["ic_vs_baseline"]
+    name, baseline = model_subject(row["model"]), model_name(row["baseline"])
+    gap = row["ic_vs_baseline"]
     if row["ic_mean"] is None:
         return f"{name} could not be scored on any validation period."
     score = f"a validation IC of {_tested(row['ic_mean'], row['p_holm'], row.get('reason'))}"
@@ -107,12 +95,10 @@ def _model(row: Row) -> str:
     return f"{name} {verdict} {baseline}, with {score} and a gap of {difference}."
 
 
-def _splits(nodes: pl.DataFrame) -> str:
-    folds = count(nodes["fold"].n_unique(), "fold")
-    used = (
-        nodes.drop_nulls("split_feature").group_by("split_feature").agg(pl.col("fold").n_unique())
-    )
-    if used.is_empty():
+def _splits(tables: TableSource) -> str:
+    folds = count(tables["tree_nodes"]["fold"].n_unique(), "fold")
+    splits = tables["recurring_splits"]["split_feature", "n_folds"].rows()
+    used = [f"{_VARIABLES.get(name, name)} ({n} of {folds})" for name, n in splits]
+    if not used:
         return f"The tree made no split in any of {folds}."
-    rows = used.sort("fold", "split_feature", descending=[True, False]).rows()
-    return f"The tree splits on {listed((f'{name} ({n} of {folds})' for name, n in rows), 3)}."
+    return f"The tree splits on {listed(used, 3)}."

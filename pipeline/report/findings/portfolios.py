@@ -8,9 +8,19 @@ from panelgrove.report.findings.scores import (
     costs_of,
     earns,
     portfolio_on_holdout,
+    sharpe_ratio,
 )
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import basis_points, count, number, p_value
+from panelgrove.report.wording import (
+    basis_points,
+    count,
+    model_name,
+    model_subject,
+    number,
+    p_value,
+)
+
+_NEVER_FELL = "It lost money in no period."
 
 
 def about_portfolios(tables: TableSource) -> Finding:
@@ -21,9 +31,10 @@ def about_portfolios(tables: TableSource) -> Finding:
     held = portfolio_on_holdout(tables, model)
     paid = best["mean_cost"]
     at = "" if paid is None else f" of {basis_points(paid)} a trade"
-    sentences = [_result(best, tables["portfolio_scores"].height, costs + at)]
+    scores = tables.rows("portfolio_scores")
+    sentences = [_result(best, scores, costs + at)]
     if earns(best):
-        sentences += _strains(best) + _riskier(best, tables.rows("portfolio_scores"))
+        sentences += _strains(best)
     else:
         sentences.insert(0, f"Measured {costs}, no model's portfolio earns beyond chance.")
     if any(row["model"] == model for row in tables.rows("prediction_accounting")):
@@ -34,27 +45,32 @@ def about_portfolios(tables: TableSource) -> Finding:
         sentences.append(f"A return of zero stands in for {count(missing, 'missing label')}.")
     if held:
         sentences.append(_on_holdout(held))
+    if earns(best):
+        sentences += _riskier(best, scores, " in validation" if held else "")
     return Finding("Portfolios", *_headline(best, held), sentences)
 
 
 def _headline(best: Row, held: Row | None) -> tuple[str, Tone]:
     if not earns(best):
         return "No model earns beyond chance", "nothing"
+    subject = model_subject(best["model"])
     earned = f"{number(annual_return(best), '.1%')} a year {costs_of(best)}"
     if held and held["matches_study"] and annual_return(held) is not None and not earns(held):
         later = number(annual_return(held), "+.1%")
-        return f"{best['model']} earned {earned}, then {later} on the holdout", "warning"
-    return f"{best['model']} earns {earned}", "found"
+        return f"{subject} earned {earned}, then {later} on the holdout", "warning"
+    return f"{subject} earns {earned}", "found"
 
 
-def _result(row: Row, models: int, costs: str) -> str:
-    basis = row["basis"]
-    which = f"The best of {models} models" if models > 1 else "The one model"
+def _result(best: Row, scores: list[Row], costs: str) -> str:
+    models, sharpe = len(scores), sharpe_ratio(best)
+    which = f"The best of {models} models by Sharpe ratio" if models > 1 else "The one model"
+    if any(row["p_holm"] is not None and sharpe_ratio(row) > sharpe for row in scores):
+        which = "Of the models that earn beyond chance, the best by Sharpe ratio"
     adjusted = f", adjusted for {models} models" * (models > 1)
     return (
-        f"{which}, {row['model']}, returns {number(annual_return(row), '+.1%')} a year {costs} "
-        f"on validation periods ({_interval(row)}; {p_value(row['p_holm'])}{adjusted}), with a "
-        f"Sharpe ratio of {number(row[f'sharpe_{basis}'], '.2f')}."
+        f"{which}, {model_name(best['model'])}, returns {number(annual_return(best), '+.1%')} a "
+        f"year {costs} on validation periods ({_interval(best)}; {p_value(best['p_holm'])}"
+        f"{adjusted}). Its Sharpe ratio is {number(sharpe, '.2f')}."
     )
 
 
@@ -65,7 +81,8 @@ def _interval(row: Row) -> str:
 
 def _strains(row: Row) -> list[str]:
     """What could undo a portfolio that earns."""
-    sentences = [f"Its worst fall from a peak was {number(row['max_drawdown'], '.1%')}."]
+    fall = number(row["max_drawdown"], ".1%")
+    sentences = [f"Its worst fall from a peak was {fall}." if row["max_drawdown"] else _NEVER_FELL]
     if row["break_even_cost"] is not None:
         cost = basis_points(row["break_even_cost"])
         sentences.append(f"Costs of {cost} a trade would cancel its return.")
@@ -74,12 +91,15 @@ def _strains(row: Row) -> list[str]:
     return sentences
 
 
-def _riskier(best: Row, scores: list[Row]) -> list[str]:
+def _riskier(best: Row, scores: list[Row], when: str) -> list[str]:
     """Why a model whose line ends higher is not the best."""
     top = max(filter(earns, scores), key=lambda row: annual_return(row) or 0)
-    sharpe = number(top[f"sharpe_{top['basis']}"], ".2f")
-    more = f"Another, {top['model']}, returns more, {number(annual_return(top), '+.1%')}"
-    return [f"{more}, at a Sharpe ratio of {sharpe}."] * (top["model"] != best["model"])
+    if top["model"] == best["model"]:
+        return []
+    return [
+        f"{model_subject(top['model'])} returns more{when}, {number(annual_return(top), '+.1%')}, "
+        f"but with more risk: its Sharpe ratio is {number(sharpe_ratio(top), '.2f')}."
+    ]
 
 
 def _on_holdout(row: Row) -> str:
@@ -89,11 +109,11 @@ def _on_holdout(row: Row) -> str:
     test = (
         f"{_interval(row)}; adjusted {p_value(row['p_holm'])}"
         if tested
-        else "too few periods to test"
+        else "it could not be tested"
     )
     stale = ", under settings or data that have changed since" * (not row["matches_study"])
     sentence = f"On the holdout it returned {number(annual, '+.1%')} a year ({test}){stale}."
     before = row[f"validation_annual_{row['basis']}"]
     if tested and before and row["annual_low"] < 0 < before < row["annual_high"]:
-        sentence += " That interval holds both zero and the validation figure."
+        sentence += " The holdout is too short to tell zero from the validation figure."
     return sentence

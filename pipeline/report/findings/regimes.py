@@ -3,22 +3,19 @@
 from panelgrove.notes import CONFIRMED
 from panelgrove.report.findings.finding import Finding, Tone
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import (
-    count,
-    listed,
-    number,
-    p_value,
-)
+from panelgrove.report.wording import count, listed, number, p_value
+
+_UNTESTED = "Whether an IC differs by state was not tested"
 
 
 def about_regimes(tables: TableSource) -> Finding:
     fits = tables["regime_diagnostics"]
     found, folds = int(fits["regimes_found"].sum()), count(fits.height, "fold")
-    separate = "states separate the variance of next-day returns"
+    differ = "the market's calm and volatile states differ significantly in next-day volatility"
     sentences = [
-        f"The market's {separate} in {found} of {folds}."
+        f"In {found} of {folds}, {differ}."
         if found
-        else f"No regimes were found: the market's {separate} in none of {folds}."
+        else f"No regimes were found: in none of {folds} do {differ}."
     ]
     tone: Tone = "found"
     headline = "Regimes found"
@@ -33,8 +30,8 @@ def about_regimes(tables: TableSource) -> Finding:
     if designs:
         better = sum(row["difference_mean"] < 0 for row in designs)
         sentences.append(
-            f"In forecasting the market itself, {better or 'none'} of the {len(designs)} designs "
-            "that use the regime had a lower mean error than the baseline"
+            f"In forecasting the market itself, {better or 'none'} of {len(designs)} ways of using "
+            "the regime had a lower mean error than ignoring it"
             + (" (not tested)." if better else ".")
         )
     if 2 * found <= fits.height:
@@ -49,11 +46,12 @@ def _regime_effects(tables: TableSource) -> tuple[str, Tone, str]:
         effects.filter("fdr_sig").sort("p_value", "feature"),
     )
     if not tested:
-        reason = "the validation windows hold too few horizons, or too little of one state"
-        return "Too little to test", "nothing", f"IC by regime was not tested: {reason}."
+        reasons = (row.get("note") for row in effects.iter_rows(named=True))
+        reason = next(filter(None, reasons), "No test.")
+        return "Too little to test", "nothing", reason.replace("No test", _UNTESTED)
     if differing.is_empty():
         sentence = f"No feature's IC differs between the states beyond chance ({tested} tested)."
-        return "No effect found", "nothing", sentence
+        return "No IC is shown to differ by regime", "nothing", sentence
     features = (
         f"{row['feature']} ({number(row['ic_calm'])} calm, {number(row['ic_volatile'])} volatile; "
         f"{p_value(row['fdr_p'])})"

@@ -13,6 +13,7 @@ Row = dict[str, Any]
 
 
 def wins(size: float | None, p: float | None) -> bool:
+    """Whether something that should be positive is so beyond chance."""
     return size is not None and p is not None and size > 0 and p < LEVEL
 
 
@@ -26,7 +27,7 @@ def outcome(size: float | None, p: float | None) -> str:
 
 
 def model_scores(tables: TableSource, name: str = "model_scores") -> list[Row]:
-    """Stored scores may have neither a baseline nor adjusted p-values."""
+    """The models' rows, filled in where a stored one has no baseline or adjusted p-value."""
     return [
         {
             "baseline": "ridge",
@@ -49,6 +50,11 @@ def annual_return(row: Row) -> float | None:
     return row[f"annual_{row['basis']}"]
 
 
+def sharpe_ratio(row: Row) -> float:
+    """The Sharpe ratio of that return, for a portfolio that could be tested."""
+    return row[f"sharpe_{row['basis']}"]
+
+
 def earns(row: Row) -> bool:
     return wins(annual_return(row), row["p_holm"])
 
@@ -60,7 +66,7 @@ def costs_of(row: Row) -> str:
 def best_portfolio(tables: TableSource) -> Row | None:
     """The highest Sharpe ratio on validation periods, among those that earn if any does."""
     tested = (row for row in tables.rows("portfolio_scores") if row["p_holm"] is not None)
-    return max(tested, key=lambda row: (earns(row), row[f"sharpe_{row['basis']}"]), default=None)
+    return max(tested, key=lambda row: (earns(row), sharpe_ratio(row)), default=None)
 
 
 def portfolio_on_holdout(tables: TableSource, model: str) -> Row | None:

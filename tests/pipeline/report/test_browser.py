@@ -179,6 +179,14 @@ def test_a_phone_shows_a_number_beside_even_the_longest_name(browser_page, awkwa
         assert number["x"] + number["width"] <= frame["x"] + frame["width"]
 
 
+def test_a_phone_shows_the_whole_of_the_models_charts_and_the_folds(browser_page, finished):
+    with opened(browser_page, finished) as page:
+        page.set_viewport_size({"width": 390, "height": 700})
+        for title in ("cumulative IC", "bets on", "pruning curve", "The folds"):
+            box = page.locator(f"figure:visible:has(h4:has-text('{title}')) .scroll")
+            assert box.evaluate("(box) => box.scrollWidth <= box.clientWidth + 1"), title
+
+
 def test_on_a_phone_the_cards_buttons_have_a_bar_of_their_own(browser_page, finished):
     with opened(browser_page, finished, "#feature=momentum") as page:
         page.set_viewport_size({"width": 375, "height": 700})

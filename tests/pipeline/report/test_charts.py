@@ -21,8 +21,8 @@ def draw(name, tables, feature="momentum"):
 
 
 @pytest.mark.parametrize("name", CHARTS)
-def test_every_chart_has_marks_a_text_alternative_and_a_small_png(name, tables):
-    drawn = draw(name, tables)
+def test_every_chart_has_marks_a_text_alternative_and_a_small_png(name, with_candidate):
+    drawn = draw(name, with_candidate)
     assert elements(drawn, "path")
     assert any(letter.isdigit() for letter in drawn.alt)
     assert "nan" not in drawn.svg().lower()
@@ -55,7 +55,7 @@ def test_bars_are_as_long_as_the_ledgers_ics_and_coloured_by_its_notes(tables):
 def test_the_ic_series_has_both_intervals_with_a_ledger_and_neither_without(tables):
     row = tables["triage_ledger"].row(0, named=True)
     drawn = chart("ic_series", tables, features=[row["feature"]])
-    assert f"mean test {row['ci_low']:+.3f} to {row['ci_high']:+.3f}" in drawn.alt
+    assert f"interval {row['ci_low']:+.3f} to {row['ci_high']:+.3f}" in drawn.alt
     assert f"bootstrap {row['bootstrap_low']:+.3f} to {row['bootstrap_high']:+.3f}" in drawn.alt
 
     alone = chart("ic_series", {"ic_timeseries": tables["ic_timeseries"]})
@@ -129,6 +129,29 @@ def test_the_tree_says_what_a_threshold_is_in_and_what_a_leaf_rests_on(tables):
     assert "For rate, the threshold is the variable's own value." in drawn.caption
     assert "A missing value sits at the middle rank" in drawn.caption
     assert {"leaf 1", "leaf 4; 26% missing", "Validation IC +0.327, 1 period"} <= set(words(drawn))
+    assert "Missing is the share" in drawn.caption
+    unreached = nodes.with_columns(val_ic=None, val_periods=0)
+    assert "Not scored in validation" in words(chart("tree", {"tree_nodes": unreached}))
+
+
+def test_a_tree_stored_by_the_first_release_is_drawn(tables):
+    nodes = tables["tree_nodes"].drop("split_is_rank", "missing_share", "val_periods")
+    assert "in the series' own units" in chart("tree", {"tree_nodes": nodes}).caption
+
+
+def test_a_candidates_chart_needs_only_its_tests(tables, with_candidate):
+    tests = {"candidate_tests": with_candidate["candidate_tests"]}
+    assert chart("candidate_t", tests, feature="momentum") == chart("candidate_t", tests)
+    assert chart("candidate_t", tables).alt == "This study names no candidates."
+
+
+def test_what_was_not_tested_is_not_said_to_be_chance(tables):
+    untested = {"p_value": pl.lit(None, pl.Float64), "fdr_sig": False, "note": pl.lit("No test.")}
+    without = {name: tables[name].with_columns(**untested) for name in ("ic_by_regime", "ic_decay")}
+    for name in ("ic_by_regime", "feature_decay"):
+        drawn = draw(name, tables | without)
+        assert "not tested" in words(drawn) and "could be chance" not in words(drawn)
+        assert "clearest" not in drawn.caption
 
 
 def test_overlapping_spreads_are_summed_as_a_portfolio_earns_them(tables):

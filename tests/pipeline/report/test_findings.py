@@ -10,7 +10,7 @@ from panelgrove.report.findings.features import about_features
 from panelgrove.report.findings.regimes import about_regimes
 from panelgrove.report.findings.verdicts import verdicts
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import number
+from panelgrove.report.wording import listed, number
 
 SEAL = date(2020, 1, 1)
 
@@ -44,7 +44,8 @@ def test_confirmed_features_are_counted_out_of_those_tried_and_apart_from_the_un
         search_accounting={"unconfirmed": [1], "unconfirmed_by_noise": [1.26]},
     )
     assert "Of 4 features tried, 2 are confirmed" in text
-    assert "in 1 distinct cluster. Largest IC: copy (IC -0.040) and value (IC +0.030)." in text
+    assert "or 1 if near-duplicates count once" in text
+    assert "of either sign: copy (IC -0.040) and value (IC +0.030)." in text
     assert "1 feature steady but not significant (lucky). Noise alone would pass about 1.3" in text
     assert "low coverage: sparse" in text
 
@@ -57,7 +58,19 @@ def test_ranks_only_and_an_early_reversal_are_said():
         overall_sign_consistency=0.7,
     )
     assert "Ranks only: risk." in said(triage_ledger=rows)
-    assert "but not before: risk (70% of all windows)" in said(triage_ledger=rows)
+    assert "but not always before: risk (70% of all windows)" in said(triage_ledger=rows)
+
+
+@pytest.mark.parametrize(("spread", "loses"), [(0.01, True), (-0.01, False)])
+def test_it_says_when_a_feature_that_ranks_firms_would_lose(spread, loses):
+    rows = ledger(("risk", "false_discovery_controlled", -0.03, 0)).with_columns(ranks_only=True)
+    text = said(triage_ledger=rows, tradability={"feature": ["risk"], "spread": [spread]})
+    assert ("it earns less" in text) == loses
+
+
+def test_a_list_never_hides_a_single_name():
+    assert listed("abcd", 3) == "a, b, c and d"
+    assert listed("abcde", 3) == "a, b, c and 2 more"
 
 
 def test_an_unconfirmed_feature_is_not_a_find():
@@ -68,6 +81,7 @@ def test_an_unconfirmed_feature_is_not_a_find():
 def test_no_data_is_not_reported_as_no_effect():
     text = said(triage_ledger=ledger(("short", "too_few_scored_periods", None, 0)))
     assert text.startswith("Nothing could be measured")
+    assert "too few periods with enough firms: short" in text
 
 
 def test_a_suspected_leak_comes_first():
@@ -104,13 +118,13 @@ def test_it_says_when_no_model_predicts(ic, p, predicts):
 
 def test_it_says_when_there_are_no_regimes():
     assert "No regimes were found" in said(regime_diagnostics={"regimes_found": [False, False]})
-    assert "in 1 of 2 folds" in said(regime_diagnostics={"regimes_found": [False, True]})
+    assert "In 1 of 2 folds" in said(regime_diagnostics={"regimes_found": [False, True]})
 
 
 @pytest.mark.parametrize(
     ("p", "differs", "verdict"),
     [
-        (None, False, "was not tested"),
+        (None, False, "was not tested: 9 of the 10 volatile periods"),
         (0.03, False, "No feature's IC differs"),
         (0.001, True, "control: quality (0.000 calm, +0.100 volatile; p = 0.001)"),
     ],
@@ -123,6 +137,7 @@ def test_ic_by_regime(p, differs, verdict):
         "p_value": p,
         "fdr_p": p,
         "fdr_sig": differs,
+        "note": None if p else "No test: 9 of the 10 volatile periods needed.",
     }
     assert verdict in said(regime_diagnostics={"regimes_found": [True]}, ic_by_regime=[row])
 
@@ -169,6 +184,7 @@ def test_a_feature_survives_only_if_it_is_confirmed_and_pays_with_and_without_sm
     assert (
         "10 bp a trade and the loss of small firms: good (+12.0% net a year)." in found.sentences[1]
     )
+    assert found.sentences[1].endswith("Returns are without small firms.")
 
     unsized = trading.with_columns(spread_ex_small=None)
     found = about_features(TableSource(tables | {"tradability": unsized}))
@@ -212,7 +228,7 @@ def test_the_holdouts_state():
     assert "tree +0.010 (no test; validation +0.050)" in text
     assert "stale" in text
     assert "1 of 2 confirmed features kept the same sign there, none of them beyond" in text
-    assert "It reversed for flipped." in text
+    assert "The sign reversed for flipped." in text
     assert "Moving the seal takes sealed dates into development, and scores nothing." in text
 
 

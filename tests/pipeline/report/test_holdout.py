@@ -8,6 +8,9 @@ from support.report import PROVENANCE
 
 from panelgrove.report import render_report
 from panelgrove.report.findings import by_topic
+from panelgrove.report.findings.features import about_features
+from panelgrove.report.findings.models import about_models
+from panelgrove.report.findings.verdicts import verdicts
 from panelgrove.report.table_source import TableSource
 
 
@@ -52,6 +55,25 @@ def test_the_headlines_follow_the_holdout(tables, size, p, went):
         assert (found[topic].tone == "warning") != went.startswith("held up")
     for topic in ("Features", "Portfolios", "Models"):
         assert ("holdout" in found[topic].headline) != went.startswith("held up")
+
+
+def test_a_lead_over_the_baseline_that_the_holdout_loses_leaves_the_headline(tables):
+    ahead = tables["model_scores"].with_columns(
+        ic_vs_baseline=pl.when(pl.col("model") != "ridge").then(0.02), vs_baseline_p_holm=0.01
+    )
+    held = scored(tables | {"model_scores": ahead}, 0.05, 0.01)
+    held["holdout_scores"] = held["holdout_scores"].with_columns(-pl.col("ic_vs_baseline"))
+    found = about_models(TableSource(held))
+    assert found.headline == "No model's lead over ridge is borne out on the holdout"
+
+
+def test_a_survivor_is_named_with_its_own_result_although_another_held_up(tables):
+    held = scored(tables, 0.05, 0.01)
+    survivor = next(name for name, its in verdicts(TableSource(held)).items() if its == "survives")
+    ic = pl.when(feature=survivor).then(-0.05).otherwise("ic_mean")
+    held["holdout_features"] = held["holdout_features"].with_columns(ic_mean=ic)
+    sentence = about_features(TableSource(held)).sentences[1]
+    assert sentence.split(f"{survivor} (")[1].split(")")[0].endswith("on the holdout: failed")
 
 
 def test_the_table_has_the_t_that_decides_and_the_gap_to_the_baseline(tables, finished):

@@ -43,6 +43,15 @@ def test_no_verdict_is_given_where_every_p_value_is_withheld():
     assert finding({"p_holm": None}, p_holm=None)[0] == "No model could be tested"
 
 
+def test_the_splits_are_told_in_the_order_of_their_table_and_in_words(tables):
+    splits = pl.DataFrame({"split_feature": ["size", "p_volatile"], "n_folds": [2, 2]})
+    found = about_models(TableSource(tables | {"recurring_splits": splits}))
+    assert found.sentences[-1] == (
+        "The tree splits on size (2 of 3 folds) and the probability of a volatile market "
+        "(2 of 3 folds)."
+    )
+
+
 def test_a_users_model_has_a_line(tables):
     series = tables["model_ic"].with_columns(pl.col("model").replace("tree", "<mine>"))
     assert {"<mine>", "ridge", "frontier"} <= set(

@@ -22,11 +22,30 @@ def test_the_page_starts_with_the_findings(page, tables):
     assert "All 3 runs" in top
 
 
-def test_the_page_has_every_chart_with_a_text_alternative(page, tables):
+def test_the_page_has_every_chart_with_a_text_alternative(with_candidate, finished):
+    tables, page = with_candidate, render_report(with_candidate, finished.study, PROVENANCE)
     for name in CHARTS:
         options = {"feature": "momentum"} if name.startswith("feature_") else {}
         assert f"<h4>{escape(chart(name, tables, **options).title)}</h4>" in page
     assert page.count("<svg") == len(re.findall(r'<svg [^>]*role="img" aria-label="[^"]', page))
+
+
+def test_the_page_says_which_firms_are_small_and_where_rows_went_in_words(page, finished):
+    assert f"smallest {finished.study.triage.small_firms:.0%} by <b>market_cap</b>" in page
+    assert "development, with no row in the label file" in page
+
+
+def test_a_card_names_no_sector_and_the_page_no_families_where_there_are_none(
+    page, tables, finished
+):
+    plain = {
+        "ic_by_group": tables["ic_by_group"].filter(by="size"),
+        "family_strength": tables["family_strength"].head(1),
+    }
+    without = render_report(tables | plain, finished.study, PROVENANCE)
+    for words in ("IC by sector and size", "Strength by family"):
+        assert words in page and words not in without
+    assert "<h4>IC by size</h4>" in without
 
 
 def test_the_same_tables_give_the_same_page(page, tables, finished):

@@ -40,7 +40,7 @@ def test_the_best_model_leads_with_its_adjusted_test_its_interval_and_its_cost()
     tables = portfolios(["noise", ODD, "loser"], cost_bps=12.5)
     row, found = tables["portfolio_scores"].row(1, named=True), finding(tables)
     assert found.headline == f"{ODD} earns {row['annual_net']:.1%} a year after costs"
-    assert found.sentences[0].startswith(f"The best of 3 models, {ODD}, returns +")
+    assert found.sentences[0].startswith(f"The best of 3 models by Sharpe ratio, {ODD}, returns +")
     for part in (
         "after costs of 12.5 bp a trade",
         f"95% interval {row['annual_low']:+.1%} to {row['annual_high']:+.1%}",
@@ -55,7 +55,21 @@ def test_a_model_that_returns_more_at_a_lower_sharpe_ratio_is_named():
     assert "returns more" not in " ".join(findings(tables))
     bold = best.with_columns(model=pl.lit("bold"), annual_net=9.0, sharpe_net=0.5)
     sentences = findings({"portfolio_scores": pl.concat([bold, best])})
-    assert "Another, bold, returns more, +900.0%, at a Sharpe ratio of 0.50." in sentences
+    assert "bold returns more, +900.0%, but with more risk: its Sharpe ratio is 0.50." in sentences
+
+
+def test_a_higher_sharpe_ratio_within_chance_is_not_hidden_by_the_word_best():
+    best = portfolios([ODD])["portfolio_scores"]
+    lucky = best.with_columns(model=pl.lit("lucky"), sharpe_net=99.0, p_holm=0.2)
+    sentence = findings({"portfolio_scores": pl.concat([lucky, best])})[0]
+    assert sentence.startswith(
+        f"Of the models that earn beyond chance, the best by Sharpe ratio, {ODD}"
+    )
+
+
+def test_a_portfolio_that_never_fell_has_no_worst_fall():
+    scores = portfolios([ODD])["portfolio_scores"].with_columns(max_drawdown=0.0)
+    assert "It lost money in no period." in findings({"portfolio_scores": scores})
 
 
 def test_a_loss_a_dear_trade_and_a_pass_that_needs_no_adjustment_are_not_earnings():
