@@ -38,7 +38,7 @@ STATUS = {
     CONFIRMED: "confirmed",
     UNCONFIRMED: "unconfirmed",
     NOT_SIGNIFICANT: "not significant",
-    TOO_FEW_PERIODS: "too few periods",
+    TOO_FEW_PERIODS: "too little data",
     LEAK: "suspected leak",
     LOW_COVERAGE: "low coverage",
 }

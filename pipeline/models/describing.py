@@ -17,7 +17,7 @@ def describe(name: str, fitted: FittedModel, prepared: PreparedFold) -> dict[str
     if isinstance(model, PanelTreeEngine):
         tables["model_coefficients"] = _leaf_coefficients(model)
         if name == "tree":
-            tables |= describe_tree(model, prepared, prepared.training_matrix.labeled)
+            tables |= describe_tree(model, prepared)
     elif isinstance(model, FrontierModel):
         tables["frontier_bets"] = bets = model.bets()
         tables["model_coefficients"] = bets.select("term", "feature", "other", coefficient="weight")

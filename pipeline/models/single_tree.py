@@ -7,12 +7,11 @@ from panelgrove.errors import InputError
 from panelgrove.models.estimators import make_tree
 from panelgrove.models.preparation import PreparedFold
 from panelgrove.trees import PanelTreeEngine
-from panelgrove.trees.data.labeled_rows import LabeledRows
 from panelgrove.trees.inspection.mosaic import mosaic_cells
+from panelgrove.trees.inspection.node_predictions import NodePredictions
 from panelgrove.trees.inspection.node_scores import score_name, score_nodes
 from panelgrove.trees.metrics import CLASSIFICATION
 from panelgrove.trees.nodes.pruning import pruning_path, tune_alpha
-from panelgrove.trees.nodes.routing import route
 
 _SHORT_NAMES = {"r2": "r2", "rank_ic": "ic", "auc": "auc"}
 
@@ -55,21 +54,17 @@ def _tune(prepared: PreparedFold, rows: int) -> tuple[float, pl.DataFrame]:
     return alpha * scale, path
 
 
-def describe_tree(
-    tree: PanelTreeEngine, prepared: PreparedFold, training: LabeledRows
-) -> dict[str, pl.DataFrame]:
+def describe_tree(tree: PanelTreeEngine, prepared: PreparedFold) -> dict[str, pl.DataFrame]:
+    """The tables `tree_nodes` and `tree_mosaic`."""
     min_obs, two_class = prepared.study.triage.min_obs, prepared.study.label.variant == "two_class"
-    windows = {"train": training, "validation": prepared.labeled_rows(prepared.validation)}
+    later = prepared.labeled_rows(prepared.validation)
+    training = NodePredictions.in_sample(tree.root, prepared.training_matrix)
+    validation = NodePredictions.of(tree.root, prepared.regressors, later)
     metrics = ["r2", "rank_ic", *(["auc"] if two_class else [])]
-    train, val = (
-        score_nodes(
-            tree.root, prepared.regressors, labeled, metrics, min_obs, subtrees=name != "train"
-        )
-        for name, labeled in windows.items()
-    )
-    periods = _scored_periods(tree, windows["validation"], min_obs)
+    train = score_nodes(training, metrics, min_obs, subtrees=False)
+    val, periods = score_nodes(validation, metrics, min_obs), _scored_periods(validation, min_obs)
     shown = "node_id parent_id depth rule is_leaf split_feature split_threshold split_score p_value"
-    nodes, missing = [], _missing_shares(tree, prepared, training)
+    nodes, missing = [], _missing_shares(training, prepared)
     for node in tree.root.walk():
         record = {name: getattr(node, name) for name in (*shown.split(), "n_samples")}
         record["val_samples"] = val[node.node_id]["n_oos"]
@@ -85,33 +80,31 @@ def describe_tree(
 
     cell_metrics = ["r2", "rank_ic", "mean", *(CLASSIFICATION if two_class else ())]
     mosaics = []
-    for window, labeled in windows.items():
-        if len(labeled.label):
-            cells = mosaic_cells(tree, labeled, cell_metrics, min_obs)
-            dates = labeled.dates.gather(cells["period"])
+    for window, predicted in (("train", training), ("validation", validation)):
+        if len(predicted.labeled.label):
+            cells = mosaic_cells(predicted, cell_metrics, min_obs)
+            dates = predicted.labeled.dates.gather(cells["period"])
             mosaics.append(cells.with_columns(timestamp=dates, window=pl.lit(window)))
     mosaic = pl.concat(mosaics).rename({"mean": "mean_label"}).sort("node_id", "timestamp")
     return {"tree_nodes": pl.DataFrame(nodes, infer_schema_length=None), "tree_mosaic": mosaic}
 
 
-def _missing_shares(
-    tree: PanelTreeEngine, prepared: PreparedFold, training: LabeledRows
-) -> dict[int, float]:
+def _missing_shares(training: NodePredictions, prepared: PreparedFold) -> dict[int, float]:
     """The share of each node's rows that lack a ranked feature of its rule."""
     panel, rows = prepared.data.panel, prepared.rows(prepared.training)
-    routes = route(tree.root, training.column, np.arange(len(training.label)))
-    lacking = {tree.root.node_id: np.zeros(len(training.label), dtype=bool)}
-    for node in tree.root.walk():
+    positions = training.labeled.positions
+    lacking = {training.root.node_id: np.zeros(len(positions), dtype=bool)}
+    for node in training.root.walk():
         below = lacking[node.node_id]
         if node.split_feature is not None and node.split_feature not in prepared.fills:
             ranks = panel.ranks[panel.features.index(node.split_feature), rows]
-            below = below | np.isnan(ranks[training.positions])
+            below = below | np.isnan(ranks[positions])
         lacking |= {child.node_id: below for child in node.children}
-    return {node: float(lacking[node][its].mean()) for node, its in routes.items()}
+    return {node: float(lacking[node][its].mean()) for node, its in training.routes.items()}
 
 
-def _scored_periods(tree: PanelTreeEngine, labeled: LabeledRows, min_obs: int) -> dict[int, int]:
+def _scored_periods(predicted: NodePredictions, min_obs: int) -> dict[int, int]:
     """The dates on which each node has enough rows for an IC."""
-    routes = route(tree.root, labeled.column, np.arange(len(labeled.label)))
+    labeled, routes = predicted.labeled, predicted.routes
     period = np.zeros(len(labeled.label), dtype=int) if labeled.period is None else labeled.period
     return {node: int((np.bincount(period[its]) >= min_obs).sum()) for node, its in routes.items()}

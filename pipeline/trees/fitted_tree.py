@@ -12,6 +12,7 @@ from panelgrove.inputs.frames import Frame, like
 from panelgrove.trees.criteria import CriterionBase
 from panelgrove.trees.data.columns import Columns, frame_columns
 from panelgrove.trees.data.labeled_rows import LabeledRows, read_labeled_rows
+from panelgrove.trees.inspection.node_predictions import NodePredictions
 from panelgrove.trees.inspection.node_scores import NodeEvalResult, score_nodes, scores_table
 from panelgrove.trees.leaves.logit import check_two_class
 from panelgrove.trees.metrics import BY_DATE, CLASSIFICATION
@@ -136,13 +137,8 @@ class FittedTree(BaseEstimator):
             check_choice("metric", metric, _SCORES)
         labeled = self.rows_to_score(X, y, metrics, time_col, weights)
         metrics = tuple(m for m in metrics if m not in BY_DATE or labeled.period is not None)
-        scores = score_nodes(
-            self.root,
-            self.feature_names_,
-            labeled,
-            metrics,
-            periods_per_year=self._periods_per_year,
-        )
+        predicted = NodePredictions.of(self.root, self.feature_names_, labeled)
+        scores = score_nodes(predicted, metrics, periods_per_year=self._periods_per_year)
         table = scores_table(self.get_all_nodes(), scores, metrics)
         return NodeEvalResult(like(table, X), scores, self.predict_leaves(X), metrics)
 

@@ -12,9 +12,8 @@ from panelgrove.inputs.frames import Frame
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import date_starts
 from panelgrove.trees.data.columns import require_dates
-from panelgrove.trees.data.labeled_rows import LabeledRows
+from panelgrove.trees.inspection.node_predictions import NodePredictions
 from panelgrove.trees.metrics import CELL_METRICS, MIN_CELL_ROWS, Cells
-from panelgrove.trees.nodes.routing import predict_nodes, route
 from panelgrove.trees.parameters import check_choice
 
 if TYPE_CHECKING:
@@ -23,18 +22,15 @@ if TYPE_CHECKING:
 _LEAF = "Leaf_ID"
 
 
-def mosaic_cells(
-    tree: "FittedTree", labeled: LabeledRows, metrics: Sequence[str], min_rows: int
-) -> pl.DataFrame:
+def mosaic_cells(predicted: NodePredictions, metrics: Sequence[str], min_rows: int) -> pl.DataFrame:
     """node_id, period, n_obs and the metrics, for each leaf and date that has rows."""
-    period, leaves = require_dates(labeled.period, "A mosaic"), tree.get_leaves()
-    routes = route(tree.root, labeled.column, np.arange(len(period)))
-    prediction = predict_nodes(leaves, routes, labeled.column, tree.feature_names_)
+    labeled, routes, leaves = predicted.labeled, predicted.routes, predicted.root.leaves()
+    period = require_dates(labeled.period, "A mosaic")
 
     def cells_of(leaf: int) -> pl.DataFrame:
         rows = routes[leaf]
         starts = date_starts(period[rows])
-        cells = Cells(labeled.label[rows], prediction[rows], labeled.weights[rows], starts)
+        cells = Cells(labeled.label[rows], predicted.own[leaf], labeled.weights[rows], starts)
         keys = {"node_id": leaf, "period": period[rows[starts[:-1]]], "n_obs": cells.sizes}
         return pl.DataFrame(keys | {metric: cells.score(metric, min_rows) for metric in metrics})
 
@@ -69,7 +65,9 @@ class MosaicVisualizer:
         """
         check_choice("metric", metric, CELL_METRICS)
         labeled = self.engine.rows_to_score(X, y, [metric], time_col)
-        cells = mosaic_cells(self.engine, labeled, [metric], min_obs)
+        root, regressors = self.engine.root, self.engine.feature_names_
+        predicted = NodePredictions.of(root, regressors, labeled, leaves_only=True)
+        cells = mosaic_cells(predicted, [metric], min_obs)
         leaves = [leaf.node_id for leaf in self.engine.get_leaves()]
         grid = np.full((len(leaves), len(labeled.dates)), np.nan)
         place = np.searchsorted(leaves, cells["node_id"].to_numpy())

@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.trees.data.labeled_rows import LabeledRows
+from panelgrove.trees.inspection.node_predictions import NodePredictions
 from panelgrove.trees.metrics import MIN_CELL_ROWS, summarise
 from panelgrove.trees.nodes.node import PanelTreeNode
-from panelgrove.trees.nodes.routing import predict_layers, route
 
 
 @dataclass(frozen=True)
@@ -43,35 +42,29 @@ def score_name(metric: str) -> str:
 
 
 def score_nodes(
-    root: PanelTreeNode,
-    regressors: Sequence[str],
-    labeled: LabeledRows,
+    predicted: NodePredictions,
     metrics: Sequence[str],
     min_rows: int = MIN_CELL_ROWS,
     subtrees: bool = True,
     periods_per_year: float = 1.0,
 ) -> dict[int, dict[str, float]]:
-    routes = route(root, labeled.column, np.arange(len(labeled.label)))
-    nodes = list(root.walk())
-    layers = [
-        [node for node in nodes if node.depth == depth or (node.is_leaf and node.depth < depth)]
-        for depth in range(max(node.depth for node in nodes) + 1)
-    ]
-    predictions = predict_layers(layers, routes, labeled.column, regressors)
+    """Each node's scores by its id: of its own model and, with `subtrees`, of its leaves."""
+    labeled, nodes = predicted.labeled, list(predicted.root.walk())
+    by_leaves = predicted.by_leaves() if subtrees else None
 
     def score(node: PanelTreeNode) -> dict[str, float]:
-        rows = routes[node.node_id]
+        rows = predicted.routes[node.node_id]
         label, weights = labeled.label[rows], labeled.weights[rows]
         period = None if labeled.period is None else labeled.period[rows]
 
         def by(prediction: np.ndarray) -> dict[str, float]:
             scores = summarise(
-                metrics, label, prediction[rows], weights, period, min_rows, periods_per_year
+                metrics, label, prediction, weights, period, min_rows, periods_per_year
             )
             return {score_name(metric): value for metric, value in scores.items()}
 
-        own = by(predictions[node.depth])
-        subtree = {} if not subtrees else own if node.is_leaf else by(predictions[-1])
+        own = by(predicted.own[node.node_id])
+        subtree = {} if by_leaves is None else own if node.is_leaf else by(by_leaves[rows])
         return {"n_oos": len(rows), **own} | {f"subtree_{k}": v for k, v in subtree.items()}
 
     return dict(zip((node.node_id for node in nodes), thread_map(score, nodes), strict=True))
