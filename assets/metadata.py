@@ -12,11 +12,10 @@ import polars as pl
 from panelgrove.assets.names import Names
 from panelgrove.cache.code import module_digest
 from panelgrove.cache.digest import value_digest
-from panelgrove.cache.entry import Entry, StoredTables
+from panelgrove.cache.entry import Entry
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.settings import settings_digest
 from panelgrove.cache.store import slot
-from panelgrove.numerics.parallel import thread_map
 from panelgrove.resources.study import StudyRun
 
 PREVIEW_ROWS = 10
@@ -67,8 +66,8 @@ def draw_charts(runner: Runner, name: str, folds: Sequence[int | None]) -> list[
     if chart is None:
         return [{} for _ in folds]
 
-    def picture(work: tuple[int | None, StoredTables]) -> dict[str, Any]:
-        fold, tables = work
+    def picture(fold: int | None) -> dict[str, Any]:
+        tables = runner.tables(runner.graph.upstream(name), None if fold is None else [fold])
         place = slot(name, fold, "chart")
         fingerprint = value_digest([module_digest("panelgrove.report"), chart, tables.digests()])
         entry = runner.store.open(place, fingerprint)
@@ -76,15 +75,14 @@ def draw_charts(runner: Runner, name: str, folds: Sequence[int | None]) -> list[
             from panelgrove import report
 
             draft = Entry(folder=runner.store.scratch())
-            draft.write_file("chart.png", report.chart(chart, tables).png(max_width=CHART_PIXELS))
+            drawn = report.chart(chart, tables).svg(max_width=CHART_PIXELS)
+            draft.write_file("chart.svg", drawn.encode())
             entry = runner.store.publish(place, fingerprint, draft)
-        png = b64encode((entry.folder / "chart.png").read_bytes()).decode()
-        markdown = f"![{chart.replace('_', ' ')}](data:image/png;base64,{png})"
+        image = b64encode((entry.folder / "chart.svg").read_bytes()).decode()
+        markdown = f"![{chart.replace('_', ' ')}](data:image/svg+xml;base64,{image})"
         return {"chart": dg.MetadataValue.md(markdown)}
 
-    above = runner.graph.upstream(name)
-    work = [(fold, runner.tables(above, None if fold is None else [fold])) for fold in folds]
-    return thread_map(picture, work, runner.pool.threads)
+    return [picture(fold) for fold in folds]
 
 
 def publication_events(

@@ -47,9 +47,8 @@ def test_one_run_materializes_every_asset_and_fold(finished):
     assert "rule" in [column.name for column in trees["dagster/column_schema"].schema.columns]
     for stage in stages:
         if stage.chart:
-            assert (
-                "data:image/png;base64," in found[stage.name, partitions(stage)[0]]["chart"].value
-            )
+            shown = found[stage.name, partitions(stage)[0]]["chart"].value
+            assert "data:image/svg+xml;base64," in shown
 
 
 @pytest.mark.parametrize("asset", ["panel_trees", "regime_probabilities", "regime_designs"])
@@ -60,8 +59,8 @@ def test_each_fold_shows_its_own_chart(finished, asset):
             table: rows.filter(fold=fold) if "fold" in rows.columns and table != "folds" else rows
             for table, rows in finished.tables().items()
         }
-        png = b64encode(chart(name, tables).png(max_width=CHART_PIXELS)).decode()
-        assert png in found[asset, str(fold)]["chart"].value
+        image = b64encode(chart(name, tables).svg(max_width=CHART_PIXELS).encode()).decode()
+        assert image in found[asset, str(fold)]["chart"].value
     assert len({found[asset, str(fold)]["chart"].value for fold in range(FOLDS)}) == FOLDS
 
 

@@ -14,7 +14,7 @@ from panelgrove.report.svg.plot import HALF, Drawing, tiled
 _PNG_FONTS = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")
 _PNG_ZOOM = 1.25
 _PNG_COLOURS = 96
-_LEAST_PNG_WIDTH = 100
+_LEAST_WIDTH = 100
 _MARGIN = 8
 
 
@@ -27,11 +27,12 @@ class Chart:
     alt: str
     drawing: Drawing = field(repr=False)
 
-    def svg(self, titled: bool = True) -> str:
+    def svg(self, titled: bool = True, max_width: int | None = None) -> str:
         """The chart as an SVG document, which can also stand inside HTML.
 
         Args:
             titled: Whether to draw the title above it, on a white ground.
+            max_width: The most pixels across. A wider chart is drawn smaller, and never cut.
         """
         drawing = self.drawing
         if titled:
@@ -42,13 +43,14 @@ class Chart:
             paper = svg.element("rect", width="100%", height="100%", fill=svg.WHITE)
             markup = paper + svg.shifted(body.markup, _MARGIN, _MARGIN)
             drawing = Drawing(markup, body.width + 2 * _MARGIN, body.height + 2 * _MARGIN)
+        zoom = _zoom(1, drawing.width, max_width)
         return svg.element(
             "svg",
             drawing.markup,
             xmlns="http://www.w3.org/2000/svg",
             viewBox=f"0 0 {drawing.width:.0f} {drawing.height:.0f}",
-            width=round(drawing.width),
-            height=round(drawing.height),
+            width=round(drawing.width * zoom),
+            height=round(drawing.height * zoom),
             role="img",
             aria_label=self.alt,
             font_family="Arial, Helvetica, sans-serif",
@@ -66,14 +68,9 @@ class Chart:
         from PIL import Image
         from resvg_py import svg_to_bytes
 
-        zoom = _PNG_ZOOM
-        if max_width is not None:
-            if not max_width >= _LEAST_PNG_WIDTH:
-                raise InputError(f"max_width is {max_width}. Make it at least {_LEAST_PNG_WIDTH}.")
-            zoom = min(zoom, int(max_width) / round(self.drawing.width + 2 * _MARGIN))
         pixels = svg_to_bytes(
             self.svg(),
-            zoom=zoom,
+            zoom=_zoom(_PNG_ZOOM, round(self.drawing.width + 2 * _MARGIN), max_width),
             skip_system_fonts=True,
             font_files=_font_files(),
             sans_serif_family="DejaVu Sans",
@@ -86,6 +83,14 @@ class Chart:
 
     def _repr_svg_(self) -> str:
         return self.svg()
+
+
+def _zoom(wanted: float, width: float, max_width: int | None) -> float:
+    if max_width is None:
+        return wanted
+    if not max_width >= _LEAST_WIDTH:
+        raise InputError(f"max_width is {max_width}. Make it at least {_LEAST_WIDTH}.")
+    return min(wanted, int(max_width) / width)
 
 
 @cache

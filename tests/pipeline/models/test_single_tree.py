@@ -49,7 +49,7 @@ def test_each_node_counts_its_missing_values_and_its_validation_periods():
     )
     prepared = PreparedFold(FoldData(panel, FOLD, triage), Study.model_validate(STUDY))
     tree = fit_model("tree", prepared)[0].model
-    nodes = describe_tree(tree, prepared, prepared.training_matrix.labeled)["tree_nodes"]
+    nodes = describe_tree(tree, prepared)["tree_nodes"]
 
     kinds = nodes.drop_nulls("split_feature")["split_feature", "split_is_rank"]
     assert {(name == "rate", kind) for name, kind in kinds.rows()} == {(True, False), (False, True)}
