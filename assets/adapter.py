@@ -62,8 +62,6 @@ class Adapter:
             io_manager_key=names.resource("store"),
             required_resource_keys={names.resource("study")},
             output_required=False,
-            # The other steps keep their log while a large stage is computed ahead of its own.
-            op_tags={"dagster/priority": "-1"} if stage.spreads else None,
         )
         def asset(context: dg.AssetExecutionContext, **given: Any) -> Iterator[Any]:
             yield from Step(context, names, stage.name).materialize(given)

@@ -47,7 +47,6 @@ GAP = Check(
     checks=(ONE_TO_ONE, LABELLED_HOLDOUT, SEAL, SIZES, TIMING),
     exports=("row_accounting", "firms_per_period", "firm_exits"),
     hindsight=("firms_per_period", "firm_exits"),
-    ahead=True,
 )
 def labeled_panel(build: Build, pool: Pool) -> None:
     """Development rows only: each with its label, its decision and known times, and its features'
@@ -96,7 +95,6 @@ def labeled_panel(build: Build, pool: Pool) -> None:
     checks=(GAP,),
     exports="folds",
     chart="fold_timeline",
-    ahead=True,
 )
 def folds(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.DataFrame]:
     """The walk-forward folds, which step back from the last development period."""
@@ -117,7 +115,6 @@ def folds(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.D
     checks=(SEAL,),
     exports="market_features",
     point_in_time="market_features",
-    ahead=True,
 )
 def market_features(folds: Entry, settings: Study, build: Build) -> pl.DataFrame:
     """The market's daily returns, volatility, momentum and indicators, up to the seal."""

@@ -19,9 +19,7 @@ from panelgrove.study import Study
 SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.validation")
 
 
-@stage(
-    group="evaluation", settings=SETTINGS, exports="ic_timeseries", chart="ic_series", ahead=True
-)
+@stage(group="evaluation", settings=SETTINGS, exports="ic_timeseries", chart="ic_series")
 def ic_timeseries(labeled_panel: Entry, settings: Study, build: Build, pool: Pool) -> None:
     """Every feature's rank correlation with the label, date by date and unscreened."""
     measure = partial(_period_statistics, labeled_panel, settings, build.draft)
@@ -53,7 +51,6 @@ def _period_statistics(
         "funnel",
     ),
     chart="ranked_features",
-    ahead=True,
 )
 def triage_ledger(
     ic_timeseries: Entry, folds: pl.DataFrame, settings: Study, build: Build
@@ -68,9 +65,7 @@ def triage_ledger(
     return tables
 
 
-@stage(
-    group="evaluation", settings=SETTINGS, exports="fold_triage", chart="fold_selection", ahead=True
-)
+@stage(group="evaluation", settings=SETTINGS, exports="fold_triage", chart="fold_selection")
 def fold_triage(ic_timeseries: Entry, fold: Fold, settings: Study, build: Build) -> pl.DataFrame:
     """The ledger of one fold's training window, from which that fold's models take their
     features."""

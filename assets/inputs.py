@@ -67,7 +67,7 @@ def store_panel(
     build.refuse_early(partial(require_capacity, keys, features))
     build.check(UNIQUE_KEYS, checks.unique_keys(keys, path))
     parts: list[Future[dict[str, Part]]] = []
-    work = PROGRESS.expect(0, "blocks")
+    PROGRESS.expect(0, "blocks")
     with ThreadPoolExecutor(1) as writer:
         for number, block in enumerate(blocks):
             build.check(FINITE, checks.finite_values(block, path))
@@ -76,7 +76,7 @@ def store_panel(
                 # One block is written while the next is read; waiting here bounds the memory.
                 parts[-1].result()
             parts.append(writer.submit(build.draft.write_block, number, {"panel": block}))
-            work.advance()
+            PROGRESS.advance()
     build.draft.add_blocks([part.result() for part in parts])
     build.refuse_early(partial(_warn_of_few_firms, keys))
     build.show({"features": features, "firms": keys["symbol"].n_unique()})
@@ -99,7 +99,6 @@ def store_label(rows: pl.DataFrame, path: Path, study: Study, build: Build) -> N
     files=panel_files,
     checks=PANEL_CHECKS,
     sealed=True,
-    ahead=True,
 )
 def panel(settings: Study, build: Build) -> None:
     """The firms' features, keyed by period and firm, in blocks of whole dates."""
@@ -118,7 +117,6 @@ def panel(settings: Study, build: Build) -> None:
     files=label_files,
     checks=LABEL_CHECKS,
     sealed=True,
-    ahead=True,
 )
 def label(settings: Study, build: Build) -> None:
     """The returns or prices that labels are built from."""
@@ -131,9 +129,7 @@ def label(settings: Study, build: Build) -> None:
     show_notes(build, notes)
 
 
-@stage(
-    group="inputs", settings="market", files=market_files, checks=(FINITE,), sealed=True, ahead=True
-)
+@stage(group="inputs", settings="market", files=market_files, checks=(FINITE,), sealed=True)
 def market(settings: Study, build: Build) -> None:
     """The daily market index, and its volatility index if there is one."""
     from panelgrove.inputs import read_market

@@ -35,7 +35,6 @@ AS_OF = Check(
     files=files_of_predictions,
     exports="prediction_accounting",
     hindsight="prediction_accounting",
-    ahead=True,
 )
 def prediction_files(labeled_panel: Entry, settings: Study) -> dict[str, pl.DataFrame]:
     """The development rows of any files of predictions among the models."""
@@ -81,7 +80,6 @@ def _at_once(build: Build) -> int:
     point_in_time="predictions",
     chart="tree",
     at_once=_at_once,
-    ahead=True,
 )
 def panel_trees(
     labeled_panel: Entry,
@@ -173,7 +171,6 @@ def past_returns(ranked: Entry, settings: Study) -> pl.DataFrame:
     settings=("baseline", "label.horizon", "panel.entity", "triage.min_obs"),
     exports=("model_scores", "model_ic", "recurring_splits"),
     chart="cumulative_ic",
-    ahead=True,
 )
 def model_scores(
     predictions: pl.DataFrame, tree_nodes: pl.DataFrame, settings: Study, build: Build

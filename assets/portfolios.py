@@ -28,7 +28,6 @@ TABLES = ("portfolio_scores", "portfolio_returns", "portfolio_years", "portfolio
     settings=(*SETTINGS, "portfolio.cost_bps"),
     exports=("tradability", "ic_decay", "spread_timeseries", "ic_by_group"),
     chart="spreads",
-    ahead=True,
 )
 def tradability(
     labeled_panel: Entry,
@@ -76,7 +75,6 @@ def _measure(ranked: Entry, plan: "Plan", settings: Study, dates: tuple[date, da
     exports=TABLES,
     hindsight=("portfolio_scores", "portfolio_years", "portfolio_costs"),
     chart="net_value",
-    ahead=True,
 )
 def portfolio_scores(
     predictions: pl.DataFrame, labeled_panel: Entry, settings: Study, build: Build

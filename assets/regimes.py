@@ -21,7 +21,6 @@ TRAINING_ONLY = Check(
     exports=("regime_probabilities", "regime_diagnostics", "regime_states", "regime_models"),
     point_in_time="regime_probabilities",
     chart="regime_probability",
-    ahead=True,
 )
 def regime_probabilities(
     market_features: pl.DataFrame, fold: Fold, settings: Study, build: Build
@@ -49,7 +48,6 @@ def regime_probabilities(
     point_in_time="regime_forecasts",
     hindsight=("regime_designs", "regime_errors"),
     chart="design_errors",
-    ahead=True,
 )
 def regime_designs(
     market_features: pl.DataFrame, regime_probabilities: pl.DataFrame, fold: Fold, settings: Study
@@ -66,7 +64,6 @@ def regime_designs(
     settings=("regimes", "label.horizon"),
     exports=("ic_by_regime", "regime_design_summary", "regime_differences", "regime_trend_days"),
     chart="ic_by_regime",
-    ahead=True,
 )
 def regime_effects(
     ic_timeseries: pl.DataFrame,

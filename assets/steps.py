@@ -1,6 +1,7 @@
 """What an asset does in a run: bring its stage up to date, say so, and publish if that is due."""
 
 import logging
+import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -28,7 +29,7 @@ class Step:
         return self.run.runner
 
     def materialize(self, supplied: Mapping[str, object]) -> Iterator[Any]:
-        context, name = self.context, self.stage
+        context, name, start = self.context, self.stage, time.perf_counter()
         outcomes: list[Outcome] = []
         self.run.attempted = True
         try:
@@ -42,14 +43,12 @@ class Step:
                 yield from self._publish_if_due()
                 return
             self.run.before_reading(*self.runner.graph.needs[name], planned=self._selected)
-            if self._in_one_process and not self.runner.is_current(name, self._folds):
-                self.run.work_ahead(self._due, self._folds)
-            result = self.run.ahead.build(name, self._folds)
+            result = self.runner.build(name, self._folds)
             outcomes = result.outcomes
             if result.error is not None:
                 raise result.error
             charts = draw_charts(self.runner, name, [outcome.fold for outcome in outcomes])
-            log.info("%-22s %s", name, _summary(outcomes, result.seconds))
+            log.info("%-22s %s", name, _summary(outcomes, time.perf_counter() - start))
             for warning in (w for outcome in outcomes for w in outcome.checks.values() if w):
                 log.warning("Warning: %s", warning)
             yield from self._publish_if_due()
@@ -100,16 +99,6 @@ class Step:
             and (steps is None or key.to_python_identifier() in steps)
         ]
 
-    @property
-    def _due(self) -> list[str]:
-        """Those of them that this run can compute."""
-        return [name for name in self._selected if not self._waits(name)]
-
-    @property
-    def _in_one_process(self) -> bool:
-        """Whether the later steps will share this one's runner."""
-        return "in_process" in self.context.job_def.executor_def.name
-
     def _lacks_folds(self, name: str) -> bool:
         """Whether this run, or its backfill, was asked for only some folds of a stage."""
         runner = self.runner
@@ -133,7 +122,8 @@ class Step:
         That is read from the store, so it holds however the work was cut into runs and processes,
         and whatever else is in them. After a stage fails it never holds, and the files stay.
         """
-        runner, folds, due = self.runner, self._folds, self._due
+        runner, folds = self.runner, self._folds
+        due = [name for name in self._selected if not self._waits(name)]
         later = set(runner.graph.downstream(self.stage)) - {self.stage}
         if later.isdisjoint(due) and all(runner.is_current(name, folds) for name in due):
             yield from publication_events(self.run, self.names, self.context.log)

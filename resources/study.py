@@ -1,7 +1,7 @@
 """The study as a Dagster resource: its results folder, held for the length of a run."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import cast
 import dagster as dg
 import polars as pl
 
-from panelgrove.cache.ahead import Ahead
 from panelgrove.cache.durable import write_durably
 from panelgrove.cache.entry import Entry, parquet_bytes
 from panelgrove.cache.export import Changes, export
@@ -41,7 +40,6 @@ class StudyRun:
         self.record = HoldoutRecord(self.location.study_file, self.location.folder)
         self.history = History(self.location.folder, self.record.study_name)
         self.tags: Mapping[str, str] = {}
-        self.ahead = Ahead(runner)
         self.attempted = self._noted = False
         runner.record_opening = self._open_once
 
@@ -72,15 +70,6 @@ class StudyRun:
             self._noted = True
             for why in filter(None, (self.runner.graph[name].opens_holdout for name in planned)):
                 self._open_once(why)
-
-    def work_ahead(self, planned: Sequence[str], folds: Sequence[int]) -> None:
-        """Start on the stages of later steps. None reads development rows before that is noted."""
-        graph, compute = self.runner.graph, self.runner.study.compute
-        if compute.scheduler is None and self.runner.pool.threads > 1:
-            readers = set() if self._noted else {*graph.downstream("labeled_panel")}
-            # An upstream asset's table arrives only with the step that takes it.
-            supplied = {name for name in graph if self.location.supplied and graph[name].sealed}
-            self.ahead.start(planned, folds, readers - {"labeled_panel"} | supplied)
 
     def open_holdout(self, reason: str, *, standing: bool = False) -> int:
         """Record an opening, and return its number."""
@@ -161,7 +150,6 @@ def open_run(
             try:
                 yield run
             finally:
-                run.ahead.close()
                 if run.attempted:
                     with suppress(InputError):
                         identity = runner.identity()

@@ -39,13 +39,6 @@ def function_digest(function: Callable[..., Any]) -> str:
     return value_digest([facts, reader.module_digests(f"{PACKAGE}.cache.runner")])
 
 
-def research_imports(function: Callable[..., Any]) -> list[str]:
-    """What the function, and the stage code that it calls, names or imports of our own."""
-    reader = _Reader(PACKAGE)
-    reader.describe(function)
-    return sorted(name for name in reader.modules if _package(name) == PACKAGE)
-
-
 @cache
 def module_digest(name: str) -> str:
     """Changes when one of our modules, or anything that it imports, does."""

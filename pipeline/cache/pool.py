@@ -1,8 +1,7 @@
 """The compute pool: local threads, or a `dask.distributed` cluster."""
 
-from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sized
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from panelgrove.cache.cluster import Cluster
@@ -22,16 +21,6 @@ class Pool:
         self.threads = settings.threads or cores()
         self.scheduler = settings.scheduler
         self._cluster: Cluster | None = None
-        self._stopping = False
-
-    @contextmanager
-    def stopping(self) -> Iterator[None]:
-        """Meanwhile, local work fails instead of starting another item."""
-        self._stopping = True
-        try:
-            yield
-        finally:
-            self._stopping = False
 
     def connect(self) -> None:
         """Reach the cluster, if the study names one and it has not been reached yet."""
@@ -56,13 +45,7 @@ class Pool:
         """
         items = list(items)
         if self._cluster is None:
-
-            def unless_stopping(item: Item) -> Result:
-                if self._stopping:
-                    raise CancelledError
-                return function(item)
-
-            return thread_map(_counted(unless_stopping, items, unit), items, self.threads, at_once)
+            return thread_map(_counted(function, items, unit), items, self.threads, at_once)
         futures = [self._cluster.submit(function, item) for item in items]
         return list(map(_counted(self._cluster.result, items, unit), futures))
 
@@ -86,11 +69,11 @@ def _counted(
 ) -> Callable[[Item], Result]:
     if unit is None:
         return function
-    work = PROGRESS.expect(len(items), unit)
+    PROGRESS.expect(len(items), unit)
 
     def counting(item: Item) -> Result:
         result = function(item)
-        work.advance()
+        PROGRESS.advance()
         return result
 
     return counting

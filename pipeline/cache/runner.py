@@ -4,7 +4,6 @@ A stage's fingerprint covers its code, its settings and the content of its input
 looked up by fingerprint alone, so a stale table cannot be read and unchanged work is not repeated.
 """
 
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -51,7 +50,6 @@ class Outcome:
 class StageResult:
     outcomes: list[Outcome]
     error: Exception | None
-    seconds: float
 
 
 def _refuse_opening(why: str) -> None:
@@ -107,14 +105,16 @@ class Runner:
     def current(self, name: str, fold: int | None = None) -> Entry | None:
         """The stored result for the study and the data as they are now, if there is one."""
         key = slot(name, fold)
-        if (entry := self.entries.get(key)) is None:
+        if key not in self.entries:
             try:
                 inputs = self._digests(self.graph[name], self._inputs(name, fold))
             except StaleError:
                 return None
-            if entry := self.store.open(key, value_digest(inputs)):
-                self.entries[key] = entry
-        return entry
+            entry = self.store.open(key, value_digest(inputs))
+            if entry is None:
+                return None
+            self.entries[key] = entry
+        return self.entries[key]
 
     def current_folds(self, name: str, folds: Sequence[int] | None = None) -> list[int | None]:
         return [fold for fold in self.folds_of(name, folds) if self.current(name, fold)]
@@ -147,13 +147,12 @@ class Runner:
 
     def build(self, name: str, folds: Sequence[int] | None = None) -> StageResult:
         """Bring a stage up to date. A failure is returned, beside the checks that had run."""
-        stage, start = self.graph[name], time.perf_counter()
+        stage, wanted = self.graph[name], self.folds_of(name, folds)
         if stage.opens_holdout:
             self.record_opening(stage.opens_holdout)
         if stage.before:
             stage.before(self)
-        entries = {fold: self.current(name, fold) for fold in self.folds_of(name, folds)}
-        builds = {fold: self._start(stage, fold) for fold in entries if entries[fold] is None}
+        builds = {f: self._start(stage, f) for f in wanted if self.current(name, f) is None}
         error = None
         if builds:
             try:
@@ -161,14 +160,15 @@ class Runner:
                     self._compute(stage, list(builds.values()))
                 self.sources.require_unchanged()
                 for fold, build in builds.items():
-                    entries[fold] = self._publish(stage, fold, build)
+                    self._publish(stage, fold, build)
             except Exception as failure:
                 error = failure
         outcomes = []
-        for fold, entry in entries.items():
+        for fold in wanted:
+            entry = self.entries.get(slot(name, fold))
             checks = builds[fold].outcomes if entry is None else _stored_checks(stage, entry)
             outcomes.append(Outcome(fold, entry, fold in builds, checks))
-        return StageResult(outcomes, error, time.perf_counter() - start)
+        return StageResult(outcomes, error)
 
     def build_all(self, *names: str, folds: Sequence[int] | None = None) -> None:
         """Build the named stages and all that they need, raising the first failure."""
@@ -196,14 +196,15 @@ class Runner:
         """Folds go to the pool's workers, unless the stage hands them work itself."""
         self.pool.connect()
         arguments = [(a, self.graph[a.stage]) for a in self.graph.arguments[stage.name]]
-        work = partial(call, stage, arguments, self.pool if stage.spreads else None)
+        spreads = "pool" in stage.parameters
+        work = partial(call, stage, arguments, self.pool if spreads else None)
         attempts: list[Attempt]
         with as_worker(self.pool.threads):
             if not stage.per_fold:
                 attempts = [work(builds[0])]
             else:
                 at_once = min(map(stage.at_once, builds)) if stage.at_once else None
-                spread = self.pool.map_here if stage.spreads else self.pool.map
+                spread = self.pool.map_here if spreads else self.pool.map
                 attempts = spread(work, builds, at_once=at_once, unit="folds")
         for build, (draft, outcomes, _) in zip(builds, attempts, strict=True):
             build.draft, build.outcomes = draft, outcomes
@@ -211,7 +212,7 @@ class Runner:
             if error is not None:
                 raise error
 
-    def _publish(self, stage: Stage, fold: int | None, build: Build) -> Entry:
+    def _publish(self, stage: Stage, fold: int | None, build: Build) -> None:
         build.draft.checks = [check.name for check in stage.checks]
         if build.outcomes != _stored_checks(stage, build.draft):
             raise RuntimeError(f"{stage.name} did not pass all of its checks: {build.outcomes}")
@@ -220,9 +221,8 @@ class Runner:
                 raise InputError(
                     f"{stage.name} gave a table '{table}', as {maker} does. Rename it."
                 )
-        key, fingerprint = slot(stage.name, fold), value_digest(build.draft.inputs)
-        self.entries[key] = entry = self.store.publish(key, fingerprint, build.draft)
-        return entry
+        key = slot(stage.name, fold)
+        self.entries[key] = self.store.publish(key, value_digest(build.draft.inputs), build.draft)
 
     def _inputs(self, name: str, fold: int | None) -> dict[str, Entry]:
         folds = None if fold is None else [fold]

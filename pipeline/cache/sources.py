@@ -78,7 +78,7 @@ class Sources:
         self._seen.pop(path, None)
 
     def require_unchanged(self) -> None:
-        for path, (before, _) in self._seen.copy().items():
+        for path, (before, _) in self._seen.items():
             if not path.exists() or stamp(path) != before:
                 raise InputError(f"{path} changed during the run. Run again once it is complete.")
 

@@ -1,7 +1,6 @@
 """A stage: a function of tables and settings, whose result is cached, exported and audited."""
 
 import inspect
-import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from panelgrove.cache.build import Build, Check
-from panelgrove.cache.code import function_digest, research_imports
+from panelgrove.cache.code import function_digest
 from panelgrove.cache.settings import require_known
 from panelgrove.errors import InputError
 from panelgrove.study import Study
@@ -44,7 +43,6 @@ class Stage:
     before: Callable[["Runner"], None] | None
     sealed: bool
     opens_holdout: str | None
-    ahead: bool
     lasting: bool
     audited: bool
     point_in_time: tuple[str, ...]
@@ -65,16 +63,6 @@ class Stage:
     @property
     def per_fold(self) -> bool:
         return "fold" in self.parameters
-
-    @property
-    def spreads(self) -> bool:
-        """Whether it hands its own work to the pool."""
-        return "pool" in self.parameters
-
-    def load(self) -> None:
-        """Import the research code that the function would import when it runs."""
-        for name in research_imports(self.function):
-            pkgutil.resolve_name(name)
 
     def exported(self, tables: Iterable[str]) -> list[str]:
         """Those of a result's tables that go to `tables/`."""
@@ -130,8 +118,6 @@ def stage(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         sealed: The result holds sealed rows, so it is neither shown nor handed to an argument.
         opens_holdout: Why the stage reads sealed labels, if it does. An opening is then recorded
             first, once for each distinct set of settings.
-        ahead: It may be computed before its step starts, on a thread beside other stages. Only a
-            stage that does nothing but compute its tables may say so.
         lasting: A run that lacks this stage leaves its published files, until the settings or the
             data change.
         audited: Whether the audit reruns it. Turn it off only for what describes the run itself.
@@ -165,7 +151,6 @@ def _declare(
     before: Callable[["Runner"], None] | None = None,
     sealed: bool = False,
     opens_holdout: str | None = None,
-    ahead: bool = False,
     lasting: bool = False,
     audited: bool = True,
     point_in_time: Iterable[str] = (),
@@ -196,7 +181,6 @@ def _declare(
         before=before,
         sealed=sealed,
         opens_holdout=opens_holdout,
-        ahead=ahead,
         lasting=lasting,
         audited=audited,
         point_in_time=_names(point_in_time),
