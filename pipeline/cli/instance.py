@@ -10,6 +10,7 @@ from sqlalchemy.exc import DatabaseError
 
 from panelgrove.cache.location import Location
 from panelgrove.cache.store import Store
+from panelgrove.cli.connections import kept_connections
 from panelgrove.errors import InputError
 
 SETTINGS = {"telemetry": {"enabled": False}, "nux": {"enabled": False}}
@@ -39,7 +40,7 @@ def open_instance(location: Location) -> Iterator[dg.DagsterInstance]:
         with location.locked():
             if not (home / "dagster.yaml").exists():
                 _create(home, Store(location.store).scratch())
-            with _open(home) as instance:
+            with _open(home) as instance, kept_connections(instance):
                 yield instance
     except DatabaseError as error:
         raise OSError(
