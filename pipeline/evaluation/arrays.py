@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numba import njit
 from numpy.typing import DTypeLike
 
 from panelgrove.numerics.arithmetic import ratio
@@ -64,8 +65,13 @@ def packed_mean(packed: pl.DataFrame, dtype: DTypeLike, size: int) -> tuple[np.n
     """Each element's mean over the dates that have it, and the number of those dates."""
     total, count = np.zeros(size), np.zeros(size, dtype=np.int64)
     for row in packed["timestamp"].arg_sort():
-        values = np.frombuffer(packed["values"][row], dtype=dtype)
-        present = ~np.isnan(values)
-        total += np.where(present, values, 0)
-        count += present
+        _add_present(np.frombuffer(packed["values"][row], dtype, size), total, count)
     return ratio(total, count), count
+
+
+@njit(cache=True, nogil=True)
+def _add_present(values: np.ndarray, total: np.ndarray, count: np.ndarray) -> None:
+    for at in range(len(values)):
+        present = values[at] == values[at]
+        total[at] += values[at] if present else 0.0
+        count[at] += present

@@ -44,7 +44,7 @@ def _correlate_date(ranks: np.ndarray, counts: np.ndarray, min_obs: int, out: np
     _upper_triangle(products, sums, squares, shared, place, counts.astype(np.float64), min_obs, out)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _upper_triangle(
     products: np.ndarray,
     sums: np.ndarray,
@@ -56,17 +56,39 @@ def _upper_triangle(
     out: np.ndarray,
 ) -> None:
     """Over all of its own rows, a feature's centred ranks add up to zero."""
-    own, at = np.diag(products).copy(), 0
+    own, stop, gappy = np.diag(products).copy(), 0, np.flatnonzero(place >= 0)
+    every = np.arange(len(place))
     for i, a in enumerate(place):
-        for j in range(i + 1, len(place)):
+        later, others = products[i, i + 1 :], own[i + 1 :]
+        row, stop = out[stop : stop + len(later)], stop + len(later)
+        if a < 0:
+            # This loop is vectorised. The next corrects its pairs that have a gappy feature.
+            pairs, square = counts[i], own[i]
+            for at in range(len(later)):
+                row[at] = _correlation(pairs, later[at], 0.0, square, 0.0, others[at], min_obs)
+        for j in gappy[np.searchsorted(gappy, i) :] if a < 0 else every[i + 1 :]:
             b = place[j]
             pairs = shared[a, b] if a >= 0 and b >= 0 else min(counts[i], counts[j])
             sum_i, square_i = (sums[i, b], squares[i, b]) if b >= 0 else (0.0, own[i])
             sum_j, square_j = (sums[j, a], squares[j, a]) if a >= 0 else (0.0, own[j])
-            spread = max(pairs * square_i - sum_i**2, 0.0) * max(pairs * square_j - sum_j**2, 0.0)
-            scored = pairs >= min_obs and spread > 0
-            out[at] = (pairs * products[i, j] - sum_i * sum_j) / spread**0.5 if scored else np.nan
-            at += 1
+            row[j - i - 1] = _correlation(
+                pairs, products[i, j], sum_i, square_i, sum_j, square_j, min_obs
+            )
+
+
+@njit(inline="always", error_model="numpy")
+def _correlation(
+    pairs: float,
+    product: float,
+    sum_i: float,
+    square_i: float,
+    sum_j: float,
+    square_j: float,
+    min_obs: int,
+) -> float:
+    spread = max(pairs * square_i - sum_i**2, 0.0) * max(pairs * square_j - sum_j**2, 0.0)
+    correlation = (pairs * product - sum_i * sum_j) / np.sqrt(spread)
+    return correlation if (pairs >= min_obs) & (spread > 0) else np.nan
 
 
 def average_correlations(period_correlations: pl.DataFrame, features: int) -> np.ndarray:
