@@ -11,6 +11,7 @@ from panelgrove.cache.build import Build
 from panelgrove.cache.capacity import folds_at_once
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
+from panelgrove.cache.ranked import load_features, load_ranked
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.sources import class_digests
 from panelgrove.cache.stage import Stage, stage
@@ -18,7 +19,6 @@ from panelgrove.errors import GuardError
 from panelgrove.inputs.files import expand
 from panelgrove.panel.columns import feature_names
 from panelgrove.panel.fold import Fold, read_folds
-from panelgrove.panel.stored import load_ranked
 from panelgrove.study import Study
 
 _ALPHAS = ("factors.market", "label.horizon", "panel.entity", "panel.frequency", "panel.size")
@@ -102,7 +102,6 @@ def candidate_verdicts(
     """Whether each candidate adds anything to its controls: alphas, sorts, Fama-MacBeth and
     spanning."""
     from panelgrove.evaluation.candidates.protocol import assay, choose_controls
-    from panelgrove.evaluation.candidates.stored import load_features
     from panelgrove.report.candidates import candidates_page
     from panelgrove.report.exports import to_csv
 

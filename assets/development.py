@@ -17,11 +17,11 @@ from panelgrove.cache.build import Build, Check
 from panelgrove.cache.digest import value_digest
 from panelgrove.cache.entry import Entry, Part
 from panelgrove.cache.pool import Pool
+from panelgrove.cache.ranked import ranked_tables, stored_ranks
 from panelgrove.cache.stage import stage
 from panelgrove.cache.store import RECORD
 from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_column, feature_names
-from panelgrove.panel.stored import ranked_tables, stored_ranks
 from panelgrove.study import Study
 
 if TYPE_CHECKING:

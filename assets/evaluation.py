@@ -9,11 +9,11 @@ import polars as pl
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry, Part
 from panelgrove.cache.pool import Pool
+from panelgrove.cache.ranked import block_dates, load_ranked
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import stage
 from panelgrove.notes import CONFIRMED, UNCONFIRMED
 from panelgrove.panel.fold import Fold, read_folds
-from panelgrove.panel.stored import block_dates, load_ranked
 from panelgrove.study import Study
 
 SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.validation")

@@ -15,11 +15,11 @@ from panelgrove.cache.build import Build, Check
 from panelgrove.cache.digest import file_digest
 from panelgrove.cache.entry import Entry, StoredTables
 from panelgrove.cache.pool import Pool
+from panelgrove.cache.ranked import load_ranked
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.sources import RESULT_KEYS, class_digests
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.errors import InputError
-from panelgrove.panel.stored import load_ranked
 from panelgrove.records.scores import ScoreHistory, read_period
 from panelgrove.records.validation import as_frame, validation_record
 from panelgrove.study import Study

@@ -9,13 +9,13 @@ from panelgrove.cache.build import Build, Check
 from panelgrove.cache.capacity import folds_at_once
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
+from panelgrove.cache.ranked import load_ranked
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.sources import class_digests, files_of_predictions
 from panelgrove.cache.stage import stage
 from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_names
 from panelgrove.panel.fold import Fold, read_folds
-from panelgrove.panel.stored import load_ranked
 from panelgrove.study import Study
 from panelgrove.study.models import FileModel
 

@@ -10,9 +10,9 @@ from panelgrove.assets.evaluation import SETTINGS
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
+from panelgrove.cache.ranked import block_dates, load_ranked
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import stage
-from panelgrove.panel.stored import block_dates, load_ranked
 from panelgrove.study import Study
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ from harness import heading, report, timed
 from yardstick import YARDSTICK, YARDSTICK_LABEL, scratch_runner
 
 from panelgrove.assets.models import market_states
+from panelgrove.cache.ranked import load_ranked
 from panelgrove.cache.runner import Runner
 from panelgrove.models.fitting import fit_model
 from panelgrove.models.preparation import FoldData, PreparedFold
 from panelgrove.numerics.parallel import as_worker
 from panelgrove.panel.fold import read_folds
-from panelgrove.panel.stored import load_ranked
 from panelgrove.study import Study
 from panelgrove.study.models import ClassModel
 

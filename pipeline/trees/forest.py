@@ -8,6 +8,7 @@ import psutil
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame
+from panelgrove.numerics.machine import memory
 from panelgrove.numerics.parallel import single_threaded_blas, thread_map
 from panelgrove.study.trees import DEFAULTS
 from panelgrove.trees.data.columns import frame_columns, require_dates
@@ -243,7 +244,7 @@ class PanelForest(Ensemble):
 
 
 def _check_memory(rows: int) -> None:
-    needed, free = 8 * rows**2, psutil.virtual_memory().available
+    needed, free = 8 * rows**2, min(psutil.virtual_memory().available, memory())
     if needed > 0.8 * free:
         raise InputError(
             f"The co-association of {rows:,} rows needs {needed / 1e9:,.1f} GB, and "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from panelgrove.errors import InputError
-from panelgrove.numerics.parallel import cores
+from panelgrove.numerics.machine import cores
 
 
 def check_number(

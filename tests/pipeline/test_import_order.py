@@ -1,16 +1,20 @@
-"""The research packages stand in one order, and each imports only those below it."""
+"""The packages stand in one order, and each imports only those below it."""
 
 import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2] / "pipeline"
 ORDER = (
-    *("numerics", "panel", "inputs", "portfolio", "evaluation"),
-    *("regimes", "trees", "models", "records", "live"),
+    *("study", "simulation", "numerics", "panel", "inputs", "signals", "audit", "cache"),
+    *("portfolio", "evaluation", "regimes", "trees", "models", "records", "live", "report", "cli"),
 )
 
 
-def test_no_research_package_imports_one_above_it():
+def test_every_package_has_a_place():
+    assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == set(ORDER)
+
+
+def test_no_package_imports_one_above_it():
     wrong = [
         (path.relative_to(ROOT).as_posix(), imported)
         for place, package in enumerate(ORDER)

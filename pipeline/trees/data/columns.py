@@ -50,7 +50,7 @@ def periods(frame: Frame, time_index: Any) -> tuple[np.ndarray | None, Any]:
     return date_codes(time_index, "The date")
 
 
-def firm_codes(frame: Frame, entity_col: str | None) -> Callable[[], np.ndarray] | None:
+def firm_numbering(frame: Frame, entity_col: str | None) -> Callable[[], np.ndarray] | None:
     """What numbers each row's firm when it is called, or None if the frame names no firms."""
     if entity_col is None and DEFAULT_ENTITY not in column_names(frame, "X"):
         return None

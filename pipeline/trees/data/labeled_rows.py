@@ -8,7 +8,7 @@ import numpy as np
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, row_values
-from panelgrove.trees.data.columns import Columns, firm_codes, frame_columns, periods
+from panelgrove.trees.data.columns import Columns, firm_numbering, frame_columns, periods
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,6 @@ def read_labeled_rows(
         period = period[kept]
     as_given = np.array_equal(kept, np.arange(len(label)))
     ordered: Columns = column if as_given else lambda name: column(name)[kept]
-    codes = firm_codes(frame, entity_col)
+    codes = firm_numbering(frame, entity_col)
     firms = None if codes is None else lambda: codes()[kept]
     return LabeledRows(ordered, label[kept], weights[kept], period, kept, dates, firms)

@@ -2,9 +2,9 @@ import polars as pl
 import pytest
 from support.data import month, random_panel, read_panel
 
+from panelgrove.cache.ranked import load_ranked
 from panelgrove.errors import InputError
 from panelgrove.inputs import open_panel, write_scrambled
-from panelgrove.panel.stored import load_ranked
 
 PANEL = random_panel().with_columns(spread=pl.col("me") * 10)
 COSTS = {"cost_column": "spread"}

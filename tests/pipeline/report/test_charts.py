@@ -1,4 +1,5 @@
 from io import BytesIO
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -339,3 +340,11 @@ def test_the_matrix_writes_each_large_correlation_in_its_own_cell(tables):
             text.text for text in elements(drawn, "text") if (text.get("x"), text.get("y")) == at
         ]
         assert [float(cell) for cell in cells] == [round(correlation, 2)]
+
+
+def test_max_width_shrinks_an_svg_without_cutting_it(tables):
+    drawn = chart("funnel", tables)
+    whole, small = (ElementTree.fromstring(drawn.svg(max_width=most)) for most in (None, 200))
+    assert small.get("width") == "200"
+    assert small.get("viewBox") == whole.get("viewBox")
+    assert drawn.svg(max_width=5000) == drawn.svg()

@@ -92,6 +92,14 @@ def test_coassociation_is_the_share_of_shared_leaves_and_is_refused_when_too_lar
         forest.coassociation_matrix(pd.DataFrame(index=range(3_000_000)))
 
 
+def test_coassociation_keeps_within_slurms_memory(monkeypatch):
+    X, y = make_panel(dates=12)
+    forest = trees.PanelForest(2, random_state=0).fit(X, y)
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1")
+    with pytest.raises(InputError, match="fewer rows"):
+        forest.coassociation_matrix()
+
+
 def test_members_do_not_depend_on_which_are_grown_together(panel):
     matrix = read_matrix(*panel, FEATURES, None, None, None)
     whole, first, rest = (

@@ -1,5 +1,6 @@
 """A ranked panel as stored tables, and back. `labeled_panel` holds ranks in place of values."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.cache.entry import Entry
-from panelgrove.panel.columns import feature_column, feature_names
+from panelgrove.panel.columns import FEATURE_PREFIX, feature_column, feature_names
 
 if TYPE_CHECKING:
     from panelgrove.panel.ranking import RankedPanel
@@ -45,6 +46,19 @@ def load_ranked(entry: Entry, first: date, last: date) -> "RankedPanel":
         start += block.height
     levels = entry.read_dates("levels", first, last).drop("timestamp").to_numpy(order="fortran").T
     return RankedPanel(pl.concat(rows, rechunk=True), tuple(features), ranks, levels)
+
+
+def load_features(entry: Entry, wanted: Iterable[str | None]) -> "RankedPanel":
+    """Those of `wanted` that are features, over all dates. No other feature is read."""
+    from panelgrove.panel.ranking import RankedPanel
+
+    columns = entry.tables["labeled_panel"].columns
+    features = tuple(sorted(set(feature_names(columns)).intersection(wanted)))
+    stored = [feature_column(feature) for feature in features]
+    others = [name for name in columns if not name.startswith(FEATURE_PREFIX)]
+    ranks = np.stack([entry.read("labeled_panel", [name])[name].to_numpy() for name in stored])
+    levels = entry.read("levels", stored).to_numpy().T
+    return RankedPanel(entry.read("labeled_panel", others).rechunk(), features, ranks, levels)
 
 
 def stored_ranks(
