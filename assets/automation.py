@@ -5,6 +5,7 @@ import time
 import dagster as dg
 from pydantic import BaseModel
 
+from panelgrove.assets.graph import study_graph
 from panelgrove.assets.names import Names
 from panelgrove.cache.digest import value_digest
 from panelgrove.cache.location import Location
@@ -25,8 +26,8 @@ def fold_range(first: int, last: int) -> dict[str, str]:
 
 
 def shape(study: Study) -> object:
-    """The settings that decide which assets and schedules there are."""
-    return study.folds.count, study.market is None, study.live is None, study.schedule
+    """What Dagster fixes when it loads the definitions."""
+    return study.folds.count, set(study_graph(study)), study.schedule
 
 
 def study_schedule(study: Study, names: Names) -> dg.ScheduleDefinition:
@@ -75,7 +76,7 @@ def file_sensor(loaded: Study, location: Location, names: Names) -> dg.SensorDef
             study = location.load()
             if shape(study) != shape(loaded):
                 return dg.SkipReason(
-                    "The study's folds, market, schedule or live section changed: reload it."
+                    "The study's folds, assets or schedule changed. Reload the definitions."
                 )
             reason = _reason_to_wait(watch, study, location)
             if _newly_overdue(watch, study, location):

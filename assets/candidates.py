@@ -5,17 +5,14 @@ from pathlib import Path
 
 import polars as pl
 
-from panelgrove.assets.development import SEAL
+from panelgrove.assets.development import SEAL, check_seal
 from panelgrove.assets.evaluation import SETTINGS
+from panelgrove.assets.models import fitting_at_once, model_classes, past_returns
 from panelgrove.cache.build import Build
-from panelgrove.cache.capacity import folds_at_once
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import load_features, load_ranked
-from panelgrove.cache.runner import Runner
-from panelgrove.cache.sources import class_digests
 from panelgrove.cache.stage import Stage, stage
-from panelgrove.errors import GuardError
 from panelgrove.inputs.files import expand
 from panelgrove.panel.columns import feature_names
 from panelgrove.panel.fold import Fold, read_folds
@@ -50,9 +47,7 @@ def factor_returns(folds: Entry, build: Build) -> pl.DataFrame:
     """The factors' returns up to the seal, as decimals."""
     seal = folds.read("seal").item()
     known = build.inputs["factors"].read("factors").filter(pl.col("timestamp") < seal)
-    sealed = known.filter(pl.col("timestamp") >= seal).height
-    problem = f"{sealed} factor returns are from the seal of {seal} or later. {GuardError.REMEDY}"
-    build.check(SEAL, problem if sealed else None)
+    check_seal(build, known, seal, "factor returns")
     return known
 
 
@@ -118,17 +113,13 @@ def candidate_verdicts(
     return tables
 
 
-def _classes(runner: Runner) -> list[str]:
-    return class_digests(runner.study)
-
-
 @stage(
     group="models",
     settings=(
         *("candidates", "baseline", "models", "trees", "fit_label", "frontier"),
         *("label", "panel", "triage.min_obs"),
     ),
-    state=_classes,
+    state=model_classes,
     exports="candidate_models",
 )
 def candidate_models(
@@ -142,23 +133,18 @@ def candidate_models(
     from panelgrove.evaluation.names import matching
     from panelgrove.models import with_candidates
 
-    table = labeled_panel.tables["labeled_panel"]
-    features = feature_names(table.columns)
+    features = feature_names(labeled_panel.tables["labeled_panel"].columns)
     candidates = matching(settings.candidates, features, "candidates")
     windows = [fold for fold in read_folds(folds) if fold.fold in fold_triage["fold"]]
-    rows = max(
-        sum(part.rows for part in table.parts if part.overlaps(fold.train_start, fold.val_end))
-        for fold in windows
-    )
+    at_once = min(fitting_at_once(labeled_panel, fold) for fold in windows)
     refit = partial(_refit, labeled_panel, fold_triage, candidates, settings)
-    predictions = pool.map(refit, windows, folds_at_once(rows, len(features)), unit="folds")
+    predictions = pool.map(refit, windows, at_once, unit="folds")
     return with_candidates.candidate_models(pl.concat(predictions), candidates, settings)
 
 
 def _refit(
     ranked: Entry, ledgers: pl.DataFrame, candidates: list[str], settings: Study, fold: Fold
 ) -> pl.DataFrame:
-    from panelgrove.assets.models import past_returns
     from panelgrove.models import FoldData
     from panelgrove.models.with_candidates import paired_predictions
 

@@ -22,12 +22,12 @@ from panelgrove.cache.stage import stage
 from panelgrove.cache.store import RECORD
 from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_column, feature_names
+from panelgrove.panel.keys import KEYS
 from panelgrove.study import Study
 
 if TYPE_CHECKING:
     from panelgrove.panel import Timeline
 
-KEYS = ["timestamp", "symbol"]
 RETURNS_PER_PART = 100_000
 
 ONE_TO_ONE = Check("one_to_one_join", "Each panel row meets exactly one label row.")
@@ -122,10 +122,14 @@ def market_features(folds: Entry, settings: Study, build: Build) -> pl.DataFrame
 
     seal, days = folds.read("seal").item(), build.inputs["market"].read("market")
     features = regimes.market_features(days.filter(pl.col("timestamp") < seal), settings)
-    sealed = features.filter(pl.col("timestamp") >= seal).height
-    problem = f"{sealed} market days are on or after the seal of {seal}. {GuardError.REMEDY}"
-    build.check(SEAL, problem if sealed else None)
+    check_seal(build, features, seal, "market days")
     return features
+
+
+def check_seal(build: Build, rows: pl.DataFrame, seal: date, what: str) -> None:
+    sealed = rows.filter(pl.col("timestamp") >= seal).height
+    problem = f"{sealed} {what} are on or after the seal of {seal}. {GuardError.REMEDY}"
+    build.check(SEAL, problem if sealed else None)
 
 
 def checked_timeline(build: Build) -> "Timeline":

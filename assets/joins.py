@@ -7,7 +7,6 @@ from pathlib import Path
 import polars as pl
 
 from panelgrove.assets import development, inputs
-from panelgrove.assets.development import KEYS
 from panelgrove.cache.build import Build, Check
 from panelgrove.cache.capacity import require_capacity
 from panelgrove.cache.sources import RESULT_KEYS
@@ -15,6 +14,7 @@ from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import panel_files
 from panelgrove.inputs.joined import joined_files
 from panelgrove.panel.columns import feature_names
+from panelgrove.panel.keys import KEYS
 from panelgrove.records.finished import SETTINGS_FILE, flat_settings
 from panelgrove.study import Study
 from panelgrove.study.data import PanelSettings

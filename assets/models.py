@@ -16,6 +16,7 @@ from panelgrove.cache.stage import stage
 from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_names
 from panelgrove.panel.fold import Fold, read_folds
+from panelgrove.panel.keys import KEYS
 from panelgrove.study import Study
 from panelgrove.study.models import FileModel
 
@@ -41,22 +42,28 @@ def prediction_files(labeled_panel: Entry, settings: Study) -> dict[str, pl.Data
     models = [model for model in settings.models if isinstance(model, FileModel)]
     if not models:
         return {}
-    from panelgrove.models.prediction_files import KEYS, match_predictions
+    from panelgrove.models.prediction_files import match_predictions
 
     keys = labeled_panel.read("labeled_panel", KEYS)
     rows, counts = zip(*(match_predictions(m, keys, settings.panel) for m in models), strict=True)
     return {"given": pl.concat(rows), "prediction_accounting": pl.concat(counts)}
 
 
-def _classes(runner: Runner) -> list[str]:
+def model_classes(runner: Runner) -> list[str]:
+    """The state of a stage that fits the study's models."""
     return class_digests(runner.study)
 
 
-def _at_once(build: Build) -> int:
-    table, fold = build.inputs["labeled_panel"].tables["labeled_panel"], build.fold
-    assert fold is not None
+def fitting_at_once(labeled_panel: Entry, fold: Fold) -> int:
+    """How many folds of this one's size fit in memory."""
+    table = labeled_panel.tables["labeled_panel"]
     rows = sum(part.rows for part in table.parts if part.overlaps(fold.train_start, fold.val_end))
     return folds_at_once(rows, len(feature_names(table.columns)))
+
+
+def _at_once(build: Build) -> int:
+    assert build.fold is not None
+    return fitting_at_once(build.inputs["labeled_panel"], build.fold)
 
 
 @stage(
@@ -72,7 +79,7 @@ def _at_once(build: Build) -> int:
         "regimes.max_stale_days",
     ),
     checks=(AS_OF,),
-    state=_classes,
+    state=model_classes,
     exports=(
         *("tree_nodes", "predictions", "tree_mosaic", "tree_pruning", "fitted_models"),
         *("model_coefficients", "frontier_bets", "forest_scores", "forest_membership"),

@@ -10,7 +10,7 @@ from panelgrove.cache.capacity import BLOCK_CELLS
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import price_files
-from panelgrove.inputs.roles import KEYS
+from panelgrove.panel.keys import KEYS
 from panelgrove.study import Study
 
 

@@ -34,7 +34,7 @@ class Step:
         self.run.attempted = True
         try:
             if name not in self.runner.graph or not {*self._folds} <= {*self.runner.folds}:
-                raise InputError("The study's folds or market changed. Reload the definitions.")
+                raise InputError("The study's folds or assets changed. Reload the definitions.")
             for table in supplied.values():
                 self.run.supply(name, table)
             if self._waits(name):

@@ -6,8 +6,10 @@ from pathlib import Path
 import dagster as dg
 
 from panelgrove.assets import study_definitions
+from panelgrove.numerics.garbage import collect_seldom
 from panelgrove.simulation.demo import DEMO_FOLDER, write_demo
 
+collect_seldom()
 _study, _out = os.environ.get("PANELGROVE_STUDY"), os.environ.get("PANELGROVE_OUT") or None
 if not _study:
     _out = _out or str(DEMO_FOLDER)

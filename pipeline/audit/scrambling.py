@@ -17,7 +17,7 @@ from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.label import read_label
 from panelgrove.inputs.names import find
 from panelgrove.inputs.panel_source import open_panel
-from panelgrove.inputs.roles import KEYS, ROLES, named_roles
+from panelgrove.inputs.roles import ROLES, named_roles
 from panelgrove.inputs.universe import (
     condition_names,
     further_column,
@@ -28,6 +28,7 @@ from panelgrove.inputs.universe import (
 )
 from panelgrove.panel.calendar import build_calendar
 from panelgrove.panel.columns import feature_column
+from panelgrove.panel.keys import KEYS
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 from panelgrove.study.data import YEARS, PanelSettings

@@ -1,19 +1,18 @@
 """The `panelgrove` command."""
 
-import gc
 import io
 import os
 import sys
 
 from panelgrove.cli.commands import app
+from panelgrove.numerics.garbage import collect_seldom
 from panelgrove.numerics.machine import cores
 
 __all__ = ["app", "main"]
 
 
 def main() -> None:
-    """Scanning the libraries' objects for cycles, on loading and at exit, would cost seconds."""
-    gc.set_threshold(100_000)
+    collect_seldom()
     # Both are read once, when the library loads. Apple's BLAS can be limited in no other way.
     os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
     os.environ.setdefault("POLARS_MAX_THREADS", str(cores()))
@@ -21,7 +20,4 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A name may hold a letter that the console's code page lacks.
             stream.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name="panelgrove")
-    finally:
-        gc.freeze()
+    app(prog_name="panelgrove")

@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from panelgrove.inputs.roles import KEYS
 from panelgrove.panel.checks import repeated_keys
-from panelgrove.panel.keys import counted
+from panelgrove.panel.keys import KEYS, counted
 from panelgrove.study.data import Frequency
 
 REPEATS = "repeating a key with no other values"

@@ -8,8 +8,8 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.formats.cells import NumberStyle
-from panelgrove.inputs.roles import KEYS
 from panelgrove.panel.checks import gross_returns, repeated_keys
+from panelgrove.panel.keys import KEYS
 from panelgrove.panel.periods import Periods, period_end, spacing
 from panelgrove.study import Study
 from panelgrove.study.data import PERIODS_PER_YEAR

@@ -2,9 +2,6 @@
 
 from panelgrove.study import Study
 
-KEYS = ["timestamp", "symbol"]
-"""The stored columns that identify a row: its period and its firm."""
-
 KEY_ROLES = {"stated": "panel.date", "symbol": "panel.entity"}
 VALUE_ROLES = {"size": "panel.size", "group": "panel.group", "cost": "portfolio.cost_column"}
 ROLES = KEY_ROLES | VALUE_ROLES

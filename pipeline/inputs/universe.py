@@ -9,10 +9,9 @@ from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors, named_like_the_future
 from panelgrove.inputs.formats.cells import is_text
 from panelgrove.inputs.names import find
-from panelgrove.inputs.roles import KEYS
 from panelgrove.inputs.signs import SIGNABLE, looks_signed
 from panelgrove.panel.columns import feature_column, feature_names
-from panelgrove.panel.keys import counted
+from panelgrove.panel.keys import KEYS, counted
 from panelgrove.study import Study
 
 FAILS, UNKNOWN, NO_SIZE, SMALL = REASONS = (

@@ -9,8 +9,8 @@ import polars as pl
 from panelgrove.evaluation.ic import ic_test
 from panelgrove.numerics.holm import holm
 from panelgrove.numerics.inference import MeanTest, mean_test
+from panelgrove.panel.keys import KEYS
 
-KEYS = ["timestamp", "symbol"]
 SERIES = {"ic": "model_ic", "net": "portfolio_returns"}
 """Each measure, and the table that holds it by model and date."""
 SCHEMA: dict[str, Any] = {

@@ -6,10 +6,9 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.panel.checks import unique_keys
 from panelgrove.panel.histories import spelled_like
+from panelgrove.panel.keys import KEYS
 from panelgrove.study.data import PanelSettings
 from panelgrove.study.models import FileModel
-
-KEYS = ["timestamp", "symbol"]
 
 
 def match_predictions(

@@ -8,11 +8,9 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.panel.histories import firm_codes, spelled_like
 from panelgrove.panel.keys import counted
-from panelgrove.panel.periods import Periods, period_end
+from panelgrove.panel.periods import CLOSED_DAYS, Periods, period_end
 from panelgrove.study.join import JoinSettings, Span
 
-_CLOSED_DAYS = 3
-"""A weekend and a holiday can separate a period's last trading day from its last day."""
 _REPORTS_BRIDGED = 2
 """Without `max_age`, a slower file's figure lasts through one report that is late or missing."""
 
@@ -38,7 +36,7 @@ def usable_from(dates: pl.Series, lag: int | str | None, periods: Periods) -> pl
     if span.unit == "days" or periods.frequency == "daily":
         return days
     closes = days == period_end(days, periods.frequency)
-    return days.dt.offset_by(f"-{_CLOSED_DAYS}d").zip_with(closes, days)
+    return days.dt.offset_by(f"-{CLOSED_DAYS}d").zip_with(closes, days)
 
 
 def match_rows(

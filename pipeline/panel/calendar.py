@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.panel.keys import counted
-from panelgrove.panel.periods import Periods
+from panelgrove.panel.periods import CLOSED_DAYS, Periods
 from panelgrove.study import Study
 
 DEVELOPMENT, STRADDLING, HOLDOUT, AFTER_HOLDOUT = PARTS = (
@@ -17,8 +17,6 @@ DEVELOPMENT, STRADDLING, HOLDOUT, AFTER_HOLDOUT = PARTS = (
     "after_holdout",
 )
 
-# A weekend and a holiday can separate a period's last trading day from its last day.
-_CLOSED_DAYS = np.timedelta64(3, "D")
 # No exchange's holidays last this long.
 _LONGEST_HOLIDAY = 21
 _HALF_A_YEAR = 183
@@ -37,7 +35,7 @@ def build_calendar(keys: pl.DataFrame, periods: Periods, study: Study) -> tuple[
     period = own - (horizon if study.label.timing == "features_lagged" else 0)
     decision = _decision_times(period, own, dated["stated"], periods, study)
     known = periods.last_day(period + horizon)
-    at_the_close = periods.last_day(period) - decision <= _CLOSED_DAYS
+    at_the_close = periods.last_day(period) - decision <= np.timedelta64(CLOSED_DAYS, "D")
     earned_from = np.where(at_the_close, periods.first_day(period + 1), decision + 1)
 
     seal = study.holdout.start or _rolling_seal(own, periods, study)

@@ -1,12 +1,14 @@
-"""Rows' keys, as messages show them."""
+"""The keys of rows, and how messages show them."""
 
 import polars as pl
 
+KEYS = ["timestamp", "symbol"]
+"""The stored columns that identify a row: its period and its firm."""
 _EXAMPLES = 3
 
 
 def keys_of(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.select(name for name in ("timestamp", "symbol") if name in frame.columns)
+    return frame.select(name for name in KEYS if name in frame.columns)
 
 
 def counted(rows: pl.DataFrame, noun: str = "row") -> str:

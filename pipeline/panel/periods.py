@@ -7,6 +7,8 @@ import polars as pl
 
 from panelgrove.study.data import Frequency
 
+CLOSED_DAYS = 3
+"""A weekend and a holiday can separate a period's last trading day from its last day."""
 _MONTHS = {"monthly": 1, "quarterly": 3, "annual": 12}
 _LONGEST_STEP: dict[Frequency, int] = {"daily": 4, "weekly": 14, "monthly": 45, "quarterly": 270}
 _A_MONDAY = np.datetime64("1970-01-05")

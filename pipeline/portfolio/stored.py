@@ -3,10 +3,9 @@
 import polars as pl
 
 from panelgrove.cache.entry import Entry
+from panelgrove.panel.keys import KEYS
 from panelgrove.portfolio.tables import portfolio_tables
 from panelgrove.study import Study
-
-_KEYS = ["timestamp", "symbol"]
 
 
 def model_portfolios(
@@ -18,7 +17,7 @@ def model_portfolios(
     stored, dates = panel.tables["labeled_panel"], predictions["timestamp"].unique().sort()
     optional = [name for name in ("size", "cost") if name in stored.columns]
     rows = pl.concat(
-        panel.read_part(part, [*_KEYS, "period", "known_time", "label", *optional])
+        panel.read_part(part, [*KEYS, "period", "known_time", "label", *optional])
         for part in stored.parts
         if part.overlaps(dates[0], dates[-1])
     ).filter(pl.col("timestamp").is_between(dates[0], dates[-1]))
@@ -27,8 +26,8 @@ def model_portfolios(
         returns = panel.read_dates("returns", dates[0], rows["known_time"][-1])
 
     def scored(model: str) -> tuple[str, pl.DataFrame]:
-        own = predictions.filter(pl.col("model") == model).select(*_KEYS, score="prediction")
-        return model, rows.join(own, on=_KEYS, how="left", maintain_order="left")
+        own = predictions.filter(pl.col("model") == model).select(*KEYS, score="prediction")
+        return model, rows.join(own, on=KEYS, how="left", maintain_order="left")
 
     return portfolio_tables(
         map(scored, predictions["model"].unique(maintain_order=True)), returns, study

@@ -10,8 +10,8 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.inputs.prices.bars import key_arrays
 from panelgrove.inputs.prices.calendar import trading_days, whole_periods
-from panelgrove.inputs.roles import KEYS
 from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.keys import KEYS
 from panelgrove.panel.periods import Periods
 from panelgrove.signals.expressions import INPUTS, signal_expressions
 from panelgrove.signals.market import market_index

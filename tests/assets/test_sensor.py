@@ -103,8 +103,9 @@ def test_a_broken_study_is_reported_and_not_run(project, ticker):
     assert "max_depth" in ticker.last.skip_message
 
 
-def test_new_folds_wait_for_a_reload(project, ticker, monkeypatch):
-    project.configure(folds={"count": 2})
+@pytest.mark.parametrize("change", [{"folds": {"count": 2}}, {"candidates": ["momentum"]}])
+def test_new_folds_or_assets_wait_for_a_reload(project, ticker, monkeypatch, change):
+    project.configure(**change)
     assert ticker.runs() == 0
     reloaded = Ticker(project, monkeypatch)
     reloaded.cursor = ticker.cursor
