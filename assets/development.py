@@ -121,7 +121,8 @@ def market_features(folds: Entry, settings: Study, build: Build) -> pl.DataFrame
     from panelgrove import regimes
 
     seal, days = folds.read("seal").item(), build.inputs["market"].read("market")
-    features = regimes.market_features(days.filter(pl.col("timestamp") < seal), settings)
+    known = days.filter(pl.col("timestamp") < seal)
+    features = regimes.market_features(known, settings.regimes, settings.trees.indicators)
     check_seal(build, features, seal, "market days")
     return features
 

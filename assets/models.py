@@ -132,7 +132,7 @@ def market_states(
     indicators = features.select("timestamp", *indicator_columns(settings.trees.indicators))
     daily = probabilities.select("timestamp", "p_volatile")
     states = as_of(
-        daily.join(indicators, on="timestamp", maintain_order="left"), decisions, settings
+        daily.join(indicators, on="timestamp", maintain_order="left"), decisions, settings.regimes
     )
     late = states.filter(pl.col("observed") > pl.col("decision_time"))
     sound = late.is_empty() and states["timestamp"].equals(decisions["timestamp"])

@@ -29,7 +29,7 @@ def regime_probabilities(
     probability of the volatile state."""
     from panelgrove.regimes import fit_fold_regimes
 
-    tables = fit_fold_regimes(market_features, fold, settings)
+    tables = fit_fold_regimes(market_features, fold, settings.regimes)
     fit = tables["regime_diagnostics"].row(0, named=True)
     first, last = fit["fit_first_day"], fit["fit_last_day"]
     problem = (
@@ -56,7 +56,7 @@ def regime_designs(
     state."""
     from panelgrove.regimes import compare_fold_designs
 
-    return compare_fold_designs(market_features, regime_probabilities, fold, settings)
+    return compare_fold_designs(market_features, regime_probabilities, fold, settings.regimes)
 
 
 @stage(
@@ -89,12 +89,19 @@ def regime_effects(
         as_of(
             regime_probabilities.filter(fold=fold.fold).select("timestamp", "state"),
             fold.decision_times(calendar).filter(pl.col("timestamp") >= fold.val_start),
-            settings,
+            settings.regimes,
         )
         for fold in read_folds(folds.read("folds"))
     )
+    by_state = ic_by_regime(
+        ic_timeseries,
+        states,
+        settings.regimes,
+        horizon=settings.label.horizon,
+        ledger=triage_ledger,
+    )
     return {
-        "ic_by_regime": ic_by_regime(ic_timeseries, states, settings, ledger=triage_ledger),
+        "ic_by_regime": by_state,
         "regime_design_summary": summarize_designs(regime_designs),
         "regime_differences": design_differences(regime_designs),
         "regime_trend_days": trend_days(market_features),

@@ -114,11 +114,17 @@ def _plain_designs(
 
 
 def regime_stage(market: Market, study: Study) -> pl.DataFrame:
-    features = regimes.market_features(market.daily.rename({"vix": "volatility_index"}), study)
+    features = regimes.market_features(
+        market.daily.rename({"vix": "volatility_index"}), study.regimes
+    )
 
     def one(fold: Fold) -> pl.DataFrame:
-        probabilities = regimes.fit_fold_regimes(features, fold, study)["regime_probabilities"]
-        return regimes.compare_fold_designs(features, probabilities, fold, study)["regime_designs"]
+        probabilities = regimes.fit_fold_regimes(features, fold, study.regimes)[
+            "regime_probabilities"
+        ]
+        return regimes.compare_fold_designs(features, probabilities, fold, study.regimes)[
+            "regime_designs"
+        ]
 
     return pl.concat(thread_map(one, monthly_folds(market)))
 

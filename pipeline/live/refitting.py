@@ -25,7 +25,7 @@ def refit_regime(
 ) -> tuple[FittedRegime, pl.DataFrame, pl.DataFrame]:
     """The regime, each period's market variables, and the table `live_regime`."""
     known = market.filter(pl.col("timestamp") <= fold.score_to)
-    features = market_features(known, study)
+    features = market_features(known, study.regimes, study.trees.indicators)
     regime = FittedRegime.fit(features, fold, study)
     states = regime.states(known, fold.decision_times(calendar))
     summary = (

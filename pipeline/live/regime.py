@@ -36,15 +36,14 @@ class FittedRegime:
 
     @classmethod
     def fit(cls, features: pl.DataFrame, fold: Fold, study: Study) -> Self:
-        tables = fit_fold_regimes(features, fold, study)
+        tables = fit_fold_regimes(features, fold, study.regimes)
         first_day = tables["regime_probabilities"]["timestamp"][0]
         definition = tables["regime_models"]["definition"].item()
         return cls(definition, study.regimes, tuple(study.trees.indicators), first_day)
 
     def states(self, market: Frame, decisions: pl.DataFrame) -> pl.DataFrame:
         """timestamp, p_volatile and the indicators, as known at each decision_time."""
-        settings = self.settings.model_dump() | {"indicators": list(self.indicators)}
-        features = to_polars(market_features(market, None, **settings))
+        features = to_polars(market_features(market, self.settings, indicators=[*self.indicators]))
         warmed_up = pl.all_horizontal(pl.col(self.settings.inputs).is_not_null()).cum_max()
         days = features.filter(warmed_up, pl.col("timestamp") >= self.first_day)
         if days.is_empty():
@@ -54,7 +53,7 @@ class FittedRegime:
         daily = days.select(
             "timestamp", pl.Series("p_volatile", volatile), *indicator_columns(self.indicators)
         )
-        return as_of(daily, decisions, None, **settings).drop("decision_time", "observed")
+        return as_of(daily, decisions, self.settings).drop("decision_time", "observed")
 
     def to_dict(self) -> dict[str, Any]:
         settings = self.settings.model_dump(mode="json")

@@ -1,15 +1,15 @@
 """Market regimes: the model, its use in forecasts, IC by regime, and the indicator catalog."""
 
 from panelgrove.regimes.alignment import as_of
-from panelgrove.regimes.features import indicator_columns, market_features, trend_days
-from panelgrove.regimes.fitting import FIT_TABLES, fit_fold_regimes
-from panelgrove.regimes.forecasts.designs import (
+from panelgrove.regimes.comparison import DesignComparison, compare_designs
+from panelgrove.regimes.designs import (
     DESIGN_TABLES,
     compare_fold_designs,
     design_differences,
     summarize_designs,
 )
-from panelgrove.regimes.forecasts.walk_forward import DesignComparison, compare_designs
+from panelgrove.regimes.features import indicator_columns, market_features, trend_days
+from panelgrove.regimes.fitting import FIT_TABLES, fit_fold_regimes
 from panelgrove.regimes.ic import ic_by_regime
 from panelgrove.regimes.indicators import (
     MARKET_REGIMES,

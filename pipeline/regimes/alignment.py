@@ -8,12 +8,14 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, like, time_series
 from panelgrove.regimes.settings import checked_settings
-from panelgrove.study import Study
+from panelgrove.study.regimes import RegimeSettings
 
 _REMEDY = "Supply the missing days, or raise regimes.max_stale_days if the market was closed."
 
 
-def as_of(daily: Frame, decisions: Frame, study: Study | None = None, **settings: Any) -> Frame:
+def as_of(
+    daily: Frame, decisions: Frame, settings: RegimeSettings | None = None, **changes: Any
+) -> Frame:
     """Give each panel date the latest values of `daily` at or before its decision time.
 
     The result has `observed`, the latest day that any of its values comes from, and the other
@@ -23,10 +25,10 @@ def as_of(daily: Frame, decisions: Frame, study: Study | None = None, **settings
     Args:
         daily: timestamp, the day on which the values are known, and any other columns.
         decisions: timestamp and decision_time, for each panel date.
-        study: The study whose `regimes` section applies. Without one, the defaults do.
-        settings: Any key of the study file's `regimes` section, which overrides the study's.
+        settings: A study's `regimes` section. Without one, the defaults apply.
+        changes: Any key of that section, which overrides it.
     """
-    limit = checked_settings(settings, study).max_stale_days
+    limit = checked_settings(changes, settings).max_stale_days
     days = time_series(daily, "`daily`").fill_nan(None).rename({"timestamp": "observed"})
     dates = time_series(decisions, "`decisions`", ["decision_time"])
     dates = dates.select("timestamp", pl.col("decision_time").cast(pl.Date)).sort("decision_time")

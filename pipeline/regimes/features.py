@@ -10,7 +10,6 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, like, numeric_column, time_series, to_polars
 from panelgrove.regimes import indicators
 from panelgrove.regimes.settings import checked_settings
-from panelgrove.study import Study
 from panelgrove.study.data import PERIODS_PER_YEAR
 from panelgrove.study.regimes import INDICATOR_NEEDS, IndicatorName, RegimeSettings
 
@@ -19,7 +18,12 @@ BASE_FEATURES = ("returns", "volatility", "momentum_short", "momentum_long", "in
 _INPUTS = ("close", "volatility_index", "high", "low", "volume")
 
 
-def market_features(market: Frame, study: Study | None = None, **settings: Any) -> Frame:
+def market_features(
+    market: Frame,
+    settings: RegimeSettings | None = None,
+    more_indicators: Iterable[IndicatorName] = (),
+    **changes: Any,
+) -> Frame:
     """Add the market features, the target and the requested indicators to a daily series.
 
     Windows count the days on which their inputs exist, so a blank costs only its own day. `target`
@@ -28,11 +32,12 @@ def market_features(market: Frame, study: Study | None = None, **settings: Any) 
 
     Args:
         market: timestamp, close, and any of volatility_index, high, low and volume.
-        study: The study whose `regimes` section and `trees.indicators` apply.
-        settings: Any key of the study file's `regimes` section, which overrides the study's.
+        settings: A study's `regimes` section. Without one, the defaults apply.
+        more_indicators: Indicators to add beside those of the settings, such as the trees'.
+        changes: Any key of that section, which overrides it.
     """
-    chosen = checked_settings(settings, study)
-    names = sorted({*chosen.indicators, *(study.trees.indicators if study else ())})
+    chosen = checked_settings(changes, settings)
+    names = sorted({*chosen.indicators, *more_indicators})
     days = time_series(market, "`market`", ["close"])
     if set(INDICATOR_NEEDS["market_regime"]) <= set(days.columns):
         names = sorted({*names, "market_regime"})

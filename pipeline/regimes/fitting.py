@@ -10,26 +10,21 @@ from panelgrove.panel.fold import Fold
 from panelgrove.regimes.alignment import refuse_holes
 from panelgrove.regimes.features import DAYS_PER_YEAR
 from panelgrove.regimes.model import RegimeModel
-from panelgrove.study import Study
 from panelgrove.study.regimes import RegimeSettings
 
 FIT_TABLES = ("regime_probabilities", "regime_diagnostics", "regime_states", "regime_models")
 
 
-def fit_fold_regimes(features: pl.DataFrame, fold: Fold, study: Study) -> dict[str, pl.DataFrame]:
+def fit_fold_regimes(
+    features: pl.DataFrame, fold: Fold, settings: RegimeSettings
+) -> dict[str, pl.DataFrame]:
     """Fit the model on the fold's training days, and filter to the end of its validation window.
 
     Args:
         features: The result of `market_features`.
         fold: Its training days run from `fit_from` to `fit_to`.
-        study: The study whose `regimes` section applies.
+        settings: A study's `regimes` section.
     """
-    return fit_regimes(features, fold, study.regimes)
-
-
-def fit_regimes(
-    features: pl.DataFrame, fold: Fold, settings: RegimeSettings
-) -> dict[str, pl.DataFrame]:
     open_days = features.drop_nulls("close")["timestamp"]
     refuse_holes(open_days, fold.fit_from, fold.score_to, settings.max_stale_days)
     warmed_up = features.filter(pl.all_horizontal(pl.col(settings.inputs).is_not_null()).cum_max())

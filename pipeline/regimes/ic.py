@@ -10,7 +10,6 @@ from panelgrove.evaluation import false_discovery
 from panelgrove.inputs.frames import Frame, like, time_series, to_polars
 from panelgrove.numerics.inference import cosine_variance, two_sided
 from panelgrove.regimes.settings import checked_settings
-from panelgrove.study import Study
 from panelgrove.study.regimes import RegimeSettings
 
 _MOST_TERMS = 12
@@ -23,11 +22,11 @@ _MIN_HORIZONS = 4
 def ic_by_regime(
     ic_timeseries: Frame,
     states: Frame,
-    study: Study | None = None,
+    settings: RegimeSettings | None = None,
     *,
-    horizon: int | None = None,
+    horizon: int = 1,
     ledger: "Frame | None" = None,
-    **settings: Any,
+    **changes: Any,
 ) -> Frame:
     """Each feature's IC in each state, with a test of volatile against calm.
 
@@ -35,16 +34,13 @@ def ic_by_regime(
         ic_timeseries: feature, timestamp and ic, as from `rank_ic`.
         states: timestamp, and the state known at that period's decision time. Only its periods
             count.
-        study: The study whose `regimes` section applies. Without one, the defaults do.
-        horizon: The label's; by default the study's, or else 1. Overlapping labels make
-            neighbouring ICs alike, so beyond 1 the test compares the means of episodes: unbroken
-            runs of one state.
+        settings: A study's `regimes` section. Without one, the defaults apply.
+        horizon: The label's. Overlapping labels make neighbouring ICs alike, so beyond 1 the test
+            compares the means of episodes: unbroken runs of one state.
         ledger: A ledger from `triage`. With it, only scored features that were not stopped count.
-        settings: Any key of the study file's `regimes` section, which overrides the study's.
+        changes: Any key of that section, which overrides it.
     """
-    chosen = checked_settings(settings, study)
-    if horizon is None:
-        horizon = study.label.horizon if study else 1
+    chosen = checked_settings(changes, settings)
     if horizon < 1:
         raise InputError(f"The horizon counts periods, so it is at least 1, not {horizon}.")
     series = time_series(ic_timeseries, "`ic_timeseries`", ["ic"], per=["feature"])

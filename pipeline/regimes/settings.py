@@ -5,17 +5,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from panelgrove.study import Study
 from panelgrove.study.regimes import RegimeSettings
 from panelgrove.study.section import refusal
 
 DEFAULTS = RegimeSettings()
 
 
-def checked_settings(changes: Mapping[str, Any], study: Study | None = None) -> RegimeSettings:
-    """The study's regime settings, or the defaults, with a notebook's `changes` applied."""
-    settings = study.regimes if study else DEFAULTS
+def checked_settings(
+    changes: Mapping[str, Any], settings: RegimeSettings | None = None
+) -> RegimeSettings:
+    """`settings`, or the defaults, with a notebook's `changes` applied."""
     try:
-        return RegimeSettings.model_validate({**settings.model_dump(), **changes})
+        return RegimeSettings.model_validate({**(settings or DEFAULTS).model_dump(), **changes})
     except ValidationError as error:
         raise refusal("Bad settings for regimes", error) from error

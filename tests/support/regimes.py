@@ -1,13 +1,11 @@
 """Daily markets with known states, and folds over them."""
 
 from datetime import date, timedelta
-from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 
 from panelgrove.panel.fold import Fold
-from panelgrove.study.regimes import RegimeSettings
 
 
 def weekdays(count):
@@ -39,15 +37,6 @@ def market_from(returns, seed=0):
 
 def switching_market(days=1500, seed=0, **options):
     return market_from(switching_returns(days, seed, **options)[0], seed)
-
-
-def study(tree_indicators=(), horizon=1, **settings):
-    """Only the parts of a study that the regime stage may read."""
-    return SimpleNamespace(
-        regimes=RegimeSettings(**settings),
-        trees=SimpleNamespace(indicators=list(tree_indicators)),
-        label=SimpleNamespace(horizon=horizon),
-    )
 
 
 def fold(fit_from=date(2000, 5, 31), fit_to=date(2003, 12, 31), gap=30, validation=365):

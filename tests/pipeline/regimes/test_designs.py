@@ -7,20 +7,21 @@ import pytest
 from polars.testing import assert_frame_equal
 from sklearn import ensemble, linear_model, metrics, model_selection, neighbors
 from sklearn.preprocessing import StandardScaler
-from support.regimes import blank, fold, rewritten_after, study, switching_market
+from support.regimes import blank, fold, rewritten_after, switching_market
 
 from panelgrove import regimes
 from panelgrove.errors import InputError
+from panelgrove.study.regimes import RegimeSettings
 
 MARKET, FOLD, when = switching_market(), fold(gap=0), pl.col("timestamp")
 BASE = ["returns", "volatility", "momentum_short", "momentum_long", "index_deviation"]
 SPLITTER = model_selection.TimeSeriesSplit(3, gap=5)
 
 
-def compare(market=MARKET, window=FOLD, states=None, **settings):
+def compare(market=MARKET, window=FOLD, states=None, tree_indicators=(), **settings):
     """The fold's design tables, and its days with their features and states."""
-    chosen = study(**settings)
-    features = regimes.market_features(market, chosen)
+    chosen = RegimeSettings(**settings)
+    features = regimes.market_features(market, chosen, tree_indicators)
     probabilities = regimes.fit_fold_regimes(features, window, chosen)["regime_probabilities"]
     if states is not None:
         probabilities = probabilities.with_columns(state=states.cast(pl.Int64))

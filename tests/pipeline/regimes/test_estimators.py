@@ -9,7 +9,7 @@ from support.regimes import switching_market
 from threadpoolctl import ThreadpoolController
 
 from panelgrove.regimes import compare_designs
-from panelgrove.regimes.forecasts.estimators import default_estimators
+from panelgrove.regimes.estimators import default_estimators
 
 
 def boosting():

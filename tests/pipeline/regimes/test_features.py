@@ -6,11 +6,11 @@ import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support.regimes import blank, rewritten_after, study, switching_market
+from support.regimes import blank, rewritten_after, switching_market
 
 from panelgrove.errors import InputError
 from panelgrove.regimes import indicator_columns, market_features, trend_days
-from panelgrove.study.regimes import INDICATOR_NEEDS, IndicatorName
+from panelgrove.study.regimes import INDICATOR_NEEDS, IndicatorName, RegimeSettings
 
 NAMES = get_args(IndicatorName)
 MARKET = switching_market(600)
@@ -33,7 +33,7 @@ def test_features_and_target_match_pandas():
 
 
 def test_only_the_target_looks_ahead():
-    cut, every = date(2001, 6, 29), study(indicators=NAMES)
+    cut, every = date(2001, 6, 29), RegimeSettings(indicators=NAMES)
     early = pl.col("timestamp") <= cut
     before = market_features(MARKET, every).filter(early)
     after = market_features(rewritten_after(MARKET, cut), every).filter(early)
@@ -45,7 +45,7 @@ def test_only_the_target_looks_ahead():
 @pytest.mark.parametrize("name", NAMES)
 def test_each_indicator_needs_what_it_declares(name):
     market = MARKET.select("timestamp", "close", *INDICATOR_NEEDS[name])
-    features = market_features(market, study(tree_indicators=[name]))
+    features = market_features(market, more_indicators=[name])
     unasked = market_features(market).columns
     assert ("market_regime" in unasked) == ("volume" in market)
     added = features.drop(column for column in unasked if column != name)

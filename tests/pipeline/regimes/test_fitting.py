@@ -5,16 +5,17 @@ import polars as pl
 import pytest
 from arch.data import sp500
 from polars.testing import assert_frame_equal
-from support.regimes import blank, fold, market_from, rewritten_after, study, switching_market
+from support.regimes import blank, fold, market_from, rewritten_after, switching_market
 
 from panelgrove.errors import InputError
 from panelgrove.regimes import FIT_TABLES, RegimeModel, as_of, fit_fold_regimes, market_features
+from panelgrove.study.regimes import RegimeSettings
 
 MARKET, FOLD, when = switching_market(), fold(), pl.col("timestamp")
 
 
 def fit(market=MARKET, window=FOLD, **settings):
-    chosen = study(**settings)
+    chosen = RegimeSettings(**settings)
     return fit_fold_regimes(market_features(market, chosen), window, chosen)
 
 
@@ -27,7 +28,7 @@ def decisions(*times):
     [{}, {"inputs": ["returns"]}, {"n_states": 3}, {"n_states": 3, "inputs": ["returns"]}],
 )
 def test_tables_describe_a_model_of_the_training_days(settings):
-    tables, chosen = fit(**settings), study(**settings).regimes
+    tables, chosen = fit(**settings), RegimeSettings(**settings)
     assert tuple(tables) == FIT_TABLES
     assert all(set(table["fold"]) == {FOLD.fold} for table in tables.values())
     days = market_features(MARKET).filter(when.is_between(FOLD.fit_from, FOLD.score_to))
@@ -113,7 +114,7 @@ def test_october_2008_is_volatile_and_2006_is_calm():
     market = sp500.load().rename(columns={"Close": "close"}).rename_axis("timestamp")
     features = pl.from_pandas(market_features(market)).cast({"timestamp": pl.Date})
     window = fold(date(1999, 6, 30), date(2007, 12, 31))
-    days = fit_fold_regimes(features, window, study())["regime_probabilities"]
+    days = fit_fold_regimes(features, window, RegimeSettings())["regime_probabilities"]
     assert days.filter(when.dt.strftime("%Y-%m") == "2008-10")["p_volatile"].min() > 0.99
     assert days.filter(when.dt.year() == 2006)["state"].mean() < 0.2
 

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy import signal, stats
 from statsmodels.stats.weightstats import ttest_ind
-from support.regimes import study, weekdays
+from support.regimes import weekdays
 
 from panelgrove.errors import InputError
 from panelgrove.regimes import ic_by_regime
@@ -69,7 +69,7 @@ def test_overlapping_labels_are_compared_by_episode():
     means = {0: [], 1: []}
     for state, run in groupby(range(120), STATES.__getitem__):
         means[state].append(np.nanmean(ic[0, list(run)]))
-    row = ic_by_regime(*frames(ic), study(horizon=3)).row(0, named=True)
+    row = ic_by_regime(*frames(ic), horizon=3).row(0, named=True)
     assert row["p_value"] == pytest.approx(ttest_ind(*means.values(), usevar="unequal")[1])
     assert (row["tested_on"], row["episodes_calm"], row["periods_calm"]) == ("episodes", 8, 83)
 

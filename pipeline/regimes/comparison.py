@@ -11,14 +11,14 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, like, to_polars
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.fold import Fold
-from panelgrove.regimes.features import market_features, trend_days
-from panelgrove.regimes.fitting import fit_regimes
-from panelgrove.regimes.forecasts.designs import (
+from panelgrove.regimes.designs import (
+    compare_fold_designs,
     design_differences,
     design_features,
-    score_designs,
     summarize_designs,
 )
+from panelgrove.regimes.features import market_features, trend_days
+from panelgrove.regimes.fitting import fit_fold_regimes
 from panelgrove.regimes.model import RegimeModel
 from panelgrove.regimes.settings import checked_settings
 
@@ -61,7 +61,7 @@ def compare_designs(
         settings: Any key of the study file's `regimes` section.
     """
     chosen = checked_settings(settings)
-    features = to_polars(market_features(market, **settings))
+    features = to_polars(market_features(market, chosen))
     names = design_features(features, chosen)
     complete = features.drop_nulls([*names, "target"])
     if complete.is_empty():
@@ -76,9 +76,9 @@ def compare_designs(
         raise InputError("The splitter gave no folds. Give at least one.")
 
     def run(fold: Fold) -> dict[str, pl.DataFrame]:
-        fitted = fit_regimes(features, fold, chosen)
+        fitted = fit_fold_regimes(features, fold, chosen)
         probabilities = fitted["regime_probabilities"]
-        return fitted | score_designs(features, probabilities, fold, chosen, estimators)
+        return fitted | compare_fold_designs(features, probabilities, fold, chosen, estimators)
 
     results = thread_map(run, folds, threads)
     tables = {

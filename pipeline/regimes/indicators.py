@@ -15,7 +15,7 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.panel.ranking import read_only
-from panelgrove.regimes.indicators import kernels
+from panelgrove.regimes import indicator_kernels as kernels
 
 Column: TypeAlias = str | pl.Expr
 

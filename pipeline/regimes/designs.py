@@ -15,7 +15,6 @@ from panelgrove.inputs.frames import Frame, like, to_polars
 from panelgrove.panel.fold import Fold
 from panelgrove.regimes.features import BASE_FEATURES, indicator_columns
 from panelgrove.regimes.fitting import training_days, with_fold
-from panelgrove.study import Study
 from panelgrove.study.regimes import RegimeSettings
 
 DESIGN_TABLES = ("regime_designs", "regime_errors", "regime_importances", "regime_forecasts")
@@ -33,7 +32,11 @@ class _Sample:
 
 
 def compare_fold_designs(
-    features: pl.DataFrame, probabilities: pl.DataFrame, fold: Fold, study: Study
+    features: pl.DataFrame,
+    probabilities: pl.DataFrame,
+    fold: Fold,
+    settings: RegimeSettings,
+    estimators: Mapping[str, Any] | None = None,
 ) -> dict[str, pl.DataFrame]:
     """Fit each design with each estimator on the fold's training days, and score it after them.
 
@@ -41,19 +44,10 @@ def compare_fold_designs(
         features: The result of `market_features`.
         probabilities: This fold's `regime_probabilities`.
         fold: Training days whose target reaches its validation window are dropped.
-        study: The study whose `regimes` section applies.
+        settings: A study's `regimes` section.
+        estimators: Regressors by name, cloned for every fit. Default: ridge and gradient boosting.
     """
-    return score_designs(features, probabilities, fold, study.regimes)
-
-
-def score_designs(
-    features: pl.DataFrame,
-    probabilities: pl.DataFrame,
-    fold: Fold,
-    settings: RegimeSettings,
-    estimators: Mapping[str, Any] | None = None,
-) -> dict[str, pl.DataFrame]:
-    from panelgrove.regimes.forecasts.estimators import default_estimators
+    from panelgrove.regimes.estimators import default_estimators
 
     estimators = estimators or default_estimators()
     days = features.join(probabilities.select("timestamp", "p_volatile", "state"), on="timestamp")

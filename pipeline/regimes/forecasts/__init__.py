@@ -1,1 +1,0 @@
-"""Whether the regime helps to forecast the market: three designs, compared fold by fold."""
