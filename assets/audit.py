@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import dagster as dg
-import polars as pl
 
 from panelgrove.assets.graph import study_graph
 from panelgrove.assets.inputs import without_notes
@@ -144,7 +143,7 @@ def _audited(graph: Graph) -> list[str]:
 def _cut_at_seal(real: Runner, stages: list[str]) -> Finding:
     seal = real.require("folds").read("seal").item()
     tables = [
-        (stage, fold, table, _development if table == "row_accounting" else None)
+        (stage, fold, table, real.graph[stage].table(table).unsealed)
         for stage in stages
         for fold in real.folds_of(stage)
         for table in real.require(stage, [fold]).tables
@@ -178,18 +177,15 @@ def _comparisons(real: Runner, stages: list[str], cut: Cut) -> Iterator[Comparis
         stage = graph[name]
         fold = cut.fold if stage.per_fold else None
         entry = real.require(name, [fold])
-        if missing := set(stage.point_in_time) - set(entry.tables):
+        timed = {table.name for table in stage.tables if table.timing == "point_in_time"}
+        if missing := timed - set(entry.tables):
             raise InputError(f"{name} gave no table '{min(missing)}'. Correct its point_in_time.")
         for table in stage.exported(entry.tables):
             fitted = stage.per_fold and name not in scorers
             columns = entry.tables[table].columns
-            view = cut.view(table, columns, table in stage.point_in_time, fitted)
-            if view is not None and table not in stage.hindsight:
+            view = cut.view(table, columns, table in timed, fitted)
+            if view is not None and stage.table(table).timing != "summary":
                 yield name, fold, table, view
-
-
-def _development(accounting: pl.DataFrame) -> pl.DataFrame:
-    return accounting.filter(pl.col("reason").str.starts_with("development"))
 
 
 def _rerun(runner: Runner, stages: list[str]) -> str | None:

@@ -17,6 +17,13 @@ from panelgrove.inputs.files import expand
 from panelgrove.panel.columns import feature_names
 from panelgrove.panel.fold import Fold, read_folds
 from panelgrove.study import Study
+from panelgrove.tables.candidates import (
+    CANDIDATE_MODELS,
+    CANDIDATE_VERDICTS,
+    FACTOR_ALPHAS,
+    FACTOR_RETURNS,
+    PORTFOLIO_ALPHAS,
+)
 
 _ALPHAS = ("factors.market", "label.horizon", "panel.entity", "panel.frequency", "panel.size")
 _SHEETS = {"candidate_verdicts": "candidates.csv", "candidate_tests": "candidates_in_full.csv"}
@@ -40,8 +47,7 @@ def factors(settings: Study, build: Build) -> None:
     group="development",
     needs="factors",
     checks=(SEAL,),
-    exports="factor_returns",
-    point_in_time="factor_returns",
+    exports=FACTOR_RETURNS,
 )
 def factor_returns(folds: Entry, build: Build) -> pl.DataFrame:
     """The factors' returns up to the seal, as decimals."""
@@ -51,7 +57,7 @@ def factor_returns(folds: Entry, build: Build) -> pl.DataFrame:
     return known
 
 
-@stage(group="evaluation", settings=_ALPHAS, exports=("factor_alphas", "factor_loadings"))
+@stage(group="evaluation", settings=_ALPHAS, exports=FACTOR_ALPHAS)
 def factor_alphas(
     spread_timeseries: pl.DataFrame,
     tradability: pl.DataFrame,
@@ -64,7 +70,7 @@ def factor_alphas(
     return feature_alphas(spread_timeseries, tradability, factor_returns, settings)
 
 
-@stage(group="models", settings=_ALPHAS, exports=("portfolio_alphas", "portfolio_loadings"))
+@stage(group="models", settings=_ALPHAS, exports=PORTFOLIO_ALPHAS)
 def portfolio_alphas(
     portfolio_returns: pl.DataFrame,
     labeled_panel: Entry,
@@ -83,7 +89,7 @@ def portfolio_alphas(
 @stage(
     group="evaluation",
     settings=(*SETTINGS, "candidates", "controls", "factors.market", "portfolio"),
-    exports=("candidate_verdicts", "candidate_tests"),
+    exports=CANDIDATE_VERDICTS,
     pages=("candidates.html", *_SHEETS.values()),
 )
 def candidate_verdicts(
@@ -120,7 +126,7 @@ def candidate_verdicts(
         *("label", "panel", "triage.min_obs"),
     ),
     state=model_classes,
-    exports="candidate_models",
+    exports=CANDIDATE_MODELS,
 )
 def candidate_models(
     labeled_panel: Entry,

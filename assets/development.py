@@ -24,6 +24,8 @@ from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.keys import KEYS
 from panelgrove.study import Study
+from panelgrove.tables.data import FOLDS, LABELED_PANEL
+from panelgrove.tables.regimes import MARKET_FEATURES
 
 if TYPE_CHECKING:
     from panelgrove.panel import Timeline
@@ -45,8 +47,7 @@ GAP = Check(
     needs=("panel", "label"),
     settings=("panel", "label", "holdout", "constructed", "market.path", "universe"),
     checks=(ONE_TO_ONE, LABELLED_HOLDOUT, SEAL, SIZES, TIMING),
-    exports=("row_accounting", "firms_per_period", "firm_exits"),
-    hindsight=("firms_per_period", "firm_exits"),
+    exports=LABELED_PANEL,
 )
 def labeled_panel(build: Build, pool: Pool) -> None:
     """Development rows only: each with its label, its decision and known times, and its features'
@@ -93,8 +94,7 @@ def labeled_panel(build: Build, pool: Pool) -> None:
     group="development",
     settings=("folds", "label.horizon", "panel.path"),
     checks=(GAP,),
-    exports="folds",
-    chart="fold_timeline",
+    exports=FOLDS,
 )
 def folds(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.DataFrame]:
     """The walk-forward folds, which step back from the last development period."""
@@ -113,8 +113,7 @@ def folds(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.D
     needs="market",
     settings=("regimes", "trees.indicators"),
     checks=(SEAL,),
-    exports="market_features",
-    point_in_time="market_features",
+    exports=MARKET_FEATURES,
 )
 def market_features(folds: Entry, settings: Study, build: Build) -> pl.DataFrame:
     """The market's daily returns, volatility, momentum and indicators, up to the seal."""

@@ -10,16 +10,16 @@ from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry, Part
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import block_dates, load_ranked
-from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import stage
 from panelgrove.notes import CONFIRMED, UNCONFIRMED
 from panelgrove.panel.fold import Fold, read_folds
 from panelgrove.study import Study
+from panelgrove.tables.evaluation import FEATURE_SCORES, FOLD_TRIAGE, IC_TIMESERIES, TRIAGE_LEDGER
 
 SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.validation")
 
 
-@stage(group="evaluation", settings=SETTINGS, exports="ic_timeseries", chart="ic_series")
+@stage(group="evaluation", settings=SETTINGS, exports=IC_TIMESERIES)
 def ic_timeseries(labeled_panel: Entry, settings: Study, build: Build, pool: Pool) -> None:
     """Every feature's rank correlation with the label, date by date and unscreened."""
     measure = partial(_period_statistics, labeled_panel, settings, build.draft)
@@ -38,19 +38,7 @@ def _period_statistics(
 @stage(
     group="evaluation",
     settings=(*SETTINGS, "candidates"),
-    exports=(
-        "triage_ledger",
-        "coverage_profile",
-        "feature_windows",
-        "feature_history",
-        "feature_shapes",
-        "search_accounting",
-        "correlated_pairs",
-        "feature_correlations",
-        "family_strength",
-        "funnel",
-    ),
-    chart="ranked_features",
+    exports=TRIAGE_LEDGER,
 )
 def triage_ledger(
     ic_timeseries: Entry, folds: pl.DataFrame, settings: Study, build: Build
@@ -65,7 +53,7 @@ def triage_ledger(
     return tables
 
 
-@stage(group="evaluation", settings=SETTINGS, exports="fold_triage", chart="fold_selection")
+@stage(group="evaluation", settings=SETTINGS, exports=FOLD_TRIAGE)
 def fold_triage(ic_timeseries: Entry, fold: Fold, settings: Study, build: Build) -> pl.DataFrame:
     """The ledger of one fold's training window, from which that fold's models take their
     features."""
@@ -100,17 +88,18 @@ def _counts(ledger: pl.DataFrame) -> dict[str, int]:
     }
 
 
-STAGES = [ic_timeseries, triage_ledger, fold_triage]
-HOLDOUT_TABLES = ("holdout_features",)
-
-
-def holdout_tables(development: Runner, opened: Runner) -> dict[str, pl.DataFrame]:
-    """`opened` has one fold, whose validation window is the holdout."""
+@stage(group="evaluation", settings=SETTINGS, exports=FEATURE_SCORES)
+def feature_scores(
+    ic_timeseries: Entry, triage_ledger: pl.DataFrame, folds: pl.DataFrame, settings: Study
+) -> pl.DataFrame:
+    """Each feature's IC in the holdout, in the direction that the ledger found."""
     from panelgrove.evaluation import score_features
 
-    opened.build_all("ic_timeseries", "folds")
-    first, last = opened.require("folds").read("folds", ["val_start", "val_end"]).row(0)
-    statistics, firms = _read_statistics(opened.require("ic_timeseries"), first, last)
-    ledger = development.require("triage_ledger").read("triage_ledger")
-    scores = score_features(statistics["ic_timeseries"], ledger, development.study, firms)
-    return {"holdout_features": scores}
+    first, last = folds.select("val_start", "val_end").row(0)
+    statistics, firms = _read_statistics(ic_timeseries, first, last)
+    return score_features(statistics["ic_timeseries"], triage_ledger, settings, firms)
+
+
+STAGES = [ic_timeseries, triage_ledger, fold_triage]
+HOLDOUT_STAGES = [feature_scores]
+"""Stages that run only when the holdout is opened."""

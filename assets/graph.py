@@ -33,10 +33,18 @@ def study_graph(study: Study, extra: Iterable[Stage] = ()) -> Graph:
         *portfolios.STAGES,
         *candidates.stages_for(study),
         publishing.ledger_changes,
-        publishing.holdout_status,
     ]
     # Other sources of data bring stages of their own, which may take the place of one above.
     sourced = [*stages, *prices.stages_for(study), *joins.stages_for(study)]
     stages = list({stage.name: stage for stage in sourced}.values())
-    report = publishing.report_of(stages)
-    return Graph([*stages, report, *live.stages_for(study), *extra], fold_source="folds")
+    stages.append(publishing.holdout_status_of([*evaluation.HOLDOUT_STAGES, *stages]))
+    stages.append(publishing.report_of(stages))
+    given = list(extra)
+    scoring = [*live.stages_for(study), *(each for each in given if _is_live(each))]
+    if scoring:
+        stages += [*scoring, publishing.live_report_of(scoring)]
+    return Graph([*stages, *(each for each in given if each not in scoring)], fold_source="folds")
+
+
+def _is_live(stage: Stage) -> bool:
+    return isinstance(stage, Stage) and stage.built_in and stage.group == "live"

@@ -10,16 +10,18 @@ from datetime import date, timedelta
 import dagster as dg
 import polars as pl
 
-from panelgrove.assets import development, evaluation, models, portfolios
+from panelgrove.assets import development, evaluation
 from panelgrove.assets.metadata import data_version, describe, publication_events, versioned
 from panelgrove.assets.names import Names
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry
+from panelgrove.cache.graph import Graph
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
 from panelgrove.errors import InputError
 from panelgrove.resources.study import StudyRun
 from panelgrove.study import Study
+from panelgrove.tables import Table
 
 
 class Opening(dg.Config):
@@ -88,18 +90,39 @@ def _require_scorable(runner: Runner) -> None:
 
 
 def _score(runner: Runner) -> dict[str, pl.DataFrame]:
-    graph = runner.graph.replacing(
-        replace(
-            runner.graph["labeled_panel"], function=_all_rows, checks=(development.ONE_TO_ONE,)
-        ),
-        replace(development.folds, function=_holdout_fold),
+    opened = _opened(runner)
+    tables = {}
+    for name, stage in opened.graph.items():
+        for table in filter(lambda table: table.holdout, stage.tables):
+            opened.build_all(name)
+            if table.name in (entry := opened.require(name)).tables:
+                rows = entry.read(table.name)
+                rows = rows.drop("fold") if stage.per_fold else rows
+                tables[table.in_holdout().name] = _beside_validation(rows, table, runner)
+    return tables
+
+
+def _opened(runner: Runner) -> Runner:
+    """A runner with one fold, whose validation window is the holdout."""
+    graph = Graph([*runner.graph.values(), *evaluation.HOLDOUT_STAGES], runner.graph.fold_source)
+    graph = graph.replacing(
+        replace(graph["labeled_panel"], function=_all_rows, checks=(development.ONE_TO_ONE,)),
+        replace(graph["folds"], function=_holdout_fold),
     )
     opened = runner.aside(runner.study, graph)
     opened.folds = [0]
     inputs = [name for name in graph.upstream("report") if graph[name].sealed]
-    opened.entries = {name: runner.require(name) for name in inputs}
-    scored = (group.holdout_tables(runner, opened) for group in (evaluation, models, portfolios))
-    return {name: table for tables in scored for name, table in tables.items()}
+    # The holdout tests the ledger's decisions, so it must have no part in them.
+    opened.entries = {name: runner.require(name) for name in (*inputs, "triage_ledger")}
+    return opened
+
+
+def _beside_validation(rows: pl.DataFrame, table: Table, runner: Runner) -> pl.DataFrame:
+    if not table.compared:
+        return rows
+    before = runner.require(runner.graph.makers[table.name]).read(table.name)
+    before = before.select("model", pl.col(*table.compared).name.prefix("validation_"))
+    return rows.join(before, on="model", how="left", maintain_order="left")
 
 
 def _all_rows(build: Build, pool: Pool) -> None:

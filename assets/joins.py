@@ -18,6 +18,7 @@ from panelgrove.panel.keys import KEYS
 from panelgrove.records.finished import SETTINGS_FILE, flat_settings
 from panelgrove.study import Study
 from panelgrove.study.data import PanelSettings
+from panelgrove.tables.data import JOIN_ACCOUNTING
 
 OWN_SETTINGS = tuple(f"panel.{key}" for key in PanelSettings.model_fields if key != "join")
 """The `panel` section without its further files."""
@@ -127,8 +128,8 @@ def _stages(joins: bool, narrows: bool, apart: bool) -> tuple[Stage, ...]:
     if sources:
         plain = development.labeled_panel
         needs = (*plain.needs, *(source.name for source in sources))
-        exports = (*(plain.exports or ()), *(["join_accounting"] if joins else []))
-        stages += [*sources, replace(plain, needs=needs, exports=exports)]
+        tables = (*plain.tables, *(JOIN_ACCOUNTING if joins else ()))
+        stages += [*sources, replace(plain, needs=needs, tables=tables)]
     return tuple(stages)
 
 

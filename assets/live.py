@@ -13,7 +13,7 @@ import polars as pl
 from panelgrove.assets import development, models
 from panelgrove.cache.build import Build, Check
 from panelgrove.cache.digest import file_digest
-from panelgrove.cache.entry import Entry, StoredTables
+from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import load_ranked
 from panelgrove.cache.runner import Runner
@@ -24,6 +24,7 @@ from panelgrove.records.scores import ScoreHistory, read_period
 from panelgrove.records.validation import as_frame, validation_record
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings, without_live
+from panelgrove.tables.live import SCORE_HISTORY, SCORES
 
 FRESH = Check("fresh_inputs", "New periods, their labels and the market's days keep arriving.")
 UNIVERSE = Check("universe_size", "The newest period has about as many firms as usual.")
@@ -36,10 +37,6 @@ IC = Check("realised_ic", "The stored scores' IC is within the validation range.
 NET = Check("net_return", "Their net return is within the validation range.", blocking=False)
 AS_STORED = Check("as_stored", "The scores are those stored for this period.", blocking=False)
 
-SCORE_TABLES = (
-    *("scores", "score_contributions", "score_trades"),
-    *("live_models", "live_triage", "live_features", "live_regime"),
-)
 _RAW_FEATURES = {"panel": "panel", "joined_features": "joined"}
 _NEVER = date(9000, 1, 1)
 
@@ -55,7 +52,7 @@ def live_stages(study: Study) -> list[Stage]:
     graph = study_graph(without_live(study))
     source, market = graph["labeled_panel"], ["market"] if study.market else []
     opens = live_settings(study).fit_on == "all"
-    shared: dict[str, Any] = {"group": "live", "audited": False, "lasting": True}
+    shared: dict[str, Any] = {"group": "live", "audited": False, "keep_published": True}
     rows = stage(
         needs=["labeled_panel", *graph.needs["labeled_panel"]],
         settings=[*source.settings, "live.fit_on"],
@@ -69,7 +66,7 @@ def live_stages(study: Study) -> list[Stage]:
         settings=RESULT_KEYS,
         state=_scores_state,
         checks=(FRESH, UNIVERSE, COVERAGE, DRIFT, *((KEEPS_UP, REGIME) if market else ())),
-        exports=SCORE_TABLES,
+        exports=SCORES,
         pages=("scores.csv", "trades.csv"),
         **shared,
     )
@@ -80,9 +77,7 @@ def live_stages(study: Study) -> list[Stage]:
         before=_store_scores,
         state=_history_state,
         checks=(IC, NET, TURNOVER, AS_STORED),
-        exports=("score_history", "live_record", "live_ranges", "live_checks"),
-        previews=("live_checks", "live_ranges"),
-        pages="live.html",
+        exports=SCORE_HISTORY,
         **shared,
     )
     return [rows(live_panel), scoring(scores), watching(score_history)]
@@ -222,9 +217,8 @@ def _history_state(runner: Runner) -> dict[str, Any]:
 
 
 def score_history(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.DataFrame]:
-    """Every period that was ever scored, how those scores have done, and live.html."""
+    """Every period that was ever scored, and how those scores have done."""
     from panelgrove.live import performance, window
-    from panelgrove.report.live_page import render_live_page
 
     scored, calendar = build.inputs["scores"], labeled_panel.read("calendar")
     history = pl.concat(read_period(path) for path, _ in build.state["files"])
@@ -245,9 +239,7 @@ def score_history(labeled_panel: Entry, settings: Study, build: Build) -> dict[s
         "live_record": record,
         "live_ranges": ranges,
         "live_checks": pl.concat([scored.read("checks"), _outcomes(build)]),
+        "validation": validation,
     }
-    shown = {**StoredTables(dict.fromkeys(SCORE_TABLES, scored)), **tables}
-    page = render_live_page(shown, settings, validated=not validation.is_empty())
-    build.draft.write_file("live.html", page.encode())
     build.show({"periods": len(build.state["files"]), "judged": record["timestamp"].n_unique()})
     return tables

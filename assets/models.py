@@ -19,6 +19,7 @@ from panelgrove.panel.fold import Fold, read_folds
 from panelgrove.panel.keys import KEYS
 from panelgrove.study import Study
 from panelgrove.study.models import FileModel
+from panelgrove.tables.models import MODEL_SCORES, PANEL_TREES, PREDICTION_FILES
 
 if TYPE_CHECKING:
     from panelgrove.models import Job
@@ -34,8 +35,7 @@ AS_OF = Check(
     group="models",
     settings=("models", "panel.date", "panel.entity", "panel.frequency"),
     files=files_of_predictions,
-    exports="prediction_accounting",
-    hindsight="prediction_accounting",
+    exports=PREDICTION_FILES,
 )
 def prediction_files(labeled_panel: Entry, settings: Study) -> dict[str, pl.DataFrame]:
     """The development rows of any files of predictions among the models."""
@@ -80,12 +80,7 @@ def _at_once(build: Build) -> int:
     ),
     checks=(AS_OF,),
     state=model_classes,
-    exports=(
-        *("tree_nodes", "predictions", "tree_mosaic", "tree_pruning", "fitted_models"),
-        *("model_coefficients", "frontier_bets", "forest_scores", "forest_membership"),
-    ),
-    point_in_time="predictions",
-    chart="tree",
+    exports=PANEL_TREES,
     at_once=_at_once,
 )
 def panel_trees(
@@ -176,8 +171,7 @@ def past_returns(ranked: Entry, settings: Study) -> pl.DataFrame:
 @stage(
     group="models",
     settings=("baseline", "label.horizon", "panel.entity", "triage.min_obs"),
-    exports=("model_scores", "model_ic", "recurring_splits"),
-    chart="cumulative_ic",
+    exports=MODEL_SCORES,
 )
 def model_scores(
     predictions: pl.DataFrame, tree_nodes: pl.DataFrame, settings: Study, build: Build
@@ -192,17 +186,3 @@ def model_scores(
 
 
 STAGES = [prediction_files, panel_trees, model_scores]
-HOLDOUT_TABLES = ("holdout_scores", "holdout_predictions")
-
-
-def holdout_tables(development: Runner, opened: Runner) -> dict[str, pl.DataFrame]:
-    """`opened` has one fold, whose validation window is the holdout."""
-    opened.build_all("model_scores")
-    scores = opened.require("model_scores").read("model_scores")
-    kept = ["model", "ic_mean", "t", "hac_t"]
-    before = development.require("model_scores").read("model_scores", kept)
-    before = before.select("model", pl.exclude("model").name.prefix("validation_"))
-    return {
-        "holdout_scores": scores.join(before, on="model", how="left", maintain_order="left"),
-        "holdout_predictions": opened.require("panel_trees").read("predictions").drop("fold"),
-    }

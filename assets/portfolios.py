@@ -11,23 +11,21 @@ from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import block_dates, load_ranked
-from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import stage
 from panelgrove.study import Study
+from panelgrove.tables.portfolios import PORTFOLIO_SCORES, TRADABILITY
 
 if TYPE_CHECKING:
     from panelgrove.evaluation.tradability.blocks import Measured, Plan
 
 _BLOCKS_AT_ONCE = 16
 """A block's result has a number for each firm and feature, so few are held before merging."""
-TABLES = ("portfolio_scores", "portfolio_returns", "portfolio_years", "portfolio_costs")
 
 
 @stage(
     group="evaluation",
     settings=(*SETTINGS, "portfolio.cost_bps"),
-    exports=("tradability", "ic_decay", "spread_timeseries", "ic_by_group"),
-    chart="spreads",
+    exports=TRADABILITY,
 )
 def tradability(
     labeled_panel: Entry,
@@ -72,9 +70,7 @@ def _measure(ranked: Entry, plan: "Plan", settings: Study, dates: tuple[date, da
         "triage.groups",
         "triage.small_firms",
     ),
-    exports=TABLES,
-    hindsight=("portfolio_scores", "portfolio_years", "portfolio_costs"),
-    chart="net_value",
+    exports=PORTFOLIO_SCORES,
 )
 def portfolio_scores(
     predictions: pl.DataFrame, labeled_panel: Entry, settings: Study, build: Build
@@ -89,19 +85,3 @@ def portfolio_scores(
 
 
 STAGES = [tradability, portfolio_scores]
-HOLDOUT_TABLES = tuple(f"holdout_{name}" for name in TABLES)
-
-
-def holdout_tables(development: Runner, opened: Runner) -> dict[str, pl.DataFrame]:
-    """`opened` has one fold, whose validation window is the holdout."""
-    opened.build_all("portfolio_scores")
-    tables = {name: opened.require("portfolio_scores").read(name) for name in TABLES}
-    before = development.require("portfolio_scores").read("portfolio_scores")
-    compared = pl.col("annual_gross", "annual_net", "sharpe_gross", "sharpe_net")
-    tables["portfolio_scores"] = tables["portfolio_scores"].join(
-        before.select("model", compared.name.prefix("validation_")),
-        on="model",
-        how="left",
-        maintain_order="left",
-    )
-    return {f"holdout_{name}": table for name, table in tables.items()}

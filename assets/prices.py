@@ -12,6 +12,7 @@ from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import price_files
 from panelgrove.panel.keys import KEYS
 from panelgrove.study import Study
+from panelgrove.tables.data import SIGNALS
 
 
 @stage(group="inputs", settings=("prices", "panel.frequency"), files=price_files, sealed=True)
@@ -74,7 +75,7 @@ def market(settings: Study, build: Build) -> None:
     build.draft.write(market=days)
 
 
-@stage(group="development", needs="prices", exports="signals", point_in_time="signals")
+@stage(group="development", needs="prices", exports=SIGNALS)
 def signals(labeled_panel: Entry, build: Build) -> pl.DataFrame:
     """The signals from daily prices, as values and not as ranks, for the development rows."""
     rows = labeled_panel.read("labeled_panel", [*KEYS, "decision_time"])

@@ -5,7 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from panelgrove.assets import evaluation, models, portfolios
 from panelgrove.cache.build import Build
 from panelgrove.cache.code import package_digest
 from panelgrove.cache.entry import StoredTables
@@ -15,6 +14,8 @@ from panelgrove.records.history import History, read_kept
 from panelgrove.records.holdout import HoldoutRecord
 from panelgrove.records.present import present_event
 from panelgrove.study import Study
+from panelgrove.tables.evaluation import LEDGER_CHANGES
+from panelgrove.tables.holdout import HOLDOUT_STATUS
 
 
 def _history(runner: Runner) -> History:
@@ -26,7 +27,7 @@ def _previous_ledger(runner: Runner) -> Path | None:
     return _history(runner).ledger_before(digest)
 
 
-@stage(group="publishing", state=_previous_ledger, exports="ledger_changes", audited=False)
+@stage(group="publishing", state=_previous_ledger, exports=LEDGER_CHANGES, audited=False)
 def ledger_changes(triage_ledger: pl.DataFrame, build: Build) -> pl.DataFrame:
     """How the ledger differs from the last different one that this folder published."""
     from panelgrove.evaluation import ledger_changes as compare
@@ -47,21 +48,6 @@ def _holdout_state(runner: Runner) -> dict[str, Any]:
     }
 
 
-@stage(
-    group="publishing",
-    needs="folds",
-    state=_holdout_state,
-    exports=(
-        "holdout_status",
-        "holdout_openings",
-        "seal_advances",
-        *evaluation.HOLDOUT_TABLES,
-        *models.HOLDOUT_TABLES,
-        *portfolios.HOLDOUT_TABLES,
-    ),
-    previews=("holdout_status", "holdout_openings", "holdout_scores"),
-    audited=False,
-)
 def holdout_status(build: Build) -> dict[str, pl.DataFrame]:
     """Whether the holdout has been opened, and any scores from then. It reads no sealed row."""
     tables = {name: pl.DataFrame(rows) for name, rows in build.state["tables"].items() if rows}
@@ -73,6 +59,18 @@ def holdout_status(build: Build) -> dict[str, pl.DataFrame]:
         scores = tables["holdout_scores"].select("model", "ic_mean").iter_rows()
         build.show({f"{model} holdout IC": ic for model, ic in scores})
     return tables
+
+
+def holdout_status_of(stages: list[Stage]) -> Stage:
+    """It publishes the holdout's counterpart of each table that asks for one."""
+    scored = [table.in_holdout() for each in stages for table in each.tables if table.holdout]
+    return stage(
+        group="publishing",
+        needs="folds",
+        state=_holdout_state,
+        exports=(*HOLDOUT_STATUS, *scored),
+        audited=False,
+    )(holdout_status)
 
 
 def _report_state(runner: Runner) -> dict[str, Any]:
@@ -112,3 +110,32 @@ def report_of(stages: list[Stage]) -> Stage:
         pages="report.html",
         audited=False,
     )(report)
+
+
+def _live_report_state(runner: Runner) -> dict[str, Any]:
+    stages = [runner.graph[name] for name in runner.graph.needs["live_report"]]
+    return {"exports": {each.name: each.exports for each in stages if each.exports}}
+
+
+def live_report(settings: Study, build: Build) -> None:
+    """live.html: the newest positions, and how earlier scores have done."""
+    from panelgrove.report.live_page import render_live_page
+
+    exports = build.state["exports"]
+    tables = StoredTables({t: build.inputs[name] for name in exports for t in exports[name]})
+    validated = not build.inputs["score_history"].read("validation").is_empty()
+    page = render_live_page(tables, settings, validated=validated)
+    build.draft.write_file("live.html", page.encode())
+
+
+def live_report_of(stages: list[Stage]) -> Stage:
+    return stage(
+        group="live",
+        needs=[each.name for each in stages if each.exports],
+        settings=[key for key in Study.model_fields if key not in ("schedule", "compute")],
+        state=_live_report_state,
+        exports=(),
+        pages="live.html",
+        audited=False,
+        keep_published=True,
+    )(live_report)

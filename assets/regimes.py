@@ -8,6 +8,7 @@ from panelgrove.cache.stage import stage
 from panelgrove.errors import GuardError
 from panelgrove.panel.fold import Fold, read_folds
 from panelgrove.study import Study
+from panelgrove.tables.regimes import REGIME_DESIGNS, REGIME_EFFECTS, REGIME_PROBABILITIES
 
 TRAINING_ONLY = Check(
     "fitted_on_training_dates", "The regime model saw only its fold's training days.", GuardError
@@ -18,9 +19,7 @@ TRAINING_ONLY = Check(
     group="regimes",
     settings="regimes",
     checks=(TRAINING_ONLY,),
-    exports=("regime_probabilities", "regime_diagnostics", "regime_states", "regime_models"),
-    point_in_time="regime_probabilities",
-    chart="regime_probability",
+    exports=REGIME_PROBABILITIES,
 )
 def regime_probabilities(
     market_features: pl.DataFrame, fold: Fold, settings: Study, build: Build
@@ -44,10 +43,7 @@ def regime_probabilities(
 @stage(
     group="regimes",
     settings="regimes",
-    exports=("regime_designs", "regime_errors", "regime_importances", "regime_forecasts"),
-    point_in_time="regime_forecasts",
-    hindsight=("regime_designs", "regime_errors"),
-    chart="design_errors",
+    exports=REGIME_DESIGNS,
 )
 def regime_designs(
     market_features: pl.DataFrame, regime_probabilities: pl.DataFrame, fold: Fold, settings: Study
@@ -62,8 +58,7 @@ def regime_designs(
 @stage(
     group="regimes",
     settings=("regimes", "label.horizon"),
-    exports=("ic_by_regime", "regime_design_summary", "regime_differences", "regime_trend_days"),
-    chart="ic_by_regime",
+    exports=REGIME_EFFECTS,
 )
 def regime_effects(
     ic_timeseries: pl.DataFrame,

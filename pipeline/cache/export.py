@@ -110,7 +110,7 @@ def _outputs(runner: Runner) -> dict[str, _Output]:
             continue
         entry = runner.require(name, folds)
         about: dict[str, Any] = {"asset": name, **({"folds": folds} if stage.per_fold else {})}
-        about |= {"lasting": True} if stage.lasting else {}
+        about |= {"lasting": True} if stage.keep_published else {}
         for table in stage.exported(entry.tables):
             if table_file(table) in outputs:
                 other = outputs[table_file(table)].description["asset"]

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -13,6 +13,7 @@ from panelgrove.cache.code import function_digest
 from panelgrove.cache.settings import require_known
 from panelgrove.errors import InputError
 from panelgrove.study import Study
+from panelgrove.tables import Table
 
 if TYPE_CHECKING:
     from panelgrove.cache.runner import Runner
@@ -30,23 +31,21 @@ class Stage:
     group: str
     description: str
     settings: tuple[str, ...]
-    exports: tuple[str, ...] | None
+    tables: tuple[Table, ...]
+    exports_all: bool
+    """Whether the tables that it has not declared are published too."""
     pages: tuple[str, ...]
-    previews: tuple[str, ...]
     needs: tuple[str, ...]
     after: tuple[str, ...]
     checks: tuple[Check, ...]
-    chart: str | None
     files: Callable[[Study], list[Path]]
     state: Callable[["Runner"], object] | None
     at_once: Callable[[Build], int] | None
     before: Callable[["Runner"], None] | None
     sealed: bool
     opens_holdout: str | None
-    lasting: bool
+    keep_published: bool
     audited: bool
-    point_in_time: tuple[str, ...]
-    hindsight: tuple[str, ...]
     _own_changes: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
@@ -63,6 +62,27 @@ class Stage:
     @property
     def per_fold(self) -> bool:
         return "fold" in self.parameters
+
+    @property
+    def built_in(self) -> bool:
+        return (self.function.__module__ or "").startswith("panelgrove.")
+
+    @property
+    def exports(self) -> tuple[str, ...] | None:
+        """The names of its published tables, or None if only its result can tell."""
+        return None if self.exports_all else tuple(table.name for table in self.tables)
+
+    @property
+    def previews(self) -> list[str]:
+        return [table.name for table in self.tables if table.preview]
+
+    @property
+    def chart(self) -> str | None:
+        return next((table.chart for table in self.tables if isinstance(table.chart, str)), None)
+
+    def table(self, name: str) -> Table:
+        """A table's declaration, which is bare if the stage gave none."""
+        return next((table for table in self.tables if table.name == name), Table(name))
 
     def exported(self, tables: Iterable[str]) -> list[str]:
         """Those of a result's tables that go to `tables/`."""
@@ -99,15 +119,14 @@ def stage(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         name: The asset's name. Default: the function's.
         group: The asset's group in Dagster.
         settings: The study's keys that the function reads, such as `trees` or `label.horizon`.
-        exports: The tables that go to `tables/`, and that other assets can name as inputs. Unset,
-            every table goes there, and other assets name the stage.
+        exports: The tables that go to `tables/`, and that other assets can name as inputs, each as
+            a `Table` or a bare name. Unset, every table goes there, and other assets name the
+            stage.
         pages: The files of `build.draft.write_file` that go into the results folder.
-        previews: The tables whose first rows the UI shows. Default: the first that is exported.
         needs: Stages that are read through `build.inputs`, and not as arguments.
         after: Stages that it does not need, but waits for in a run that holds both.
         checks: The checks that the function records with `build.check`. Each blocking one must
             pass.
-        chart: The report's chart that the UI shows with the asset.
         files: Paths of files that the function reads, or a function of the study that gives them.
             A change of their content computes the stage again.
         state: A function of the runner that gives anything else that the result depends on. The
@@ -118,14 +137,20 @@ def stage(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         sealed: The result holds sealed rows, so it is neither shown nor handed to an argument.
         opens_holdout: Why the stage reads sealed labels, if it does. An opening is then recorded
             first, once for each distinct set of settings.
-        lasting: A run that lacks this stage leaves its published files, until the settings or the
-            data change.
+        keep_published: A run that lacks this stage leaves its published files, until the settings
+            or the data change.
         audited: Whether the audit reruns it. Turn it off only for what describes the run itself.
-        point_in_time: Tables whose rows, but for a `label` or `target`, could be known at their
-            `decision_time`, or else at their `timestamp`. The audit holds any other dated row only
-            to the time when its label was known.
-        hindsight: Tables that look back over a validation window or the whole development period
-            by design, such as scores. The audit compares them at the seal alone.
+        point_in_time: Names of tables to declare with `timing="point_in_time"`.
+        hindsight: Names of tables to declare with `timing="summary"`.
+        previews: Names of tables to declare with `preview=True`.
+        chart: The `chart` of the first table.
+
+    Example:
+        >>> @stage(exports=Table("firm_counts", "The firms that each model scored.", holdout=True))
+        ... def firm_counts(predictions):
+        ...     return predictions.group_by("model", maintain_order=True).len()
+        >>> firm_counts.exports
+        ('firm_counts',)
     """
     if function is None:
         return lambda function: _declare(function, **options)
@@ -138,27 +163,39 @@ def _declare(
     name: str | None = None,
     group: str = "custom",
     settings: Iterable[str] = (),
-    exports: Iterable[str] | None = None,
+    exports: Iterable[Table | str] | Table | None = None,
     pages: Iterable[str] = (),
-    previews: Iterable[str] = (),
     needs: Iterable[str] = (),
     after: Iterable[str] = (),
     checks: Iterable[Check] = (),
-    chart: str | None = None,
     files: Callable[[Study], list[Path]] | Iterable[str | Path] = (),
     state: Callable[["Runner"], object] | None = None,
     at_once: Callable[[Build], int] | None = None,
     before: Callable[["Runner"], None] | None = None,
     sealed: bool = False,
     opens_holdout: str | None = None,
-    lasting: bool = False,
+    keep_published: bool = False,
     audited: bool = True,
     point_in_time: Iterable[str] = (),
     hindsight: Iterable[str] = (),
+    previews: Iterable[str] = (),
+    chart: str | Callable[[Any], Any] | None = None,
 ) -> Stage:
     name, keys = name or function.__name__, _names(settings)
-    tables = () if sealed else None if exports is None else _names(exports)
-    for each in (name, *(tables or ())):
+    given = (each if isinstance(each, Table) else Table(each) for each in _names(exports or ()))
+    tables = {table.name: table for table in given}
+    shorthands: list[tuple[Iterable[str], dict[str, Any]]] = [
+        (point_in_time, {"timing": "point_in_time"}),
+        (hindsight, {"timing": "summary"}),
+        (previews, {"preview": True}),
+        ([*tables, name][:1] if chart else (), {"chart": chart}),
+    ]
+    for names, options in shorthands:
+        for each in _names(names):
+            if exports is not None and each not in tables:
+                raise InputError(f"The stage {name} describes '{each}'. Add it to `exports`.")
+            tables[each] = replace(tables.get(each, Table(each)), **options)
+    for each in (name, *tables):
         require_name(each)
     require_known(keys, name)
     paths = [] if callable(files) else [Path(path).resolve() for path in _names(files)]
@@ -168,23 +205,20 @@ def _declare(
         group=group,
         description=" ".join((inspect.getdoc(function) or "").split("\n\n")[0].split()),
         settings=keys,
-        exports=tables,
+        tables=() if sealed else tuple(tables.values()),
+        exports_all=exports is None and not sealed,
         pages=_names(pages),
-        previews=_names(previews),
         needs=_names(needs),
         after=_names(after),
         checks=tuple(checks),
-        chart=chart,
         files=files if callable(files) else lambda study: paths,
         state=state,
         at_once=at_once,
         before=before,
         sealed=sealed,
         opens_holdout=opens_holdout,
-        lasting=lasting,
+        keep_published=keep_published,
         audited=audited,
-        point_in_time=_names(point_in_time),
-        hindsight=_names(hindsight),
     )
 
 
@@ -196,7 +230,7 @@ def _resolved(annotation: object, scope: dict[str, Any]) -> object:
 
 
 def _names(given: Any) -> tuple[Any, ...]:
-    return (given,) if isinstance(given, str | Path) else tuple(given)
+    return (given,) if isinstance(given, str | Path | Table) else tuple(given)
 
 
 def require_name(name: object) -> None:

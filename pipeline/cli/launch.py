@@ -47,7 +47,7 @@ def run_scores(location: Location, reason: str | None) -> None:
     """Only the live assets and what they need, which leaves out the walk-forward folds."""
     study = location.load()
     extra = live.live_stages(study) if study.live is None else []
-    run_study(location, ["score_history"], reason=reason, extra=extra)
+    run_study(location, ["live_report"], reason=reason, extra=extra)
 
 
 def run_holdout(location: Location, reason: str) -> None:

@@ -36,7 +36,7 @@ class Feed:
 
     def score(self, month, change=lambda panel: panel):
         self.deliver(month, change)
-        self.project.build("score_history")
+        self.project.build("live_report")
         return self.project.table("scores")
 
     def fresh(self, name):
@@ -298,7 +298,7 @@ def test_a_folds_model_scores_a_raw_frame_as_it_did_in_validation(finished):
 def test_score_needs_no_section_and_a_run_leaves_its_files_until_they_are_stale(project):
     result = project.invoke("score")
     assert result.exit_code == 0, result.output
-    assert project.computed() == {"live_panel", "scores", "score_history"}
+    assert project.computed() == {"live_panel", "scores", "score_history", "live_report"}
     assert (project.folder / "report.html").exists()
     project.build("folds")
     assert pl.read_csv(project.folder / "scores.csv").height == project.table("scores").height

@@ -5,6 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2] / "pipeline"
 ORDER = (
+    "tables",
     *("study", "simulation", "numerics", "panel", "inputs", "signals", "audit", "cache"),
     *("portfolio", "evaluation", "regimes", "trees", "models", "records", "live", "report", "cli"),
 )

@@ -1,0 +1,9 @@
+"""The tables of holdout."""
+
+from panelgrove.tables.table import Table
+
+HOLDOUT_STATUS = (
+    Table("holdout_status", preview=True),
+    Table("holdout_openings", preview=True),
+    Table("seal_advances"),
+)
