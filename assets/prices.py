@@ -42,7 +42,7 @@ def panel(settings: Study, build: Build) -> None:
     """The firms' signals as features, keyed by period and firm, in blocks of whole dates."""
     from panelgrove.inputs.blocks import assign_blocks
     from panelgrove.panel.columns import feature_names
-    from panelgrove.signals.columns import panel_columns
+    from panelgrove.signals.panel import panel_columns
 
     made, keys = build.inputs["prices"].read("signals"), [*KEYS, "stated"]
     rows = made.select(*keys, *panel_columns(made.drop(keys).columns, settings))

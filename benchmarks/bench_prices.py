@@ -43,8 +43,8 @@ def simulate(bars: int) -> tuple[pl.DataFrame, pl.DataFrame]:
 def study_bars(study_file: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
     from panelgrove.inputs.files import price_files
     from panelgrove.inputs.prices import read_bars
-    from panelgrove.inputs.prices.calendar import trading_days
-    from panelgrove.signals.market import market_index
+    from panelgrove.inputs.prices.bars import trading_days
+    from panelgrove.signals.summary import market_index
     from panelgrove.study import load_study
 
     study = load_study(study_file)

@@ -15,9 +15,8 @@ from panelgrove.audit.scrambled_prices import scramble_prices
 from panelgrove.audit.scrambled_series import redraw, scramble_label, scramble_market
 from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.label import read_label
-from panelgrove.inputs.names import find
+from panelgrove.inputs.names import ROLES, find, named_roles
 from panelgrove.inputs.panel_source import open_panel
-from panelgrove.inputs.roles import ROLES, named_roles
 from panelgrove.inputs.universe import (
     condition_names,
     further_column,

@@ -27,6 +27,7 @@ from panelgrove.inputs.formats.cells import (
 from panelgrove.inputs.formats.contents import Contents
 from panelgrove.inputs.formats.dates import Precision, read_dates
 from panelgrove.inputs.formats.opening import open_contents
+from panelgrove.inputs.names import find
 from panelgrove.panel.periods import period_end
 from panelgrove.study.data import Frequency
 from panelgrove.study.files import FileSettings
@@ -67,7 +68,7 @@ class DataFile:
         contents: Contents | None = None,
     ) -> None:
         self.path, self.settings, self.section = path, settings, section
-        with self._explaining():
+        with self._as_input_errors():
             self._contents = contents or open_contents(
                 path, settings, section, [name for name in wanted if name]
             )
@@ -86,7 +87,7 @@ class DataFile:
 
     def _require_copies(self, name: str, positions: list[int]) -> None:
         """A merge can leave a column twice, which does no harm if both hold the same."""
-        with self._explaining():
+        with self._as_input_errors():
             batches = self._contents.batches(positions, BATCH_CELLS // len(positions))
             same = all(first.equals(other) for first, *others in batches for other in others)
         if not same:
@@ -106,7 +107,7 @@ class DataFile:
         return [f"{self.path.name}: {remark}" for remark in dict.fromkeys(self.remarks)]
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _as_input_errors(self) -> Iterator[None]:
         try:
             yield
         except InputError:
@@ -126,10 +127,7 @@ class DataFile:
 
     def find(self, name: str) -> str | None:
         """The column called `name`, in any letter case if just one fits."""
-        if name in self.columns:
-            return name
-        alike = [column for column in self.columns if column.casefold() == name.strip().casefold()]
-        return alike[0] if len(alike) == 1 else None
+        return find(name, self.columns)
 
     def column(self, name: str, setting: str) -> str:
         """The column that `setting` names."""
@@ -139,7 +137,7 @@ class DataFile:
         if nearest := get_close_matches(name.casefold(), by_fold, n=1):
             hint = f"Did you mean '{by_fold[nearest[0]]}'?"
         else:
-            hint = f"Its columns are {_some(self.columns, 12)}."
+            hint = f"Its columns are {_quoted_few(self.columns, 12)}."
             if remedy := self._contents.header_remedy:
                 hint += f" If those are not its names, set {remedy}."
         raise InputError(f"{self.path} has no column '{name}' ({setting}). {hint}")
@@ -158,7 +156,7 @@ class DataFile:
     ) -> Iterator[list[pl.Series]]:
         """These columns as they are stored, in the file's order, about `cells` at a time."""
         positions = [self._positions[column] for column in columns]
-        with self._explaining():
+        with self._as_input_errors():
             yield from self._contents.batches(positions, max(1_000, cells // len(columns)))
 
     def read(self, columns: Sequence[str]) -> list[pl.Series]:
@@ -170,7 +168,7 @@ class DataFile:
         self._rows_read = self._rows_read or rows
         if rows != self._rows_read:
             raise InputError(f"{self.path} changed while it was being read. Run again.")
-        with self._explaining():
+        with self._as_input_errors():
             return pl.concat(frames, how="vertical_relaxed", rechunk=True).get_columns()
 
     def style(self, more_missing: Sequence[str] = ()) -> NumberStyle:
@@ -188,15 +186,15 @@ class DataFile:
                 f"{self.path}: column '{column}' holds {cells.dtype}, not numbers. Name another "
                 "column."
             )
-        values, strays = style.read(cells)
-        if strays.is_empty():
+        values, unparsed = style.read(cells)
+        if unparsed.is_empty():
             return values
         remedy = f"Fix them, or list them in {self.section}.missing if they stand for no value."
-        if strays.str.contains(r"^-?\d+([.,'\s]\d+)+$").any():
+        if unparsed.str.contains(r"^-?\d+([.,'\s]\d+)+$").any():
             remedy = f"Set {self.section}.decimal_comma or {self.section}.thousands to match."
         raise InputError(
             f"{self.path}: column '{column}' has cells that are not numbers, such as "
-            f"{_some(strays.unique().sort().to_list(), 3)}. {remedy} {otherwise}".strip()
+            f"{_quoted_few(unparsed.unique().sort().to_list(), 3)}. {remedy} {otherwise}".strip()
         )
 
     def firms(self, column: str, cells: pl.Series) -> pl.Series:
@@ -219,7 +217,7 @@ class DataFile:
                 f"{self.path}: column '{column}' holds {cells.dtype}, not names or numbers. Name "
                 "another column."
             )
-        with self._explaining():
+        with self._as_input_errors():
             return identifiers(cells)
 
     def numeric(self, columns: Sequence[str]) -> list[str]:
@@ -228,10 +226,10 @@ class DataFile:
         numbers, words, style = Counter[str](), Counter[str](), self.style()
         for batch in self.batches(text) if text else ():
             for column, cells in zip(text, batch, strict=True):
-                values, strays = style.read(cells)
-                malformed = int(strays.str.contains(NUMBER_LIKE).sum())
+                values, unparsed = style.read(cells)
+                malformed = int(unparsed.str.contains(NUMBER_LIKE).sum())
                 numbers[column] += values.count() + malformed
-                words[column] += len(strays) - malformed
+                words[column] += len(unparsed) - malformed
         worded = {c for c in text if numbers[c] < _NUMERIC_SHARE * (numbers[c] + words[c])}
         kept = set(text) - worded
         return [column for column in columns if column in kept or is_number(self.dtype(column))]
@@ -239,7 +237,7 @@ class DataFile:
     def typed_dates(self, column: str, cells: pl.Series) -> tuple[pl.Series, Precision]:
         """The cells of `column` as dates, and how much of each was typed."""
         where = f"{self.path}: column '{column or 'index'}' ({self.section}.date)"
-        with self._explaining():
+        with self._as_input_errors():
             return read_dates(cells, self.settings, where, self.section)
 
     def dates(
@@ -262,6 +260,28 @@ class DataFile:
         return pl.DataFrame({"timestamp": ends, "stated": dates})
 
 
-def _some(texts: Sequence[str], count: int) -> str:
+def _quoted_few(texts: Sequence[str], count: int) -> str:
     shown = ", ".join(repr(text[:60]) for text in texts[:count])
     return f"{shown}, ..." if len(texts) > count else shown
+
+
+def read_wide(
+    data_file: DataFile, date: str, frequency: Frequency, style: NumberStyle
+) -> pl.DataFrame:
+    """A file with a column per firm, as timestamp, stated, symbol and value for every cell."""
+    date = data_file.date_column(date)
+    firms = [column for column in data_file.columns if column != date]
+    if not firms:
+        raise InputError(
+            f"{data_file.path} has no column beside its dates. Give it one for each firm."
+        )
+    cells, *columns = data_file.read([date, *firms])
+    dates = data_file.dates(date, cells, frequency, finer=True)
+    hint = f"With {data_file.section}.layout: wide, every column but the date is a firm."
+    values = [
+        data_file.numbers(f, c, style, hint).alias("") for f, c in zip(firms, columns, strict=True)
+    ]
+    firm = pl.int_range(len(firms) * len(dates), eager=True) // len(dates)
+    return pl.concat([dates] * len(firms), rechunk=True).with_columns(
+        symbol=identifiers(pl.Series(firms)).gather(firm), value=pl.concat(values, rechunk=True)
+    )

@@ -1,31 +1,19 @@
 """Reading factor returns, from Kenneth French's files as they are downloaded or a plain table."""
 
-import csv
-import lzma
-import re
-import zipfile
-import zlib
 from collections.abc import Sequence
-from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.formats.cells import NumberStyle
-from panelgrove.inputs.formats.dates import read_dates
-from panelgrove.inputs.formats.header import TOP_ROWS
-from panelgrove.inputs.formats.streams import as_text
 from panelgrove.inputs.frames import refuse_infinite
 from panelgrove.inputs.names import find, plain_name
 from panelgrove.panel.periods import period_end
 from panelgrove.study.data import Frequency
 from panelgrove.study.factors import FactorSettings
 
-_TEXT = (".csv", ".txt", ".zip", ".gz")
-_FRENCH_ROW = re.compile(r"\s*(\d{8}|\d{6})\s*,")
+_DATES = ("date", "timestamp", "month")
 _RISK_FREE = ("rf", "riskfree", "riskfreerate")
 _MARKET = ("mktrf", "mktexcess", "rmrf", "mkt", "market", "marketexcess")
 _LONGEST_GAP: dict[Frequency, int] = {"daily": 4, "weekly": 10, "monthly": 45, "quarterly": 135}
@@ -36,9 +24,21 @@ _EARLIEST = 60
 
 def read_factors(settings: FactorSettings) -> pl.DataFrame:
     """timestamp (the last day of the period earned) and each factor's decimal return."""
-    table = _french_table(settings)
-    dates, columns = _read_plain(settings) if table is None else _read_french(table, settings)
-    return factor_table(dates, columns, settings, str(settings.path))
+    wanted = [*([settings.date] if settings.date else _DATES), settings.market]
+    file = DataFile(settings.path, settings, "factors", [*wanted, *(settings.columns or ())])
+    if settings.date is not None:
+        date = file.date_column(settings.date)
+    else:
+        usual = [name for name in map(file.find, _DATES) if name]
+        date = next(name for name in (*usual, file.row_index, *file.columns) if name is not None)
+    others = [name for name in file.columns if name != date]
+    names = file.numeric(others)
+    if settings.columns is not None:
+        names = list(dict.fromkeys(file.column(n, "factors.columns") for n in settings.columns))
+    cells, *stored = file.read([date, *names])
+    style = file.style()
+    columns = [file.numbers(n, c, style).alias(n) for n, c in zip(names, stored, strict=True)]
+    return factor_table(file.typed_dates(date, cells)[0], columns, settings, str(settings.path))
 
 
 def factor_table(
@@ -112,86 +112,3 @@ def _as_decimals(table: pl.DataFrame, percent: bool | None, owner: str) -> pl.Da
                 "missing value in factors.missing, or choose the factors with factors.columns."
             )
     return table
-
-
-def _read_plain(settings: FactorSettings) -> tuple[pl.Series, list[pl.Series]]:
-    wanted = [settings.date, settings.market, *(settings.columns or ())]
-    file = DataFile(settings.path, settings, "factors", wanted)
-    if settings.date is not None:
-        date = file.date_column(settings.date)
-    else:
-        usual = [name for name in map(file.find, ("date", "timestamp", "month")) if name]
-        date = next(name for name in (*usual, file.row_index, *file.columns) if name is not None)
-    others = [name for name in file.columns if name != date]
-    names = file.numeric(others)
-    if settings.columns is not None:
-        names = list(dict.fromkeys(file.column(n, "factors.columns") for n in settings.columns))
-    cells, *stored = file.read([date, *names])
-    style = file.style()
-    columns = [file.numbers(n, c, style).alias(n) for n, c in zip(names, stored, strict=True)]
-    return file.typed_dates(date, cells)[0], columns
-
-
-def _french_table(settings: FactorSettings) -> list[list[str]] | None:
-    """The header and rows of the first table in French's layout, or None for another layout.
-
-    Text stands above the header, and other tables and a copyright line below the rows.
-    """
-    path = settings.path
-    told = settings.header_row or settings.separator not in (None, ",")
-    if told or not path.is_file() or path.suffix.lower() not in _TEXT:
-        return None
-    try:
-        with as_text(path, settings.encoding, "replace") as stream:
-            lines = [line.lstrip("\ufeff").rstrip() for line in stream]
-    except InputError:
-        raise
-    except (OSError, EOFError, ValueError, lzma.LZMAError, zipfile.BadZipFile, zlib.error):
-        # The reader of plain tables explains the damage.
-        return None
-    top = (at for at, line in enumerate(islice(lines, TOP_ROWS)) if _FRENCH_ROW.match(line))
-    first = next(top, 0)
-    header = next((line for line in reversed(lines[:first]) if line), "")
-    corner = header.partition(",")[0].strip().casefold()
-    if "," not in header or corner not in ("", "date") or '"' in "".join(lines[first : first + 1]):
-        return None
-    if corner == "" and settings.date and settings.date in header.split(","):
-        return None
-    return list(csv.reader([header, *_rows_of_table(lines, first, path)], skipinitialspace=True))
-
-
-def _rows_of_table(lines: list[str], first: int, path: Path) -> list[str]:
-    rows = []
-    for number, line in enumerate(lines[first:], start=first + 1):
-        if _FRENCH_ROW.match(line):
-            rows.append(line)
-        elif line.strip(", "):
-            if line.lstrip()[0].isdigit() and lines[number - 2].strip(", "):
-                raise InputError(f"{path}: line {number} does not begin with a date. Correct it.")
-            break
-    return rows
-
-
-def _read_french(
-    table: list[list[str]], settings: FactorSettings
-) -> tuple[pl.Series, list[pl.Series]]:
-    path, names = settings.path, [name.strip() for name in table[0]]
-    if ragged := [row[0] for row in table[1:] if len(row) != len(names)]:
-        raise InputError(
-            f"{path}: the row of {ragged[0].strip()} does not have the header's {len(names)} "
-            "cells. Download the file again."
-        )
-    if len(named := [name for name in names[1:] if name]) > len(set(named)):
-        raise InputError(f"{path} has two columns of one name. Rename one.")
-    dates, *cells = (pl.Series(c).str.strip_chars() for c in zip(*table[1:], strict=True))
-    style, columns = NumberStyle(settings.missing, False, None), []
-    for name, column in zip(names[1:], cells, strict=True):
-        values, strays = style.read(column)
-        if len(strays) and values.count():
-            raise InputError(
-                f"{path}: column '{name}' has cells that are not numbers, such as '{strays[0]}'. "
-                "Fix them, or list them in factors.missing if they stand for no value."
-            )
-        if name and strays.is_empty():
-            columns.append(values.alias(name))
-    return read_dates(dates, settings, f"{path}: its first column", "factors")[0], columns

@@ -6,8 +6,7 @@ from difflib import get_close_matches
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.names import matching
-from panelgrove.inputs.roles import named_roles
+from panelgrove.inputs.names import matching, named_roles
 from panelgrove.study import Study
 
 _FUTURE_GLOBS = ("fwd*", "*lead*", "*next*")
@@ -16,7 +15,7 @@ _ADJUSTMENT_GLOBS = ("adjfct*", "cfac*", "ajex*", "*cumfac*", "adj_factor", "adj
 _ROW_NUMBERS = ("index", "level_0")
 
 
-def _meant(entry: str, data_file: DataFile) -> list[str]:
+def _matching_columns(entry: str, data_file: DataFile) -> list[str]:
     """An entry that is a column's name is taken as that, and otherwise as a glob."""
     name = data_file.find(entry)
     return matching(entry, data_file.columns) if name is None else [name]
@@ -33,7 +32,7 @@ def adjustment_factors(columns: Sequence[str]) -> list[str]:
 def choose_features(data_file: DataFile, study: Study) -> list[str]:
     """The study's features, sorted."""
     panel = study.panel
-    excluded = {column for entry in panel.exclude for column in _meant(entry, data_file)}
+    excluded = {column for entry in panel.exclude for column in _matching_columns(entry, data_file)}
     roles = named_roles(study)
     if study.label.layout == "long":
         roles["label"] = study.label.column
@@ -48,7 +47,9 @@ def choose_features(data_file: DataFile, study: Study) -> list[str]:
         _refuse_future_names(data_file, features)
     else:
         features = [name for name in _listed(data_file, free, study) if name not in excluded]
-        listed = {column for entry in panel.features for column in _meant(entry, data_file)}
+        listed = {
+            column for entry in panel.features for column in _matching_columns(entry, data_file)
+        }
         unlisted = [column for column in free if column not in listed]
         _left_out(data_file, unlisted, "panel.features does not list")
     _left_out(data_file, sorted(excluded), "panel.exclude lists")
@@ -124,7 +125,7 @@ def _refuse_misspelt_exclusions(
     """An exclusion may name a column that this file lacks, unless a feature is nearly it."""
     for entry in exclude:
         nearest = get_close_matches(entry, features, n=1, cutoff=0.85)
-        if nearest and not _meant(entry, data_file):
+        if nearest and not _matching_columns(entry, data_file):
             raise InputError(
                 f"{data_file.path} has no column '{entry}' (panel.exclude). Did you mean "
                 f"'{nearest[0]}'? If not, remove the entry."

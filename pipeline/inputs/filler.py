@@ -21,7 +21,7 @@ def dropped(rows: pl.DataFrame, why: str) -> list[str]:
     return [f"dropped {counted(rows)} {why}."] if len(rows) else []
 
 
-def surplus(rows: pl.DataFrame) -> pl.Series:
+def redundant(rows: pl.DataFrame) -> pl.Series:
     """Which rows repeat a key and add nothing: their `value` is an earlier row's, or is null."""
     value = pl.col("value")
     copy = ~pl.struct(pl.all()).is_first_distinct()
@@ -29,10 +29,10 @@ def surplus(rows: pl.DataFrame) -> pl.Series:
 
 
 def without_repeats(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """The rows without their surplus. Those that conflict stay, for the check of keys to refuse."""
+    """The rows that are not redundant. Those that conflict stay, for the key check to refuse."""
     if not (repeated := repeated_keys(rows)).any():
         return rows
-    drop = repeated.scatter(repeated.arg_true(), surplus(rows.filter(repeated)))
+    drop = repeated.scatter(repeated.arg_true(), redundant(rows.filter(repeated)))
     notes += dropped(rows.filter(drop), REPEATS)
     return rows.filter(~drop)
 

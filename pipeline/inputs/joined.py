@@ -8,12 +8,11 @@ from typing import Final
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.data_file import DataFile, read_wide
 from panelgrove.inputs.features import adjustment_factors, named_like_the_future
 from panelgrove.inputs.files import expand
 from panelgrove.inputs.names import find, matching
 from panelgrove.inputs.universe import condition_names, further_column, typed_column
-from panelgrove.inputs.wide import read_wide
 from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.keys import KEYS
 from panelgrove.panel.periods import period_end

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from panelgrove.inputs import filler
-from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.data_file import DataFile, read_wide
 from panelgrove.inputs.panel_source import PanelSource, open_panel
 from panelgrove.inputs.returns import (
     as_decimal,
@@ -14,7 +14,6 @@ from panelgrove.inputs.returns import (
     label_style,
     label_values,
 )
-from panelgrove.inputs.wide import read_wide
 from panelgrove.panel.keys import counted
 from panelgrove.study import Study
 

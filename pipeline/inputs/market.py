@@ -95,11 +95,11 @@ def _daily(
         if daily[role].count() == 0:
             raise InputError(f"{path}: column '{column}' has no values. Check market.{role}.")
     day, empty = pl.col("timestamp"), pl.all_horizontal(pl.col(*columns).is_null())
-    surplus = ~pl.struct(pl.all()).is_first_distinct() | (
+    redundant = ~pl.struct(pl.all()).is_first_distinct() | (
         empty & (day.is_null() | (~empty).any().over(day))
     )
-    data_file.remarks.extend(filler.dropped(daily.filter(surplus), filler.REPEATS))
-    daily = daily.filter(~surplus)
+    data_file.remarks.extend(filler.dropped(daily.filter(redundant), filler.REPEATS))
+    daily = daily.filter(~redundant)
     if problem := unique_keys(daily, path):
         raise InputError(problem)
     return daily, data_file.remarks

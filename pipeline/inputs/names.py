@@ -1,8 +1,20 @@
-"""Matching the names that a user types with those that a file has."""
+"""Columns by name: matching what a user types, the panel's roles, and CRSP's signed prices."""
 
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+
+import polars as pl
+
+from panelgrove.study import Study
+
+KEY_ROLES = {"stated": "panel.date", "symbol": "panel.entity"}
+VALUE_ROLES = {"size": "panel.size", "group": "panel.group", "cost": "portfolio.cost_column"}
+ROLES = KEY_ROLES | VALUE_ROLES
+"""Each role's stored column, and the setting that names it in the user's file."""
+# CRSP marks a bid-ask midpoint with a minus sign, in a price and so in a market value.
+SIZES = ("me", "market_cap", "marketcap", "mktcap", "market_equity", "mcap", "mthcap", "dlycap")
+SIGNABLE = (*SIZES, "mve", "prc", "altprc", "price", "bidlo", "askhi", "mthprc", "dlyprc")
 
 
 def find(name: str, names: Iterable[str]) -> str | None:
@@ -20,3 +32,19 @@ def matching(glob: str, names: Iterable[str]) -> list[str]:
 def plain_name(name: str) -> str:
     """The name without case or punctuation: `<CLOSE>` is close, and `Adj Close` is adjclose."""
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def named_roles(study: Study) -> dict[str, str]:
+    """The user's column for each role that the study fills."""
+    keys = {role: setting.split(".") for role, setting in ROLES.items()}
+    names = {role: getattr(getattr(study, section), key) for role, (section, key) in keys.items()}
+    return {role: name for role, name in names.items() if name is not None}
+
+
+def looks_signed(values: pl.Series) -> bool:
+    """Whether the signs are flags. Logs and scores are small, and a missing code is one number."""
+    negative = values.filter(values < 0)
+    if negative.n_unique() < 3 or len(negative) > 0.9 * values.count():
+        return False
+    size = pl.lit(values).abs()
+    return bool(pl.select((size.median() > 2) & (size.max() > 25)).item())

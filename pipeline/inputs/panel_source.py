@@ -11,14 +11,19 @@ import xxhash
 from panelgrove.errors import InputError
 from panelgrove.inputs import filler
 from panelgrove.inputs.blocks import assign_blocks, regroup
-from panelgrove.inputs.data_file import BATCH_CELLS, DataFile
+from panelgrove.inputs.data_file import BATCH_CELLS, DataFile, read_wide
 from panelgrove.inputs.features import choose_features
 from panelgrove.inputs.formats.cells import is_number, is_text
 from panelgrove.inputs.formats.contents import in_memory
+from panelgrove.inputs.names import (
+    KEY_ROLES,
+    ROLES,
+    SIGNABLE,
+    VALUE_ROLES,
+    looks_signed,
+    named_roles,
+)
 from panelgrove.inputs.returns import label_columns, label_style, label_values
-from panelgrove.inputs.roles import KEY_ROLES, ROLES, VALUE_ROLES, named_roles
-from panelgrove.inputs.signs import SIGNABLE, looks_signed
-from panelgrove.inputs.wide import read_wide
 from panelgrove.panel.checks import repeated_keys
 from panelgrove.panel.columns import feature_column
 from panelgrove.study import Study
@@ -50,7 +55,7 @@ class PanelSource:
         """timestamp, symbol and stated, for each row that is kept, in the file's order."""
         rows = self._kept_rows
         if "symbol" not in self._roles:
-            rows = rows.with_columns(symbol=self._stand_ins(rows["timestamp"]))
+            rows = rows.with_columns(symbol=self._row_symbols(rows["timestamp"]))
         return rows.select("timestamp", "symbol", "stated")
 
     def own_label(self) -> pl.Series:
@@ -142,7 +147,7 @@ class PanelSource:
         among = none.clone().scatter(kept.arg_true(), repeated)
         rows = rows.filter(among).with_columns(content=self._contents(list(self._sources), among))
         whole = rows.select("timestamp", "symbol", "stated", value=_digest(rows[:, 3:]))
-        return none.scatter(among.arg_true(), filler.surplus(whole))
+        return none.scatter(among.arg_true(), filler.redundant(whole))
 
     def _contents(self, names: Sequence[str], among: pl.Series) -> pl.Series:
         return pl.concat(map(_digest, self._converted(names, among, BATCH_CELLS)))
@@ -232,7 +237,7 @@ class PanelSource:
         if done != len(among):
             raise InputError(f"{data_file.path} changed while it was being read. Run again.")
 
-    def _stand_ins(self, timestamps: pl.Series) -> pl.Series:
+    def _row_symbols(self, timestamps: pl.Series) -> pl.Series:
         """Number each date's rows by their content, for a panel that names no firms.
 
         The label only orders rows that are otherwise equal, so a symbol tells nothing of it.

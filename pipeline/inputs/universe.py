@@ -8,8 +8,7 @@ from panelgrove.errors import InputError, suggestion
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors, named_like_the_future
 from panelgrove.inputs.formats.cells import is_text
-from panelgrove.inputs.names import find
-from panelgrove.inputs.signs import SIGNABLE, looks_signed
+from panelgrove.inputs.names import SIGNABLE, find, looks_signed
 from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.keys import KEYS, counted
 from panelgrove.study import Study

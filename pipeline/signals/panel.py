@@ -1,22 +1,23 @@
 """From daily bars to a panel of signals, the closes that labels are built from, and an index."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from panelgrove.errors import InputError
-from panelgrove.inputs.prices.bars import key_arrays
-from panelgrove.inputs.prices.calendar import trading_days, whole_periods
+from panelgrove.errors import InputError, suggestion
+from panelgrove.inputs.names import VALUE_ROLES, matching, named_roles
+from panelgrove.inputs.prices.bars import key_arrays, trading_days, whole_periods
 from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.columns import feature_column
 from panelgrove.panel.keys import KEYS
 from panelgrove.panel.periods import Periods
 from panelgrove.signals.expressions import INPUTS, signal_expressions
-from panelgrove.signals.market import market_index
 from panelgrove.signals.own import own_signals
-from panelgrove.signals.summary import summarize
+from panelgrove.signals.summary import market_index, summarize
+from panelgrove.study import Study
 from panelgrove.study.data import Frequency
 from panelgrove.study.prices import OwnSignal
 
@@ -135,3 +136,27 @@ def _left_out(frequency: Frequency, held: set[str]) -> list[str]:
         for source in INPUTS
         if source not in held
     ]
+
+
+def panel_columns(signals: Sequence[str], study: Study) -> list[pl.Expr]:
+    """The stored panel's columns beside its keys: any size and cost, then the features, sorted."""
+
+    def meant(entries: Sequence[str], setting: str) -> set[str]:
+        found = {entry: matching(entry, signals) for entry in entries}
+        for entry, names in found.items():
+            if not names:
+                hint = suggestion(entry, list(signals), f"They are {', '.join(signals)}.")
+                raise InputError(f"{setting}: the prices give no signal '{entry}'. {hint}")
+        return {name for names in found.values() for name in names}
+
+    panel = study.panel
+    named = {role: name for role, name in named_roles(study).items() if role in VALUE_ROLES}
+    roles = {role: min(meant([name], VALUE_ROLES[role])) for role, name in named.items()}
+    if panel.features is None:
+        features = set(signals) - set(roles.values())
+    else:
+        features = meant(panel.features, "panel.features")
+    if not (features := features - meant(panel.exclude, "panel.exclude")):
+        raise InputError("No signal is left as a feature. Check panel.features and panel.exclude.")
+    stored = roles | {feature_column(name): name for name in sorted(features)}
+    return [pl.col(name).alias(column) for column, name in stored.items()]

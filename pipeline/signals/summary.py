@@ -1,4 +1,4 @@
-"""One pass over the daily bars, which leaves each firm and period the sums that signals need."""
+"""The passes over daily bars: each firm and period's sums, and the bars' own market index."""
 
 import math
 
@@ -8,7 +8,6 @@ from numba import njit
 
 from panelgrove.inputs.prices.bars import key_arrays
 from panelgrove.panel.periods import Periods
-from panelgrove.signals.market import returns_by_day
 
 LONGEST_GAP = 62
 """After more calendar days than this without a bar, a close has no daily return."""
@@ -31,6 +30,8 @@ _SUMS = {
 v the dollar volume and s the shares traded. A prefix says on which days a sum is taken."""
 _NAMES = [name for names in _SUMS.values() for name in names]
 _MARKET, _OPEN, _HIGH, _VOLUME = (_NAMES.index(names[0]) for names in list(_SUMS.values())[1:])
+# Halving and doubling undo each other, so one wrong close leaves no mark on the index.
+_LOWEST_RETURN, _HIGHEST_RETURN = -0.5, 1.0
 
 
 def summarize(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None) -> pl.DataFrame:
@@ -183,3 +184,37 @@ def _of_volumes(
                 if v > 0:
                     traded, impact = traded + 1, impact + abs(x) / v
     _store(out, at, (days, total, squares, late, traded, impact, paired, s1, s2, r1, r2, both))
+
+
+def market_index(bars: pl.DataFrame, days: pl.Series) -> pl.DataFrame:
+    """timestamp and close of an index that holds equally the firms that traded the day before."""
+    firm, day = key_arrays(bars)
+    first, last = day.min(), day.max()
+    trading = days.to_physical().to_numpy()
+    previous = np.full(last - first + 1, np.iinfo(np.int32).max)
+    previous[trading[1:] - first] = trading[:-1]
+    total, firms = _daily_returns(firm, day, bars["close"].to_numpy(), previous, first)
+    mean = (total / np.maximum(firms, 1))[trading - first]
+    return pl.DataFrame({"timestamp": days, "close": 100 * np.cumprod(1 + mean)})
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _daily_returns(
+    firm: np.ndarray, day: np.ndarray, close: np.ndarray, previous: np.ndarray, first: int
+) -> tuple[np.ndarray, np.ndarray]:
+    total, firms = np.zeros(len(previous)), np.zeros(len(previous))
+    for row in range(1, len(firm)):
+        at = day[row] - first
+        if firm[row] == firm[row - 1] and day[row - 1] >= previous[at]:
+            total[at] += min(max(close[row] / close[row - 1] - 1, _LOWEST_RETURN), _HIGHEST_RETURN)
+            firms[at] += 1
+    return total, firms
+
+
+def returns_by_day(market: pl.DataFrame, first: int, last: int) -> np.ndarray:
+    """The market's return on each calendar day from `first` to `last`, or NaN."""
+    day, close = market["timestamp"].to_physical().to_numpy()[1:], market["close"].to_numpy()
+    inside = (day >= first) & (day <= last)
+    returns = np.full(last - first + 1, np.nan)
+    returns[day[inside] - first] = (close[1:] / close[:-1] - 1)[inside]
+    return returns

@@ -14,7 +14,7 @@ SMALL_SHARE = 0.3
 SIZE_SPREAD = 1.5
 """The deviation of log market value across firms."""
 FIRM_EFFECT = 0.006
-"""The deviation of firms' lasting monthly mean returns, which no feature knows."""
+"""The deviation of firms' fixed effects on monthly returns, which no feature knows."""
 FAILURE = -0.8
 """The fading sum of a firm's own log returns at which it fails."""
 TAKEOVER_RATE = 0.002
@@ -69,8 +69,8 @@ def simulate_market(
 ) -> SimulatedMarket:
     """Simulate a monthly panel with `noise` useless features beside the eight named ones.
 
-    Returns are skewed and fat-tailed. Their volatility differs by firm and over time, firms differ
-    lastingly in their mean, sectors move together, and firms enter and fail. The useless features
+    Returns are skewed and fat-tailed. Their volatility differs by firm and over time, firms have
+    fixed effects, sectors move together, and firms enter and fail. The useless features
     change slowly. With `planted` false no feature predicts, so every discovery is a false one.
 
     Args:
@@ -154,25 +154,25 @@ def _index(rng: np.random.Generator, months: int) -> pl.DataFrame:
 
 
 def _firms(
-    rng: np.random.Generator, volatile: np.ndarray, seats: int
+    rng: np.random.Generator, volatile: np.ndarray, slots: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """By month and seat: whether a new firm is listed, and its own log return's deviation and draw.
+    """By month and slot: whether a new firm is listed, and its own log return's deviation and draw.
 
-    A seat holds one firm at a time. A firm leaves when it is bought, or fails when its recent
+    A slot holds one firm at a time. A firm leaves when it is bought, or fails when its recent
     losses are too deep, and its last row holds that last return.
     """
-    shape = len(volatile), seats
+    shape = len(volatile), slots
     listed, deviation, shock = np.ones(shape, dtype=bool), np.empty(shape), np.empty(shape)
-    lasting, passing, recent = np.zeros((3, seats))
+    permanent, transitory, recent = np.zeros((3, slots))
     for month, new in enumerate(listed):
         if month:
-            new[:] = (recent < FAILURE) | (rng.random(seats) < TAKEOVER_RATE)
-        lasting = np.where(new, rng.normal(0, 0.35, seats), lasting)
-        passing = 0.9 * passing + rng.normal(0, 0.08, seats)
-        jump = np.where(rng.random(seats) < 0.05, 2.5, 1)
+            new[:] = (recent < FAILURE) | (rng.random(slots) < TAKEOVER_RATE)
+        permanent = np.where(new, rng.normal(0, 0.35, slots), permanent)
+        transitory = 0.9 * transitory + rng.normal(0, 0.08, slots)
+        jump = np.where(rng.random(slots) < 0.05, 2.5, 1)
         usual = 0.075 if volatile[month] else 0.06
-        deviation[month] = np.minimum(usual * np.exp(lasting + passing) * jump, 0.6)
-        shock[month] = deviation[month] * rng.standard_normal(seats)
+        deviation[month] = np.minimum(usual * np.exp(permanent + transitory) * jump, 0.6)
+        shock[month] = deviation[month] * rng.standard_normal(slots)
         recent = np.where(new, 0, 0.95 * recent) + shock[month]
     return listed, deviation, shock
 
@@ -187,7 +187,7 @@ def _size(rng: np.random.Generator, listed: np.ndarray, shock: np.ndarray) -> np
 
 
 def _persistent(rng: np.random.Generator, listed: np.ndarray, slow: bool) -> np.ndarray:
-    """A unit-variance autoregression per seat, which starts afresh with each listing."""
+    """A unit-variance autoregression per slot, which starts afresh with each listing."""
     memory = rng.uniform(0.95, 0.999) if slow else rng.uniform(0.75, 0.97)
     values = rng.standard_normal(listed.shape)
     for month in range(1, len(values)):

@@ -23,7 +23,7 @@ _UNIT = rf"\s?({'|'.join(_POWERS)})$"
 _CURRENCY = r"\s*[$€£¥]\s*"
 _STATA_MISSING = [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
 # A number that shows which mark parts thousands, by whether decimals follow a comma.
-_SETTLED = {
+_CLEAR_THOUSANDS = {
     False: r"^[-+]?\d{1,3}(,\d{3})+(\.\d+|,\d{3})$",
     True: r"^[-+]?\d{1,3}(\.\d{3})+(,\d+|\.\d{3})$",
 }
@@ -50,21 +50,21 @@ class NumberStyle:
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The cells as Float64 with null for missing, and the cells that are neither."""
-        strays = pl.Series(dtype=pl.String)
+        unparsed = pl.Series(dtype=pl.String)
         if is_number(cells.dtype):
             values = cells.cast(pl.Float64)
         else:
-            values, strays = self._parse(cells.cast(pl.String))
+            values, unparsed = self._parse(cells.cast(pl.String))
         codes = self._codes.astype(np.float32) if cells.dtype == pl.Float32 else self._codes
         if cells.dtype.is_float() and isfinite(cells.sum()):
             # Two quick scans show that most columns have no NaN and lie above every code.
             lowest: Any = cells.min()
             if lowest is None or lowest > codes.max(initial=-np.inf):
-                return values, strays
+                return values, unparsed
         missing = values.is_nan()
         for code in codes:
             missing |= values == float(code)
-        return (values.set(missing, None) if missing.any() else values), strays
+        return (values.set(missing, None) if missing.any() else values), unparsed
 
     @cached_property
     def _codes(self) -> np.ndarray:
@@ -77,8 +77,8 @@ class NumberStyle:
             if values.null_count() == cells.null_count():
                 return values, cells.clear()
             unread = (values.is_null() & cells.is_not_null()).arg_true()
-            repaired, strays = self._parse_untidy(cells.gather(unread))
-            return values.scatter(unread, repaired), strays
+            repaired, unparsed = self._parse_untidy(cells.gather(unread))
+            return values.scatter(unread, repaired), unparsed
         return self._parse_untidy(cells)
 
     def _parse_untidy(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -92,7 +92,7 @@ class NumberStyle:
 
     def _digits(self, text: pl.Series) -> pl.Series:
         thousands = self.thousands
-        if thousands is None and text.str.contains(_SETTLED[self.decimal_comma]).any():
+        if thousands is None and text.str.contains(_CLEAR_THOUSANDS[self.decimal_comma]).any():
             thousands = "." if self.decimal_comma else ","
         # Spaces and apostrophes can be no decimal mark.
         text = _ungrouped(text, rf"[\s'{thousands or ''}]")

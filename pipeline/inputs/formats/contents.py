@@ -1,10 +1,22 @@
-"""What every file format is reduced to."""
+"""What every file format is reduced to, and a file's bytes or text, compressed or not."""
 
+import io
+import lzma
+import re
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import polars as pl
+import pyarrow as pa
+import webencodings
+
+from panelgrove.errors import InputError
+
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+COMPRESSED = (*_CODECS, ".xz", ".zip")
 
 
 @dataclass(frozen=True)
@@ -35,3 +47,25 @@ def in_memory(names: list[str], columns: list[pl.Series]) -> Contents:
             yield [columns[position].slice(start, rows) for position in positions]
 
     return Contents(names, [column.dtype for column in columns], batches)
+
+
+def decompressed(path: Path) -> IO[bytes]:
+    """The file's bytes, unpacked as its suffix says."""
+    suffix = path.suffix.lower()
+    if suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            members = [n for n in archive.namelist() if not re.match(r"__MACOSX/|.*/$", n)]
+            if len(members) != 1:
+                raise InputError(f"{path} holds {len(members)} files. Unpack the one to read.")
+            return archive.open(members[0])
+    if suffix == ".xz":
+        return lzma.open(path)
+    return pa.input_stream(path, compression=_CODECS.get(suffix))
+
+
+def as_text(path: Path, encoding: str, errors: str = "strict") -> IO[str]:
+    """The file's text. The default encoding gives way to a byte-order mark, as in a browser."""
+    if encoding == "utf-8":
+        with decompressed(path) as start:
+            encoding = webencodings.decode(start.read(2), encoding)[1].name
+    return io.TextIOWrapper(decompressed(path), encoding, errors)

@@ -13,10 +13,8 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.formats.contents import Contents, cells_of
-from panelgrove.inputs.formats.header import TOP_ROWS, find_header
-from panelgrove.inputs.formats.streams import as_text
-from panelgrove.inputs.formats.table_end import TableEnd
+from panelgrove.inputs.formats.contents import Contents, as_text, cells_of
+from panelgrove.inputs.formats.table_bounds import TOP_ROWS, TableEnd, find_header
 from panelgrove.study.files import FileSettings
 
 _SEPARATORS = ",;\t|"

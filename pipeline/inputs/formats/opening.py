@@ -15,10 +15,15 @@ import pyarrow.parquet as pq
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.files import expand, is_parquet
-from panelgrove.inputs.formats.contents import Contents, cells_of, in_memory
+from panelgrove.inputs.formats.contents import (
+    COMPRESSED,
+    Contents,
+    cells_of,
+    decompressed,
+    in_memory,
+)
 from panelgrove.inputs.formats.delimited import open_text, text_rows
-from panelgrove.inputs.formats.header import TOP_ROWS, find_header
-from panelgrove.inputs.formats.streams import COMPRESSED, decompressed
+from panelgrove.inputs.formats.table_bounds import TOP_ROWS, find_header
 from panelgrove.study.files import FileSettings
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

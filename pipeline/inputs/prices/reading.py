@@ -1,18 +1,29 @@
-"""Reading a study's daily prices."""
+"""Reading daily prices from a long file, a wide file or a folder with a file per ticker."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet as pq
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.files import is_parquet, table_name
+from panelgrove.inputs.formats.contents import Contents, in_memory
+from panelgrove.inputs.formats.opening import open_contents
 from panelgrove.inputs.names import plain_name
 from panelgrove.inputs.prices.bars import clean_bars
-from panelgrove.inputs.prices.layouts import price_tables
 from panelgrove.study.prices import PriceSettings
 
 _CELLS = 4_000_000
+Table = tuple[DataFile, str | None]
+"""A table, and the ticker of all its rows unless it has a column of tickers."""
+
+_PLAIN = (pl.String, pl.Categorical, pl.Date, pl.Datetime)
+_PAIR = re.compile(r"\('(.*)', '(.*)'\)")
+"""How pandas saves the name of a column that has two headers."""
 
 
 def read_bars(
@@ -46,8 +57,8 @@ def _batches(table: DataFile, ticker: str | None, prices: PriceSettings) -> Iter
         keys["symbol"] = table.column(prices.entity or "", "prices.entity")
     values = {role: table.column(name, f"prices.{role}") for role, name in prices.columns().items()}
     unadjusted = _unadjusted_close(table, prices)
-    stale = [role for role, name in values.items() if role != "close" and not _is_adjusted(name)]
-    if unadjusted is not None and stale:
+    raw = [role for role, name in values.items() if role != "close" and not _is_adjusted(name)]
+    if unadjusted is not None and raw:
         values["unadjusted"] = unadjusted
     style = table.style()
     for batch in table.batches([*keys.values(), *values.values()], _CELLS):
@@ -57,7 +68,7 @@ def _batches(table: DataFile, ticker: str | None, prices: PriceSettings) -> Iter
         if ticker is not None:
             rows = rows.with_columns(symbol=pl.lit(ticker))
         if len(rows):
-            yield _adjusted(rows, stale) if "unadjusted" in values else rows
+            yield _adjusted(rows, raw) if "unadjusted" in values else rows
 
 
 def _is_adjusted(column: str) -> bool:
@@ -72,10 +83,99 @@ def _unadjusted_close(table: DataFile, prices: PriceSettings) -> str | None:
     return next(plain, None) if _is_adjusted(prices.close) else None
 
 
-def _adjusted(rows: pl.DataFrame, stale: list[str]) -> pl.DataFrame:
-    """The `stale` columns adjusted as the close is. Close times volume stays the money traded."""
+def _adjusted(rows: pl.DataFrame, raw: list[str]) -> pl.DataFrame:
+    """The `raw` columns adjusted as the close is. Close times volume stays the money traded."""
     factor = pl.col("close") / pl.col("unadjusted")
-    scaled = (
-        pl.col(role) / factor if role == "volume" else pl.col(role) * factor for role in stale
-    )
+    scaled = (pl.col(role) / factor if role == "volume" else pl.col(role) * factor for role in raw)
     return rows.with_columns(scaled).drop("unadjusted")
+
+
+def price_tables(prices: PriceSettings, files: Sequence[Path], notes: list[str]) -> Iterator[Table]:
+    wanted = [prices.date, prices.entity, *prices.columns().values()]
+    if prices.layout == "wide":
+        yield from _wide(prices)
+    elif prices.path.is_file() or (prices.entity and all(map(is_parquet, files))):
+        if prices.entity is None:
+            raise InputError(
+                f"{prices.path} is one file, so set prices.entity to its ticker column, or "
+                "prices.layout: wide if it has a column for each ticker."
+            )
+        yield _long(prices, wanted), None
+    else:
+        yield from _folder(prices, files, wanted, notes)
+
+
+def _long(prices: PriceSettings, wanted: Collection[str | None]) -> DataFile:
+    """Polars reads a Parquet file of plain types several times as fast as the general reader."""
+    path = prices.path
+    table = DataFile(path, prices, "prices", wanted)
+    if not (path.is_file() and is_parquet(path)):
+        return table
+    contents = open_contents(path, prices, "prices", [])
+    stored = pq.read_schema(path).types
+    if not all(kind.is_numeric() or kind in _PLAIN for kind in contents.dtypes) or any(
+        getattr(kind, "tz", None) for kind in stored
+    ):
+        return table
+
+    def batches(positions: Sequence[int], rows: int) -> Iterator[list[pl.Series]]:
+        names = [contents.names[position] for position in positions]
+        frame = pl.read_parquet(path, columns=sorted(set(positions)), glob=False)
+        yield [frame[name] for name in names]
+
+    return DataFile(path, prices, "prices", wanted, replace(contents, batches=batches))
+
+
+def _folder(
+    prices: PriceSettings, files: Sequence[Path], wanted: Collection[str | None], notes: list[str]
+) -> Iterator[Table]:
+    """Vendors' folders also hold empty files, and lists of the tickers."""
+    skipped = []
+    for path in files:
+        table = DataFile(path, prices, "prices", wanted) if path.stat().st_size else None
+        if table is not None and (table.find(prices.date) or table.find(prices.close)):
+            yield table, None if prices.entity else table_name(path)
+        else:
+            skipped.append(path.name)
+    if skipped:
+        some = ", ".join(skipped[:5]) + f" and {len(skipped) - 5:,} more" * (len(skipped) > 5)
+        notes.append(f"skipped what has neither '{prices.date}' nor '{prices.close}': {some}.")
+
+
+def _wide(prices: PriceSettings) -> Iterator[Table]:
+    """A column holds a ticker's closes or, under two headers, any part of its bars."""
+    table = DataFile(prices.path, prices, "prices", [prices.date], _stacked(prices))
+    date = table.find(f"('{prices.date}', '')") or table.date_column(prices.date)
+    columns = [column for column in table.columns if column != date]
+    cells, *stored = table.read([date, *columns])
+    dates = table.dates(date, cells, "daily")["timestamp"]
+    pairs = [
+        found.groups() if (found := _PAIR.fullmatch(c)) else (prices.close, c) for c in columns
+    ]
+    if not any("close" in plain_name(part) or part == prices.close for part, _ in pairs):
+        pairs = [pair[::-1] for pair in pairs]
+    tickers = {ticker: {prices.date: dates} for _, ticker in pairs}
+    for (part, ticker), column, values in zip(pairs, columns, stored, strict=True):
+        hint = "With prices.layout: wide, every column but the date is a ticker's."
+        tickers[ticker][part] = table.numbers(column, values, table.style(), hint)
+    for ticker, parts in tickers.items():
+        contents = in_memory(list(parts), list(parts.values()))
+        yield DataFile(prices.path, prices, "prices", [], contents), ticker
+
+
+def _stacked(prices: PriceSettings) -> Contents | None:
+    """The file under names that join its two header rows, if it has two as yfinance writes."""
+    if prices.header_row is not None or prices.path.suffix.lower() != ".csv":
+        return None
+    rows = []
+    for number in (1, 2):
+        settings = prices.model_copy(update={"header_row": number})
+        try:
+            rows.append(open_contents(prices.path, settings, "prices", []))
+        except (OSError, ValueError):
+            # The plain reader says what is wrong with the file.
+            return None
+    if not any([plain_name(name) for name in row.names].count("close") > 1 for row in rows):
+        return None
+    names = [f"('{a}', '{b}')" for a, b in zip(rows[0].names, rows[1].names, strict=False)]
+    return replace(rows[1], names=[prices.date, *names[1:]])

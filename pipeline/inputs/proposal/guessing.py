@@ -1,6 +1,7 @@
-"""What a data file's columns seem to be, for a first draft of its study."""
+"""What data files and their columns seem to be, for a first draft of a study."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors, named_like_the_future
 from panelgrove.inputs.formats.cells import identifiers, is_text
-from panelgrove.inputs.signs import SIZES
+from panelgrove.inputs.names import SIZES
 from panelgrove.panel.periods import spacing
 from panelgrove.study.data import Frequency
 from panelgrove.study.files import FileSettings
@@ -33,9 +34,12 @@ _PRICES = ("adj close", "adj_close", "adjclose", "close", "price")
 _SIZES = (*SIZES, "mvel1")
 _GROUPS = ("sector", "industry", "gsector", "ff49", "ff48", "ff12", "sic2", "gics", "siccd", "sic")
 _BOOKKEEPING = ("index", "level_0", *_YEARS, "quarter", "naics", "exchcd", "shrcd")
-_TWINS = (*_RETURNS, "retx", "dlret", "mthretx", "dlyretx", "mretnd", "dretnd")
+_OTHER_RETURNS = (*_RETURNS, "retx", "dlret", "mthretx", "dlyretx", "mretnd", "dretnd")
 _SAMPLED_CELLS = 200
 _FEWEST_WIDE_FIRMS = 10
+_VOLATILITY = re.compile(r"vix.*|vstoxx|volatility_index", re.IGNORECASE)
+_INDEX_RETURN = re.compile(r"sprtrn|[ve]wret[dx]|mkt([-_]?rf)?|ret|returns?", re.IGNORECASE)
+_ABOUT_RETURNS = re.compile(r"ret|price|close|label", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -90,8 +94,12 @@ def guess_roles(path: Path, settings: FileSettings | None = None) -> Guess:
         next(iter(found), None) for found in (labels, sizes, _present(data_file, _GROUPS))
     )
     # Beside a return as the label, another return may be the same thing under a second name.
-    twins = _present(data_file, _TWINS) if label not in future else []
-    doubtful = {*future, *twins, *_present(data_file, (*_DATES, *_FIRMS, *_GROUPS, *_BOOKKEEPING))}
+    other_returns = _present(data_file, _OTHER_RETURNS) if label not in future else []
+    doubtful = {
+        *future,
+        *other_returns,
+        *_present(data_file, (*_DATES, *_FIRMS, *_GROUPS, *_BOOKKEEPING)),
+    }
     doubtful.update(adjustment_factors(numeric))
     exclude = [column for column in numeric if column in doubtful - {label, size, group}]
     frequency = None if problem else spacing(stated, firms)
@@ -172,3 +180,43 @@ def _entity(
         if not firms.has_nulls() and keys.n_unique() == len(keys) and (recurs or column in named):
             return column, firms
     return (named[0], identifiers(data_file.read(named[:1])[0])) if named else (None, None)
+
+
+@dataclass(frozen=True)
+class Files:
+    """The data files by their role in the study. `others` have none."""
+
+    panel: Guess
+    label: Guess | None
+    market: Guess | None
+    others: list[Guess]
+
+
+def assign_files(guesses: Sequence[Guess]) -> Files:
+    """The label is in the narrowest file that has one. The first of the rest is the panel."""
+    rest = list(guesses)
+
+    def take(fitting: list[Guess]) -> Guess | None:
+        if len(rest) < 2 or not fitting:
+            return None
+        return rest.pop([each is fitting[0] for each in rest].index(True))
+
+    market = take([g for g in rest if g.row_per_date and g.numeric and not g.wide])
+    long = sorted((g for g in reversed(rest) if g.label), key=lambda g: len(g.numeric))
+    wide = sorted(
+        (g for g in reversed(rest) if g.wide), key=lambda g: not _ABOUT_RETURNS.search(g.path.name)
+    )
+    widest = max(rest, key=lambda g: 1 if g.wide else len(g.numeric))
+    # A file with both the most features and a label is a whole panel.
+    apart = [g for g in long if g is not widest or len(g.numeric) <= 2 or len(rest) == 2]
+    label = take([*apart, *wide])
+    return Files(rest[0], label, market, rest[1:])
+
+
+def market_columns(guess: Guess) -> tuple[str, str | None, bool]:
+    """The index's column, the volatility index's if there is one, and whether it holds returns."""
+    volatility = next(filter(_VOLATILITY.fullmatch, guess.numeric), None)
+    levels = [c for c in guess.numeric if re.search("close|price|level|spindx", c, re.IGNORECASE)]
+    returns = list(filter(_INDEX_RETURN.fullmatch, guess.numeric))
+    rest = [column for column in guess.numeric if column != volatility]
+    return [*levels, *returns, *rest, *guess.numeric][0], volatility, bool(returns and not levels)

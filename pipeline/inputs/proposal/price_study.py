@@ -14,10 +14,9 @@ from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.files import is_parquet, tables_in
 from panelgrove.inputs.names import plain_name
 from panelgrove.inputs.prices import read_bars
-from panelgrove.inputs.prices.calendar import trading_days, whole_periods
-from panelgrove.inputs.prices.layouts import price_tables
-from panelgrove.inputs.proposal.file_roles import market_columns
-from panelgrove.inputs.proposal.guessing import guess_roles
+from panelgrove.inputs.prices.bars import trading_days, whole_periods
+from panelgrove.inputs.prices.reading import price_tables
+from panelgrove.inputs.proposal.guessing import guess_roles, market_columns
 from panelgrove.inputs.proposal.writing import (
     HOLDOUT_SHARE,
     MOST_FOLDS,

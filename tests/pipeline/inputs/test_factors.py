@@ -34,6 +34,36 @@ def test_frenchs_file_is_read_as_downloaded(tmp_path, name, settings):
     assert_frame_equal(read(path, **settings), DECIMALS.with_columns(SMB=pl.when(~gap).then("SMB")))
 
 
+PROSE = "It holds one factor, formed on NYSE, AMEX, and NASDAQ stocks; small; and big; ones.\n"
+ROWS = "192701,   0.36\n192702,  -2.14\n192703,   3.61\n"
+ANNUAL = "\nAnnual Factors:\nJanuary-December\n\n,Mom   \n  1927,  24.08\n"
+COPYRIGHT = "\nCopyright 2024 Kenneth R. French\n"
+MOMENTUM = f"{PROSE}\nMissing data are -99.99 or -999.\n\n,Mom   \n{ROWS}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MOMENTUM + COPYRIGHT,
+        MOMENTUM + ANNUAL + COPYRIGHT,
+        (MOMENTUM + ANNUAL + COPYRIGHT).replace("\n", ",\n"),
+        f"{PROSE}\n  Value Weighted\n,Mom\n{ROWS}\n\n  Equal Weighted\n,Mom\n{ROWS}",
+        f"{PROSE}\nDate,Mom\n{ROWS}{ANNUAL}",
+        "Date;Mom\n" + ROWS.replace(",", ";").replace(".", ","),
+    ],
+    ids=["copyright", "annual", "trailing commas", "two tables", "named dates", "decimal commas"],
+)
+def test_the_first_table_is_found_among_prose_with_more_commas_than_it(saved, text):
+    ends = [date(1927, 1, 31), date(1927, 2, 28), date(1927, 3, 31)]
+    expected = pl.DataFrame({"timestamp": ends, "Mom": [0.0036, -0.0214, 0.0361]})
+    assert_frame_equal(read(saved(text)), expected)
+
+
+def test_a_damaged_row_does_not_end_the_table_in_silence(saved):
+    with pytest.raises(InputError, match="19x702"):
+        read(saved(MOMENTUM.replace("192702", "19x702") + "192704,  1.5\n"))
+
+
 @pytest.mark.parametrize("scale", [1, 100])
 def test_a_plain_table_is_read_in_either_unit(tmp_path, scale):
     plain = FRENCH.with_columns(pl.col("date").dt.month_start(), pl.col(*NAMES, "RF") / scale)

@@ -1,12 +1,87 @@
-"""Where a text file's table ends: before closing lines of text, or before a further table."""
+"""Where the table in a sheet or text file begins and ends: its header, and any text below it."""
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from panelgrove.inputs.formats.header import is_data
+from panelgrove.inputs.formats.cells import NUMBER_LIKE
 
+TOP_ROWS = 100
+
+_DATE_LIKE = re.compile(r"\d+[-/. ]?\w+[-/. ]?\d\d|[A-Za-z]{3,9}\W+(\d\d?\W+)?\d{4}$")
 _PROSE = re.compile(r"[^\W\d_]{2}.*[ :]|\(?\d[\d,]* (rows|records|obs)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Header:
+    """A table's column names, and the row at which its data begin."""
+
+    names: list[str]
+    """A name for each cell of a data row. A column that holds nothing of use has none."""
+    first_data_row: int
+    fit: tuple[int, bool, int]
+    """How many wanted names it has, whether it heads an unnamed index, and its count of names."""
+
+
+def is_data(row: Sequence[str]) -> bool:
+    """Data has a number or a date, unlike a row of labels or units."""
+    return any(re.match(NUMBER_LIKE, cell) or _DATE_LIKE.match(cell) for cell in row)
+
+
+def find_header(
+    top: Sequence[Sequence[str]], wanted: Collection[str], header_row: int | None
+) -> Header:
+    """The header is the first row with the most `wanted` names, unless `header_row` says."""
+    rows = [[cell.strip() for cell in row] for row in top]
+    folded = {name.strip().casefold() for name in wanted}
+
+    def fit(row: Sequence[str]) -> tuple[int, int]:
+        cells = {cell.casefold() for cell in row if cell}
+        return len(cells & folded), len(cells)
+
+    indexed = _above_unnamed_index(rows)
+
+    def rank(position: int) -> tuple[int, bool, int]:
+        found, names = fit(rows[position])
+        return found, position == indexed, names + (rows[position][:1] == [""] and names > 0)
+
+    if len(rows) < (header_row or 1):
+        return Header([], 0, (0, False, 0))
+    at = header_row - 1 if header_row else max(range(len(rows)), key=rank)
+    if not header_row and at > 0 and any(rows[at][:1]) and not any(rows[at][1:]):
+        at = max(reversed(range(at)), key=lambda above: fit(rows[above][1:]))
+    first = next((i for i in range(at + 1, len(rows)) if is_data(rows[i])), len(rows))
+    names = list(rows[at])
+    # Under stacked headers, as yfinance saves them, pandas gives the index's name a row of its own.
+    for row in rows[at + 1 : first]:
+        if names and fit(row) == fit(row[:1]) == (1, 1):
+            names[0] = row[0]
+    found, count = fit(names)
+    return Header(_fit_to_data(names, rows[first:]), first, (found, at == indexed, count))
+
+
+def _above_unnamed_index(rows: Sequence[Sequence[str]]) -> int | None:
+    """A lone header with an empty first cell, just above the first date, as French's files have.
+
+    The prose above it may hold more commas than it does.
+    """
+    first = next((at for at, row in enumerate(rows) if is_data(row[:1])), 0)
+    at = next((at for at in reversed(range(first)) if any(rows[at])), None)
+    if at is None or rows[at][0] or (at and any(rows[at - 1][1:])):
+        return None
+    return at
+
+
+def _fit_to_data(names: list[str], data: Sequence[Sequence[str]]) -> list[str]:
+    data = [row for row in data if any(row)]
+    if data and all(len(row) == len(names) + 1 for row in data):
+        # Either each row ends with a separator, or R has left its row names without a header.
+        names = ["", *names] if any(row[-1] for row in data) else [*names, ""]
+    for position in range(1, len(names)):
+        if not names[position] and any(any(row[position : position + 1]) for row in data):
+            names[position] = f"column_{position + 1}"
+    return names
 
 
 class TableEnd:
@@ -18,7 +93,7 @@ class TableEnd:
         mark = re.escape(separator)
         # Nearly every row has a cell that begins with a digit, and needs no closer look.
         plain = rf'\d\d\d\d[-/\d]|[^\n]*?{mark}(?:[-"]?\d| *-?\d*\.\d)'
-        self._doubtful = re.compile(rf"\n(?!{plain})[^\n]*")
+        self._maybe_text = re.compile(rf"\n(?!{plain})[^\n]*")
         self._blank = re.compile(rf'\n(?:[ \t{mark}]|"")*')
         self._text: list[str] = []
         self._after_blank = self._in_quotes = self._ended = False
@@ -43,7 +118,7 @@ class TableEnd:
 
     def _kept(self, chunk: str) -> Iterator[str]:
         done = 0
-        for found in self._doubtful.finditer(chunk):
+        for found in self._maybe_text.finditer(chunk):
             if found.start() > done:
                 yield self._data(chunk[done : found.start()])
             line, done = found.group(), found.end()
@@ -76,7 +151,7 @@ class TableEnd:
         titled = sum(map(bool, self._cells(self._text[0]))) == 1
         names = self._cells(self._text[-1])
         headed = len(names) > 1 and all(names[1:]) and len(set(names)) == len(names)
-        headed = headed and len(names) == len(self._cells(row))
+        headed = (headed and len(names) == len(self._cells(row))) or self._is_header(self._text[-1])
         return self._is_header(row) or (headed and (titled or self._after_blank))
 
     def _cells(self, line: str) -> list[str]:
