@@ -10,9 +10,9 @@ from panelgrove.cache.code import package_digest
 from panelgrove.cache.entry import StoredTables
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import Stage, stage
+from panelgrove.records.events import present_event
 from panelgrove.records.history import History, read_kept
 from panelgrove.records.holdout import HoldoutRecord
-from panelgrove.records.present import present_event
 from panelgrove.study import Study
 from panelgrove.tables.evaluation import LEDGER_CHANGES
 from panelgrove.tables.holdout import HOLDOUT_STATUS

@@ -1,6 +1,7 @@
 """The study as a Dagster resource: its results folder, held for the length of a run."""
 
 import json
+import logging
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -21,15 +22,17 @@ from panelgrove.cache.runner import Runner
 from panelgrove.cache.sources import results_digest
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import to_polars
+from panelgrove.records.events import present_event
 from panelgrove.records.history import History
 from panelgrove.records.holdout import HoldoutRecord
-from panelgrove.records.present import present_event
 from panelgrove.records.validation import keep_validation
 from panelgrove.study import Study
 
 REASON = "panelgrove/reason"
-"""The tag of a run that says why it moves the seal."""
+"""The tag of a run that says why it opens the holdout."""
 _UNATTENDED = {"dagster/schedule_name", "dagster/sensor_name", "dagster/auto_materialize"}
+
+log = logging.getLogger(__name__)
 
 
 class StudyRun:
@@ -49,6 +52,10 @@ class StudyRun:
         require_room(self.location, self._runner.study, self._runner.graph)
         return self._runner
 
+    @property
+    def reason(self) -> str:
+        return self.tags.get(REASON, "").strip()
+
     def supply(self, section: str, table: object) -> None:
         """Keep an upstream asset's table where the study reads it."""
         table = table.collect() if isinstance(table, pl.LazyFrame) else table
@@ -64,7 +71,7 @@ class StudyRun:
         An opening that a `planned` stage needs is recorded now, so that the report shows it.
         """
         if not self._noted and "labeled_panel" in self.runner.graph.upstream(*stages):
-            event = present_event(self.runner, reason=self.tags.get(REASON))
+            event = present_event(self.runner, reason=self.reason or None)
             self.record.note_run(event, self._before_moving_the_seal)
             self.runner.forget()
             self._noted = True
@@ -73,6 +80,7 @@ class StudyRun:
 
     def open_holdout(self, reason: str, *, standing: bool = False) -> int:
         """Record an opening, and return its number."""
+        self.tags = {REASON: reason, **self.tags}
         self.before_reading("labeled_panel")
         self._withdraw_the_seals_status()
         try:
@@ -87,22 +95,28 @@ class StudyRun:
 
     def _open_once(self, why: str) -> None:
         if not self.record.stands_open(results_digest(self.runner.study)):
-            self._refuse_unattended(f"{why} No earlier run did so with these settings.")
-            self.open_holdout(" ".join(filter(None, [why, self.tags.get(REASON)])), standing=True)
+            self._require_reason(f"{why} No earlier run did so with these settings.")
+            self.open_holdout(f"{why} {self.reason}", standing=True)
 
     def _before_moving_the_seal(self, how: str) -> None:
-        self._refuse_unattended(
-            f"A changed setting would take sealed dates into development. {how}"
-        )
+        self._require_reason(f"These settings take sealed dates into development. {how}")
         self._withdraw_the_seals_status()
 
-    def _refuse_unattended(self, what: str) -> None:
+    def _require_reason(self, what: str) -> None:
+        """Every opening that a setting makes passes here, whatever started the run."""
+        command = f"panelgrove run {self.location.study_file.name} --reason TEXT"
         if self.tags.keys() & _UNATTENDED:
             raise InputError(
                 f"{what} That counts as opening the holdout, which no schedule or sensor does. "
-                "Undo the change, or run it once by hand: panelgrove run "
-                f"{self.location.study_file.name} --reason TEXT"
+                f"Undo the change, or run it once by hand: {command}"
             )
+        if not self.reason:
+            raise InputError(
+                f"{what} That counts as opening the holdout, which is recorded for good and needs "
+                f"a reason. Undo the change, or give the reason once: {command}. In Dagster, give "
+                f"it as the run's tag {REASON}."
+            )
+        log.warning("%s This opens the holdout, and goes into %s.", what, self.record.path)
 
     def _withdraw_the_seals_status(self) -> None:
         """Done before an opening is recorded, so that no kill leaves a page that says "sealed"."""

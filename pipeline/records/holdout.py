@@ -1,19 +1,32 @@
 """The holdout record: a JSON line for each opening, each seal and each distinct set of settings.
 
 It lives beside the study file, so a new results folder does not reset it. An opening belongs to the
-data that were seen, so the records of other studies of the same data count too. Lines are only ever
-appended, and each is on disk before the work that it announces begins.
+data that were seen, so the records of other studies of the same data count too, and a study in
+another folder than its data keeps a copy of its lines beside them. Lines are only ever appended,
+and each is on disk before the work that it announces begins.
 """
 
+import logging
 import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import yaml
+
 from panelgrove.errors import InputError
-from panelgrove.records.events import SUFFIX, Event, append, lock, read_events
-from panelgrove.study import load_study
+from panelgrove.records.events import (
+    SUFFIX,
+    Event,
+    append,
+    lock,
+    read_events,
+    read_sound_events,
+    same_labels,
+)
+
+log = logging.getLogger(__name__)
 
 _SHOWN = {"kind", "time", "reason", "seal", "settings_digest", "data_digest"}
 
@@ -36,16 +49,16 @@ class HoldoutRecord:
 
     def shared_events(self, now: Event) -> list[Event]:
         """This study's lines, and those of other studies of the same data that bear on its seal."""
-        own, home = self.events(), self.path.parent
-        label = None if now.label_file is None else (home / now.label_file).resolve()
+        own, home, label = self.events(), self.path.parent, self._label_file(now)
         folders = {home, self.spare.parent, *([label.parent] if label else [])}
         paths = {path for folder in folders for path in folder.glob(f"*{SUFFIX}")}
-        marks, found = _marks([now, *own], home), set(own)
+        ours, found = [now, *own], {_key(event): event for event in own}
         for path in sorted(paths - {self.path, self.spare}):
-            theirs = read_events(path)
-            if marks & _marks(theirs, path.parent) or _may_have_read(path, theirs, label):
-                found.update(e for e in theirs if e.data_end is None or e.data_end >= now.seal)
-        return _in_order(list(found))
+            theirs = read_sound_events(path)
+            if _same_data(ours, home, theirs, path.parent) or _may_have_read(path, theirs, label):
+                reached = (e for e in theirs if e.data_end is None or e.data_end >= now.seal)
+                found = {_key(event): event for event in reached} | found
+        return _in_order(list(found.values()))
 
     def summary(self, now: Event) -> dict[str, list[dict[str, object]]]:
         """The rows of the tables that show this record beside the results."""
@@ -69,17 +82,16 @@ class HoldoutRecord:
         A setting that takes sealed dates into development makes the run an opening.
         `before_opening` is then told how, and may refuse it by raising.
         """
-        if self._line_for(run) is None:
-            return
-        path = self.path if _writable(self.path.parent) else self.spare
-        with lock(path):
-            if (line := self._line_for(run)) is None:
-                return
-            if line.is_opening:
-                before_opening(line.reason or "")
-                reason = " ".join(filter(None, [line.reason, run.reason]))
-                line = line.model_copy(update={"reason": reason})
-            append(path, line)
+        if self._line_for(run) is not None:
+            path = self.path if _writable(self.path.parent) else self.spare
+            with lock(path):
+                if (line := self._line_for(run)) is not None:
+                    if line.is_opening:
+                        before_opening(line.reason or "")
+                        reason = " ".join(filter(None, [line.reason, run.reason]))
+                        line = line.model_copy(update={"reason": reason})
+                    append(path, line)
+        self._copy_beside_data(run)
 
     def open(self, opening: Event) -> int:
         """Record an opening, and return how many there have now been."""
@@ -94,11 +106,46 @@ class HoldoutRecord:
                 f"The holdout stays sealed, because the opening cannot be recorded in {self.path}: "
                 f"{error.strerror}. Keep the study file in a folder that can be written."
             ) from error
+        self._copy_beside_data(opening)
         return earlier + 1
 
     def stands_open(self, settings_digest: str) -> bool:
         """Whether a standing opening covers these settings."""
         return any(e.standing and e.settings_digest == settings_digest for e in self.events())
+
+    def _label_file(self, event: Event) -> Path | None:
+        return None if event.label_file is None else (self.path.parent / event.label_file).resolve()
+
+    def _copy_beside_data(self, now: Event) -> None:
+        """The data's folder is the one place that every study of them knows.
+
+        The copy is a hidden file, since a folder of data files is read whole but for those.
+        """
+        label = self._label_file(now)
+        if label is None or label.parent == self.path.parent or self._is_supplied(label):
+            return
+        copy = label.with_name(f".{label.name}{SUFFIX}")
+
+        def missing() -> list[Event]:
+            copied = set(map(_key, read_sound_events(copy)))
+            own = (e for e in self.events() if self._label_file(e) == label)
+            named = {"label_file": label.name}
+            return [event.model_copy(update=named) for event in own if _key(event) not in copied]
+
+        with suppress(OSError):
+            if missing() and _writable(label.parent):
+                with lock(copy):
+                    append(copy, *missing())
+        if any(event.is_opening for event in missing()):
+            log.warning(
+                "Warning: %s cannot be written, so studies of these data in other folders will not "
+                "know that the holdout was opened.",
+                copy,
+            )
+
+    def _is_supplied(self, label: Path) -> bool:
+        """An upstream asset's table is kept in the store, where no other study looks."""
+        return label.is_relative_to(self.spare.parent / "store")
 
     def _line_for(self, run: Event) -> Event | None:
         own, events = self.events(), self.shared_events(run)
@@ -136,6 +183,18 @@ def _reads_further(run: Event, events: list[Event]) -> str | None:
     )
 
 
+def _key(event: Event) -> str:
+    """What a line has in common with its copy."""
+    return event.model_dump_json(exclude={"label_file"})
+
+
+def _same_data(ours: list[Event], home: Path, theirs: list[Event], folder: Path) -> bool:
+    if _marks(ours, home) & _marks(theirs, folder):
+        return True
+    first, second = ({e.label_sample or "" for e in events} for events in (ours, theirs))
+    return any(same_labels(one, other) for one in first for other in second)
+
+
 def _marks(events: list[Event], folder: Path) -> set[object]:
     """What tells these events' data from other data."""
     files = {(folder / file).resolve() for file in {e.label_file for e in events} if file}
@@ -144,15 +203,23 @@ def _marks(events: list[Event], folder: Path) -> set[object]:
 
 def _may_have_read(record: Path, events: list[Event], label: Path | None) -> bool:
     """A record of format 1 names no file. Its study does; if that is gone, it may be this one."""
-    if any(event.label_file for event in events):
+    if not events or any(event.label_file for event in events):
         return False
     name = record.name.removesuffix(SUFFIX)
     for file in (file for file in record.parent.iterdir() if file.stem == name):
-        with suppress(InputError):
-            if file.suffix.lower() in (".yaml", ".yml"):
-                study = load_study(file)
-                return (study.label.path or study.panel.path) == label
+        if file.suffix.lower() in (".yaml", ".yml") and (named := _named_label_file(file)):
+            return named == label
     return True
+
+
+def _named_label_file(study_file: Path) -> Path | None:
+    """Another study's file is read as plain data, since loading it would run the code it names."""
+    with suppress(OSError, yaml.YAMLError, ValueError, RuntimeError, AttributeError, TypeError):
+        settings = yaml.safe_load(study_file.read_bytes())
+        for section in ("label", "panel", "prices"):
+            if path := (settings.get(section) or {}).get("path"):
+                return (study_file.parent / Path(path).expanduser()).resolve()
+    return None
 
 
 def _in_order(events: list[Event]) -> list[Event]:

@@ -8,6 +8,7 @@ from support.studies import Project
 from panelgrove.assets import holdout, study_definitions
 from panelgrove.errors import InputError
 from panelgrove.records.holdout import HoldoutRecord
+from panelgrove.resources.study import REASON
 
 
 def open_it(project, reason="final test"):
@@ -113,7 +114,7 @@ def test_another_name_for_the_study_does_not_reset_the_record(opened, tmp_path, 
 def test_a_shorter_horizon_for_the_same_label_is_an_opening(unrun):
     for horizon in (3, 1):
         unrun.configure(label={"horizon": horizon}, folds={"count": 1})
-        unrun.run("--select", "holdout_status")
+        unrun.run("--select", "holdout_status", "--reason", "a shorter label")
     assert "label.horizon" in unrun.table("holdout_openings")["reason"].item()
 
 
@@ -126,6 +127,32 @@ def test_no_schedule_or_sensor_moves_the_seal_for_a_setting(project, tag):
         job.execute_in_process(tags={tag: "any"})
     assert project.published() == before
     assert len(HoldoutRecord(project.study_file, project.folder).events()) == 1
+
+
+@pytest.mark.parametrize(
+    ("seal", "tags"), [({"start": date(2023, 7, 1)}, {}), ({"last": 6}, {REASON: " "})]
+)
+def test_no_run_moves_the_seal_without_a_reason(project, seal, tags):
+    before = project.published()
+    project.configure(holdout=seal)
+    job = study_definitions(project.study_file, project.folder).resolve_job_def("study")
+    with pytest.raises(InputError, match="needs a reason"):
+        job.execute_in_process(tags=tags)
+    assert project.published() == before
+    assert len(HoldoutRecord(project.study_file, project.folder).events()) == 1
+
+
+def test_a_study_elsewhere_of_the_data_less_a_month_opens_the_first_ones_holdout(project, tmp_path):
+    rows, later = pl.read_parquet(project.panel_file), project.panel_file.with_stem("later")
+    rows.filter(pl.col("timestamp") > pl.col("timestamp").min()).write_parquet(later)
+    other = Project(tmp_path / "other.yaml", tmp_path / "results")
+    other.study_file.write_text(project.study_file.read_text())
+    other.configure(panel={"path": str(later)}, market=None, holdout={"start": date(2023, 7, 1)})
+    assert other.invoke("run", "--select", "folds").exit_code == 2
+    other.run("--select", "folds", "--reason", "more history")
+    project.build("report")
+    assert project.table("holdout_openings")["reason"].item().endswith("more history")
+    assert "never been opened" not in (project.folder / "report.html").read_text()
 
 
 def test_an_empty_reason_opens_nothing(project):

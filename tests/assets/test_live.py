@@ -156,9 +156,11 @@ def test_fitting_on_all_opens_the_holdout_once_and_never_unattended(tmp_path):
     feed.deliver(-3)
     with pytest.raises(InputError, match="no schedule or sensor"):
         unattended()
+    refused = project.invoke("score")
+    assert (refused.exit_code, "--reason TEXT" in refused.output) == (2, True)
     assert feed.openings() == 0
     assert not (project.folder / "store" / "live_panel").exists()
-    project.run()
+    assert "This opens the holdout" in project.run("--reason", "going live").output
     assert project.table("holdout_status")["openings"].item() == 1
     assert (project.folder / "report.html").exists()
     feed.deliver(-2)

@@ -21,7 +21,7 @@ from panelgrove.assets.graph import study_graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.pool import Pool
 from panelgrove.cli import app
-from panelgrove.resources.study import open_run
+from panelgrove.resources.study import REASON, open_run
 from panelgrove.simulation import simulate_market
 from panelgrove.study import load_study
 
@@ -99,12 +99,13 @@ class Project:
         return Location(self.study_file, self.folder)
 
     @contextmanager
-    def opened(self, extra=()):
+    def opened(self, extra=(), reason="a test"):
         graph_of = partial(study_graph, extra=extra)
         with (
             closing(Pool(self.study.compute)) as pool,
             open_run(self.location, graph_of, pool) as run,
         ):
+            run.tags = {REASON: reason}
             yield run
 
     @contextmanager

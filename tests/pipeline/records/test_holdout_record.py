@@ -1,11 +1,16 @@
+import shutil
 from datetime import date
+from pathlib import Path
 
+import polars as pl
 import pytest
 
 from panelgrove.errors import InputError
-from panelgrove.records.events import Event
+from panelgrove.records.events import Event, label_sample, same_labels
 from panelgrove.records.holdout import HoldoutRecord
+from panelgrove.simulation import simulate_market
 
+STORED = Path(__file__).parents[2] / "stored" / "holdout_3"
 FORMAT_1 = (
     '{"format":1,"kind":"opened","time":"2027-01-02T10:00:00Z","reason":"final","seal":"2020-01-01",'
     '"last":null,"settings_digest":"a","data_digest":"d"}\r\n'
@@ -124,13 +129,84 @@ def test_an_opening_belongs_to_the_data_and_dates_that_were_seen(record, now, se
     )
 
 
-def test_a_format_1_record_counts_unless_its_study_reads_other_data(record, finished):
+@pytest.mark.parametrize("section", ["label", "panel", "prices"])
+def test_a_format_1_record_counts_unless_its_study_reads_other_data(record, section):
     record.path.write_text(FORMAT_1, newline="")
     other = HoldoutRecord(record.path.with_name("other.yaml"), record.spare.parent)
     assert openings(other, event(data="grown", label_file="b.csv")) == 1
-    record.path.with_name("study.yaml").write_text(finished.study_file.read_text())
+    record.path.with_name("study.yaml").write_text(f"{section}: {{path: panel.parquet}}")
     assert openings(other, event(data="grown", label_file="b.csv")) == 0
     assert openings(other, event(data="grown", label_file="panel.parquet")) == 1
+    record.path.with_name("study.yaml").write_text("[not, a, study")
+    assert openings(other, event(data="grown", label_file="b.csv")) == 1
+
+
+def test_a_neighbours_model_is_not_imported(record, unrun):
+    home = record.path.parent
+    unrun.configure(models=[{"name": "theirs", "class": "neighbours_module.Model"}])
+    shutil.copy(unrun.study_file, home / "theirs.yaml")
+    (home / "theirs.holdout.jsonl").write_text(FORMAT_1)
+    (home / "neighbours_module.py").write_text("open(__file__ + '.ran', 'w').close()")
+    found = openings(record, event(data="other", label_file="b.csv"))
+    assert (found, list(home.glob("*.ran"))) == (0, [])
+
+
+def test_a_neighbours_damaged_record_is_named_and_its_sound_lines_count(record, caplog):
+    record.path.with_name("theirs.holdout.jsonl").write_text("<<<<<<< HEAD\n" + FORMAT_2)
+    record.path.with_name("folder.holdout.jsonl").mkdir()
+    assert record.open(event(kind="opened")) == 2
+    assert "theirs.holdout.jsonl is damaged" in caplog.text
+
+
+def test_studies_in_other_folders_than_their_data_know_of_one_another(tmp_path):
+    for name in ("a", "b", "data"):
+        (tmp_path / name).mkdir()
+    a, b = (HoldoutRecord(tmp_path / n / "study.yaml", tmp_path / n / "results") for n in "ab")
+    first = event(label_file="../data/panel.csv")
+    second = event("b", 2021, label_file="../data/panel.csv")
+    for record, run in ((a, first), (b, second), (a, first), (b, second)):
+        record.note_run(run)
+    assert [line.kind for line in (*a.events(), *b.events())] == ["run", "seal_moved"]
+    assert a.open(event(kind="opened", label_file="../data/panel.csv")) == 2
+    assert openings(a, first) == openings(b, second) == 2
+
+
+def test_data_in_a_read_only_folder_get_no_copy_and_an_opening_says_so(record, tmp_path, caplog):
+    (tmp_path / "data").mkdir(0o555)
+    record.note_run(event(label_file="../data/panel.csv"))
+    assert caplog.text == ""
+    assert record.open(event(kind="opened", label_file="../data/panel.csv")) == 1
+    assert "other folders will not know" in caplog.text
+    assert list((tmp_path / "data").iterdir()) == []
+
+
+def labels(seed):
+    rows = simulate_market(firms=100, months=96, noise=0, seed=seed).panel
+    return rows.select("timestamp", "symbol", value="next_return").lazy()
+
+
+@pytest.mark.parametrize(
+    ("part", "has_firms"),
+    [
+        (pl.col("timestamp") > pl.col("timestamp").min(), True),
+        (pl.col("timestamp") > pl.col("timestamp").min(), False),
+        (pl.col("timestamp").rank("dense") > 60, True),
+        (pl.col("symbol").rank("dense") % 4 == 0, True),
+        (pl.int_range(pl.len()) % 3 == 0, True),
+    ],
+)
+def test_a_part_of_the_data_is_known_and_other_data_of_the_same_rows_are_not(part, has_firms):
+    whole = label_sample(labels(0), has_firms)
+    assert same_labels(whole, label_sample(labels(0).filter(part).reverse(), has_firms))
+    assert not same_labels(whole, label_sample(labels(1).filter(part), has_firms))
+
+
+def test_format_3_opens_and_still_knows_its_data(record):
+    shutil.copy(STORED / "study.holdout.jsonl", record.path)
+    sample = label_sample(pl.scan_csv(STORED / "labels.csv", try_parse_dates=True))
+    assert [(e.format, e.kind, e.label_sample) for e in record.events()] == [(3, "opened", sample)]
+    other = HoldoutRecord(record.path.with_name("other.yaml"), record.spare.parent)
+    assert openings(other, event(data="other", label_file="b.csv", label_sample=sample)) == 1
 
 
 def test_format_2_opens(record):
