@@ -1,4 +1,12 @@
-"""Reading data files as researchers have them."""
+"""Reading data files as researchers have them.
+
+The examples in this package start from a study:
+
+>>> from pathlib import Path
+>>> from panelgrove.simulation import simulate_market
+>>> from panelgrove.study import load_study
+>>> study = load_study(simulate_market(firms=20).write(Path("simulated")))
+"""
 
 from importlib import import_module
 from typing import Any

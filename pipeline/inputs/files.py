@@ -103,5 +103,10 @@ def market_files(study: Study) -> list[Path]:
 
 
 def input_files(study: Study) -> dict[str, list[Path]]:
-    """The files behind "panel", "label" and "market" (none, if the study has no market)."""
+    """The files behind "panel", "label" and "market" (none, if the study has no market).
+
+    Example:
+        >>> [path.name for path in input_files(study)["market"]]
+        ['market.parquet']
+    """
     return {"panel": panel_files(study), "label": label_files(study), "market": market_files(study)}

@@ -21,11 +21,15 @@ from panelgrove.study import Study
 def read_label(
     study: Study, notes: list[str] | None = None, source: PanelSource | None = None
 ) -> pl.DataFrame:
-    """timestamp, symbol and value (a decimal return or a price), for each firm and period.
+    """The study's label: timestamp, symbol and value, which is a decimal return or a price.
 
     Args:
         notes: Receives a sentence for whatever was left out or converted.
         source: The open panel, which spares reading it again if it holds the label.
+
+    Example:
+        >>> read_label(study).columns
+        ['timestamp', 'symbol', 'value']
     """
     settings, panel = study.label, study.panel
     path = settings.path or panel.path

@@ -16,10 +16,14 @@ from panelgrove.study.market import MarketSettings
 
 
 def read_market(study: Study, notes: list[str] | None = None) -> pl.DataFrame:
-    """timestamp, close, and those of volatility_index, high, low and volume that the study names.
+    """The study's daily index: timestamp, close, and any volatility_index, high, low and volume.
 
     A day without a close is a holiday, as FRED saves them, and has no row. `notes` receives a
     sentence for whatever was left out.
+
+    Example:
+        >>> read_market(study).columns
+        ['timestamp', 'close', 'volatility_index']
     """
     market = study.market
     if market is None:

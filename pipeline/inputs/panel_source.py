@@ -33,7 +33,12 @@ _PROBES = (slice(0, 4), slice(4, 32), slice(32, None))
 
 
 class PanelSource:
-    """The panel's file. Each part is read when it is first asked for."""
+    """The panel's file. Each part is read when it is first asked for.
+
+    Example:
+        >>> open_panel(study).keys.columns
+        ['timestamp', 'symbol', 'stated']
+    """
 
     def __init__(self, study: Study) -> None:
         self._study = study
@@ -277,5 +282,10 @@ def _row_hashes(values: pl.DataFrame) -> np.ndarray:
 
 
 def open_panel(study: Study) -> PanelSource:
-    """Open the study's panel, having read no more than its header."""
+    """The study's panel, of which no more than the header has been read yet.
+
+    Example:
+        >>> open_panel(study).features[:2]
+        ['accruals', 'analyst_revisions']
+    """
     return PanelSource(study)

@@ -13,8 +13,7 @@ from panelgrove.models.preparation import PreparedFold
 from panelgrove.study.models import ClassModel
 from panelgrove.study.regressors import cause
 from panelgrove.trees.data.columns import Columns, stack_columns
-from panelgrove.trees.leaves.base import predict_response
-from panelgrove.trees.leaves.external import seeded
+from panelgrove.trees.leaves.base import predict_response, seeded
 
 
 @dataclass(frozen=True)

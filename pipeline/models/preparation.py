@@ -22,8 +22,8 @@ from panelgrove.trees.preprocessing.cross_sections import (
     CrossSections,
     date_level_fills,
     model_inputs,
+    volatility_weights,
 )
-from panelgrove.trees.preprocessing.volatility import volatility_weights
 
 
 @dataclass(frozen=True)

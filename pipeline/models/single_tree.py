@@ -8,8 +8,7 @@ from panelgrove.models.estimators import make_tree
 from panelgrove.models.preparation import PreparedFold
 from panelgrove.trees import PanelTreeEngine
 from panelgrove.trees.inspection.mosaic import mosaic_cells
-from panelgrove.trees.inspection.node_predictions import NodePredictions
-from panelgrove.trees.inspection.node_scores import score_name, score_nodes
+from panelgrove.trees.inspection.node_scores import NodePredictions, score_name, score_nodes
 from panelgrove.trees.metrics import CLASSIFICATION
 from panelgrove.trees.nodes.pruning import pruning_path, tune_alpha
 

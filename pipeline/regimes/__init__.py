@@ -1,4 +1,13 @@
-"""Market regimes: the model, its use in forecasts, IC by regime, and the indicator catalog."""
+"""Market regimes: the model, its use in forecasts, IC by regime, and the indicator catalog.
+
+The examples in this package start from these names:
+
+>>> from datetime import date
+>>> import polars as pl
+>>> from panelgrove.simulation import simulate_market
+>>> sample = simulate_market(firms=100, months=60)
+>>> market = sample.market
+"""
 
 from panelgrove.regimes.alignment import as_of
 from panelgrove.regimes.comparison import DesignComparison, compare_designs

@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, like, time_series
-from panelgrove.regimes.settings import checked_settings
+from panelgrove.regimes.features import checked_settings
 from panelgrove.study.regimes import RegimeSettings
 
 _REMEDY = "Supply the missing days, or raise regimes.max_stale_days if the market was closed."
@@ -16,7 +16,7 @@ _REMEDY = "Supply the missing days, or raise regimes.max_stale_days if the marke
 def as_of(
     daily: Frame, decisions: Frame, settings: RegimeSettings | None = None, **changes: Any
 ) -> Frame:
-    """Give each panel date the latest values of `daily` at or before its decision time.
+    """An as-of join: each panel date's latest values of `daily` by its decision time.
 
     The result has `observed`, the latest day that any of its values comes from, and the other
     columns of `daily`. A blank is passed over for an earlier value, within `max_stale_days`. A
@@ -27,6 +27,11 @@ def as_of(
         decisions: timestamp and decision_time, for each panel date.
         settings: A study's `regimes` section. Without one, the defaults apply.
         changes: Any key of that section, which overrides it.
+
+    Example:
+        >>> sunday = pl.DataFrame({"timestamp": [date(2023, 4, 30)]})
+        >>> as_of(market, sunday.with_columns(decision_time="timestamp"))["observed"].item()
+        datetime.date(2023, 4, 28)
     """
     limit = checked_settings(changes, settings).max_stale_days
     days = time_series(daily, "`daily`").fill_nan(None).rename({"timestamp": "observed"})

@@ -17,15 +17,18 @@ from panelgrove.regimes.designs import (
     design_features,
     summarize_designs,
 )
-from panelgrove.regimes.features import market_features, trend_days
+from panelgrove.regimes.features import checked_settings, market_features, trend_days
 from panelgrove.regimes.fitting import fit_fold_regimes
-from panelgrove.regimes.model import RegimeModel
-from panelgrove.regimes.settings import checked_settings
+from panelgrove.regimes.model import RegimeModel, plot_volatile
 
 
 @dataclass(frozen=True)
 class DesignComparison:
-    """The pipeline's `regime_*` tables over all folds, their summary, and each fold's model."""
+    """The result of `compare_designs`: the `regime_*` tables of all folds, and their models.
+
+    Example:
+        >>> figure, axes = compare_designs(market, [(range(600), range(600, 800))]).plot()
+    """
 
     features: Frame
     probabilities: Frame
@@ -40,6 +43,16 @@ class DesignComparison:
     trend_days: Frame
     models: list[RegimeModel]
 
+    def plot(self) -> tuple[Any, Any]:
+        """Each fold's `p_volatile` on its validation days, as matplotlib's figure and axes."""
+        folds = to_polars(self.probabilities).filter(part="validation").partition_by("fold")
+        return plot_volatile((days["timestamp"], days["p_volatile"]) for days in folds)
+
+    def _repr_html_(self) -> str:
+        found = sum(model.regimes_found_ for model in self.models)
+        summary = to_polars(self.summary)._repr_html_()
+        return f"<p>Regimes were found in {found} of {len(self.models)} folds.</p>{summary}"
+
 
 def compare_designs(
     market: Frame,
@@ -49,7 +62,7 @@ def compare_designs(
     threads: int | None = None,
     **settings: Any,
 ) -> DesignComparison:
-    """Fit a regime model and the three designs in every fold of a daily market series.
+    """A regime model and the three designs, fitted in every fold of a daily market series.
 
     Args:
         market: timestamp, close, and any of volatility_index, high, low and volume.
@@ -59,6 +72,11 @@ def compare_designs(
         estimators: Regressors by name, cloned for every fit. Default: ridge and gradient boosting.
         threads: How many folds run at once; by default, one a core. No result depends on it.
         settings: Any key of the study file's `regimes` section.
+
+    Example:
+        >>> result = compare_designs(market, [(range(600), range(600, 800))])
+        >>> result.summary["design"].unique(maintain_order=True).to_list()
+        ['baseline', 'regime_as_feature', 'mixture_of_experts']
     """
     chosen = checked_settings(settings)
     features = to_polars(market_features(market, chosen))

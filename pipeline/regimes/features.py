@@ -1,21 +1,33 @@
 """The daily market features, and the return that the designs forecast from them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
+from pydantic import ValidationError
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, like, numeric_column, time_series, to_polars
 from panelgrove.regimes import indicators
-from panelgrove.regimes.settings import checked_settings
 from panelgrove.study.data import PERIODS_PER_YEAR
 from panelgrove.study.regimes import INDICATOR_NEEDS, IndicatorName, RegimeSettings
+from panelgrove.study.section import refusal
 
 DAYS_PER_YEAR = PERIODS_PER_YEAR["daily"]
 BASE_FEATURES = ("returns", "volatility", "momentum_short", "momentum_long", "index_deviation")
 _INPUTS = ("close", "volatility_index", "high", "low", "volume")
+DEFAULTS = RegimeSettings()
+
+
+def checked_settings(
+    changes: Mapping[str, Any], settings: RegimeSettings | None = None
+) -> RegimeSettings:
+    """`settings`, or the defaults, with a notebook's `changes` applied."""
+    try:
+        return RegimeSettings.model_validate({**(settings or DEFAULTS).model_dump(), **changes})
+    except ValidationError as error:
+        raise refusal("Bad settings for regimes", error) from error
 
 
 def market_features(
@@ -24,7 +36,7 @@ def market_features(
     more_indicators: Iterable[IndicatorName] = (),
     **changes: Any,
 ) -> Frame:
-    """Add the market features, the target and the requested indicators to a daily series.
+    """A daily series with its market features, the target and the requested indicators.
 
     Windows count the days on which their inputs exist, so a blank costs only its own day. `target`
     and `target_end`, the day it is known, are the only columns that look ahead. Given high, low and
@@ -35,6 +47,10 @@ def market_features(
         settings: A study's `regimes` section. Without one, the defaults apply.
         more_indicators: Indicators to add beside those of the settings, such as the trees'.
         changes: Any key of that section, which overrides it.
+
+    Example:
+        >>> market_features(market, indicators=["hurst_exponent"]).columns[-1]
+        'hurst_exponent'
     """
     chosen = checked_settings(changes, settings)
     names = sorted({*chosen.indicators, *more_indicators})
@@ -66,6 +82,9 @@ def trend_days(features: Frame) -> Frame:
 
     Args:
         features: The result of `market_features`.
+
+    Example:
+        >>> counts = trend_days(market_features(market))
     """
     regime = to_polars(features).get_column("market_regime", default=None)
     rows = [
@@ -83,6 +102,10 @@ def indicator_columns(names: Iterable[IndicatorName]) -> list[str]:
 
     Args:
         names: Indicators, by the names of their functions.
+
+    Example:
+        >>> indicator_columns(["hurst_exponent", "choppiness"])
+        ['choppiness', 'hurst_exponent']
     """
     catalog = _catalog()
     return [column for name in sorted(set(names)) for column in catalog[name]]

@@ -99,19 +99,11 @@ def _diagnostics(model: RegimeModel, seen: pl.Series, probabilities: pl.DataFram
         converged=model.converged_,
         separation_p=pl.lit(model.separation_p_, pl.Float64),
         regimes_found=model.regimes_found_,
-        note=pl.lit(_note(model)),
+        note=pl.lit(model.verdict()),
         validation_days=validation.height,
         validation_volatile_days=(validation["state"] == model.n_states - 1).sum(),
         validation_p_volatile=pl.lit(validation["p_volatile"].mean(), pl.Float64),
     ).cast({pl.Int32: pl.Int64})
-
-
-def _note(model: RegimeModel) -> str:
-    if model.n_failed_ == model.n_restarts:
-        return "No regimes found: every restart failed, so every day is in state 0."
-    if not model.regimes_found_:
-        return "No regimes found: the states do not separate the variance of next-day returns."
-    return "The states separate the variance of next-day returns."
 
 
 def _state_summary(model: RegimeModel, probabilities: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from panelgrove.errors import InputError
 from panelgrove.evaluation import false_discovery
 from panelgrove.inputs.frames import Frame, like, time_series, to_polars
 from panelgrove.numerics.inference import cosine_variance, two_sided
-from panelgrove.regimes.settings import checked_settings
+from panelgrove.regimes.features import checked_settings
 from panelgrove.study.regimes import RegimeSettings
 
 _MOST_TERMS = 12
@@ -39,6 +39,14 @@ def ic_by_regime(
             compares the means of episodes: unbroken runs of one state.
         ledger: A ledger from `triage`. With it, only scored features that were not stopped count.
         changes: Any key of that section, which overrides it.
+
+    Example:
+        >>> from panelgrove.evaluation import rank_ic
+        >>> ic = rank_ic(sample.panel, features="quality", label="next_return", date="timestamp")
+        >>> daily = sample.states.select("timestamp", state=pl.col("volatile").cast(int))
+        >>> states = as_of(daily, ic.select("timestamp", decision_time="timestamp"))
+        >>> ic_by_regime(ic, states).select(pl.col("ic_volatile") > pl.col("ic_calm")).item()
+        True
     """
     chosen = checked_settings(changes, settings)
     if horizon < 1:

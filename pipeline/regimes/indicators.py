@@ -33,6 +33,9 @@ def realized_volatility(
         returns: A column name or an expression of returns.
         window: The rows in a window.
         periods_per_year: The deviation is multiplied by its square root.
+
+    Example:
+        >>> days = market.with_columns(volatility=realized_volatility(pl.col("close").pct_change()))
     """
     _at_least(2, window=window)
     _require(periods_per_year > 0, "periods_per_year must be positive.")
@@ -60,6 +63,9 @@ def garch_forecast(
         omega: The constant, which should come from a fit on training data. By default it makes the
             long-run variance the mean square of the returns so far.
         warm_up: The number of returns behind the first forecast.
+
+    Example:
+        >>> days = market.with_columns(garch=garch_forecast(pl.col("close").pct_change()))
     """
     _at_least(1, horizon=horizon)
     _at_least(2, warm_up=warm_up)
@@ -76,6 +82,9 @@ def rolling_entropy(returns: Column, window: int = 50, bins: int = 10) -> pl.Exp
         returns: A column name or an expression of returns.
         window: The rows in a window.
         bins: The number of bins.
+
+    Example:
+        >>> days = market.with_columns(entropy=rolling_entropy(pl.col("close").pct_change()))
     """
     _at_least(2, window=window, bins=bins)
     return _over_arrays(lambda r: _run(kernels.entropy, r, window, bins), returns)
@@ -90,6 +99,9 @@ def hurst_exponent(prices: Column, window: int = 100) -> pl.Expr:
     Args:
         prices: A column name or an expression of positive prices.
         window: The prices in a window, at least 20.
+
+    Example:
+        >>> days = market.with_columns(hurst=hurst_exponent("close"))
     """
     _at_least(20, window=window)
     span = window - 1
@@ -111,11 +123,14 @@ def hurst_exponent(prices: Column, window: int = 100) -> pl.Expr:
 
 
 def choppiness(high: Column, low: Column, close: Column, window: int = 14) -> pl.Expr:
-    """Near 0 when prices run one way, and near 100 when they go back and forth.
+    """The choppiness index: near 0 when prices run one way, and 100 when they go back and forth.
 
     Args:
         high, low, close: Each row's prices, as column names or expressions.
         window: The rows in a window.
+
+    Example:
+        >>> index = choppiness(high="high", low="low", close="close")
     """
     _at_least(2, window=window)
     return _over_arrays(lambda h, lo, c: _choppiness(h, lo, c, window), high, low, close)
@@ -146,6 +161,9 @@ def market_regime(
         range_bound_above: A range's choppiness is over this.
         volume_windows: Volume is rising when its mean over the first number of rows exceeds that
             over the second.
+
+    Example:
+        >>> trend = market_regime(high="high", low="low", close="close", volume="volume")
     """
     _at_least(2, window=window)
     _at_least(1, volume_windows=volume_windows[0])
@@ -172,6 +190,9 @@ def volatility_regime_shares(
         lookback: The deviations behind each share.
         low: A deviation under this is low. It is not annualised.
         high: A deviation over this is high.
+
+    Example:
+        >>> days = market.with_columns(**volatility_regime_shares("close"))
     """
     _at_least(2, window=window)
     _at_least(1, lookback=lookback)
@@ -201,6 +222,10 @@ def regime_conditional(
         feature: A column name or an expression.
         regime: Each row's regime, as from `market_regime`. Where it is missing, so is every column.
         names: The meaning of each value of `regime`.
+
+    Example:
+        >>> list(regime_conditional("momentum", "state", {0: "calm", 1: "volatile"}))
+        ['momentum_calm', 'momentum_volatile']
     """
     prefix = feature if isinstance(feature, str) else feature.meta.output_name()
     values, codes = _column(feature), _column(regime)

@@ -1,16 +1,18 @@
 """Calm and volatile market states, estimated from one window of days."""
 
 import json
-from dataclasses import dataclass, fields
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 from scipy.cluster import vq
 
 from panelgrove.errors import InputError
+from panelgrove.regimes.features import DEFAULTS, checked_settings
 from panelgrove.regimes.filtering import HmmParameters, forward_filter
-from panelgrove.regimes.settings import DEFAULTS, checked_settings
 
 if TYPE_CHECKING:
     from hmmlearn.hmm import GaussianHMM
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 _DAYS_PER_STATE = 10
 _KMEANS_STEPS = 20
+_LONG_RUN_DAYS = 2**16
 _START_VARIANCE_FLOOR = 1e-3
 _SAVED_RESULTS = (
     "log_likelihood_",
@@ -44,7 +47,8 @@ class RegimeModel:
     Rows are consecutive days, oldest first, and the first column holds returns. A row with a
     missing value is a day on which nothing was observed.
 
-    hmmlearn fits it. `filter` gives probabilities that do not look ahead.
+    hmmlearn fits it. `filter` gives probabilities that do not look ahead. It follows scikit-learn's
+    conventions, so `cross_val_score` can choose `n_states`, and in a Pipeline it is a transformer.
 
     Args:
         n_states: The number of hidden states, from 2 to 10.
@@ -64,6 +68,13 @@ class RegimeModel:
         n_days_: The complete days that the fit saw.
         separation_p_: Brown-Forsythe p-value that next-day returns have the same variance after
             every filtered state, over the training days. None if there are no states to compare.
+
+    Example:
+        >>> days = market_features(market).select("returns", "volatility")
+        >>> model = RegimeModel(n_states=2).fit(days[:1000])
+        >>> model.regimes_found_
+        True
+        >>> p_volatile = model.filter(days)[:, -1]
     """
 
     n_states: int = DEFAULTS.n_states
@@ -74,13 +85,14 @@ class RegimeModel:
     separation_level: float = DEFAULTS.separation_level
 
     def __post_init__(self) -> None:
-        checked_settings({k: v for k, v in self._arguments().items() if k != "random_state"})
+        checked_settings({k: v for k, v in self.get_params().items() if k != "random_state"})
 
-    def fit(self, days: ArrayLike) -> Self:
+    def fit(self, days: ArrayLike, y: object = None) -> Self:
         """Estimate the states from training days alone.
 
         Args:
             days: An array or frame of days by inputs, in any units, or one series of returns.
+            y: Ignored. A Pipeline passes it.
         """
         values = _as_days(days)
         known = values[~np.isnan(values).any(axis=1)]
@@ -108,6 +120,41 @@ class RegimeModel:
                 started in, so pass the training days too.
         """
         return forward_filter(self.standardize(days), self.parameters_)[0]
+
+    def transform(self, days: ArrayLike) -> np.ndarray:
+        """`filter` for rows that begin on any day, from the states' long-run probabilities."""
+        return self._from_long_run(self.standardize(days))[0]
+
+    def fit_transform(self, days: ArrayLike, y: object = None) -> np.ndarray:
+        """`fit`, and then `transform` of the same days."""
+        return self.fit(days).transform(days)
+
+    def predict(self, days: ArrayLike) -> np.ndarray:
+        """Each day's likeliest state by `transform`."""
+        return self.transform(days).argmax(axis=1)
+
+    def score(self, days: ArrayLike, y: object = None) -> float:
+        """The mean log density of a complete day given the days before it, in the input's units."""
+        standard = self.standardize(days)
+        complete = np.count_nonzero(~np.isnan(standard).any(axis=1))
+        if not complete:
+            raise InputError("No day is complete, so there is nothing to score. Give more days.")
+        return float(self._from_long_run(standard)[1] / complete - np.log(self.scale_).sum())
+
+    def _from_long_run(self, standard: np.ndarray) -> tuple[np.ndarray, float]:
+        chain = self.parameters_
+        long_run = chain.start @ np.linalg.matrix_power(chain.transitions, _LONG_RUN_DAYS)
+        return forward_filter(standard, replace(chain, start=long_run / long_run.sum()))
+
+    def plot(self, days: ArrayLike, dates: ArrayLike | None = None) -> tuple[Any, Any]:
+        """The filtered probability of the most volatile state, as matplotlib's figure and axes.
+
+        Args:
+            days: As for `filter`.
+            dates: The date of each row. Without them, the rows are numbered.
+        """
+        volatile = self.filter(days)[:, -1]
+        return plot_volatile([(np.arange(len(volatile)) if dates is None else dates, volatile)])
 
     def standardize(self, days: ArrayLike) -> np.ndarray:
         """`days` in the training window's standard units.
@@ -161,7 +208,7 @@ class RegimeModel:
         self._check_fitted()
         saved = {
             "format_version": FORMAT_VERSION,
-            "arguments": self._arguments(),
+            "arguments": self.get_params(),
             "center": self.center_,
             "scale": self.scale_,
             "parameters": vars(self.parameters_),
@@ -189,8 +236,40 @@ class RegimeModel:
             raise InputError(f"Cannot load this regime model ({error}). Fit it again.") from error
         return model
 
-    def _arguments(self) -> dict[str, Any]:
+    # These three stand in for `BaseEstimator`, so that importing this does not import scikit-learn.
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The arguments, by name."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **changes: Any) -> Self:
+        """Change some arguments. They apply from the next `fit`."""
+        vars(self).update(replace(self, **changes).get_params())
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
+
+        inputs = InputTags(one_d_array=True, allow_nan=True)
+        return Tags(None, TargetTags(required=False), TransformerTags(), input_tags=inputs)
+
+    def _repr_html_(self) -> str | None:
+        if not hasattr(self, "center_"):
+            return None
+        states = {
+            "state": range(len(self.means_)),
+            "mean return": self.means_[:, 0],
+            "deviation": np.sqrt(self.covars_[:, 0, 0]),
+            "duration in days": self.durations_,
+        }
+        return f"<p>{self.verdict()}</p>{pl.DataFrame(states)._repr_html_()}"
+
+    def verdict(self) -> str:
+        """Whether regimes were found, as a sentence."""
+        if self.n_failed_ == self.n_restarts:
+            return "No regimes found: every restart failed, so every day is in state 0."
+        if not self.regimes_found_:
+            return "No regimes found: the states do not separate the variance of next-day returns."
+        return "The states separate the variance of next-day returns."
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "center_"):
@@ -236,6 +315,17 @@ class RegimeModel:
         covariances = np.tile(known.T @ known / len(known), (self.n_states, 1, 1))
         parameters = HmmParameters(stay[0], stay, np.zeros(covariances.shape[:2]), covariances)
         return _Restart(parameters, forward_filter(days, parameters)[1], 0, False)
+
+
+def plot_volatile(spans: Iterable[tuple[ArrayLike, ArrayLike]]) -> tuple[Any, Any]:
+    """Draw the probability of the volatile state, for pairs of days and probabilities."""
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(figsize=(10, 3), layout="constrained")
+    for days, volatile in spans:
+        axes.plot(np.asarray(days), np.asarray(volatile), linewidth=0.8)
+    axes.set(ylim=(-0.02, 1.02), ylabel="Probability of the volatile state")
+    return figure, axes
 
 
 def _as_days(days: ArrayLike) -> np.ndarray:

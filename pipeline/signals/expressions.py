@@ -138,6 +138,10 @@ def signal_expressions(
     Args:
         frequency: The length of the rows' periods, `monthly` or `weekly`.
         inputs: Those of close, market, open, high (with low) and volume that the bars had.
+
+    Example:
+        >>> list(signal_expressions("monthly", inputs=["market"]))
+        ['beta_12m', 'corr_12m', 'ivol_1m']
     """
     windows = _Windows(frequency)
     groups = [define(windows) for source, define in _BY_INPUT.items() if source in inputs]

@@ -30,7 +30,7 @@ def signals_from_prices(
     date: str = "timestamp",
     entity: str = "symbol",
 ) -> Frame:
-    """timestamp (the period's last calendar day), symbol and every signal that the bars allow.
+    """A panel of every signal that daily bars allow, by timestamp (the period's end) and symbol.
 
     A row uses the days of its own period and earlier ones. A period that is not over has no rows.
 
@@ -42,6 +42,12 @@ def signals_from_prices(
         signals: Further signals, as in the study file's `prices.signals`.
         date: The date column.
         entity: The column that names the firm.
+
+    Example:
+        >>> from panelgrove.simulation import simulate_prices
+        >>> panel = signals_from_prices(simulate_prices(firms=5, days=300))
+        >>> "mom_12_1" in panel.columns
+        True
     """
     try:
         own = TypeAdapter(dict[str, OwnSignal]).validate_python(signals or {})
@@ -62,6 +68,12 @@ def summarize_periods(
 
     Each firm has a row for every period from its first to its last, in order, with the period's
     last `close`, its `days` with a bar, and sums over those days.
+
+    Example:
+        >>> from panelgrove.simulation import simulate_prices
+        >>> rows = summarize_periods(simulate_prices(firms=5, days=300))
+        >>> rows["days"][0]
+        22.0
     """
     daily = _bars(bars, date, entity)
     rows = period_rows(daily, frequency, *calendar_and_market(daily, frequency, _market(market)))

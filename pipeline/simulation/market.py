@@ -38,7 +38,12 @@ PLANTED = (
 
 @dataclass(frozen=True)
 class SimulatedMarket:
-    """A simulated panel, with its market index and the index's true states."""
+    """A simulated panel, with its market index and the index's true states.
+
+    Example:
+        >>> from pathlib import Path
+        >>> study_file = simulate_market(firms=50).write(Path("simulated"))
+    """
 
     panel: pl.DataFrame
     """timestamp, symbol, sector, the features (market_cap first) and next_return."""
@@ -67,7 +72,7 @@ class SimulatedMarket:
 def simulate_market(
     firms: int = 300, months: int = 180, seed: int = 0, planted: bool = True, noise: int = 8
 ) -> SimulatedMarket:
-    """Simulate a monthly panel with `noise` useless features beside the eight named ones.
+    """A simulated monthly panel with `noise` useless features beside the eight named ones.
 
     Returns are skewed and fat-tailed. Their volatility differs by firm and over time, firms have
     fixed effects, sectors move together, and firms enter and fail. The useless features
@@ -79,6 +84,11 @@ def simulate_market(
         seed: The seed of every random draw.
         planted: Whether the named features have the effects that `PLANTED` lists.
         noise: The number of features, named `noise_01` and so on, that predict nothing.
+
+    Example:
+        >>> market = simulate_market(firms=50, months=24, noise=2)
+        >>> market.panel.height, market.features[-1]
+        (1200, 'noise_02')
     """
     rng = np.random.default_rng(seed)
     days = _index(rng, months)

@@ -16,6 +16,10 @@ def simulate_prices(firms: int = 100, days: int = 2_600, seed: int = 0) -> pl.Da
         firms: The number of firms, all of which trade on every day.
         days: The number of weekdays, from 2 January 2012.
         seed: The seed of every random draw.
+
+    Example:
+        >>> simulate_prices(firms=5, days=100).shape
+        (500, 4)
     """
     rng = np.random.default_rng(seed)
     dates = np.busday_offset(FIRST_DAY, np.arange(days))

@@ -1,4 +1,14 @@
-"""Panel trees: where, and when, a cross-sectional model predicts."""
+"""Panel trees: where, and when, a cross-sectional model predicts.
+
+The examples in this package start from these names:
+
+>>> import numpy as np
+>>> import polars as pl
+>>> from panelgrove.simulation import simulate_market
+>>> panel = simulate_market(firms=200, months=60).panel
+>>> raw = panel.select("market_cap", "reversal", date="timestamp", asset_id="symbol")
+>>> X, y, _ = DataHandler().fit_transform(raw, panel["next_return"])
+"""
 
 from panelgrove import __version__
 from panelgrove.trees.boosting import BoostedPanelTree
@@ -12,11 +22,14 @@ from panelgrove.trees.criteria import (
     WeightedR2DiffCriterion,
 )
 from panelgrove.trees.forest import PanelForest
-from panelgrove.trees.inspection import MosaicVisualizer, NodeEvalResult, NodeReporter, tree_layout
-from panelgrove.trees.inspection.prediction_scores import (
+from panelgrove.trees.inspection.mosaic import MosaicVisualizer
+from panelgrove.trees.inspection.node_scores import (
+    NodeEvalResult,
     evaluate_classification,
     evaluate_regression,
 )
+from panelgrove.trees.inspection.plots import tree_layout
+from panelgrove.trees.inspection.reporter import NodeReporter
 from panelgrove.trees.leaves import (
     ElasticNetRegressor,
     PLSRegressor,

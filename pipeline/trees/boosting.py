@@ -50,6 +50,12 @@ class BoostedPanelTree(Ensemble):
         The fitted trees, in order.
     residual_norms_
         The length of the label, and then of the residual after each round.
+
+    Examples
+    --------
+    >>> boosted = BoostedPanelTree(n_estimators=5, random_state=0).fit(X, y)
+    >>> len(boosted.residual_norms_)
+    6
     """
 
     def __init__(

@@ -20,6 +20,13 @@ class CriterionBase(BaseEstimator, ABC):
 
     Each child's metrics hold `n_samples`, `n_features`, `r2`, `mse`, `sse`, and `parent_sse` (the
     parent's model on the child's rows), and whatever `needs` asks for.
+
+    Examples
+    --------
+    >>> class ErrorGap(CriterionBase):
+    ...     def calculate_score(self, left_metrics, right_metrics):
+    ...         return abs(left_metrics["mse"] - right_metrics["mse"])
+    >>> tree = PanelTreeEngine(criterion=ErrorGap(), max_depth=1).fit(X, y)
     """
 
     @abstractmethod
@@ -61,6 +68,12 @@ class R2DiffCriterion(CriterionBase):
     ----------
     weight_by_size
         Whether to multiply the gap by the smaller child's share of the rows.
+
+    Examples
+    --------
+    >>> left, right = {"n_samples": 100, "r2": 0.5}, {"n_samples": 300, "r2": 0.25}
+    >>> R2DiffCriterion().calculate_score(left, right)
+    0.25
     """
 
     def __init__(self, weight_by_size: bool = False) -> None:
@@ -83,6 +96,12 @@ class WeightedR2DiffCriterion(CriterionBase):
         Whether to adjust each R² for the number of regressors.
     min_child_weight
         The least share of the node's rows in a child, up to 0.5.
+
+    Examples
+    --------
+    >>> left, right = {"n_samples": 100, "r2": 0.5}, {"n_samples": 300, "r2": 0.25}
+    >>> WeightedR2DiffCriterion(shrinkage_k=0, use_adjusted_r2=False).calculate_score(left, right)
+    0.0625
     """
 
     def __init__(
@@ -130,6 +149,10 @@ class RankICDiffCriterion(CriterionBase):
         The least share of the node's rows in a child, up to 0.5.
     min_periods
         The fewest dates on which each child must have an IC. A date needs 5 of the child's rows.
+
+    Examples
+    --------
+    >>> tree = PanelTreeEngine(criterion=RankICDiffCriterion(), max_depth=1).fit(X, y)
     """
 
     def __init__(
@@ -171,6 +194,11 @@ class MeanVarianceCriterion(CriterionBase):
         What is added to each portfolio's variance.
     min_periods
         The fewest dates on which both portfolios must have a return. Only those dates count.
+
+    Examples
+    --------
+    >>> tree = PanelTreeEngine(criterion=MeanVarianceCriterion(), max_depth=1).fit(X, y)
+    >>> sharpe = tree.root_.metrics["sharpe"]
     """
 
     def __init__(
@@ -215,6 +243,11 @@ class ClassificationCriterion(CriterionBase):
         "precision", "f1", "auc" or "logloss". The first two cut the probability at 0.5.
     weight_by_size
         Whether to multiply the gap by the smaller child's share of the rows.
+
+    Examples
+    --------
+    >>> tree = PanelTreeEngine(RidgeLogitClassifier, ClassificationCriterion("auc"), max_depth=1)
+    >>> probability = tree.fit(X, y > 0).predict_proba(X)
     """
 
     def __init__(self, metric: str = DEFAULTS.class_metric, weight_by_size: bool = False) -> None:
@@ -238,6 +271,12 @@ class LossReductionCriterion(CriterionBase):
     """A criterion that scores the fall in weighted squared error from parent to children.
 
     It sees a slope that changes sign, where both children have the same R².
+
+    Examples
+    --------
+    >>> child = {"parent_sse": 10.0, "sse": 9.0}
+    >>> LossReductionCriterion().calculate_score(child, child)
+    2.0
     """
 
     def calculate_score(self, left_metrics: Metrics, right_metrics: Metrics) -> float:

@@ -1,19 +1,22 @@
 """What the forest and the boosted trees have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections import Counter
 from collections.abc import Sequence
+from html import escape
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.trees.data.columns import Columns, frame_columns
+from panelgrove.trees.data.columns import Columns
 from panelgrove.trees.data.regression_matrix import RegressionMatrix, chunks, read_matrix
+from panelgrove.trees.estimator import TreeEstimator, features_of, weights_of
+from panelgrove.trees.inspection.plots import draw_split_counts
 from panelgrove.trees.parameters import check_number
 from panelgrove.trees.tree import PanelTreeEngine
 
@@ -21,8 +24,8 @@ TREES_AT_ONCE = 16
 """So many trees' predictions are in memory together."""
 
 
-class Ensemble(BaseEstimator, ABC):
-    """Its trees grow unguarded, unless `base_params` gives them a `significance`."""
+class Ensemble(TreeEstimator):
+    """A weighted sum of trees, which grow unguarded unless `base_params` has a `significance`."""
 
     n_estimators: int
     block_size: int
@@ -49,6 +52,7 @@ class Ensemble(BaseEstimator, ABC):
         entity_col: str | None = None,
     ) -> Self:
         """The arguments are those of `PanelTreeEngine.fit`."""
+        X, weights = features_of(X), weights_of(X, weights)
         matrix = read_matrix(X, y, feature_names, weights, time_index, split_features, entity_col)
         self.fit_matrix(matrix)._note_frame(X)
         return self
@@ -77,7 +81,21 @@ class Ensemble(BaseEstimator, ABC):
 
     def predict(self, X: Frame) -> np.ndarray:
         """Each row's expected label. For two classes, that is the probability of class 1."""
-        return self.predict_columns(frame_columns(X, self.columns_read), len(X))
+        return self._expected(X)
+
+    def split_counts(self) -> dict[str, int]:
+        """How often the trees split on each variable, from the most used."""
+        names = sorted(name for tree in self.trees for name in tree.split_features)
+        return dict(Counter(names).most_common())
+
+    def plot(self, title: str = "Splits by variable") -> tuple[Any, Any]:
+        """A bar chart of `split_counts`, as matplotlib's figure and axes."""
+        return draw_split_counts(self.split_counts(), title)
+
+    def _fitted_html(self) -> str:
+        counts = self.split_counts().items()
+        rows = "".join(f"<tr><td>{escape(str(name))}</td><td>{n}</td></tr>" for name, n in counts)
+        return f"<table><tr><th>variable</th><th>splits</th></tr>{rows}</table>"
 
     def _tree_params(self, **own: Any) -> dict[str, Any]:
         """The parameters of a member: the ensemble's `own`, unless `base_params` has them."""

@@ -1,19 +1,27 @@
 """What can be asked of a fitted tree."""
 
 from collections.abc import Sequence
+from html import escape
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from panelgrove.inputs.frames import Frame, like
 from panelgrove.trees.criteria import CriterionBase
 from panelgrove.trees.data.columns import Columns, frame_columns
 from panelgrove.trees.data.labeled_rows import LabeledRows, read_labeled_rows
-from panelgrove.trees.inspection.node_predictions import NodePredictions
-from panelgrove.trees.inspection.node_scores import NodeEvalResult, score_nodes, scores_table
+from panelgrove.trees.estimator import TreeEstimator
+from panelgrove.trees.inspection.node_scores import (
+    NodeEvalResult,
+    NodePredictions,
+    score_nodes,
+    scores_table,
+)
+from panelgrove.trees.inspection.reporter import NodeReporter
 from panelgrove.trees.leaves.logit import check_two_class
 from panelgrove.trees.metrics import BY_DATE, CLASSIFICATION
 from panelgrove.trees.nodes import pruning
@@ -24,9 +32,10 @@ from panelgrove.trees.parameters import check_choice, check_number
 _SCORES = ("r2", "mse", *BY_DATE, *CLASSIFICATION)
 
 
-class FittedTree(BaseEstimator):
+class FittedTree(TreeEstimator):
     """The methods of `PanelTreeEngine` that read or prune a tree that has been grown."""
 
+    predictor: Any
     criterion: CriterionBase | None
     root_: PanelTreeNode
     feature_names_: list[str]
@@ -58,12 +67,11 @@ class FittedTree(BaseEstimator):
         return 1.0 if self.criterion is None else self.criterion.periods_per_year()
 
     def predict_columns(self, column: Columns, size: int) -> np.ndarray:
-        """The expected label of `size` rows: for a classifier, the probability of class 1."""
         return predict_tree(self.root, column, self.feature_names_, size)
 
     def predict(self, X: Frame) -> np.ndarray:
         """Each row's prediction by its leaf's model. A classifier predicts 0 or 1."""
-        prediction = self.predict_columns(frame_columns(X, self.columns_read), len(X))
+        prediction = self._expected(X)
         return (prediction >= 0.5).astype(float) if self.classifies else prediction
 
     def require_classifier(self) -> None:
@@ -76,7 +84,27 @@ class FittedTree(BaseEstimator):
     def predict_proba(self, X: Frame) -> np.ndarray:
         """The probability of class 1. A regression has none, and raises `AttributeError`."""
         self.require_classifier()
-        return self.predict_columns(frame_columns(X, self.columns_read), len(X))
+        return self._expected(X)
+
+    def _has_classifier(self) -> bool:
+        return hasattr(self.predictor, "predict_proba")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self._has_classifier():
+            tags.estimator_type, tags.regressor_tags = "classifier", None
+            tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags
+
+    @property
+    def classes_(self) -> np.ndarray:
+        self.require_classifier()
+        return np.array([0, 1])
+
+    @available_if(_has_classifier)
+    def decision_function(self, X: Frame) -> np.ndarray:
+        """The probability of class 1 less a half, which scikit-learn's `roc_auc` scorer ranks."""
+        return self.predict_proba(X) - 0.5
 
     def predict_leaves(self, X: Frame) -> np.ndarray:
         """The id of each row's leaf."""
@@ -105,6 +133,13 @@ class FittedTree(BaseEstimator):
     def get_node_report(self) -> Any:
         """One row for each node, as the kind of frame that was fitted."""
         return self.report(self.get_all_nodes())
+
+    def plot(self, **options: Any) -> tuple[Any, Any]:
+        """The tree as matplotlib's figure and axes. `options` are those of `plot_tree`."""
+        return NodeReporter(self).plot_tree(**options)
+
+    def _fitted_html(self) -> str:
+        return f"<pre>{escape(NodeReporter(self).print_tree())}</pre>"
 
     def report(self, nodes: Sequence[PanelTreeNode]) -> Any:
         numbers = dict.fromkeys(("Split_Threshold", "Split_Score", "P_Value"), pl.Float64)

@@ -69,6 +69,11 @@ class PanelForest(Ensemble):
         criterion's classification metric with log-loss negated. None without such dates.
     horizon_
         The horizon that was given or read.
+
+    Examples
+    --------
+    >>> forest = PanelForest(n_estimators=5, random_state=0, horizon=1).fit(X, y)
+    >>> membership = forest.regime_membership(X)
     """
 
     def __init__(

@@ -36,13 +36,23 @@ _NOT_SAVED = ("elapsed_time", "feature_ranking", "sample_indices", "gram")
 
 
 def model_to_dict(model: Model) -> dict[str, Any]:
-    """A fitted model as plain data, without its training rows or timings."""
+    """A fitted model as plain data, without its training rows or timings.
+
+    Example:
+        >>> model_to_dict(PanelTreeEngine().fit(X, y))["format_version"]
+        1
+    """
     if not hasattr(model, "root_") and not hasattr(model, "trees_"):
         raise InputError("The model is not fitted. Call fit before saving it.")
     return {"format_version": FORMAT_VERSION, "model": _encode(model)}
 
 
 def model_from_dict(data: dict[str, Any]) -> Model:
+    """The fitted model that `model_to_dict` described.
+
+    Example:
+        >>> copy = model_from_dict(model_to_dict(PanelTreeEngine().fit(X, y)))
+    """
     version = data.get("format_version") if isinstance(data, dict) else None
     if version != FORMAT_VERSION:
         raise InputError(
@@ -56,10 +66,21 @@ def model_from_dict(data: dict[str, Any]) -> Model:
 
 
 def save_model(model: Model, path: str | Path) -> None:
+    """Write a fitted tree, forest or boosted model as JSON.
+
+    Example:
+        >>> save_model(PanelTreeEngine().fit(X, y), "tree.json")
+    """
     Path(path).write_text(json.dumps(model_to_dict(model), allow_nan=False), encoding="utf-8")
 
 
 def load_model(path: str | Path) -> Model:
+    """The fitted model in a file that `save_model` wrote.
+
+    Example:
+        >>> save_model(PanelTreeEngine().fit(X, y), "tree.json")
+        >>> predictions = load_model("tree.json").predict(X)
+    """
     try:
         data = json.loads(Path(path).read_bytes())
     except (OSError, ValueError) as error:

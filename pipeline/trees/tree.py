@@ -15,11 +15,11 @@ from panelgrove.trees.criteria import CriterionBase, R2DiffCriterion
 from panelgrove.trees.data.columns import require_dates
 from panelgrove.trees.data.overlap import draw_dates, overlapping
 from panelgrove.trees.data.regression_matrix import RegressionMatrix, read_matrix
+from panelgrove.trees.estimator import features_of, weights_of
 from panelgrove.trees.fitted_tree import FittedTree
-from panelgrove.trees.leaves.base import LinearPredictor
-from panelgrove.trees.leaves.external import seeded
+from panelgrove.trees.leaves.base import LinearPredictor, seeded
+from panelgrove.trees.leaves.linear import RidgeRegressor
 from panelgrove.trees.leaves.logit import check_two_class
-from panelgrove.trees.leaves.ridge import RidgeRegressor
 from panelgrove.trees.parameters import check_choice, check_number, thread_count
 from panelgrove.trees.search.candidates import FIT, HELD_OUT, PURGED, SplitSearch
 from panelgrove.trees.search.growing import Grower
@@ -108,6 +108,13 @@ class PanelTreeEngine(FittedTree):
         The regressors, in the order of each node's slopes.
     horizon_
         The horizon that was given or read.
+
+    Examples
+    --------
+    >>> tree = PanelTreeEngine(criterion=LossReductionCriterion(), max_depth=1, horizon=1)
+    >>> tree.fit(X, y).split_features
+    ['market_cap']
+    >>> figure, axes = tree.plot()
     """
 
     def __init__(
@@ -175,8 +182,9 @@ class PanelTreeEngine(FittedTree):
         `feature_names` are the regressors, and the split variables too unless `split_features`
         names others. `time_index` is a column's name or the dates, by default the `date` column.
         `entity_col` names the firms' column, by default `asset_id`. Without firms, the test against
-        noise cannot allow for their lasting effects.
+        noise cannot allow for their fixed effects.
         """
+        X, weights = features_of(X), weights_of(X, weights)
         matrix = read_matrix(X, y, feature_names, weights, time_index, split_features, entity_col)
         self.fit_matrix(matrix, keep_rows=True)
         self.fitted_on_polars_ = isinstance(X, pl.DataFrame)

@@ -12,7 +12,8 @@ from panelgrove.inputs.frames import Frame
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import date_starts
 from panelgrove.trees.data.columns import require_dates
-from panelgrove.trees.inspection.node_predictions import NodePredictions
+from panelgrove.trees.inspection.node_scores import NodePredictions
+from panelgrove.trees.inspection.plots import draw_mosaic
 from panelgrove.trees.metrics import CELL_METRICS, MIN_CELL_ROWS, Cells
 from panelgrove.trees.parameters import check_choice
 
@@ -45,6 +46,11 @@ class MosaicVisualizer:
     ----------
     engine
         The fitted `PanelTreeEngine`.
+
+    Examples
+    --------
+    >>> view = MosaicVisualizer(PanelTreeEngine().fit(X, y))
+    >>> figure, axes = view.plot_mosaic(view.build_mosaic(X, y, metric="rank_ic"))
     """
 
     def __init__(self, engine: "FittedTree") -> None:
@@ -93,8 +99,6 @@ class MosaicVisualizer:
         Colours are symmetric about `center`, by default the score of no skill. `metric` is by
         default that of the last mosaic built.
         """
-        from panelgrove.trees.inspection.plots import draw_mosaic
-
         table = mosaic.to_pandas().set_index(_LEAF) if isinstance(mosaic, pl.DataFrame) else mosaic
         metric = metric or self._metric or ""
         if center is None:

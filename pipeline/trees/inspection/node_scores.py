@@ -1,16 +1,66 @@
-"""Scoring every node of a fitted tree on labelled rows."""
+"""Each node's predictions and scores on labelled rows, and the same metrics for any predictions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from panelgrove.errors import InputError
+from panelgrove.inputs.frames import as_floats
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.trees.inspection.node_predictions import NodePredictions
+from panelgrove.trees.data.labeled_rows import LabeledRows
+from panelgrove.trees.data.regression_matrix import RegressionMatrix
+from panelgrove.trees.leaves.logit import check_two_class
 from panelgrove.trees.metrics import MIN_CELL_ROWS, summarise
 from panelgrove.trees.nodes.node import PanelTreeNode
+from panelgrove.trees.nodes.routing import Routes, predict_layers, route
+from panelgrove.trees.parameters import check_number
+from panelgrove.trees.search.node_fitter import predict_rows
+
+
+@dataclass(frozen=True)
+class NodePredictions:
+    """`own` has each node's predictions by its id, for its rows in `routes`."""
+
+    root: PanelTreeNode
+    labeled: LabeledRows
+    routes: Routes
+    own: dict[int, np.ndarray]
+
+    @classmethod
+    def of(
+        cls,
+        root: PanelTreeNode,
+        regressors: Sequence[str],
+        labeled: LabeledRows,
+        leaves_only: bool = False,
+    ) -> Self:
+        routes, nodes = route(root, labeled.column, np.arange(len(labeled.label))), [*root.walk()]
+        deepest = max(node.depth for node in nodes)
+        layers = [
+            [node for node in nodes if node.depth == depth or (node.is_leaf and node.depth < depth)]
+            for depth in range(deepest if leaves_only else 0, deepest + 1)
+        ]
+        predictions = predict_layers(layers, routes, labeled.column, regressors)
+        pairs = zip(layers, predictions, strict=True)
+        own = {n.node_id: every[routes[n.node_id]] for layer, every in pairs for n in layer}
+        return cls(root, labeled, routes, own)
+
+    @classmethod
+    def in_sample(cls, root: PanelTreeNode, matrix: RegressionMatrix) -> Self:
+        """On the rows of a regression matrix, whose columns need not be built again."""
+        routes = route(root, matrix.labeled.column, np.arange(len(matrix.z)))
+        own = {n.node_id: predict_rows(n.predictor, matrix, routes[n.node_id]) for n in root.walk()}
+        return cls(root, matrix.labeled, routes, own)
+
+    def by_leaves(self) -> np.ndarray:
+        """The tree's prediction of every row."""
+        prediction = np.empty(len(self.labeled.label))
+        for leaf in self.root.leaves():
+            prediction[self.routes[leaf.node_id]] = self.own[leaf.node_id]
+        return prediction
 
 
 @dataclass(frozen=True)
@@ -29,12 +79,20 @@ class NodeEvalResult:
         The id of each row's leaf.
     metrics
         The metrics that were computed.
+
+    Examples
+    --------
+    >>> result = PanelTreeEngine().fit(X, y).evaluate(X, y, metrics=["r2"])
+    >>> r2_of_the_tree = result.per_node_metrics[0]["subtree_oos_r2"]
     """
 
     per_node_df: Any
     per_node_metrics: dict[int, dict[str, float]]
     leaf_assignments: np.ndarray
     metrics: tuple[str, ...]
+
+    def _repr_html_(self) -> str:
+        return self.per_node_df._repr_html_()
 
 
 def score_name(metric: str) -> str:
@@ -91,3 +149,47 @@ def scores_table(
             record[f"delta_oos_{metric}"] = left - right
         records.append(record)
     return pl.DataFrame(records, schema_overrides={"split_feature": pl.String}).fill_nan(None)
+
+
+def evaluate_regression(y_true: Any, y_pred: Any, weights: Any = None) -> dict[str, float]:
+    """The weighted `r2` and `mse` of predictions, and `n_samples`. No rows score NaN.
+
+    Example:
+        >>> evaluate_regression([1, 2, 3], [1, 2, 4])["r2"]
+        0.5
+    """
+    label, prediction = _read(y_true=y_true, y_pred=y_pred)
+    weights = np.ones(len(label)) if weights is None else _read(y_true=label, weights=weights)[1]
+    if len(label) and (weights.min() < 0 or weights.max() == 0):
+        raise InputError("weights are negative, or all zero. Give some rows a positive weight.")
+    return summarise(("r2", "mse"), label, prediction, weights, None) | {"n_samples": len(label)}
+
+
+def evaluate_classification(y_true: Any, y_proba: Any, threshold: float = 0.5) -> dict[str, float]:
+    """The `precision` and `f1` at `threshold`, `auc`, `logloss` and `n_samples` of predictions.
+
+    `y_proba` is the probability of class 1. With one class only, `auc` is NaN.
+
+    Example:
+        >>> evaluate_classification([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9])["auc"]
+        0.75
+    """
+    label, probability = _read(y_true=y_true, y_proba=y_proba)
+    check_two_class(label)
+    check_number("threshold", threshold, 0, 1)
+    called, weights = (probability >= threshold).astype(float), np.ones(len(label))
+    return (
+        summarise(("precision", "f1"), label, called, weights, None)
+        | summarise(("auc", "logloss"), label, probability, weights, None)
+        | {"n_samples": len(label)}
+    )
+
+
+def _read(**given: Any) -> list[np.ndarray]:
+    first, second = arrays = [as_floats(values, name) for name, values in given.items()]
+    names = " and ".join(given)
+    if first.ndim != 1 or first.shape != second.shape:
+        raise InputError(f"{names} do not align. Give one value of each for every row.")
+    if not (np.isfinite(first).all() and np.isfinite(second).all()):
+        raise InputError(f"{names} must be finite. Drop the rows that are missing or infinite.")
+    return arrays

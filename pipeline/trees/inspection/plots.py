@@ -1,16 +1,44 @@
-"""The matplotlib pictures. Import this only when one is wanted."""
+"""A tree's layout, and the matplotlib pictures of trees, ensembles and mosaics."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from panelgrove.trees.inspection.layout import tree_layout
 from panelgrove.trees.nodes.node import PanelTreeNode
 
 _INCHES_PER_LETTER, _INCHES_PER_LINE = 0.078, 0.17
+
+
+def tree_layout(
+    node_ids: Iterable[int], parent_ids: Iterable[int | None]
+) -> dict[int, tuple[float, int]]:
+    """The (x, y) at which to draw each node. Leaves sit at x = 0, 1, 2..., and y is the depth.
+
+    The root's parent is None, and of two siblings the lower id is on the left.
+
+    Example:
+        >>> tree_layout([0, 1, 2], [None, 0, 0])
+        {1: (0.0, 1), 2: (1.0, 1), 0: (0.5, 0)}
+    """
+    children: dict[int | None, list[int]] = {}
+    for node, parent in sorted(zip(node_ids, parent_ids, strict=True)):
+        children.setdefault(parent, []).append(node)
+    places: dict[int, tuple[float, int]] = {}
+    leaves = 0
+
+    def place(node: int, depth: int) -> float:
+        nonlocal leaves
+        below = [place(child, depth + 1) for child in children.get(node, [])]
+        places[node] = (sum(below) / len(below) if below else float(leaves), depth)
+        leaves += not below
+        return places[node][0]
+
+    for root in children.get(None, []):
+        place(root, 0)
+    return places
 
 
 def draw_mosaic(
@@ -22,6 +50,8 @@ def draw_mosaic(
     figsize: tuple[float, float] | None,
     save_path: str | Path | None,
 ) -> tuple[Any, Any]:
+    from matplotlib import colormaps
+
     grid = mosaic.to_numpy(dtype=float, na_value=np.nan)
     known = grid[np.isfinite(grid)]
     limits: dict[str, Any] = {}
@@ -30,8 +60,8 @@ def draw_mosaic(
         above = known[known > center]
         reach = np.quantile(np.abs((above if len(above) else known) - center), 0.95) or 1.0
         limits = {"vmin": center - reach, "vmax": center + reach}
-    figure, axes = plt.subplots(figsize=figsize, layout="constrained")
-    colours = plt.get_cmap(cmap or "RdBu_r").with_extremes(bad="#808080")
+    figure, axes = _figure(figsize)
+    colours = colormaps.get_cmap(cmap or "RdBu_r").with_extremes(bad="#808080")
     image = axes.imshow(grid, cmap=colours, aspect="auto", interpolation="nearest", **limits)
     figure.colorbar(image, label=metric, extend="both" if limits else "neither", pad=0.015)
     ticks = np.unique(np.linspace(0, grid.shape[1] - 1, 10).round().astype(int))
@@ -56,7 +86,7 @@ def draw_tree(
     width = max(len(line) for lines in texts for line in lines) * _INCHES_PER_LETTER + 0.3
     height = max(map(len, texts)) * _INCHES_PER_LINE + 0.7
     figsize = figsize or (max(columns * width, 4), depths * height + 0.4)
-    figure, axes = plt.subplots(figsize=figsize, layout="constrained")
+    figure, axes = _figure(figsize)
     style: dict[str, Any] = {"ha": "center", "va": "center", "color": text_color}
     style["parse_math"] = False
     for node, (text, fill) in boxes.items():
@@ -71,6 +101,23 @@ def draw_tree(
     axes.set(xlim=(-0.5, columns - 0.5), ylim=(depths - 0.5, -0.5))
     axes.set_axis_off()
     return _finish(figure, axes, title, save_path)
+
+
+def draw_split_counts(counts: Mapping[str, int], title: str) -> tuple[Any, Any]:
+    figure, axes = _figure((6, 1.2 + 0.3 * len(counts)))
+    axes.barh(range(len(counts)), list(counts.values()))
+    axes.set_yticks(range(len(counts)), list(counts), parse_math=False)
+    axes.invert_yaxis()
+    axes.set_xlabel("Splits")
+    axes.locator_params(axis="x", integer=True)
+    return _finish(figure, axes, title, None)
+
+
+def _figure(figsize: tuple[float, float] | None) -> tuple[Any, Any]:
+    """matplotlib is slow to import, and a study draws nothing with it."""
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=figsize, layout="constrained")
 
 
 def _finish(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from panelgrove.trees.inspection.node_scores import NodeEvalResult, score_name
+from panelgrove.trees.inspection.plots import draw_tree
 from panelgrove.trees.metrics import CLASSIFICATION
 from panelgrove.trees.nodes.node import PanelTreeNode
 
@@ -61,6 +62,10 @@ class NodeReporter:
     ----------
     engine
         The fitted `PanelTreeEngine`.
+
+    Examples
+    --------
+    >>> text = NodeReporter(PanelTreeEngine().fit(X, y)).print_tree()
     """
 
     def __init__(self, engine: "FittedTree") -> None:
@@ -129,8 +134,6 @@ class NodeReporter:
         metric_keys: Sequence[str] | None = None,
     ) -> tuple[Any, Any]:
         """The tree drawn with matplotlib, as its figure and axes."""
-        from panelgrove.trees.inspection.plots import draw_tree
-
         captions = _Captions(evaluation, show_child_diff, metric_keys)
         boxes = {
             node: (captions.box(node), leaf_color if node.is_leaf else node_color)

@@ -1,10 +1,13 @@
 """The models that a tree fits in its nodes."""
 
 from panelgrove.trees.leaves.base import PredictorBase, SelfDefinedPredictor
-from panelgrove.trees.leaves.elastic_net import ElasticNetRegressor
+from panelgrove.trees.leaves.linear import (
+    ElasticNetRegressor,
+    PLSRegressor,
+    RidgeRegressor,
+    VolWeightedRidgeRegressor,
+)
 from panelgrove.trees.leaves.logit import RidgeLogitClassifier
-from panelgrove.trees.leaves.pls import PLSRegressor
-from panelgrove.trees.leaves.ridge import RidgeRegressor, VolWeightedRidgeRegressor
 
 __all__ = [
     "ElasticNetRegressor",

@@ -1,18 +1,28 @@
-"""What a leaf model must offer. One that needs only a Gram matrix fits many candidates at once."""
+"""What a leaf model must offer, and how one that is not built in is fitted."""
 
 from abc import ABC, abstractmethod
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.dummy import DummyRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import as_floats
 
 
 class PredictorBase(BaseEstimator, ABC):
-    """The base class of predictors: the models that nodes fit to their own rows."""
+    """The base class of predictors: the models that nodes fit to their own rows.
+
+    Examples
+    --------
+    >>> isinstance(RidgeRegressor(), PredictorBase)
+    True
+    """
 
     @abstractmethod
     def fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Self: ...
@@ -27,10 +37,20 @@ class PredictorBase(BaseEstimator, ABC):
         return getattr(self, "intercept_", None)
 
 
-class SelfDefinedPredictor(PredictorBase):
+class SelfDefinedPredictor(RegressorMixin, PredictorBase):
     """The base class of a predictor of your own, which is refitted for every candidate split.
 
     Give it `fit(X, y, weights)` and `predict(X)`. A classifier adds `predict_proba`.
+
+    Examples
+    --------
+    >>> class Mean(SelfDefinedPredictor):
+    ...     def fit(self, X, y, weights=None):
+    ...         self.mean_ = np.average(y, weights=weights)
+    ...         return self
+    ...     def predict(self, X):
+    ...         return np.full(len(X), self.mean_)
+    >>> tree = PanelTreeEngine(Mean(), max_depth=1).fit(X, y)
     """
 
 
@@ -58,7 +78,11 @@ class LinearPredictor(PredictorBase):
         return linear
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.response(as_floats(X, "X") @ self.coef_ + self.intercept_)
+        return self.response(self._linear(X))
+
+    def _linear(self, X: np.ndarray) -> np.ndarray:
+        check_is_fitted(self, "coef_")
+        return as_floats(X, "X") @ self.coef_ + self.intercept_
 
     def _read(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         self.check()
@@ -83,7 +107,7 @@ class Covariances:
     weight: np.ndarray
 
 
-class GramPredictor(LinearPredictor):
+class GramPredictor(RegressorMixin, LinearPredictor):
     """A linear model whose fit is a function of the Gram matrix of [1, regressors, label]."""
 
     @abstractmethod
@@ -130,3 +154,44 @@ def predict_response(predictor: Any, x: np.ndarray) -> np.ndarray:
     if hasattr(predictor, "predict_proba"):
         return np.asarray(predictor.predict_proba(x), dtype=float).reshape(len(x), -1)[:, -1]
     return np.asarray(predictor.predict(x), dtype=float).reshape(len(x))
+
+
+def weight_argument(predictor: Any, weights: np.ndarray) -> str | None:
+    """The name under which `predictor.fit` takes weights, or None if it need not be given any."""
+    if isinstance(predictor, PredictorBase) or has_fit_parameter(predictor, "weights"):
+        return "weights"
+    if (weights == 1).all():
+        return None
+    if isinstance(predictor, Pipeline):
+        name, last = predictor.steps[-1]
+        return f"{name}__{weight_argument(last, weights)}"
+    if not has_fit_parameter(predictor, "sample_weight"):
+        raise InputError(
+            f"The predictor {type(predictor).__name__} takes no sample_weight. "
+            "Leave out weights, or use a predictor that takes them."
+        )
+    return "sample_weight"
+
+
+def seeded(predictor: Any, seed: int | None) -> Any:
+    """A copy of `predictor` in which `seed` is every `random_state` that was left unset."""
+    if seed is None or not hasattr(predictor, "set_params"):
+        return predictor
+    unset = [
+        name
+        for name, value in predictor.get_params().items()
+        if name.rpartition("__")[-1] == "random_state" and value is None
+    ]
+    return deepcopy(predictor).set_params(**dict.fromkeys(unset, seed)) if unset else predictor
+
+
+def fit_copy(
+    predictor: Any, x: np.ndarray, y: np.ndarray, weights: np.ndarray, argument: str | None
+) -> Any:
+    """`argument` is from `weight_argument`."""
+    if hasattr(predictor, "predict_proba") and argument != "weights" and np.ptp(y) == 0:
+        # scikit-learn's classifiers refuse one class, or do not say which one they saw.
+        return DummyRegressor().fit(x, y)
+    model = deepcopy(predictor)
+    model.fit(x, y, **({argument: weights} if argument else {}))
+    return model

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Literal, Self
 
 import numpy as np
+from sklearn.base import ClassifierMixin
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import as_floats
 from panelgrove.trees.data.regression_matrix import RegressionMatrix, child_predictions, chunks
 from panelgrove.trees.leaves.base import LinearPredictor
 from panelgrove.trees.parameters import check_number
@@ -14,7 +14,7 @@ from panelgrove.trees.parameters import check_number
 _QUASI_NEWTON_STEPS = 25
 
 
-class RidgeLogitClassifier(LinearPredictor):
+class RidgeLogitClassifier(ClassifierMixin, LinearPredictor):
     """Logistic regression with a ridge penalty, for a label of 0 and 1.
 
     Parameters
@@ -28,7 +28,14 @@ class RidgeLogitClassifier(LinearPredictor):
         The fit ends when no coefficient moves by more than this.
     fit_intercept
         Whether to fit an intercept, which is never penalised.
+
+    Examples
+    --------
+    >>> RidgeLogitClassifier().fit([[0], [1], [2], [3]], [0, 0, 1, 1]).predict([[0], [3]])
+    array([0., 1.])
     """
+
+    classes_ = np.array([0, 1])
 
     def __init__(
         self,
@@ -56,7 +63,11 @@ class RidgeLogitClassifier(LinearPredictor):
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         """The probability of class 1."""
-        return self.response(as_floats(X, "X") @ self.coef_ + self.intercept_)
+        return self.response(self._linear(X))
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        """The log odds of class 1."""
+        return self._linear(X)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """The class, 0 or 1."""

@@ -51,6 +51,11 @@ class PanelTreeNode:
         The positions of its rows in the X that was fitted. None in an ensemble.
     gram
         The Gram matrix of its rows, if the tree has `keep_node_stats`.
+
+    Examples
+    --------
+    >>> root = PanelTreeEngine().fit(X, y).root_
+    >>> rules = [leaf.rule for leaf in root.leaves()]
     """
 
     node_id: int = 0

@@ -23,14 +23,15 @@ from panelgrove.inputs.frames import (
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import date_starts
 from panelgrove.study.trees import DEFAULTS
+from panelgrove.trees.estimator import Prepared
 from panelgrove.trees.parameters import check_choice, check_number
 from panelgrove.trees.preprocessing.cross_sections import (
     CrossSections,
     date_level_fills,
     model_inputs,
     repeat_by_date,
+    volatility_weights,
 )
-from panelgrove.trees.preprocessing.volatility import volatility_weights
 
 
 class _Keys:
@@ -68,7 +69,8 @@ class DataHandler(BaseEstimator):
     """A transformer that fills a panel's gaps, ranks it by date, and weights it by volatility.
 
     Rows keep their order. Every numeric column but the two keys is a feature, and one that is
-    constant within every fitted date passes through unranked.
+    constant within every fitted date passes through unranked. It can stand before a tree or an
+    ensemble in a Pipeline, and hands its weights on.
 
     Parameters
     ----------
@@ -86,6 +88,13 @@ class DataHandler(BaseEstimator):
         1, is safe for a label of one period. A label of horizon h needs h, and a past return 0.
     vol_floor
         No volatility counts as less than this share of the date's median.
+
+    Examples
+    --------
+    >>> raw = pl.DataFrame({"date": 1, "asset_id": ["A", "B"], "size": [900.0, 4.0]})
+    >>> ranked, label, weights = DataHandler().fit_transform(raw, [0.01, -0.02])
+    >>> ranked["size"].to_list()
+    [0.75, 0.25]
     """
 
     def __init__(
@@ -115,9 +124,7 @@ class DataHandler(BaseEstimator):
         self._fit(X, y, time_col, entity_col)
         return self
 
-    def transform(
-        self, X: Frame, y: Any = None, ret_series_for_vol: Any = None
-    ) -> tuple[Any, Any, Any]:
+    def transform(self, X: Frame, y: Any = None, ret_series_for_vol: Any = None) -> Prepared:
         """X prepared, y, and the weights (None without returns), as the kind that X is.
 
         Without y, as for rows that are only to be predicted, every label is missing.
@@ -134,7 +141,7 @@ class DataHandler(BaseEstimator):
         time_col: str = "date",
         entity_col: str = "asset_id",
         ret_series_for_vol: Any = None,
-    ) -> tuple[Any, Any, Any]:
+    ) -> Prepared:
         return self._transform(X, y, ret_series_for_vol, self._fit(X, y, time_col, entity_col))
 
     def _check(self) -> None:
@@ -168,7 +175,7 @@ class DataHandler(BaseEstimator):
         self.time_col_, self.entity_col_, self.feature_names_ = time_col, entity_col, names
         return keys
 
-    def _transform(self, X: Frame, y: Any, returns: Any, keys: _Keys) -> tuple[Any, Any, Any]:
+    def _transform(self, X: Frame, y: Any, returns: Any, keys: _Keys) -> Prepared:
         label, raw = row_values(y, X, "y", "X"), _read_features(X, self.feature_names_)
         prepared = np.empty((len(raw), len(X)))
 
@@ -194,12 +201,12 @@ class DataHandler(BaseEstimator):
             features = map(pl.Series, self.feature_names_, prepared)
             frame = pl.DataFrame([*(column(X, key, "X") for key in key_names), *features])
             weighting = None if weights is None else pl.Series("weight", weights)
-            return frame, pl.Series(label_name, label, nan_to_null=True), weighting
+            return Prepared(frame, pl.Series(label_name, label, nan_to_null=True), weighting)
         table = pd.DataFrame(prepared.T, X.index, self.feature_names_, copy=False)
         for place, key in enumerate(key_names):
             table.insert(place, key, column(X, key, "X").array)
         weighting = None if weights is None else pd.Series(weights, X.index, name="weight")
-        return table, pd.Series(label, X.index, name=label_name), weighting
+        return Prepared(table, pd.Series(label, X.index, name=label_name), weighting)
 
     def _prepare(self, name: str, values: np.ndarray, keys: _Keys) -> np.ndarray:
         if name in self.date_level_fills_:

@@ -6,7 +6,7 @@ likely with either sign, so flipping signs gives copies of every candidate under
 is the share of flips whose best candidate does as well (Westfall and Young's maximum).
 
 Flipping dates cannot copy what the same firms carry through every date, so a statistic is also
-deflated by the variance that firms' lasting effects add to it.
+deflated by the variance that firms' fixed effects add to it.
 """
 
 import math
@@ -91,8 +91,10 @@ class NodeTest:
             places = np.searchsorted(np.flatnonzero(np.isin(owner, needed)), kept[passing])
             sums, totals = self._by_firm.sums([variables[at] for at in needed])
             by_firm = whitened_terms(self.by_date.basis, sums[places], totals, left_grams[passing])
-            lasting = (weights[passing] * _lasting_variance(by_firm)).sum(axis=1)
-            statistics[passing], _ = split_statistics(terms[passing], self.signs[:0, held], lasting)
+            firm_variance = (weights[passing] * _firm_variance(by_firm)).sum(axis=1)
+            statistics[passing], _ = split_statistics(
+                terms[passing], self.signs[:0, held], firm_variance
+            )
         return statistics, best
 
     @cached_property
@@ -107,11 +109,11 @@ def p_values(statistics: np.ndarray, null_maxima: np.ndarray) -> np.ndarray:
 
 
 def split_statistics(
-    terms: np.ndarray, signs: np.ndarray, lasting: np.ndarray | float = 0.0
+    terms: np.ndarray, signs: np.ndarray, firm_variance: np.ndarray | float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each candidate's studentised loss reduction, and the best of them under each flip.
 
-    `terms` are the whitened ones. `lasting` is the variance that firms add to each candidate's.
+    `terms` are the whitened ones. `firm_variance` is what firm effects add to each candidate.
     """
     lengths = np.vecdot(terms, terms)
     mean = lengths.sum(axis=1)
@@ -120,7 +122,7 @@ def split_statistics(
     scale = ratio(np.ones(len(terms)), np.sqrt(variance * (variance > 1e-9 * mean**2)), 0.0)
     best = _null_maxima(terms, mean, scale, signs)
     observed = terms.sum(axis=1)
-    inflation = 1 + ratio(np.maximum(lasting, 0), mean, 0.0)
+    inflation = 1 + ratio(np.maximum(firm_variance, 0), mean, 0.0)
     return (np.vecdot(observed, observed) / inflation - mean) * scale, best
 
 
@@ -177,7 +179,7 @@ def _join_spells(terms: np.ndarray, spell: np.ndarray) -> None:
     terms[firsts] = sums
 
 
-def _lasting_variance(terms: np.ndarray) -> np.ndarray:
+def _firm_variance(terms: np.ndarray) -> np.ndarray:
     """A firm's even and odd dates share only what lasts, and each holds half of it.
 
     What all firms have in common is the split's own effect, so it is taken off.

@@ -10,8 +10,13 @@ from panelgrove.panel.ranking import date_starts
 from panelgrove.trees.criteria import CriterionBase, Metrics
 from panelgrove.trees.data.columns import require_dates
 from panelgrove.trees.data.regression_matrix import RegressionMatrix, child_predictions, chunks
-from panelgrove.trees.leaves.base import GramPredictor, is_built_in, predict_response
-from panelgrove.trees.leaves.external import fit_copy, weight_argument
+from panelgrove.trees.leaves.base import (
+    GramPredictor,
+    fit_copy,
+    is_built_in,
+    predict_response,
+    weight_argument,
+)
 from panelgrove.trees.leaves.logit import RidgeLogitClassifier
 from panelgrove.trees.metrics import (
     CLASSIFICATION,
