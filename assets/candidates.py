@@ -11,11 +11,12 @@ from panelgrove.assets.models import fitting_at_once, model_classes, past_return
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
-from panelgrove.cache.ranked import load_features, load_ranked
+from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import expand
 from panelgrove.panel.columns import feature_names
 from panelgrove.panel.fold import Fold, read_folds
+from panelgrove.panel.spec import SPEC_KEYS
 from panelgrove.study import Study
 from panelgrove.tables.candidates import (
     CANDIDATE_MODELS,
@@ -25,7 +26,7 @@ from panelgrove.tables.candidates import (
     PORTFOLIO_ALPHAS,
 )
 
-_ALPHAS = ("factors.market", "label.horizon", "panel.entity", "panel.frequency", "panel.size")
+_ALPHAS = ("factors.market", *SPEC_KEYS)
 _SHEETS = {"candidate_verdicts": "candidates.csv", "candidate_tests": "candidates_in_full.csv"}
 """A published file that has a table's name would be taken for that table."""
 
@@ -108,7 +109,9 @@ def candidate_verdicts(
 
     controls = choose_controls(triage_ledger, feature_correlations, settings)
     needed = [*controls, *(name for names in controls.values() for name in names)]
-    panel = load_features(labeled_panel, [*needed, settings.triage.breakpoints])
+    panel = StoredPanel.of(labeled_panel, settings).load(
+        features=[*needed, settings.triage.breakpoints]
+    )
     tables = assay(panel, controls, triage_ledger, factor_returns, settings)
     build.draft.write_file("candidates.html", candidates_page(tables).encode())
     for name, table in tables.items():
@@ -136,8 +139,8 @@ def candidate_models(
     pool: Pool,
 ) -> pl.DataFrame:
     """The baseline model's validation IC with and without each candidate, with a paired test."""
-    from panelgrove.evaluation.names import matching
     from panelgrove.models import with_candidates
+    from panelgrove.panel.names import matching
 
     features = feature_names(labeled_panel.tables["labeled_panel"].columns)
     candidates = matching(settings.candidates, features, "candidates")
@@ -155,7 +158,7 @@ def _refit(
     from panelgrove.models.with_candidates import paired_predictions
 
     data = FoldData(
-        panel=load_ranked(ranked, fold.train_start, fold.val_end),
+        panel=StoredPanel.of(ranked, settings).load(fold.train_start, fold.val_end),
         fold=fold,
         triage=ledgers.filter(fold=fold.fold),
         returns=past_returns(ranked, settings) if settings.trees.needs_returns else None,

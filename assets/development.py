@@ -3,26 +3,22 @@
 These stages alone read the inputs, so nothing below them can reach a sealed row.
 """
 
-import json
-from collections import defaultdict
-from contextlib import suppress
 from dataclasses import asdict
 from datetime import date
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from panelgrove.cache.build import Build, Check
-from panelgrove.cache.digest import value_digest
 from panelgrove.cache.entry import Entry, Part
 from panelgrove.cache.pool import Pool
-from panelgrove.cache.ranked import ranked_tables, stored_ranks
+from panelgrove.cache.ranked import ranked_tables
 from panelgrove.cache.stage import stage
-from panelgrove.cache.store import RECORD
 from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.keys import KEYS
+from panelgrove.panel.spec import PanelSpec
 from panelgrove.study import Study
 from panelgrove.tables.data import FOLDS, LABELED_PANEL
 from panelgrove.tables.regimes import MARKET_FEATURES
@@ -159,39 +155,16 @@ def write_ranked_blocks(
     """
     panel, rows = build.inputs["panel"], rows.drop("part")
     joins = build.inputs["joined_features"] if build.settings.panel.join else None
-    earlier = _earlier_blocks(panel)
-    blocks: list[_Block] = []
+    blocks: list[tuple[Part, pl.DataFrame]] = []
     for part in panel.tables["panel"].parts:
         start = rows["timestamp"].search_sorted(part.first, "left")
         stop = rows["timestamp"].search_sorted(part.last, "right")
         if stop > start:
-            source = value_digest([build.draft.inputs["its code"], part.checksum])
-            alike = earlier.get(source, [])
-            blocks.append(_Block(len(blocks), part, rows[start:stop], source, alike))
+            blocks.append((part, rows[start:stop]))
     rank = partial(_rank, build.settings, panel, joins, build.draft, keep)
-    done = pool.map(rank, blocks, unit="blocks")
+    done = pool.map(rank, enumerate(blocks), unit="blocks")
     build.draft.add_blocks([parts for parts, _ in done])
     return [kept for _, kept in done if kept is not None]
-
-
-class _Block(NamedTuple):
-    number: int
-    part: Part
-    rows: pl.DataFrame
-    source: str
-    earlier: list[tuple[Entry, int]]
-    """Stored blocks that the same code made of the same part of the panel, by entry and number."""
-
-
-def _earlier_blocks(panel: Entry) -> dict[str | None, list[tuple[Entry, int]]]:
-    """The blocks in the versions of `labeled_panel` that the panel's store keeps, by source."""
-    found = defaultdict(list)
-    for record in sorted(panel.folder.parents[1].glob(f"labeled_panel/*/{RECORD}")):
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            entry = Entry(folder=record.parent, **json.loads(record.read_bytes()))
-            for number, part in enumerate(entry.tables["labeled_panel"].parts):
-                found[part.source].append((entry, number))
-    return found
 
 
 def _rank(
@@ -200,21 +173,20 @@ def _rank(
     joins: Entry | None,
     draft: Entry,
     keep: pl.DataFrame | None,
-    block: _Block,
+    block: tuple[int, tuple[Part, pl.DataFrame]],
 ) -> tuple[dict[str, Part], pl.DataFrame | None]:
-    from panelgrove.evaluation import rank_block
     from panelgrove.inputs.universe import on_keys
+    from panelgrove.panel.building import rank_block
     from panelgrove.panel.timing import sampled
 
-    keys, own = block.rows.select(KEYS), feature_names(block.part.columns)
-    joined = on_keys(block.rows, panel.read_part(block.part).drop("stated"))
+    number, (part, rows) = block
+    joined = on_keys(rows, panel.read_part(part).drop("stated"))
     if joins is not None:
-        further = joins.read_dates("joined", keys["timestamp"][0], keys["timestamp"][-1])
+        further = joins.read_dates("joined", rows["timestamp"][0], rows["timestamp"][-1])
         names = map(feature_column, feature_names(further.columns))
         joined = on_keys(joined, further[[*KEYS, *names]])
-    known = next(filter(None, (stored_ranks(*each, keys, own) for each in block.earlier)), None)
-    parts = draft.write_block(block.number, ranked_tables(rank_block(joined, settings, known)))
-    parts["labeled_panel"] = parts["labeled_panel"].model_copy(update={"source": block.source})
+    ranked = rank_block(joined, PanelSpec.of(settings), settings.constructed)
+    parts = draft.write_block(number, ranked_tables(ranked))
     return parts, None if keep is None else sampled(joined, keep)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry, Part
 from panelgrove.cache.pool import Pool
-from panelgrove.cache.ranked import block_dates, load_ranked
+from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.stage import stage
 from panelgrove.notes import CONFIRMED, UNCONFIRMED
 from panelgrove.panel.fold import Fold, read_folds
@@ -23,7 +23,9 @@ SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.valida
 def ic_timeseries(labeled_panel: Entry, settings: Study, build: Build, pool: Pool) -> None:
     """Every feature's rank correlation with the label, date by date and unscreened."""
     measure = partial(_period_statistics, labeled_panel, settings, build.draft)
-    build.draft.add_blocks(pool.map(measure, enumerate(block_dates(labeled_panel)), unit="blocks"))
+    build.draft.add_blocks(
+        pool.map(measure, enumerate(StoredPanel.of(labeled_panel, settings).blocks), unit="blocks")
+    )
 
 
 def _period_statistics(
@@ -32,7 +34,9 @@ def _period_statistics(
     from panelgrove.evaluation import period_statistics
 
     number, dates = block
-    return draft.write_block(number, period_statistics(load_ranked(ranked, *dates), settings))
+    return draft.write_block(
+        number, period_statistics(StoredPanel.of(ranked, settings).load(*dates), settings)
+    )
 
 
 @stage(

@@ -15,7 +15,7 @@ from panelgrove.cache.build import Build, Check
 from panelgrove.cache.digest import file_digest
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
-from panelgrove.cache.ranked import load_ranked
+from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.sources import RESULT_KEYS, class_digests
 from panelgrove.cache.stage import Stage, stage
@@ -168,7 +168,7 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
     build.check(
         FRESH, late if market is None else late or monitors.late_market(market, fold, settings)
     )
-    panel = load_ranked(ranked, fold.train_start, fold.val_end)
+    panel = StoredPanel.of(ranked, settings).load(fold.train_start, fold.val_end)
     build.check(UNIVERSE, monitors.few_firms(panel, settings))
     coverage, drift = monitors.feature_coverage(panel, fold), ranked.read("drift")
     build.check(COVERAGE, monitors.blank_features(coverage, settings))
@@ -185,9 +185,8 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
         tables["live_regime"] = summary
     returns = models.past_returns(ranked, settings) if settings.trees.needs_returns else None
     tables |= refitting.refit_and_score(panel, fold, regime, states, returns, settings)
-    firms = panel.rows[int(panel.starts[-2]) :].select(pl.col("^(symbol|size)$"))
     last = read_period(build.state["last"][0]) if build.state["last"] else None
-    tables |= trading.with_trades(tables["scores"], firms, last, settings)
+    tables |= trading.with_trades(tables["scores"], panel.between(fold.val_start), last, settings)
     for file, table in {"scores.csv": "scores", "trades.csv": "score_trades"}.items():
         # Without the byte-order mark, Excel reads the file in the machine's own encoding.
         build.draft.write_file(file, to_csv(tables[table]).encode("utf-8-sig"))
@@ -224,7 +223,7 @@ def score_history(labeled_panel: Entry, settings: Study, build: Build) -> dict[s
     history = pl.concat(read_period(path) for path, _ in build.state["files"])
     ranked = Entry.joined([labeled_panel, build.inputs["live_panel"]])
     readable = window.readable(calendar, settings)["timestamp"]
-    record = performance.live_record(history, ranked, readable, settings)
+    record = performance.live_record(history, StoredPanel.of(ranked, settings), readable, settings)
     validation = as_frame(build.state["validation"])
     ranges = performance.live_ranges(record, validation, settings)
     build.check(IC, performance.weak_models(ranges, "ic"))

@@ -9,7 +9,7 @@ from panelgrove.cache.build import Build, Check
 from panelgrove.cache.capacity import folds_at_once
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
-from panelgrove.cache.ranked import load_ranked
+from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.sources import class_digests, files_of_predictions
 from panelgrove.cache.stage import stage
@@ -150,7 +150,7 @@ def _run(
     from panelgrove.models import FoldData, run_job
 
     data = FoldData(
-        panel=load_ranked(ranked, fold.train_start, fold.val_end),
+        panel=StoredPanel.of(ranked, settings).load(fold.train_start, fold.val_end),
         fold=fold,
         triage=triage,
         states=states,

@@ -20,7 +20,8 @@ from panelgrove.evaluation.tradability.fama_macbeth import fama_macbeth_slopes
 from panelgrove.evaluation.tradability.shares import FirmShares
 from panelgrove.evaluation.tradability.sorts import sort_spreads
 from panelgrove.numerics.inference import firm_mean_test
-from panelgrove.panel.ranking import RankedPanel, date_starts, rank_dates
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import date_starts, rank_dates
 
 Controls = dict[str, list[str]]
 GROUPS, MIN_OBS, TARGET = 5, 30, 20
@@ -31,7 +32,7 @@ def ours(frame: pl.DataFrame, controls: Controls, factors: np.ndarray) -> np.nda
     names, starts = tuple(controls), date_starts(frame["timestamp"].to_physical().to_numpy())
     ranks = rank_dates([frame[name] for name in names], starts)
     rows = frame.select("timestamp", "symbol", "label", period=pl.col("timestamp").rle_id())
-    panel = RankedPanel(rows, names, ranks, np.empty(0))
+    panel = Panel(rows, names, ranks, np.empty(0))
     blank = FirmShares.of(panel, frame["timestamp"].gather(starts[:-1]))
     sorted_, regressed = blank.blank(len(names)), blank.blank(len(names))
     spreads = sort_spreads(panel, ranks, np.ones(frame.height), GROUPS, MIN_OBS, sorted_)

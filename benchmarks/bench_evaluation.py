@@ -22,8 +22,8 @@ from panelgrove.evaluation import (
     triage,
 )
 from panelgrove.evaluation.correlations import closest_features
-from panelgrove.evaluation.preparation import rank_block
 from panelgrove.inputs.notebook import development_rows
+from panelgrove.panel.building import rank_block
 from panelgrove.study import load_study
 
 KEYS = ["timestamp", "symbol"]

@@ -28,7 +28,7 @@ from panelgrove.evaluation import rank_block
 from panelgrove.evaluation.ic import rank_ic
 from panelgrove.live import input_monitors, performance, window
 from panelgrove.panel.columns import feature_column
-from panelgrove.panel.ranking import RankedPanel
+from panelgrove.panel.panel import Panel
 from panelgrove.portfolio.tables import portfolio_tables
 from panelgrove.regimes import market_features
 from panelgrove.resources.study import open_run
@@ -144,7 +144,7 @@ def _watch(study: Study) -> tuple[list[set[str]], float]:
     for now in range(start, len(dates)):
         fold = window.live_fold(calendar[: now + 1], dates[:start], study)
         first, stop = panel.starts[[start - TRAINING, now + 1]]
-        seen = RankedPanel(
+        seen = Panel(
             panel.rows[first:stop],
             panel.features,
             panel.ranks[:, first:stop],
@@ -173,7 +173,7 @@ def _watch(study: Study) -> tuple[list[set[str]], float]:
     return raised, delay
 
 
-def _model_series(panel: RankedPanel, study: Study) -> pl.DataFrame:
+def _model_series(panel: Panel, study: Study) -> pl.DataFrame:
     """Each date's ic, net and traded, of models on all features and on two halves of them."""
     sizes = np.diff(panel.starts)
     x = np.nan_to_num(panel.ranks.T / np.repeat(sizes, sizes)[:, None] - 0.5)

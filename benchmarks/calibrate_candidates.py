@@ -21,7 +21,8 @@ from panelgrove.evaluation.candidates.verdicts import candidate_verdicts
 from panelgrove.inputs import open_panel
 from panelgrove.inputs.notebook import development_rows
 from panelgrove.panel.columns import feature_column
-from panelgrove.panel.ranking import RankedPanel, rank_dates
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import rank_dates
 from panelgrove.study import Study, load_study
 
 PLANTED_IC = 0.04
@@ -61,7 +62,7 @@ def scaled(ranks: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return np.nan_to_num((ranks - 0.5) / counts.clip(1) - 0.5).astype(np.float32)
 
 
-def adding(rows: pl.DataFrame, panel: RankedPanel, study: Study, draws: int) -> None:
+def adding(rows: pl.DataFrame, panel: Panel, study: Study, draws: int) -> None:
     known, no_leaks = scaled(panel.ranks, panel.starts), pl.DataFrame({"feature": [""], "note": ""})
     adds: dict[str, list[bool]] = {}
     for draw in range(draws):

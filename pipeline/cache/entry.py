@@ -29,8 +29,6 @@ class Part(BaseModel, frozen=True):
     """A digest that also covers the order of rows and columns."""
     first: date | None
     last: date | None
-    source: str | None = None
-    """A digest of the code and the data behind the part, by which a later build may reuse it."""
 
     def overlaps(self, first: date, last: date) -> bool:
         return bool(self.first and self.last and self.first <= last and first <= self.last)

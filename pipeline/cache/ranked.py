@@ -1,81 +1,116 @@
-"""A ranked panel as stored tables, and back. `labeled_panel` holds ranks in place of values."""
+"""A panel as stored tables, and back. `labeled_panel` holds ranks in place of values."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date
-from typing import TYPE_CHECKING
+from functools import cache, partial
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
 
 from panelgrove.cache.entry import Entry
+from panelgrove.errors import InputError, suggestion
 from panelgrove.panel.columns import FEATURE_PREFIX, feature_column, feature_names
+from panelgrove.panel.spec import PanelSpec
+from panelgrove.study import Study
 
 if TYPE_CHECKING:
-    from panelgrove.panel.ranking import RankedPanel
+    from panelgrove.panel.panel import Panel
+
+TABLE = "labeled_panel"
 
 
-def ranked_tables(panel: "RankedPanel") -> dict[str, pl.DataFrame]:
+def ranked_tables(panel: "Panel") -> dict[str, pl.DataFrame]:
     def columns(matrix: np.ndarray) -> list[pl.Series]:
         pairs = zip(panel.features, matrix, strict=True)
         return [pl.Series(feature_column(feature), values) for feature, values in pairs]
 
-    dates = panel.rows.select("timestamp").unique(maintain_order=True)
     return {
-        "labeled_panel": panel.rows.hstack(columns(panel.ranks)),
-        "levels": dates.hstack(columns(panel.levels)),
+        TABLE: panel.rows.hstack(columns(panel.ranks)),
+        "levels": panel.dates.to_frame().hstack(columns(panel.levels)),
     }
 
 
-def load_ranked(entry: Entry, first: date, last: date) -> "RankedPanel":
-    """The dates from `first` to `last`. One block at a time is held beside the result."""
-    from panelgrove.panel.ranking import RankedPanel
+@dataclass(frozen=True)
+class StoredPanel:
+    """A panel on disk, which may be larger than memory. It is small enough to send to a worker."""
 
-    table = entry.tables["labeled_panel"]
-    features = feature_names(table.columns)
-    stored = [feature_column(feature) for feature in features]
-    inside = pl.col("timestamp").is_between(first, last)
-    parts = [part for part in table.parts if part.overlaps(first, last)]
-    count = sum(entry.read_part(part, ["timestamp"]).filter(inside).height for part in parts)
-    ranks, rows, start = np.empty((len(features), count), dtype=np.float32), [], 0
-    for part in parts:
-        block = entry.read_part(part).filter(inside)
-        for row, name in zip(ranks, stored, strict=True):
-            row[start : start + block.height] = block.get_column(name).to_numpy()
-        rows.append(block.drop(stored))
-        start += block.height
-    levels = entry.read_dates("levels", first, last).drop("timestamp").to_numpy(order="fortran").T
-    return RankedPanel(pl.concat(rows, rechunk=True), tuple(features), ranks, levels)
+    entry: Entry
+    spec: PanelSpec
 
+    @classmethod
+    def of(cls, entry: Entry, study: Study) -> Self:
+        """The stage that calls this declares `SPEC_KEYS`."""
+        return cls(entry, PanelSpec.of(study))
 
-def load_features(entry: Entry, wanted: Iterable[str | None]) -> "RankedPanel":
-    """Those of `wanted` that are features, over all dates. No other feature is read."""
-    from panelgrove.panel.ranking import RankedPanel
+    @property
+    def features(self) -> list[str]:
+        return feature_names(self.entry.tables[TABLE].columns)
 
-    columns = entry.tables["labeled_panel"].columns
-    features = tuple(sorted(set(feature_names(columns)).intersection(wanted)))
-    stored = [feature_column(feature) for feature in features]
-    others = [name for name in columns if not name.startswith(FEATURE_PREFIX)]
-    ranks = np.stack([entry.read("labeled_panel", [name])[name].to_numpy() for name in stored])
-    levels = entry.read("levels", stored).to_numpy().T
-    return RankedPanel(entry.read("labeled_panel", others).rechunk(), features, ranks, levels)
+    @property
+    def calendar(self) -> pl.DataFrame:
+        """Every period of the study, with its side of the seal."""
+        return self.entry.read("calendar")
 
+    @property
+    def blocks(self) -> list[tuple[date, date]]:
+        """The first and last date of each stored block."""
+        parts = self.entry.tables[TABLE].parts
+        return [(part.first, part.last) for part in parts if part.first and part.last]
 
-def stored_ranks(
-    entry: Entry, number: int, keys: pl.DataFrame, features: list[str]
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """These features' ranks and levels in a stored block, if it is whole and has these keys."""
-    parts = [entry.tables[table].parts[number] for table in ("labeled_panel", "levels")]
-    with suppress(OSError):
-        if parts[0].rows == len(keys) and all(map(entry.intact, parts)):
-            ranks, levels = map(entry.read_part, parts)
-            if ranks.select(keys.columns).equals(keys):
-                columns = zip(features, map(feature_column, features), strict=True)
-                return {name: (ranks[c].to_numpy(), levels[c].to_numpy()) for name, c in columns}
-    return {}
+    def load(
+        self,
+        first: date = date.min,
+        last: date = date.max,
+        features: Iterable[str | None] | None = None,
+    ) -> "Panel":
+        """The dates from `first` to `last`. One block at a time is held beside the result.
 
+        With `features`, only those that the panel has are read now, and `Panel.values` reads any
+        other when it is asked for. The panel has no `returns`.
+        """
+        from panelgrove.panel.panel import Panel
 
-def block_dates(entry: Entry) -> list[tuple[date, date]]:
-    """The first and last date of each stored block."""
-    parts = entry.tables["labeled_panel"].parts
-    return [(part.first, part.last) for part in parts if part.first and part.last]
+        names = self.features if features is None else sorted({*features} & {*self.features})
+        stored = [feature_column(str(name)) for name in names]
+        others = [c for c in self.entry.tables[TABLE].columns if not c.startswith(FEATURE_PREFIX)]
+        rows = pl.concat(self._blocks(first, last, others), rechunk=True)
+        ranks, start = np.empty((len(names), rows.height), dtype=np.float32), 0
+        for block in self._blocks(first, last, ["timestamp", *stored]) if stored else ():
+            for row, name in zip(ranks, stored, strict=True):
+                row[start : start + block.height] = block.get_column(name).to_numpy()
+            start += block.height
+        dates = self.entry.read_dates("levels", first, last)
+        levels = np.array([dates[name].to_numpy() for name in stored])
+        parts = {"ranks": ranks, "levels": levels.reshape(len(names), dates.height)}
+        if features is not None:
+            rows = rows.with_row_index("position")
+            parts["source"] = cache(partial(self._feature, first, last))  # type: ignore[assignment]
+        return Panel.assemble(rows=rows, features=tuple(names), spec=self.spec, **parts)
+
+    def to_simulate(self, dates: pl.Series) -> "Panel":
+        """The rows of the span of `dates`, with the returns that they went on to earn."""
+        first, last = (dates.min(), dates.max()) if len(dates) else (date.max, date.max)
+        assert isinstance(first, date) and isinstance(last, date)
+        panel = self.load(first, last, features=())
+        if self.spec.horizon == 1 or not len(panel):
+            return panel
+        return panel.replace(returns=self.returns(first, panel.rows["known_time"][-1]))
+
+    def returns(self, first: date = date.min, last: date = date.max) -> pl.DataFrame | None:
+        """The single-period returns that were earned by those days, if the label gives any."""
+        has = "returns" in self.entry.tables
+        return self.entry.read_dates("returns", first, last) if has else None
+
+    def _blocks(self, first: date, last: date, columns: list[str]) -> Iterable[pl.DataFrame]:
+        parts, inside = self.entry.tables[TABLE].parts, pl.col("timestamp").is_between(first, last)
+        for part in [part for part in parts if part.overlaps(first, last)] or parts[:1]:
+            yield self.entry.read_part(part, columns).filter(inside)
+
+    def _feature(self, first: date, last: date, name: str) -> np.ndarray:
+        if name not in self.features:
+            hint = suggestion(name, self.features, "Name one of the study's features.")
+            raise InputError(f"The panel has no feature '{name}'. {hint}")
+        blocks = self._blocks(first, last, ["timestamp", stored := feature_column(name)])
+        return pl.concat(blocks)[stored].cast(pl.Float64).to_numpy()

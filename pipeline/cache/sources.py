@@ -12,7 +12,8 @@ from panelgrove.cache.settings import settings_digest
 from panelgrove.errors import InputError
 from panelgrove.inputs.files import expand, input_files
 from panelgrove.study import Study
-from panelgrove.study.models import ClassModel, FileModel
+from panelgrove.study.classes import OwnClass
+from panelgrove.study.models import FileModel
 
 RESULT_KEYS = [key for key in Study.model_fields if key not in ("name", "schedule", "compute")]
 """The study's keys that can change a result."""
@@ -45,7 +46,8 @@ def files_of_predictions(study: Study) -> list[Path]:
 
 def class_digests(study: Study) -> list[str]:
     """For each class among the models, its library's version or the user's own source."""
-    return [_class_digest(m.load_class()) for m in study.models if isinstance(m, ClassModel)]
+    named = [*study.models, study.portfolio.policy]
+    return [_class_digest(own.load_class()) for own in named if isinstance(own, OwnClass)]
 
 
 @cache

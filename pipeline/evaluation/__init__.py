@@ -11,10 +11,10 @@ from panelgrove.evaluation.ledger.decisions import fold_triage
 from panelgrove.evaluation.ledger.development import development_triage
 from panelgrove.evaluation.notebook import Triage, triage
 from panelgrove.evaluation.periods import PERIOD_TABLES, period_statistics
-from panelgrove.evaluation.preparation import rank_block
 from panelgrove.evaluation.tradability.by_date import trading_statistics
 from panelgrove.evaluation.tradability.summary import tradability
 from panelgrove.numerics.inference import MeanTest, false_discovery, mean_test
+from panelgrove.panel.building import rank_block
 
 __all__ = [
     "PERIOD_TABLES",

@@ -11,7 +11,8 @@ from panelgrove.evaluation.arrays import FeatureGrid
 from panelgrove.evaluation.factor_windows import factors_earned
 from panelgrove.evaluation.regression import Fits, regress
 from panelgrove.inputs.factors import market_factor
-from panelgrove.portfolio.sleeves import Sleeves
+from panelgrove.panel.spec import PanelSpec
+from panelgrove.portfolio.simulator import Sleeves
 from panelgrove.study import Study
 
 _ALPHAS = {
@@ -72,7 +73,7 @@ def portfolio_alphas(
     bases = ["gross"] if study.panel.entity is None else ["gross", "net"]
     for (name,), rows in returns.sort("timestamp").group_by("model", maintain_order=True):
         periods = calendar.join(rows, on="timestamp", how="semi")["period"]
-        sleeves = Sleeves.of(periods, study, has_returns=has_returns)
+        sleeves = Sleeves.of(periods, PanelSpec.of(study), has_returns=has_returns)
         span, y = 1 if sleeves.marked else study.label.horizon, rows.select(bases).to_numpy()
         for model, names, x in factor_models(factors, rows["earned"], span, study):
             # A row that books one sleeve's whole return holds that share of the capital.

@@ -8,10 +8,9 @@ from numba import njit
 from scipy.spatial.distance import squareform
 
 from panelgrove.evaluation.arrays import packed_mean
-from panelgrove.evaluation.ranks import centre_ranks
 from panelgrove.notes import LEAK
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.panel.ranking import date_chunks
+from panelgrove.panel.ranking import centre_ranks, date_chunks
 
 
 def correlations_by_date(

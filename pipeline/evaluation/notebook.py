@@ -14,13 +14,13 @@ from panelgrove.evaluation.candidates.protocol import assay, choose_controls
 from panelgrove.evaluation.ledger.development import triage_tables
 from panelgrove.evaluation.ledger.stability import windows_back
 from panelgrove.evaluation.notebook_factors import factor_section, given_factors
-from panelgrove.evaluation.notebook_rows import chosen_features, labelled_rows
 from panelgrove.evaluation.periods import period_statistics
-from panelgrove.evaluation.preparation import rank_block
 from panelgrove.evaluation.tradability.blocks import Plan, measure_block, tables_of_blocks
 from panelgrove.inputs.frames import Frame, like, to_polars
-from panelgrove.inputs.notebook import frame_study
+from panelgrove.panel.from_frame import _study_of
+from panelgrove.panel.panel import Panel
 from panelgrove.study.data import PERIODS_PER_YEAR, Frequency
+from panelgrove.study.folds import FoldSettings
 from panelgrove.study.triage import TriageSettings
 
 if TYPE_CHECKING:
@@ -167,23 +167,32 @@ def triage(
     panel = {"date": date, "entity": entity, "size": size, "group": group, "frequency": frequency}
     target = {"horizon": horizon, "variant": variant, "winsorize": winsorize}
     length = PERIODS_PER_YEAR.get(frequency, 1) if window_length is None else window_length
-    study = frame_study(
-        "triage",
-        holdout_start,
-        panel={"sample_firms": sample_firms, **panel},
-        label={"column": label, "timing": timing, **target},
-        folds={"count": windows, "train": "expanding", "validation": length},
-        families=families or {},
-        constructed={"composites": composites or {}, "interactions": interactions or {}},
-        triage=settings or {},
-        candidates=candidates,
-        controls=controls,
-        factors=factor_section(factors),
-    )
-    data = to_polars(frame)
-    rows, returns = labelled_rows(data, chosen_features(data, features, study), study)
-    ranked = rank_block(rows, study)
-    del rows
+    sections = {
+        "panel": {"sample_firms": sample_firms, **panel},
+        "label": {"column": label, "timing": timing, **target},
+        "families": families or {},
+        "constructed": {"composites": composites or {}, "interactions": interactions or {}},
+        "triage": settings or {},
+        "candidates": candidates,
+        "controls": controls,
+        "factors": factor_section(factors),
+    }
+    study = _study_of(to_polars(frame), holdout_start, sections)
+    folds = FoldSettings(count=windows, train="expanding", validation=length)
+    study = study.model_copy(update={"folds": folds})
+    ranked = Panel(
+        frame,
+        features=features,
+        label=label,
+        timing=timing,
+        holdout_start=holdout_start,
+        composites=composites,
+        interactions=interactions,
+        sample_firms=sample_firms,
+        **panel,
+        **target,
+    )  # type: ignore[arg-type]
+    returns = ranked.returns
     statistics = period_statistics(ranked, study)
     dates = statistics["period_quantiles"]["timestamp"].to_list()
     tables = triage_tables(statistics, windows_back(dates, length, windows), study)

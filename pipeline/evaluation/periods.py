@@ -7,15 +7,15 @@ from panelgrove.evaluation.arrays import long_frame, packed_frame
 from panelgrove.evaluation.correlations import correlations_by_date
 from panelgrove.evaluation.firms import pack_shares
 from panelgrove.evaluation.quantile_returns import quantile_returns_by_date, spreads
-from panelgrove.evaluation.ranks import count_values
-from panelgrove.panel.ranking import RankedPanel, rank_dates
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import count_values, rank_dates
 from panelgrove.panel.spearman import spearman_shares
 from panelgrove.study import Study
 
 PERIOD_TABLES = ("ic_timeseries", "period_quantiles", "period_correlations", "period_firms")
 
 
-def period_statistics(panel: RankedPanel, study: Study) -> dict[str, pl.DataFrame]:
+def period_statistics(panel: Panel, study: Study) -> dict[str, pl.DataFrame]:
     """Everything that a ledger needs from the rows, date by date: the `PERIOD_TABLES`.
 
     Args:

@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.names import matching, named_roles
+from panelgrove.panel.names import named_like_the_future
 from panelgrove.study import Study
 
-_FUTURE_GLOBS = ("fwd*", "*lead*", "*next*")
 # A cumulative adjustment factor restates a row in the shares of the file's last day.
 _ADJUSTMENT_GLOBS = ("adjfct*", "cfac*", "ajex*", "*cumfac*", "adj_factor", "adjfactor")
 _ROW_NUMBERS = ("index", "level_0")
@@ -19,10 +19,6 @@ def _matching_columns(entry: str, data_file: DataFile) -> list[str]:
     """An entry that is a column's name is taken as that, and otherwise as a glob."""
     name = data_file.find(entry)
     return matching(entry, data_file.columns) if name is None else [name]
-
-
-def named_like_the_future(columns: Sequence[str]) -> list[str]:
-    return sorted({column for glob in _FUTURE_GLOBS for column in matching(glob, columns)})
 
 
 def adjustment_factors(columns: Sequence[str]) -> list[str]:

@@ -9,12 +9,13 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile, read_wide
-from panelgrove.inputs.features import adjustment_factors, named_like_the_future
+from panelgrove.inputs.features import adjustment_factors
 from panelgrove.inputs.files import expand
 from panelgrove.inputs.names import find, matching
 from panelgrove.inputs.universe import condition_names, further_column, typed_column
 from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.keys import KEYS
+from panelgrove.panel.names import named_like_the_future
 from panelgrove.panel.periods import period_end
 from panelgrove.study import Study
 from panelgrove.study.join import JoinSettings

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.evaluation.ranks import count_values
 from panelgrove.live.window import RECENT
 from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.fold import Fold
-from panelgrove.panel.ranking import RankedPanel
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import count_values
 from panelgrove.regimes.alignment import refuse_holes
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings
@@ -26,7 +26,7 @@ BEYOND_TRAINING = 1.5
 _DRIFT = {"feature": pl.String, "shift": pl.Float64, "rescaling": pl.Float64, "drifted": pl.Boolean}
 
 
-def few_firms(panel: RankedPanel, study: Study) -> str | None:
+def few_firms(panel: Panel, study: Study) -> str | None:
     *earlier, newest = np.diff(panel.starts)[-RECENT - 1 :].tolist()
     usual, share = float(np.median(earlier)), live_settings(study).min_firms_share
     if newest >= max(share * usual, study.triage.min_obs):
@@ -37,7 +37,7 @@ def few_firms(panel: RankedPanel, study: Study) -> str | None:
     )
 
 
-def feature_coverage(panel: RankedPanel, fold: Fold) -> pl.DataFrame:
+def feature_coverage(panel: Panel, fold: Fold) -> pl.DataFrame:
     """Each feature's share of firms with a value: now, and usually in training or of late.
 
     A feature that told firms apart, and now has one value for all, covers none of them.

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from panelgrove.cache.entry import Entry
+from panelgrove.cache.ranked import StoredPanel
 from panelgrove.evaluation.ic import rank_ic
-from panelgrove.portfolio.stored import model_portfolios
+from panelgrove.portfolio.tables import model_portfolios
 from panelgrove.study import Study
 
 KEYS = ["model", "timestamp"]
@@ -32,14 +32,15 @@ _RANGES = {
 
 
 def live_record(
-    history: pl.DataFrame, panel: Entry, readable: pl.Series, study: Study
+    history: pl.DataFrame, stored: StoredPanel, readable: pl.Series, study: Study
 ) -> pl.DataFrame:
     """model, timestamp, ic and net of each `readable` period that was scored before its label."""
     judged = history.filter("before_label", pl.col("timestamp").is_in(readable.implode()))
     judged = judged.select(*KEYS, "symbol", prediction="score")
     if judged.is_empty():
         return pl.DataFrame(schema=_RECORD)
-    labels = panel.read("labeled_panel", ["timestamp", "symbol", "label"]).drop_nulls()
+    panel = stored.to_simulate(judged["timestamp"])
+    labels = panel.rows.select("timestamp", "symbol", "label").drop_nulls()
     rows = judged.join(labels, on=["timestamp", "symbol"], maintain_order="left")
     ics = [
         rank_ic(
@@ -53,7 +54,8 @@ def live_record(
     ]
     if not ics:
         return pl.DataFrame(schema=_RECORD)
-    returns = model_portfolios(judged, panel, study)["portfolio_returns"].select(*KEYS, "net")
+    tables = model_portfolios(panel, judged, study.portfolio, study.triage)
+    returns = tables["portfolio_returns"].select(*KEYS, "net")
     return pl.concat(ics).join(returns, on=KEYS, how="left").sort(KEYS)
 
 

@@ -11,7 +11,7 @@ from panelgrove.live.regime import FittedRegime
 from panelgrove.live.stored_model import definition_of
 from panelgrove.models import FoldData, PreparedFold, fit_model
 from panelgrove.panel.fold import Fold
-from panelgrove.panel.ranking import RankedPanel
+from panelgrove.panel.panel import Panel
 from panelgrove.regimes import market_features
 from panelgrove.study import Study
 from panelgrove.study.models import FileModel, model_names
@@ -35,7 +35,7 @@ def refit_regime(
 
 
 def refit_and_score(
-    panel: RankedPanel,
+    panel: Panel,
     fold: Fold,
     regime: FittedRegime | None,
     states: pl.DataFrame | None,

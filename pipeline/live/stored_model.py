@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.evaluation.preparation import constructed_ranks
 from panelgrove.inputs.frames import Frame, column, float_column, key_codes, like, to_polars
 from panelgrove.live.explaining import explained_scores
 from panelgrove.live.regime import WHOLE_SERIES, FittedRegime
 from panelgrove.models import FittedModel, load_fitted_model
 from panelgrove.models.fitted_model import MIN_FIRMS, require_firms
+from panelgrove.panel.building import constructed_ranks
 from panelgrove.panel.ranking import Column, date_starts
 from panelgrove.regimes import indicator_columns
 from panelgrove.study import Study

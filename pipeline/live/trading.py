@@ -5,52 +5,38 @@ The last weights are not drifted, since the returns that would move them may be 
 
 import polars as pl
 
-from panelgrove.portfolio import rebalance
+from panelgrove.panel.panel import Panel
+from panelgrove.portfolio import ProportionalCosts, simulate
+from panelgrove.portfolio.policies import policy_of
+from panelgrove.portfolio.tables import scores_by_model
 from panelgrove.study import Study
 
-_HELD = {"symbol": pl.String, "model": pl.String, "weight": pl.Float64, "leg": pl.Int8}
 _SCORES = ("timestamp", "symbol", "model", "score", "rank", "weight", "trade", "leg")
 
 
 def with_trades(
-    scores: pl.DataFrame, firms: pl.DataFrame, last: pl.DataFrame | None, study: Study
+    scores: pl.DataFrame, newest: Panel, last: pl.DataFrame | None, study: Study
 ) -> dict[str, pl.DataFrame]:
     """`scores` with weight, trade and leg; and `score_trades`, which also closes departed firms.
 
     Args:
         scores: Each model's scores of the newest period.
-        firms: That period's symbol, and size if the study names it.
+        newest: That period's rows.
         last: The latest stored period before it, if any.
         study: The study whose `portfolio` section applies.
     """
-    followed = study.panel.entity is not None
-    held = last.select(*_HELD) if last is not None and followed else pl.DataFrame(schema=_HELD)
-    held = held.rename({"weight": "last_weight", "leg": "last_leg"})
-    rows = scores.join(firms, on="symbol", maintain_order="left")
-    rows = rows.join(held, on=["symbol", "model"], how="left", maintain_order="left")
-    rows = pl.concat(_decide(own, study) for own in rows.partition_by("model", maintain_order=True))
-    departed = (
-        held.filter(pl.col("model").is_in(scores["model"].unique().implode()))
-        .join(scores, on=["symbol", "model"], how="anti", maintain_order="left")
-        .with_columns(timestamp=scores["timestamp"][0], weight=0.0, trade=-pl.col("last_weight"))
+    policy = policy_of(study.portfolio, study.triage.groups)
+    costs, followed, books = ProportionalCosts.of(study.portfolio), newest.spec.has_firms, []
+    for model, own in scores_by_model(newest, scores.rename({"score": "prediction"})).items():
+        held = last.filter(model=model) if last is not None and followed else None
+        positions = simulate(newest, own, policy, costs, held).positions
+        books.append(positions.with_columns(model=pl.lit(model)))
+    book, keys = pl.concat(books), ["timestamp", "symbol", "model"]
+    rows = scores.join(book, on=keys, how="left", maintain_order="left")
+    rows = rows.with_columns(pl.col("weight", "trade", "leg").fill_null(0))
+    trades = book.filter(pl.col("trade") != 0, followed).select(
+        *keys, (pl.col("weight") - pl.col("trade")).alias("last_weight"), "weight", "trade"
     )
     if not followed:
         rows = rows.with_columns(trade=pl.lit(None, pl.Float64))
-    trades = pl.concat([rows, departed], how="diagonal_relaxed").filter(pl.col("trade") != 0)
-    trades = trades.select(
-        "timestamp", "symbol", "model", pl.col("last_weight").fill_null(0), "weight", "trade"
-    )
     return {"scores": rows.select(*_SCORES, "rule", "reasons"), "score_trades": trades}
-
-
-def _decide(rows: pl.DataFrame, study: Study) -> pl.DataFrame:
-    decision = rebalance(
-        rows["score"].to_numpy(),
-        rows["last_weight"].to_numpy(),
-        settings=study.portfolio,
-        sizes=rows["size"].to_numpy() if "size" in rows.columns else None,
-        legs=rows["last_leg"].cast(pl.Float64).to_numpy(),
-        groups=study.triage.groups,
-    )
-    legs = pl.Series(decision.legs).cast(pl.Int8)
-    return rows.with_columns(weight=decision.weights, trade=decision.trades, leg=legs)

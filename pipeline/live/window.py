@@ -1,12 +1,11 @@
 """Which labels live scoring may read, and the training window that they make."""
 
-from datetime import timedelta
-
 import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.panel.calendar import DEVELOPMENT
 from panelgrove.panel.fold import Fold
+from panelgrove.panel.folds import WalkForward
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings
 
@@ -30,17 +29,4 @@ def live_fold(calendar: pl.DataFrame, labelled: pl.Series, study: Study) -> Fold
     """
     if labelled.is_empty():
         raise InputError(f"No period of {study.panel.path} has a label to fit on. Add labels.")
-    training = calendar.filter(pl.col("timestamp") <= labelled.max())
-    if study.folds.train != "expanding":
-        training = training.filter(pl.col("period") > pl.col("period").max() - study.folds.train)
-    return Fold(
-        fold=study.folds.count,
-        train_start=training["timestamp"][0],
-        train_end=training["timestamp"][-1],
-        val_start=calendar["timestamp"][-1],
-        val_end=calendar["timestamp"][-1],
-        fit_from=training["decision_time"][0],
-        fit_to=training["decision_time"][-1],
-        score_from=calendar["decision_time"][-2] + timedelta(days=1),
-        score_to=calendar["decision_time"][-1],
-    )
+    return WalkForward.of(study).latest(calendar, labelled[-1])

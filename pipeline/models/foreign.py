@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from panelgrove.errors import InputError
 from panelgrove.models.preparation import PreparedFold
+from panelgrove.study.classes import cause
 from panelgrove.study.models import ClassModel
-from panelgrove.study.regressors import cause
 from panelgrove.trees.data.columns import Columns, stack_columns
 from panelgrove.trees.leaves.base import predict_response, seeded
 

@@ -13,7 +13,7 @@ from panelgrove.models.taming import tame
 from panelgrove.notes import NOTE_MESSAGES
 from panelgrove.panel.fold import Fold
 from panelgrove.panel.histories import firm_codes
-from panelgrove.panel.ranking import RankedPanel
+from panelgrove.panel.panel import Panel
 from panelgrove.study import Study
 from panelgrove.trees.data.columns import Columns
 from panelgrove.trees.data.labeled_rows import LabeledRows
@@ -47,7 +47,7 @@ class FoldData:
         model, timestamp, symbol and prediction, for the models that are files of predictions.
     """
 
-    panel: RankedPanel
+    panel: Panel
     fold: Fold
     triage: pl.DataFrame
     states: pl.DataFrame | None = None

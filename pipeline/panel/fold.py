@@ -1,7 +1,8 @@
 """One walk-forward fold."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
+from typing import Self
 
 import polars as pl
 
@@ -25,6 +26,24 @@ class Fold:
     fit_to: date
     score_from: date
     score_to: date
+
+    @classmethod
+    def of(
+        cls, number: int, calendar: pl.DataFrame, training: pl.DataFrame, validation: pl.DataFrame
+    ) -> Self:
+        """The fold of two windows of a calendar."""
+        before = calendar.filter(pl.col("period") < validation["period"][0])
+        return cls(
+            fold=number,
+            train_start=training["timestamp"][0],
+            train_end=training["timestamp"][-1],
+            val_start=validation["timestamp"][0],
+            val_end=validation["timestamp"][-1],
+            fit_from=training["decision_time"][0],
+            fit_to=training["decision_time"][-1],
+            score_from=before["decision_time"][-1] + timedelta(days=1),
+            score_to=validation["decision_time"][-1],
+        )
 
     def decision_times(self, calendar: pl.DataFrame) -> pl.DataFrame:
         """When each of the fold's periods is decided."""

@@ -1,8 +1,6 @@
 """Ranks within each date: computed once, and read by every later stage."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -18,6 +16,8 @@ Column = np.ndarray | pl.Series
 CHUNK_ROWS = 1 << 15
 """The rows of one task: few enough that their sort keys stay in the processor's cache."""
 COLUMNS_PER_TASK = 16
+NEUTRAL = 0.5
+"""The middle rank, on the scale from 0 to 1."""
 _LAST = np.iinfo(np.int64).max
 
 
@@ -146,24 +146,59 @@ def _fill_levels(values: np.ndarray, starts: np.ndarray, levels: np.ndarray) -> 
                 break
 
 
-@dataclass(frozen=True)
-class RankedPanel:
-    """Whole dates of a panel, sorted by date and firm, with each feature ranked within its date.
+def count_values(ranks: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """How many rows have a value: (dates, features)."""
+    counts = np.empty((len(starts) - 1, len(ranks)), dtype=np.int64)
+    _count(read_only(ranks, np.float32), read_only(starts, np.int64), counts)
+    return counts
 
-    `rows` has timestamp, symbol, period, decision_time, known_time, label (the raw return, null
-    where there is none) and target (the study's variant of it), and size, group and cost if the
-    study names them. `period` numbers the decision periods consecutively, so a row's label is
-    earned in periods `period + 1` to `period + horizon`, whatever the label's timing.
 
-    `ranks` is float32 (features, rows), over all of a date's rows, labelled or not. `levels` is
-    float64 (features, dates): the feature's value where a date has just one, else NaN.
-    """
+@njit(cache=True, nogil=True)
+def _count(ranks: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> None:
+    for feature in range(len(ranks)):
+        for date in range(len(counts)):
+            rank, count = ranks[feature][starts[date] : starts[date + 1]], 0
+            for row in range(len(rank)):
+                count += rank[row] > 0
+            counts[date, feature] = count
 
-    rows: pl.DataFrame
-    features: tuple[str, ...]
-    ranks: np.ndarray
-    levels: np.ndarray
 
-    @cached_property
-    def starts(self) -> np.ndarray:
-        return date_starts(self.rows["period"].to_numpy())
+def centre_ranks(ranks: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """One date's ranks less their mean, as float64, with 0 for the missing."""
+    centred = np.empty(ranks.shape)
+    _centre(read_only(ranks, np.float32), (counts + 1) / 2, centred)
+    return centred
+
+
+@njit(cache=True, nogil=True)
+def _centre(ranks: np.ndarray, means: np.ndarray, centred: np.ndarray) -> None:
+    for feature in range(len(ranks)):
+        rank, mean = ranks[feature], means[feature]
+        for row in range(len(rank)):
+            centred[feature, row] = rank[row] - mean if rank[row] > 0 else 0.0
+
+
+def unit_ranks(ranks: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """(rank - 1/2) / n within each date, and `NEUTRAL` where the rank is missing."""
+    values = np.empty(len(ranks))
+    _fill_unit_ranks(read_only(ranks, np.float32), read_only(starts, np.int64), values)
+    return values
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _fill_unit_ranks(ranks: np.ndarray, starts: np.ndarray, values: np.ndarray) -> None:
+    for date in range(len(starts) - 1):
+        rank, value = ranks[starts[date] : starts[date + 1]], values[starts[date] :]
+        count = 0
+        for row in range(len(rank)):
+            count += rank[row] == rank[row]
+        for row in range(len(rank)):
+            unit = (np.float64(rank[row]) - 0.5) / count
+            value[row] = unit if unit == unit else NEUTRAL
+
+
+def large_firms(sizes: Column, starts: np.ndarray, small_share: float) -> np.ndarray:
+    """Whether each row has a size, and one above its date's smallest `small_share`."""
+    ranks = rank_dates([sizes], starts)[0]
+    counts = np.add.reduceat(ranks > 0, starts[:-1], dtype=np.int64)
+    return (ranks - 1) / np.repeat(counts, np.diff(starts)) >= small_share

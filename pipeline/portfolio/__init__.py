@@ -1,7 +1,29 @@
-"""What a signal earns: weights, costs and performance, for features and models alike."""
+"""What scores earn: policies, cost models and the simulator, for features and models alike."""
 
-from panelgrove.portfolio.notebook import Backtest, backtest
-from panelgrove.portfolio.rebalancing import Rebalance, rebalance
-from panelgrove.portfolio.tables import portfolio_tables
+from panelgrove.portfolio.backtesting import Backtest, backtest
+from panelgrove.portfolio.costs import CostModel, ProportionalCosts, Rates
+from panelgrove.portfolio.policies import (
+    Policy,
+    QuantileWeights,
+    RankWeights,
+    Rebalance,
+    Snapshot,
+    rebalance,
+)
+from panelgrove.portfolio.simulator import Simulation, simulate
 
-__all__ = ["Backtest", "Rebalance", "backtest", "portfolio_tables", "rebalance"]
+__all__ = [
+    "Backtest",
+    "CostModel",
+    "Policy",
+    "ProportionalCosts",
+    "QuantileWeights",
+    "RankWeights",
+    "Rates",
+    "Rebalance",
+    "Simulation",
+    "Snapshot",
+    "backtest",
+    "rebalance",
+    "simulate",
+]

@@ -1,26 +1,46 @@
 """What a portfolio's returns come to: overall, in each year, and at other costs."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from panelgrove.numerics.inference import mean_test
-from panelgrove.portfolio.measures import compounded, max_drawdown, sharpe_ratio
-from panelgrove.portfolio.sleeves import BASIS_POINT, Sleeves
-from panelgrove.study import Study
+from panelgrove.portfolio.costs import BASIS_POINT
+
+if TYPE_CHECKING:
+    from panelgrove.portfolio.simulator import Simulation, Sleeves
 
 COST_GRID = (0, 5, 10, 15, 25, 50, 75, 100)
 """The one-way costs, in basis points, at which every portfolio is scored again."""
 
 
-def overall(series: pl.DataFrame, sleeves: Sleeves, study: Study) -> dict[str, object]:
-    """The scores of `period_returns`. Where trades are unknown, the gross return is tested."""
-    series, per_year = series.drop_nulls("gross"), sleeves.per_year
-    basis = "gross" if study.panel.entity is None else "net"
+def sharpe_ratio(returns: np.ndarray, per_year: float) -> float:
+    """The mean over the sample deviation of the returns that exist, annualised."""
+    present = returns[~np.isnan(returns)]
+    if len(present) < 2 or np.ptp(present) == 0:
+        return math.nan
+    return float(present.mean() / present.std(ddof=1) * math.sqrt(per_year))
+
+
+def compounded(returns: np.ndarray) -> np.ndarray:
+    """The value of one unit after each return. A loss of everything is final."""
+    return np.cumprod(np.maximum(1 + np.nan_to_num(returns), 0))
+
+
+def max_drawdown(returns: np.ndarray) -> float:
+    """The largest share of its peak that the compounded value lost."""
+    value = np.append(1, compounded(returns))
+    return float((1 - value / np.maximum.accumulate(value)).max())
+
+
+def overall(run: "Simulation", basis: str, confidence: float) -> dict[str, object]:
+    """A simulation's figures, with a test of the return that `basis` names: `net` or `gross`."""
+    series, sleeves, per_year = run.returns.drop_nulls("gross"), run.sleeves, run.sleeves.per_year
     tested = series[basis].to_numpy()
     test = mean_test(tested, horizon=sleeves.overlap)
-    low, high = test.interval(study.triage.confidence)
+    low, high = test.interval(confidence)
     amounts = ("gross", "net", "long", "short", "traded", "cost")
     mean = {name: _mean(series[name].to_numpy()) for name in amounts}
     traded = mean["traded"] or math.nan
@@ -36,7 +56,7 @@ def overall(series: pl.DataFrame, sleeves: Sleeves, study: Study) -> dict[str, o
         "p_value": test.p_value,
         "annual_low": low * per_year,
         "annual_high": high * per_year,
-        "confidence": study.triage.confidence,
+        "confidence": confidence,
         "max_drawdown": max(map(max_drawdown, paths)) if len(tested) else math.nan,
         "traded": mean["traded"],
         "break_even_cost": mean["gross"] / traded,
@@ -64,10 +84,11 @@ def by_year(series: pl.DataFrame) -> list[dict[str, object]]:
     ]
 
 
-def by_cost(series: pl.DataFrame, sleeves: Sleeves, study: Study) -> list[dict[str, object]]:
+def by_cost(run: "Simulation", own_bps: float) -> list[dict[str, object]]:
     """The same trades at other flat costs. There are no rows where trades are unknown."""
-    gross, traded = series.select("gross", "traded").drop_nulls().to_numpy().T
-    costs = sorted({*COST_GRID, study.portfolio.cost_bps}) if len(gross) else []
+    sleeves = run.sleeves
+    gross, traded = run.returns.select("gross", "traded").drop_nulls().to_numpy().T
+    costs = sorted({*COST_GRID, own_bps}) if len(gross) else []
     nets = {cost: gross - cost * BASIS_POINT * traded for cost in costs}
     return [
         {
@@ -79,7 +100,7 @@ def by_cost(series: pl.DataFrame, sleeves: Sleeves, study: Study) -> list[dict[s
     ]
 
 
-def _sharpe(returns: np.ndarray, sleeves: Sleeves) -> float:
+def _sharpe(returns: np.ndarray, sleeves: "Sleeves") -> float:
     return sharpe_ratio(returns, sleeves.per_year / sleeves.overlap)
 
 

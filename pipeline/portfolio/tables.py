@@ -1,16 +1,21 @@
-"""Every model's portfolio, as the tables that a study and `backtest` give."""
+"""Several models' portfolios, as the tables that a study and `backtest` give."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from panelgrove.numerics.holm import holm
-from panelgrove.panel.ranking import date_starts
+from panelgrove.panel.keys import KEYS
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import large_firms
+from panelgrove.portfolio.costs import CostModel, ProportionalCosts
 from panelgrove.portfolio.performance import by_cost, by_year, overall
-from panelgrove.portfolio.sleeves import Sleeves, period_returns
-from panelgrove.portfolio.small_firms import large_firms
-from panelgrove.study import Study
+from panelgrove.portfolio.policies import Policy, policy_of
+from panelgrove.portfolio.simulator import Sleeves, simulate
+from panelgrove.study.portfolio import PortfolioSettings
+from panelgrove.study.triage import TriageSettings
 
 _WITHOUT_SMALL = ("annual_gross", "annual_net", "sharpe_gross", "sharpe_net", "t", "p_value")
 
@@ -36,6 +41,12 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         **_floats("gross", "traded", "net", "cost", "long", "short"),
         **dict.fromkeys(("n_long", "n_short", "missing_labels"), pl.Int64),
     },
+    "portfolio_weights": {
+        "model": pl.String,
+        **dict.fromkeys(("timestamp", "decision_time"), pl.Date),
+        "symbol": pl.String,
+        "weight": pl.Float64,
+    },
     "portfolio_years": {
         "model": pl.String,
         "year": pl.Int64,
@@ -46,79 +57,79 @@ SCHEMAS: dict[str, dict[str, Any]] = {
 }
 
 
-def portfolio_tables(
-    models: Iterable[tuple[str, pl.DataFrame]], returns: pl.DataFrame | None, study: Study
-) -> dict[str, pl.DataFrame]:
-    """`portfolio_scores`, `portfolio_returns`, `portfolio_years` and `portfolio_costs`.
-
-    Args:
-        models: Each model's name and rows: timestamp, symbol, period, known_time (of the label),
-            score and label, and size and cost if the study names them.
-        returns: Single-period returns (symbol, period, timestamp, value), by the period in which
-            they were earned, or None. They are read only if the label spans several periods.
-        study: The study whose `portfolio`, `panel`, `label` and `triage` sections apply.
-    """
-    found: dict[str, list[dict[str, Any]]] = {name: [] for name in SCHEMAS}
-    for model, rows in models:
-        for name, records in _one_model(rows, returns, study).items():
-            found[name] += [{"model": model, **record} for record in records]
-    tables = {name: pl.DataFrame(found[name], SCHEMAS[name]).fill_nan(None) for name in SCHEMAS}
-    scores = tables["portfolio_scores"]
-    adjusted = pl.Series(holm(scores["p_value"].to_numpy()), nan_to_null=True)
-    return tables | {"portfolio_scores": scores.with_columns(p_holm=adjusted)}
-
-
-def _one_model(
-    rows: pl.DataFrame, returns: pl.DataFrame | None, study: Study
-) -> dict[str, list[dict[str, Any]]]:
-    scored = pl.col("period").filter(pl.col("score").is_not_nan())
-    rows = rows.filter(pl.col("period").is_between(scored.min(), scored.max()))
-    sleeves = Sleeves.of(rows["period"], study, has_returns=returns is not None)
-    rows, returns = _numbered(rows, returns if sleeves.marked else None, study)
-    series = period_returns(rows, returns, sleeves, study)
-    scores = overall(series, sleeves, study)
-    if study.panel.size is not None:
-        starts = date_starts(rows["period"].to_numpy())
-        large = pl.Series(large_firms(rows["size"], starts, study.triage.small_firms))
-        rows = rows.with_columns(pl.when(large).then("score"))
-        without = overall(period_returns(rows, returns, sleeves, study), sleeves, study)
-        scores |= {f"{name}_ex_small": without[name] for name in _WITHOUT_SMALL}
-    notes = [scores["unavailable"], *_limits(sleeves, study)]
-    scores["unavailable"] = " ".join(str(note) for note in notes if note) or None
+def scores_by_model(panel: Panel, predictions: pl.DataFrame) -> dict[str, np.ndarray]:
+    """Each model's prediction for each of the panel's rows, or NaN."""
+    keys = panel.rows.select(KEYS)
     return {
-        "portfolio_scores": [scores],
-        "portfolio_returns": series.to_dicts(),
-        "portfolio_years": by_year(series),
-        "portfolio_costs": by_cost(series, sleeves, study),
+        str(model): keys.join(own, on=KEYS, how="left", maintain_order="left")["prediction"]
+        .cast(pl.Float64)
+        .to_numpy()
+        for (model,), own in predictions.select("model", *KEYS, "prediction")
+        .partition_by("model", as_dict=True)
+        .items()
     }
 
 
-def _numbered(
-    rows: pl.DataFrame, returns: pl.DataFrame | None, study: Study
-) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    """Both frames in order of period, with a number for each firm, and the rows' `earned`."""
-    if study.panel.entity is None:
-        rows = rows.sort("period", "score", "label")
-        return rows.with_columns(
-            firm=pl.int_range(pl.len()).over("period"), earned="known_time"
-        ), None
-    firms = pl.Enum(rows["symbol"].unique().sort())
-    firm = pl.col("symbol").cast(firms, strict=False).to_physical().cast(pl.Int64).alias("firm")
-    rows = rows.with_columns(firm, earned="known_time")
-    if returns is not None:
-        ends = returns.select(pl.col("period") - 1, end="timestamp").unique("period")
-        rows = rows.join(ends, on="period", how="left").with_columns(
-            earned=pl.coalesce("end", "earned")
-        )
-        returns = returns.select(firm, "period", "value").drop_nulls().sort("period")
-    return rows.sort("period"), returns
+def model_portfolios(
+    panel: Panel, predictions: pl.DataFrame, rules: PortfolioSettings, limits: TriageSettings
+) -> dict[str, pl.DataFrame]:
+    """`portfolio_tables` of every model in `predictions`, by a study's sections."""
+    policy, costs = policy_of(rules, limits.groups), ProportionalCosts.of(rules)
+    scores = scores_by_model(panel, predictions)
+    return portfolio_tables(panel, scores, policy, costs, limits.small_firms, limits.confidence)
 
 
-def _limits(sleeves: Sleeves, study: Study) -> list[str]:
+def portfolio_tables(
+    panel: Panel,
+    scores: Mapping[str, np.ndarray],
+    policy: Policy,
+    costs: CostModel,
+    small_firms: float,
+    confidence: float,
+) -> dict[str, pl.DataFrame]:
+    """The tables of `SCHEMAS`.
+
+    Args:
+        panel: The rows that were scored.
+        scores: For each model, a score for each row, or NaN.
+        policy: What turns them into weights.
+        costs: What trading costs.
+        small_firms: The share of smallest firms that the `_ex_small` columns leave out.
+        confidence: The level of the interval of the annual return.
+    """
+    found = {name: [pl.DataFrame(schema=schema)] for name, schema in SCHEMAS.items()}
+    basis = "net" if panel.spec.has_firms else "gross"
+    for model, own in scores.items():
+        run = simulate(panel, own, policy, costs)
+        summary = overall(run, basis, confidence)
+        if panel.spec.has_size:
+            large = large_firms(panel.rows["size"], panel.starts, small_firms)
+            narrow = simulate(panel, np.where(large, own, np.nan), policy, costs)
+            without = overall(narrow, basis, confidence)
+            summary |= {f"{name}_ex_small": without[name] for name in _WITHOUT_SMALL}
+        notes = [summary["unavailable"], *_limits(panel, run.sleeves)]
+        summary["unavailable"] = " ".join(str(note) for note in notes if note) or None
+        tables = {
+            "portfolio_scores": [summary],
+            "portfolio_returns": run.returns,
+            "portfolio_weights": run.positions.filter(pl.col("weight") != 0),
+            "portfolio_years": by_year(run.returns),
+            "portfolio_costs": by_cost(run, getattr(costs, "bps", 0)),
+        }
+        for name, table in tables.items():
+            frame = pl.DataFrame(table, SCHEMAS[name]) if isinstance(table, list) else table
+            found[name].append(frame.with_columns(model=pl.lit(model)).select(*SCHEMAS[name]))
+    stacked = {name: pl.concat(parts).fill_nan(None) for name, parts in found.items()}
+    summaries = stacked["portfolio_scores"]
+    adjusted = pl.Series(holm(summaries["p_value"].to_numpy()), nan_to_null=True)
+    return stacked | {"portfolio_scores": summaries.with_columns(p_holm=adjusted)}
+
+
+def _limits(panel: Panel, sleeves: Sleeves) -> list[str]:
     limits = {
         "Turnover, costs and net returns follow firms through time, which needs `panel.entity`. "
-        "The test and the drawdown are those of the gross return.": study.panel.entity is None,
-        "The result without small firms needs `panel.size`.": study.panel.size is None,
+        "The test and the drawdown are those of the gross return.": not panel.spec.has_firms,
+        "The result without small firms needs `panel.size`.": not panel.spec.has_size,
         "This label gives no single-period returns, so each sleeve's return is booked when it "
         "ends. The Sharpe ratio and the drawdown are those of one sleeve.": sleeves.overlap > 1,
     }

@@ -8,6 +8,7 @@ from panelgrove.study.files import FileSettings
 from panelgrove.study.section import DataPath
 
 Timing = Literal["forward", "same_period", "price", "features_lagged"]
+Variant = Literal["raw", "winsorized", "two_class"]
 
 TIMING_LIMITS = (
     "max_autocorrelation",
@@ -88,7 +89,7 @@ class LabelSettings(FileSettings):
         description="A label this correlated with a feature two periods later is refused, if it "
         "moves no feature one period later.",
     )
-    variant: Literal["raw", "winsorized", "two_class"] = Field(
+    variant: Variant = Field(
         default="raw",
         description="The label as it is, winsorized by date, or above the date's median.",
     )

@@ -77,7 +77,7 @@ class Study(Section):
     def _sections_agree(self) -> Self:
         _check_data(self.panel, self.label, self.folds)
         check_models(self.models, self.baseline, self.panel.entity)
-        self.portfolio.check_columns(self.panel.size, self.panel.entity)
+        self.portfolio.check_columns(self.panel.size is not None, self.panel.entity is not None)
         check_settings(self.trees, self.label.variant)
         if self.trees.needs_returns and self.panel.entity is None:
             raise ValueError("vol_weighted_ridge reads each firm's past returns. Set panel.entity.")

@@ -1,24 +1,19 @@
 """Which models a study fits, and to what."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Discriminator,
     Field,
-    JsonValue,
-    PrivateAttr,
     Tag,
-    ValidationInfo,
-    create_model,
     model_validator,
 )
 
 from panelgrove.errors import suggestion
+from panelgrove.study.classes import OwnClass
 from panelgrove.study.files import FileSettings
-from panelgrove.study.regressors import build_regressor, import_class
 from panelgrove.study.section import DataPath, Section
 
 FitLabel = Literal["blend", "normal_scores", "winsorized", "demeaned"]
@@ -51,39 +46,21 @@ OwnName = Annotated[
     AfterValidator(_own_name),
 ]
 
-# `class` is a keyword, so a class body cannot declare it.
-_IMPORT_PATH = Field(description="The import path, such as `lightgbm.LGBMRegressor`.")
-_CLASS_KEY: dict[str, Any] = {"class": (str, _IMPORT_PATH)}
-if TYPE_CHECKING:
-    _NamedClass = Section
-else:
-    _NamedClass = create_model("_NamedClass", __base__=Section, **_CLASS_KEY)
 
-
-class ClassModel(_NamedClass):
-    """A scikit-learn style regressor, fitted in each fold. Loading the study imports it."""
+class ClassModel(OwnClass):
+    """A model of the user's own, fitted in each fold. Loading the study imports it."""
 
     name: OwnName
-    params: dict[str, JsonValue] = Field({}, description="The arguments of its constructor.")
-
-    _folder: Path | None = PrivateAttr(None)
 
     @model_validator(mode="after")
-    def _can_be_built(self, info: ValidationInfo) -> Self:
-        self._folder = (info.context or {}).get("folder", self._folder)
-        self.build(seed=0)
+    def _is_a_model(self) -> Self:
+        model = self.build()
+        if not all(callable(getattr(model, method, None)) for method in ("fit", "predict")):
+            raise ValueError(
+                f"{self.import_path} is no regressor. Name a class with fit(X, y) and predict(X), "
+                "or with fit(panel) and predict(panel)."
+            )
         return self
-
-    @property
-    def import_path(self) -> str:
-        return getattr(self, "class")
-
-    def load_class(self) -> Any:
-        return import_class(self.import_path, self._folder)
-
-    def build(self, seed: int) -> Any:
-        """A new, unfitted regressor."""
-        return build_regressor(self.load_class(), self.import_path, self.params, seed)
 
 
 class FileModel(FileSettings):

@@ -4,9 +4,23 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from panelgrove.errors import InputError
+from panelgrove.study.classes import OwnClass
 from panelgrove.study.section import Section
 
 Weighting = Literal["rank", "equal", "value"]
+
+
+class OwnPolicy(OwnClass):
+    """A rule of the user's own for turning scores into weights. Loading the study imports it."""
+
+    @model_validator(mode="after")
+    def _is_a_policy(self) -> Self:
+        if not callable(getattr(self.build(), "weights", None)):
+            raise ValueError(
+                f"{self.import_path} is no policy. Give it a method weights(snapshot)."
+            )
+        return self
 
 
 class PortfolioSettings(Section):
@@ -40,6 +54,11 @@ class PortfolioSettings(Section):
         le=1,
         description="Each trade goes this share of the way from the holdings to the new weights.",
     )
+    policy: OwnPolicy | None = Field(
+        None,
+        description="A policy of your own, as `{class, params}`, in place of `weights`, `band` and "
+        "`speed`.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -56,6 +75,8 @@ class PortfolioSettings(Section):
 
     @model_validator(mode="after")
     def _band_needs_legs(self) -> Self:
+        if self.policy and (self.weights, self.band, self.speed) != ("rank", 0, 1):
+            raise ValueError("weights, band and speed describe a policy. Keep them or `policy`.")
         if self.band and self.weights == "rank":
             raise ValueError(
                 "rank weights hold every firm, so there is no edge for a band to widen. Set "
@@ -63,15 +84,15 @@ class PortfolioSettings(Section):
             )
         return self
 
-    def check_columns(self, size: str | None, entity: str | None) -> None:
+    def check_columns(self, has_size: bool, has_firms: bool) -> None:
         """Refuse a portfolio that needs a column which the panel does not name."""
-        if self.weights == "value" and size is None:
-            raise ValueError(
+        if self.weights == "value" and not has_size:
+            raise InputError(
                 "Value weights need each firm's market value. Name its column as the panel's "
                 "`size`, or use rank or equal weights."
             )
-        if (self.band or self.speed < 1) and entity is None:
-            raise ValueError(
+        if (self.band or self.speed < 1) and not has_firms:
+            raise InputError(
                 "A band and a trading speed follow firms through time. Name their column as the "
                 "panel's `entity`, or leave both unset."
             )

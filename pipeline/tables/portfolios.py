@@ -16,6 +16,7 @@ PORTFOLIO_SCORES = (
         compared=("annual_gross", "annual_net", "sharpe_gross", "sharpe_net"),
     ),
     Table("portfolio_returns", chart="net_value", holdout=True),
+    Table("portfolio_weights", timing="point_in_time", holdout=True),
     Table("portfolio_years", timing="summary", holdout=True),
     Table("portfolio_costs", timing="summary", holdout=True),
 )

@@ -11,10 +11,10 @@ from panelgrove.evaluation.candidates.sample import Sample, TimeSeries
 from panelgrove.evaluation.candidates.sorts import double_sort, other_sorts, weightings
 from panelgrove.evaluation.candidates.verdicts import candidate_verdicts, spanning
 from panelgrove.evaluation.correlations import closest_features
-from panelgrove.evaluation.names import matching
 from panelgrove.evaluation.regression import Fits, regress
 from panelgrove.evaluation.tradability.by_date import earned_dates
-from panelgrove.panel.ranking import RankedPanel
+from panelgrove.panel.names import matching
+from panelgrove.panel.panel import Panel
 from panelgrove.study import Study
 
 _SCHEMA = {
@@ -39,7 +39,7 @@ def choose_controls(
 
 
 def assay(
-    panel: RankedPanel,
+    panel: Panel,
     controls: Mapping[str, Sequence[str]],
     ledger: pl.DataFrame,
     factors: pl.DataFrame | None,

@@ -11,7 +11,8 @@ from panelgrove.evaluation.tradability.fama_macbeth import fama_macbeth_slopes
 from panelgrove.evaluation.tradability.shares import FirmShares, spaced_dates
 from panelgrove.evaluation.tradability.sorts import sort_spreads
 from panelgrove.numerics.inference import MeanTest, firm_mean_test
-from panelgrove.panel.ranking import RankedPanel, rank_dates
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import rank_dates
 from panelgrove.study import Study
 
 
@@ -25,7 +26,7 @@ class TimeSeries(NamedTuple):
 class Sample:
     """A ranked panel that holds at least the candidates and their controls."""
 
-    def __init__(self, panel: RankedPanel, study: Study) -> None:
+    def __init__(self, panel: Panel, study: Study) -> None:
         self.panel, self.study = panel, study
         calendar = panel.rows.select("timestamp", "period")[panel.starts[:-1]]
         spaced = spaced_dates(calendar, study.label.horizon)
@@ -70,9 +71,7 @@ class Sample:
     def slopes(self, feature: str, controls: Sequence[Sequence[str]]) -> list[TimeSeries]:
         """The feature's Fama-MacBeth slope beside each set of controls."""
         names = list(dict.fromkeys([feature, *(name for one in controls for name in one)]))
-        panel = self.panel
-        own = [panel.features.index(name) for name in names]
-        narrow = RankedPanel(panel.rows, tuple(names), panel.ranks[own], panel.levels[own])
+        narrow = self.panel.select(names)
         regressions = [[0, *map(names.index, one)] for one in controls]
         shares = self.shares.blank(len(controls))
         slopes = fama_macbeth_slopes(narrow, regressions, self.study.triage.min_obs, shares)

@@ -7,13 +7,11 @@ import polars as pl
 
 from panelgrove.errors import InputError, suggestion
 from panelgrove.evaluation.candidates.sample import Sample, TimeSeries
-from panelgrove.evaluation.tradability.by_date import earned_dates
 from panelgrove.evaluation.tradability.by_group import group_min_obs
 from panelgrove.evaluation.tradability.sorts import group_numbers
 from panelgrove.numerics.arithmetic import mean_over_first_axis
-from panelgrove.panel.ranking import rank_dates
-from panelgrove.portfolio.sleeves import Sleeves, period_returns
-from panelgrove.portfolio.small_firms import large_firms
+from panelgrove.panel.ranking import large_firms, rank_dates
+from panelgrove.portfolio import ProportionalCosts, QuantileWeights, simulate
 
 _FINE_GROUPS = 1000
 """So many groups that the ends of a sort on three values are its lowest and highest value."""
@@ -90,14 +88,10 @@ def _members(sample: Sample, subset: str) -> np.ndarray:
 
 def _costs(sample: Sample, score: np.ndarray, weights: str) -> np.ndarray:
     """What each date's trade into the legs pays, as a model's portfolio would."""
-    panel, study = sample.panel, sample.study
-    rules = study.portfolio.model_copy(update={"weights": weights, "band": 0, "speed": 1})
-    date = np.repeat(np.arange(len(panel.starts) - 1), np.diff(panel.starts))
-    rows = panel.rows.with_columns(
-        firm=pl.Series(sample.shares.firm.astype(np.int64)),
-        score=pl.Series(score),
-        earned=earned_dates(panel, study).gather(date),
+    policy = QuantileWeights(groups=sample.study.triage.groups, by_size=weights == "value")
+    panel, costs = sample.panel.replace(returns=None), ProportionalCosts.of(sample.study.portfolio)
+    run = simulate(panel, score.astype(np.float64), policy, costs)
+    paid = panel.dates.to_frame().join(
+        run.returns, on="timestamp", how="left", maintain_order="left"
     )
-    sleeves = Sleeves.of(rows["period"], study, has_returns=False)
-    paid = period_returns(rows, None, sleeves, study.model_copy(update={"portfolio": rules}))
-    return paid["cost"].to_numpy() * sleeves.count
+    return paid["cost"].fill_null(0).to_numpy() * run.sleeves.count

@@ -11,7 +11,6 @@ from panelgrove.evaluation.correlations import average_correlations
 from panelgrove.evaluation.firms import stored_covariance
 from panelgrove.evaluation.ledger.clusters import cluster_columns
 from panelgrove.evaluation.ledger.stability import Window, WindowMeans, is_steady, windows_back
-from panelgrove.evaluation.names import family_names, matching
 from panelgrove.evaluation.quantile_returns import average_quantile_returns, monotonicity
 from panelgrove.notes import (
     CONFIRMED,
@@ -25,6 +24,7 @@ from panelgrove.notes import (
 from panelgrove.numerics.arithmetic import ratio
 from panelgrove.numerics.inference import MeanTest, false_discovery, mean_test
 from panelgrove.panel.fold import Fold
+from panelgrove.panel.names import family_names, matching
 from panelgrove.study import Study
 
 _TEST_COLUMNS = ("naive_t", "hac_se", "hac_t", "hac_p", "se", "t", "p_value")

@@ -11,7 +11,7 @@ from panelgrove.evaluation.tradability.by_date import empty_shares, trading_stat
 from panelgrove.evaluation.tradability.by_group import group_ics, ic_by_group
 from panelgrove.evaluation.tradability.shares import FirmShares, spaced_dates
 from panelgrove.evaluation.tradability.summary import tradability
-from panelgrove.panel.ranking import RankedPanel
+from panelgrove.panel.panel import Panel
 from panelgrove.study import Study
 
 
@@ -41,8 +41,8 @@ class Measured:
 
 
 def measure_block(
-    panel: RankedPanel,
-    previous: RankedPanel | None,
+    panel: Panel,
+    previous: Panel | None,
     returns: pl.DataFrame | None,
     plan: Plan,
     study: Study,

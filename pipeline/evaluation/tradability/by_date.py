@@ -14,9 +14,9 @@ from panelgrove.evaluation.tradability.neutral import ics_net_of_size_and_sector
 from panelgrove.evaluation.tradability.shares import FirmShares
 from panelgrove.evaluation.tradability.sorts import sort_spreads
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.panel.ranking import RankedPanel, date_chunks, date_starts, rank_dates
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import date_chunks, date_starts, rank_dates
 from panelgrove.panel.spearman import spearman_by_date
-from panelgrove.portfolio.earned import period_ends
 from panelgrove.study import Study
 
 WEIGHTINGS = ("", "_vw")
@@ -38,8 +38,8 @@ def decay_columns(study: Study) -> list[str]:
 
 
 def trading_statistics(
-    panel: RankedPanel,
-    previous: RankedPanel | None,
+    panel: Panel,
+    previous: Panel | None,
     returns: pl.DataFrame | None,
     ledger: pl.DataFrame,
     study: Study,
@@ -90,7 +90,7 @@ def trading_statistics(
     )
 
 
-def empty_shares(panel: RankedPanel, dates: pl.Series, study: Study) -> dict[str, FirmShares]:
+def empty_shares(panel: Panel, dates: pl.Series, study: Study) -> dict[str, FirmShares]:
     """Room for one block's shares of each statistic of raw returns, on the `spaced_dates`."""
     if study.panel.entity is None:
         return {}
@@ -99,12 +99,9 @@ def empty_shares(panel: RankedPanel, dates: pl.Series, study: Study) -> dict[str
     return {name: first.blank(len(panel.features)) for name in names}
 
 
-def earned_dates(panel: RankedPanel, study: Study) -> pl.Series:
+def earned_dates(panel: Panel, study: Study) -> pl.Series:
     """The day by which each date's label has been earned."""
-    if "known_time" in panel.rows.columns:
-        return panel.rows["known_time"].gather(panel.starts[:-1])
-    dates = panel.rows["timestamp"].gather(panel.starts[:-1])
-    return period_ends(dates, study.panel.frequency, study.label.horizon)
+    return panel.calendar["known_time"]
 
 
 def ic_firm_se(features: Sequence[str], ledger: pl.DataFrame) -> np.ndarray:
@@ -117,7 +114,7 @@ def ic_firm_se(features: Sequence[str], ledger: pl.DataFrame) -> np.ndarray:
 class _Holdings:
     """A panel's rows as positions: whose they are, and what they weigh."""
 
-    panel: RankedPanel
+    panel: Panel
     firm: np.ndarray | None
     """A number for each firm of the block, and -1 for any other."""
     weights: np.ndarray
@@ -125,7 +122,7 @@ class _Holdings:
     rows_of: dict[int, slice]
 
     @classmethod
-    def of(cls, panel: RankedPanel, firms: pl.Enum | None, study: Study) -> "_Holdings":
+    def of(cls, panel: Panel, firms: pl.Enum | None, study: Study) -> "_Holdings":
         weights = [np.ones(panel.rows.height)]
         if study.panel.size is not None:
             weights.append(np.fmax(panel.rows["size"].to_numpy(), 0))

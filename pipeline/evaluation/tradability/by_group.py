@@ -7,7 +7,8 @@ from panelgrove.evaluation.arrays import FeatureGrid, long_frame
 from panelgrove.evaluation.tradability.by_date import ic_firm_se
 from panelgrove.evaluation.tradability.sorts import group_numbers
 from panelgrove.numerics.inference import firm_mean_test
-from panelgrove.panel.ranking import RankedPanel, date_starts, rank_dates
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import date_starts, rank_dates
 from panelgrove.panel.spearman import spearman_by_date
 from panelgrove.study import Study
 
@@ -24,7 +25,7 @@ def group_min_obs(study: Study) -> int:
     return min(study.triage.min_obs, _FEWEST_IN_A_GROUP)
 
 
-def group_ics(panel: RankedPanel, study: Study) -> list[pl.DataFrame]:
+def group_ics(panel: Panel, study: Study) -> list[pl.DataFrame]:
     """A row per feature, date and group of one block, for each way of grouping its firms."""
     ways = {}
     if study.panel.size is not None:
@@ -37,7 +38,7 @@ def group_ics(panel: RankedPanel, study: Study) -> list[pl.DataFrame]:
     return list(found)
 
 
-def _within(panel: RankedPanel, way: str, groups: pl.Series, study: Study) -> pl.DataFrame:
+def _within(panel: Panel, way: str, groups: pl.Series, study: Study) -> pl.DataFrame:
     keys = panel.rows.select("timestamp", group=groups, whole=pl.len().over("timestamp"))
     keys = keys.with_row_index("row").drop_nulls().sort("timestamp", "group", "row")
     starts = date_starts(

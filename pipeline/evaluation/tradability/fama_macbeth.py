@@ -9,11 +9,12 @@ from panelgrove.evaluation.tradability.neutral import EXPLAINED
 from panelgrove.evaluation.tradability.shares import FirmShares
 from panelgrove.evaluation.tradability.sorts import add_shares
 from panelgrove.numerics.arithmetic import ratio
-from panelgrove.panel.ranking import RankedPanel, read_only
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import read_only
 
 
 def fama_macbeth_slopes(
-    panel: RankedPanel,
+    panel: Panel,
     regressions: Sequence[Sequence[int]],
     min_obs: int,
     shares: FirmShares | None = None,

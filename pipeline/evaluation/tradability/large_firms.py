@@ -1,23 +1,21 @@
 """A panel's ranks once its small firms are left out."""
 
-from dataclasses import replace
-
 import numpy as np
 from numba import njit
 
-from panelgrove.panel.ranking import RankedPanel, read_only
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import large_firms, read_only
 from panelgrove.panel.spearman import BUCKET, RANK, fill_buckets, rank_again, work_areas
-from panelgrove.portfolio.small_firms import large_firms
 
 
-def without_small_firms(panel: RankedPanel, small_share: float) -> RankedPanel:
+def without_small_firms(panel: Panel, small_share: float) -> Panel:
     """The same rows, with the large firms ranked among themselves and the others missing."""
     kept = np.where(large_firms(panel.rows["size"], panel.starts, small_share), 1, np.nan)
     ranks = np.empty(panel.ranks.shape, dtype=np.float32)
     work = work_areas(2, int(np.diff(panel.starts).max(initial=0)))
     given = read_only(panel.ranks, np.float32), read_only(kept, np.float32)
     _rank_among(*given, read_only(panel.starts, np.int64), work, ranks)
-    return replace(panel, ranks=ranks)
+    return panel.replace(ranks=ranks)
 
 
 @njit(cache=True, nogil=True)

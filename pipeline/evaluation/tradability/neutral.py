@@ -6,16 +6,16 @@ from numba import njit
 
 from panelgrove.numerics.arithmetic import ratio
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.panel.ranking import RankedPanel, date_chunks, rank_dates, read_only
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import date_chunks, large_firms, rank_dates, read_only
 from panelgrove.panel.spearman import spearman_by_date
-from panelgrove.portfolio.small_firms import large_firms
 from panelgrove.study import Study
 
 EXPLAINED = 1e-7
 """A column counts as wholly explained when less than this share of its variance is left."""
 
 
-def ics_net_of_size_and_sector(panel: RankedPanel, study: Study) -> dict[str, np.ndarray]:
+def ics_net_of_size_and_sector(panel: Panel, study: Study) -> dict[str, np.ndarray]:
     """`ic_neutral` and `ic_ex_small` as (dates, features), where the panel has their columns."""
     settings, starts, rows = study.triage, panel.starts, panel.rows
     has_size, has_sectors = study.panel.size is not None, study.panel.group is not None

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.numerics.arithmetic import ratio
-from panelgrove.panel.ranking import RankedPanel
+from panelgrove.panel.panel import Panel
 
 
 def spaced_dates(calendar: pl.DataFrame, horizon: int) -> pl.Series:
@@ -41,7 +41,7 @@ class FirmShares:
     """(series,): how many dates were added."""
 
     @classmethod
-    def of(cls, panel: RankedPanel, dates: pl.Series) -> Self:
+    def of(cls, panel: Panel, dates: pl.Series) -> Self:
         """For no series yet."""
         symbols = panel.rows["symbol"]
         firms = symbols.unique().sort()

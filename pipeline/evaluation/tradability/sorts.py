@@ -3,9 +3,9 @@
 import numpy as np
 from numba import njit
 
-from panelgrove.evaluation.ranks import count_values
 from panelgrove.evaluation.tradability.shares import FirmShares
-from panelgrove.panel.ranking import RankedPanel, read_only
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import count_values, read_only
 from panelgrove.portfolio.positions import fill_legs, leg_edges, leg_sums, scale_legs
 
 
@@ -16,7 +16,7 @@ def group_numbers(ranks: np.ndarray, starts: np.ndarray, groups: int) -> np.ndar
 
 
 def sort_spreads(
-    panel: RankedPanel,
+    panel: Panel,
     ranks: np.ndarray,
     weights: np.ndarray,
     groups: int,

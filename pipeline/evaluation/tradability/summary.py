@@ -10,8 +10,8 @@ from panelgrove.evaluation.tradability.by_date import EX_SMALL, LEGS, WEIGHTINGS
 from panelgrove.evaluation.tradability.shares import FirmShares
 from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
 from panelgrove.numerics.inference import firm_mean_test
-from panelgrove.portfolio.measures import sharpe_ratio
-from panelgrove.portfolio.sleeves import BASIS_POINT
+from panelgrove.portfolio.costs import BASIS_POINT
+from panelgrove.portfolio.performance import sharpe_ratio
 from panelgrove.study import Study
 
 _DECAY_SCHEMA = {

@@ -9,9 +9,10 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.features import adjustment_factors, named_like_the_future
+from panelgrove.inputs.features import adjustment_factors
 from panelgrove.inputs.formats.cells import identifiers, is_text
 from panelgrove.inputs.names import SIZES
+from panelgrove.panel.names import named_like_the_future
 from panelgrove.panel.periods import spacing
 from panelgrove.study.data import Frequency
 from panelgrove.study.files import FileSettings

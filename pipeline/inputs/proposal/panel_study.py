@@ -11,7 +11,6 @@ from pydantic import ValidationError
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import BATCH_CELLS
-from panelgrove.inputs.features import named_like_the_future
 from panelgrove.inputs.label import read_label
 from panelgrove.inputs.panel_source import open_panel
 from panelgrove.inputs.proposal.guessing import (
@@ -32,6 +31,7 @@ from panelgrove.inputs.proposal.writing import (
 )
 from panelgrove.panel.calendar import DEVELOPMENT
 from panelgrove.panel.checks import unique_keys
+from panelgrove.panel.names import named_like_the_future
 from panelgrove.panel.periods import Periods
 from panelgrove.panel.timeline import build_timeline
 from panelgrove.panel.timing import TimingSample, sampled

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from panelgrove.portfolio.measures import compounded
+from panelgrove.portfolio.performance import compounded
 from panelgrove.report.charts.chart import Chart, blank
 from panelgrove.report.charts.models import model_lines
 from panelgrove.report.svg.axes import Dates, Numbers

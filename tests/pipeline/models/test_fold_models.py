@@ -19,7 +19,8 @@ from panelgrove.evaluation import ic_test
 from panelgrove.models.estimators import make_forest
 from panelgrove.models.preparation import PreparedFold
 from panelgrove.panel.fold import Fold
-from panelgrove.panel.ranking import RankedPanel, date_levels, date_starts, rank_dates
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import date_levels, date_starts, rank_dates
 from panelgrove.study import Study
 from panelgrove.study.trees import TreeSettings, check_settings
 from panelgrove.trees.data.columns import stack_columns
@@ -76,7 +77,7 @@ def fold_data(raw, two_class=False):
     starts, columns = date_starts(raw["period"].to_numpy()), [raw[name] for name in DECISIONS]
     ranks, levels = rank_dates(columns, starts), date_levels(columns, starts)
     return models.FoldData(
-        RankedPanel(rows, tuple(DECISIONS), ranks, levels),
+        Panel(rows, tuple(DECISIONS), ranks, levels),
         FOLD,
         pl.DataFrame({"feature": list(DECISIONS), "decision": list(DECISIONS.values())}),
         raw.select("timestamp", "p_volatile").unique(),

@@ -11,7 +11,8 @@ from panelgrove.models.fitting import fit_model
 from panelgrove.models.preparation import PreparedFold
 from panelgrove.models.single_tree import describe_tree
 from panelgrove.panel.fold import Fold
-from panelgrove.panel.ranking import RankedPanel, date_levels, date_starts, rank_dates
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import date_levels, date_starts, rank_dates
 from panelgrove.study import Study
 
 DATES = pl.date_range(date(2000, 1, 1), date(2005, 12, 1), "1mo", eager=True).dt.month_end()
@@ -38,7 +39,7 @@ def test_each_node_counts_its_missing_values_and_its_validation_periods():
         {"timestamp": DATES.gather(period), "symbol": firm.astype(str), "period": period}
     ).with_columns(pl.Series("label", label, nan_to_null=True), decision_time="timestamp")
     starts, columns = date_starts(period), features.get_columns()
-    panel = RankedPanel(
+    panel = Panel(
         rows.with_columns(target="label"),
         tuple(features.columns),
         rank_dates(columns, starts),

@@ -1,4 +1,4 @@
-"""Importing and building a regressor that a study names. This runs the code that it names."""
+"""Importing and building a class that a study names. This runs the code that it names."""
 
 import inspect
 import sys
@@ -7,13 +7,58 @@ from contextlib import suppress
 from copy import deepcopy
 from importlib import import_module, invalidate_caches
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field, JsonValue, PrivateAttr, ValidationInfo, create_model, model_validator
 
 from panelgrove.errors import InputError, suggestion
+from panelgrove.study.section import Section
 
 _SEEDS = ("random_state", "random_seed", "seed")
 _THREADS = ("n_jobs", "thread_count", "nthread", "num_threads", "n_threads")
 _INSTALL = {"lightgbm": '".[lightgbm]"', "sklearn": "scikit-learn"}
+
+# `class` is a keyword, so a class body cannot declare it.
+_IMPORT_PATH = Field(description="The import path, such as `lightgbm.LGBMRegressor`.")
+_CLASS_KEY: dict[str, Any] = {"class": (str, _IMPORT_PATH)}
+if TYPE_CHECKING:
+    _NamedClass = Section
+else:
+    _NamedClass = create_model("_NamedClass", __base__=Section, **_CLASS_KEY)
+
+
+class OwnClass(_NamedClass):
+    """A class that the study names, with the arguments of its constructor."""
+
+    params: dict[str, JsonValue] = Field({}, description="The arguments of its constructor.")
+
+    _folder: Path | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _knows_its_folder(self, info: ValidationInfo) -> Self:
+        self._folder = (info.context or {}).get("folder", self._folder)
+        return self
+
+    @property
+    def import_path(self) -> str:
+        return getattr(self, "class")
+
+    def load_class(self) -> Any:
+        return import_class(self.import_path, self._folder)
+
+    def build(self, seed: int = 0) -> Any:
+        """A new instance whose results repeat, unless `params` say otherwise."""
+        kind, path = self.load_class(), self.import_path
+        try:
+            built = kind(**_repeatable(kind, self.params, seed), **deepcopy(self.params))
+            # scikit-learn would check the values only when it fits.
+            if hasattr(built, "_parameter_constraints"):
+                built._validate_params()
+        except Exception as error:
+            raise InputError(
+                f"{path} cannot be built ({cause(error)}). Check its params."
+            ) from error
+        return built
 
 
 def import_class(path: str, folder: Path | None = None) -> Any:
@@ -45,20 +90,6 @@ def _remedy(package: str, absent: str | None) -> str:
     if package in _INSTALL:
         return f"Install it with: pip install {_INSTALL[package]}"
     return f"Install the package that has it, or put {package}.py beside the study file."
-
-
-def build_regressor(kind: Any, path: str, params: Mapping[str, Any], seed: int) -> Any:
-    """A regressor whose results repeat: seeded and on one thread, unless `params` say otherwise."""
-    try:
-        regressor = kind(**_repeatable(kind, params, seed), **deepcopy(dict(params)))
-        # scikit-learn would check the values only when it fits.
-        if hasattr(regressor, "_parameter_constraints"):
-            regressor._validate_params()
-    except Exception as error:
-        raise InputError(f"{path} cannot be built ({cause(error)}). Check its params.") from error
-    if not all(callable(getattr(regressor, method, None)) for method in ("fit", "predict")):
-        raise InputError(f"{path} is no regressor. Name a class with fit(X, y) and predict(X).")
-    return regressor
 
 
 def _repeatable(kind: Any, params: Mapping[str, Any], seed: int) -> dict[str, Any]:

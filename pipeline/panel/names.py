@@ -5,6 +5,12 @@ from fnmatch import fnmatchcase
 
 from panelgrove.errors import InputError, suggestion
 
+_FUTURE_GLOBS = ("fwd*", "*lead*", "*next*")
+
+
+def named_like_the_future(columns: Sequence[str]) -> list[str]:
+    return sorted({column for glob in _FUTURE_GLOBS for column in _meant_by(glob, columns)})
+
 
 def matching(entries: Iterable[str], features: Sequence[str], setting: str) -> list[str]:
     """The features that the entries of `setting` mean, in order. Each must mean at least one."""

@@ -1,49 +1,42 @@
-"""Preparing a block of whole dates: its target, its constructed features and its ranks."""
+"""From sorted rows of raw values to a panel: the target, constructed features and ranks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
-from panelgrove.evaluation.ranks import count_values
 from panelgrove.numerics.arithmetic import mean_over_first_axis
 from panelgrove.panel.columns import FEATURE_PREFIX, feature_column, feature_names
-from panelgrove.panel.ranking import Column, RankedPanel, date_levels, date_starts, rank_dates
-from panelgrove.study import Study
-from panelgrove.study.label import LabelSettings
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import Column, count_values, date_levels, date_starts, rank_dates
+from panelgrove.panel.spec import PanelSpec
 from panelgrove.study.triage import ConstructedSettings
 
 
 def rank_block(
-    block: pl.DataFrame,
-    study: Study,
-    known: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
-) -> RankedPanel:
-    """Add the target and the constructed features to sorted whole dates, and rank them all.
+    block: pl.DataFrame, spec: PanelSpec, constructed: ConstructedSettings | None = None
+) -> Panel:
+    """Add the target and the constructed features to whole dates, and rank the features.
 
     Args:
         block: Rows as a study stores them, sorted by period and firm.
-        study: The study whose `label` and `constructed` sections apply.
-        known: The ranks and levels of features that were ranked on these same rows before.
+        spec: What the rows mean.
+        constructed: A study's section of that name.
     """
     starts = date_starts(block["period"].to_numpy())
     columns: dict[str, Column] = {
         name: block[feature_column(name)] for name in feature_names(block.columns)
     }
-    _check_constructed(study.constructed, columns)
-    constructed_ranks(columns, starts, study.constructed)
+    if constructed is not None:
+        _check_constructed(constructed, columns)
+        constructed_ranks(columns, starts, constructed)
     features = tuple(sorted(columns))
-    new = [name for name in features if name not in (known or ())]
-    values = [columns[name] for name in new]
-    ranks, levels = rank_dates(values, starts), date_levels(values, starts)
-    if known:
-        every = {**known, **dict(zip(new, zip(ranks, levels, strict=True), strict=True))}
-        ranks, levels = (np.stack([every[name][kind] for name in features]) for kind in (0, 1))
+    values = [columns[name] for name in features]
     rows = block.select(name for name in block.columns if not name.startswith(FEATURE_PREFIX))
-    rows = rows.with_columns(pl.col("label").fill_nan(None))
-    rows = rows.with_columns(target=_target(study.label))
-    return RankedPanel(rows, features, ranks, levels)
+    rows = rows.with_columns(pl.col("label").fill_nan(None)).with_columns(target=_target(spec))
+    ranks, levels = rank_dates(values, starts), date_levels(values, starts)
+    return Panel.assemble(rows=rows, features=features, ranks=ranks, levels=levels, spec=spec)
 
 
 def _check_constructed(constructed: ConstructedSettings, features: Iterable[str]) -> None:
@@ -62,7 +55,7 @@ def _check_constructed(constructed: ConstructedSettings, features: Iterable[str]
                 )
 
 
-def _target(label: LabelSettings) -> pl.Expr:
+def _target(label: PanelSpec) -> pl.Expr:
     value = pl.col("label")
     if label.variant == "winsorized":
         tails = (label.winsorize, 1 - label.winsorize)
