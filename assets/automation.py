@@ -3,6 +3,7 @@
 import time
 
 import dagster as dg
+from filelock import Timeout
 from pydantic import BaseModel
 
 from panelgrove.assets.graph import study_graph
@@ -13,12 +14,18 @@ from panelgrove.cache.manifest import read_manifest
 from panelgrove.cache.sources import Sources, all_files, stamp, study_identity
 from panelgrove.errors import InputError
 from panelgrove.records.scores import ScoreHistory
+from panelgrove.resources.dagster_internals import assets_in_backfills
 from panelgrove.resources.study import last_attempt
 from panelgrove.study import Study
 
 
 def fold_range(first: int, last: int) -> dict[str, str]:
-    """The tags that make one run cover these folds."""
+    """The tags that make one run cover these folds.
+
+    Example:
+        >>> fold_range(0, 2)["dagster/asset_partition_range_end"]
+        '2'
+    """
     return {
         "dagster/asset_partition_range_start": str(first),
         "dagster/asset_partition_range_end": str(last),
@@ -36,6 +43,7 @@ def study_schedule(study: Study, names: Names) -> dg.ScheduleDefinition:
             name=names.of("study_schedule"),
             description="Runs the whole study. Work whose inputs have not changed is skipped.",
             job_name=names.of("study"),
+            tags=fold_range(0, study.folds.count - 1),
             cron_schedule=study.schedule.cron,
             execution_timezone=study.schedule.timezone,
             default_status=dg.DefaultScheduleStatus.RUNNING,
@@ -47,7 +55,7 @@ def study_schedule(study: Study, names: Names) -> dg.ScheduleDefinition:
         ) from error
 
 
-class Watch(BaseModel):
+class SensorState(BaseModel):
     """The sensor's memory between ticks."""
 
     stamps: str = ""
@@ -71,25 +79,40 @@ def file_sensor(loaded: Study, location: Location, names: Names) -> dg.SensorDef
         default_status=running or dg.DefaultSensorStatus.STOPPED,
     )
     def changed_inputs(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        watch = Watch.model_validate_json(context.cursor or "{}")
+        watch = SensorState.model_validate_json(context.cursor or "{}")
         try:
             study = location.load()
             if shape(study) != shape(loaded):
                 return dg.SkipReason(
                     "The study's folds, assets or schedule changed. Reload the definitions."
                 )
+            backfilled = assets_in_backfills(context) & {*map(names.key, study_graph(study))}
+            if backfilled or _is_running(location):
+                return dg.SkipReason("Waiting for a run or a backfill of the study to end.")
             reason = _reason_to_wait(watch, study, location)
             if _newly_overdue(watch, study, location):
                 reason = None
         except (InputError, OSError) as error:
             return dg.SkipReason(str(error))
         context.update_cursor(watch.model_dump_json())
-        return dg.RunRequest() if reason is None else dg.SkipReason(reason)
+        every_fold = fold_range(0, study.folds.count - 1)
+        return dg.RunRequest(tags=every_fold) if reason is None else dg.SkipReason(reason)
 
     return changed_inputs
 
 
-def _newly_overdue(watch: Watch, study: Study, location: Location) -> bool:
+def _is_running(location: Location) -> bool:
+    """During a run the folder is half way to the new files, which would look like a change."""
+    try:
+        if location.store.exists():
+            with location.lock("run").acquire(blocking=False):
+                pass
+    except Timeout:
+        return True
+    return False
+
+
+def _newly_overdue(watch: SensorState, study: Study, location: Location) -> bool:
     """A file that stops arriving changes nothing, so one run is started for its check to fail."""
     if study.live is None or not watch.settled:
         return False
@@ -98,7 +121,7 @@ def _newly_overdue(watch: Watch, study: Study, location: Location) -> bool:
     return watch.overdue not in (None, before)
 
 
-def _reason_to_wait(watch: Watch, study: Study, location: Location) -> str | None:
+def _reason_to_wait(watch: SensorState, study: Study, location: Location) -> str | None:
     """Advance `watch` by one tick. Files are read only once they have stopped changing."""
     manifest, tried = read_manifest(location.folder), last_attempt(location)
     published = {key: manifest.get(key, "") for key in ("settings_digest", "data_digest")}

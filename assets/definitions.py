@@ -1,24 +1,26 @@
-"""Everything that Dagster needs to know about one study."""
+"""A study as Dagster definitions. A user's stage becomes an asset in the same way as ours."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
-from panelgrove.assets.adapter import Adapter
 from panelgrove.assets.audit import audit_job
 from panelgrove.assets.automation import file_sensor, fold_range, study_schedule
 from panelgrove.assets.graph import study_graph
 from panelgrove.assets.holdout import holdout_job
+from panelgrove.assets.metadata import code_versions, view_names
 from panelgrove.assets.names import Names
+from panelgrove.assets.steps import INPUTS, REPORT, Step
+from panelgrove.cache.graph import Graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.stage import Stage
-from panelgrove.resources.compute import pool_resource
 from panelgrove.resources.io_manager import store_io_manager
-from panelgrove.resources.study import study_resource
+from panelgrove.resources.study import pool_resource, study_resource
+from panelgrove.study import Study
 
 Upstream = dg.AssetKey | dg.AssetsDefinition | dg.AssetSpec | str | Sequence[str] | None
 
@@ -46,6 +48,10 @@ def study_definitions(
         panel: An upstream asset, or its key, whose frame takes the place of `panel.path`.
         label: The same, for `label.path`.
         market: The same, for `market.path`.
+
+    Example:
+        >>> ours = study_definitions("study.yaml", key_prefix="us")  # doctest: +SKIP
+        >>> ours.resolve_job_def("us_study").execute_in_process()  # doctest: +SKIP
     """
     names, graph_of = Names.under(key_prefix), partial(study_graph, extra=tuple(extra))
     given = {"panel": panel, "label": label, "market": market}
@@ -53,18 +59,18 @@ def study_definitions(
     out = Path(study).parent.joinpath("results", *names.prefix) if out is None else out
     location = Location.of(study, out, upstream)
     settings = location.load()
-    adapter = Adapter(settings, graph_of(settings), names, upstream)
+    maker = StudyAssets(settings, graph_of(settings), names, upstream)
     with warnings.catch_warnings():
         # Views, checks per partition and single-run backfills are new in Dagster, which is pinned.
         warnings.simplefilter("ignore", dg.PreviewWarning)
         warnings.simplefilter("ignore", dg.BetaWarning)
-        assets = adapter.assets()
+        assets = maker.assets()
     study_key, pool_key = names.resource("study"), names.resource("pool")
     fold_steps = {asset.op.name for asset in assets if asset.partitions_def is not None}
     every_fold = fold_range(0, settings.folds.count - 1)
     return dg.Definitions(
         assets=assets,
-        jobs=[_study_job(adapter, upstream), holdout_job(names), audit_job(names)],
+        jobs=[_study_job(maker, upstream), holdout_job(names), audit_job(names)],
         schedules=[study_schedule(settings, names)] if settings.schedule.cron else [],
         sensors=[file_sensor(settings, location, names)],
         resources={
@@ -81,17 +87,106 @@ def _key(asset: Any) -> dg.AssetKey:
     return asset.key if hasattr(asset, "key") else dg.AssetKey.from_coercible(asset)
 
 
-def _study_job(adapter: Adapter, upstream: Mapping[str, dg.AssetKey]) -> Any:
+def _study_job(maker: "StudyAssets", upstream: Mapping[str, dg.AssetKey]) -> Any:
     """It reads the data again too, unless the assets that do so have partitions of their own."""
-    selection: dg.AssetSelection = dg.AssetSelection.assets(*map(adapter.names.key, adapter.graph))
+    selection: dg.AssetSelection = dg.AssetSelection.assets(*map(maker.names.key, maker.graph))
     if upstream:
         sources = dg.AssetSelection.assets(*upstream.values()).upstream().materializable()
         selection |= sources & dg.AssetSelection.from_string('partitions:"none"')
     return dg.define_asset_job(
-        adapter.names.of("study"),
+        maker.names.of("study"),
         selection,
         description="The whole study, every fold in one run. Unattended, it opens no holdout.",
-        run_tags=fold_range(0, adapter.study.folds.count - 1),
         # A process per step costs seconds, so stages spread their own work over the compute pool.
         executor_def=dg.in_process_executor,
     )
+
+
+class StudyAssets:
+    """Makes an asset of each of a study's stages, and a view of each further table."""
+
+    def __init__(
+        self, study: Study, graph: Graph, names: Names, upstream: Mapping[str, dg.AssetKey]
+    ) -> None:
+        self.study, self.graph, self.names, self.upstream = study, graph, names, upstream
+        self.folds = dg.StaticPartitionsDefinition([str(fold) for fold in study.fold_numbers()])
+        self.versions = code_versions(study, graph, {n: s.code_digest() for n, s in graph.items()})
+
+    def assets(self) -> list[dg.AssetsDefinition]:
+        stages = self.graph.values()
+        views = [self._views(stage) for stage in stages if view_names(stage)]
+        return [*map(self._asset, stages), *views]
+
+    def _asset(self, stage: Stage) -> dg.AssetsDefinition:
+        names, partitions = self.names, self.folds if stage.per_fold else None
+        needs = [*self.graph.needs[stage.name], *stage.after]
+        if stage.name == "label" and self.study.label.path is None and "panel" in self.upstream:
+            # The label is a column of the table that `panel` receives.
+            needs.append("panel")
+        source = self.upstream.get(stage.name)
+        checks = [
+            dg.AssetCheckSpec(
+                check.name,
+                asset=names.key(stage.name),
+                description=check.description,
+                blocking=check.blocking,
+                partitions_def=partitions,
+            )
+            for check in stage.checks
+        ]
+
+        @dg.asset(
+            key=names.key(stage.name),
+            group_name=names.of(stage.group),
+            description=stage.description,
+            ins={} if source is None else {"supplied": dg.AssetIn(source)},
+            deps=[names.key(need) for need in needs],
+            check_specs=checks,
+            partitions_def=partitions,
+            backfill_policy=dg.BackfillPolicy.single_run(),
+            code_version=self.versions[stage.name],
+            io_manager_key=names.resource("store"),
+            required_resource_keys={names.resource("study")},
+            output_required=False,
+            op_tags={"dagster/priority": _priority(stage)},
+        )
+        def asset(context: dg.AssetExecutionContext, **given: Any) -> Iterator[Any]:
+            yield from Step(context, names, stage.name).materialize(given)
+
+        return asset
+
+    def _views(self, stage: Stage) -> dg.AssetsDefinition:
+        """A stage's other tables, each under a key of its own so that an asset can name it.
+
+        Dagster orders a run through a view that the run leaves out, so no job needs to select one.
+        """
+        names = self.names
+        outs = {
+            table: dg.AssetOut(
+                key=names.key(table),
+                group_name=names.of("tables"),
+                description=f"A table of {stage.name}, which is current whenever that asset is.",
+                io_manager_key=names.resource("store"),
+                is_required=False,
+                is_virtual=True,
+            )
+            for table in view_names(stage)
+        }
+
+        @dg.multi_asset(
+            name=names.of(f"{stage.name}_tables"),
+            outs=outs,
+            deps=[names.key(stage.name)],
+            can_subset=True,
+            backfill_policy=dg.BackfillPolicy.single_run(),
+            required_resource_keys={names.resource("study")},
+        )
+        def views(context: dg.AssetExecutionContext) -> Iterator[Any]:
+            yield from Step(context, names, stage.name).show_tables()
+
+        return views
+
+
+def _priority(stage: Stage) -> int:
+    """The data arrive before any step judges what is current, and the report knows how all went."""
+    return 1 if stage.group == INPUTS else -1 if stage.name == REPORT else 0

@@ -4,20 +4,22 @@ It runs the study's own stages once more in a scratch store, on a single fold wh
 window is the holdout.
 """
 
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from datetime import date, timedelta
+from typing import Any
 
 import dagster as dg
 import polars as pl
 
 from panelgrove.assets import development, evaluation
-from panelgrove.assets.metadata import data_version, describe, publication_events, versioned
+from panelgrove.assets.metadata import publication_events, stage_events
 from panelgrove.assets.names import Names
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.graph import Graph
 from panelgrove.cache.pool import Pool
-from panelgrove.cache.runner import Runner
+from panelgrove.cache.runner import Outcome, Runner
 from panelgrove.errors import InputError
 from panelgrove.resources.study import StudyRun
 from panelgrove.study import Study
@@ -36,16 +38,16 @@ def holdout_job(names: Names) -> dg.JobDefinition:
         required_resource_keys={names.resource("study")},
         out=dg.Out(dg.Nothing),
     )
-    def open_holdout(context: dg.OpExecutionContext, config: Opening) -> None:
+    def open_holdout(context: dg.OpExecutionContext, config: Opening) -> Iterator[Any]:
         run: StudyRun = getattr(context.resources, names.resource("study"))
         _open(run, config.reason)
         runner = run.runner
         runner.build_all("report")
-        for event in publication_events(run, names, context.log):
-            context.log_event(event)
+        yield from publication_events(run, names, context.log)
         for name in ("holdout_status", "report"):
-            metadata = describe(runner, name, runner.require(name)) | {"computed": True}
-            context.log_event(versioned(names.key(name), metadata, data_version(runner, name)))
+            outcome = Outcome(None, runner.require(name), computed=True, checks={})
+            yield from stage_events(runner, names, context.instance, name, [outcome])
+        yield dg.Output(None)
 
     @dg.job(
         name=names.of("holdout"),

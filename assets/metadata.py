@@ -1,8 +1,8 @@
-"""What the Dagster UI shows of a study: each asset's metadata, and the fate of published files."""
+"""What Dagster is told of a study: its assets' metadata, versions and checks, and its files."""
 
 import logging
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,20 @@ from panelgrove.assets.names import Names
 from panelgrove.cache.code import module_digest
 from panelgrove.cache.digest import value_digest
 from panelgrove.cache.entry import Entry
-from panelgrove.cache.runner import Runner
+from panelgrove.cache.graph import Graph
+from panelgrove.cache.runner import Outcome, Runner
 from panelgrove.cache.settings import settings_digest
+from panelgrove.cache.stage import Stage
 from panelgrove.cache.store import slot
+from panelgrove.resources.dagster_internals import check_targets, provenance_tags
 from panelgrove.resources.study import StudyRun
+from panelgrove.study import Study
 
 PREVIEW_ROWS = 10
 PREVIEW_COLUMNS = 12
 CHART_PIXELS = 1000
 """Dagster's dialog does not scale a picture, and cuts off a wider one."""
+_VERSION = "dagster/data_version"
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +46,22 @@ def describe(runner: Runner, name: str, entry: Entry) -> dict[str, Any]:
         head = entry.read_part(first, list(first.columns)[:PREVIEW_COLUMNS]).head(PREVIEW_ROWS)
         metadata[f"{shown} preview"] = _preview(head)
     for page in stage.pages:
-        metadata[page] = _whereabouts(runner, page)
+        metadata[page] = _whereabouts(runner)
     return metadata | {"digest": entry.digest}
+
+
+def view_names(stage: Stage) -> list[str]:
+    """A stage's tables besides the one of its own name, each of which is a virtual asset."""
+    return [table for table in stage.exports or () if table != stage.name]
+
+
+def code_versions(study: Study, graph: Graph, code: Mapping[str, str]) -> dict[str, str]:
+    """Dagster marks only the asset whose version moved, so each covers those above it."""
+    versions: dict[str, str] = {}
+    for name, stage in graph.items():
+        own = code[name], settings_digest(study, stage.settings)
+        versions[name] = value_digest([own, [versions[need] for need in graph.needs[name]]])
+    return versions
 
 
 def data_version(runner: Runner, name: str) -> str:
@@ -58,6 +77,71 @@ def data_version(runner: Runner, name: str) -> str:
     files = runner.sources.digest(stage.files(runner.study))
     own = runner.code[name], settings_digest(runner.study, stage.settings), files
     return value_digest([own, inputs])
+
+
+def outcome_metadata(
+    runner: Runner, name: str, outcomes: Sequence[Outcome]
+) -> dict[str | None, dict[str, Any]]:
+    """The metadata of a stage that was brought up to date, by partition."""
+    metadata, charts = {}, draw_charts(runner, name, [outcome.fold for outcome in outcomes])
+    for outcome, chart in zip(outcomes, charts, strict=True):
+        assert outcome.entry is not None
+        described = describe(runner, name, outcome.entry) | {"computed": outcome.computed}
+        metadata[outcome.partition] = described | chart
+    return metadata
+
+
+def check_evaluations(
+    stage: Stage, key: dg.AssetKey, outcomes: Sequence[Outcome], instance: dg.DagsterInstance | None
+) -> list[dg.AssetCheckEvaluation]:
+    """An event for each check that ran. `instance` has the materializations that they vouch for."""
+    targets = check_targets(instance, key, len(outcomes)) if instance and stage.checks else {}
+    blocking = {check.name: check.blocking for check in stage.checks}
+    return [
+        dg.AssetCheckEvaluation(
+            key,
+            name,
+            passed=problem is None,
+            description=problem,
+            blocking=blocking[name],
+            severity=dg.AssetCheckSeverity.ERROR if blocking[name] else dg.AssetCheckSeverity.WARN,
+            partition=outcome.partition,
+            target_materialization_data=targets.get(outcome.partition),
+        )
+        for outcome in outcomes
+        for name, problem in outcome.checks.items()
+    ]
+
+
+def stage_events(
+    runner: Runner,
+    names: Names,
+    instance: dg.DagsterInstance,
+    name: str,
+    outcomes: Sequence[Outcome],
+) -> Iterator[dg.AssetMaterialization | dg.AssetCheckEvaluation]:
+    """What a stage's own step would have recorded, for one that another step brought up to date.
+
+    Each event must be logged before the next is asked for.
+    """
+    stage, key = runner.graph[name], names.key(name)
+    parents = map(names.key, [*runner.graph.needs[name], *stage.after])
+    code = code_versions(runner.study, runner.graph, runner.code)[name]
+    tags = provenance_tags(instance, code, parents) | {_VERSION: data_version(runner, name)}
+    for partition, metadata in outcome_metadata(runner, name, outcomes).items():
+        yield dg.AssetMaterialization(key, metadata=metadata, partition=partition, tags=tags)
+    yield from check_evaluations(stage, key, outcomes, instance)
+
+
+def describe_view(runner: Runner, table: str) -> tuple[dict[str, Any], str]:
+    """A view's metadata and data version, which are those of the table that its stage holds."""
+    held = runner.require(runner.graph.makers[table]).tables.get(table)
+    return {"dagster/row_count": held.rows if held else 0}, held.digest if held else "absent"
+
+
+def view_event(runner: Runner, names: Names, table: str) -> dg.AssetMaterialization:
+    metadata, version = describe_view(runner, table)
+    return dg.AssetMaterialization(names.key(table), metadata=metadata, tags={_VERSION: version})
 
 
 def draw_charts(runner: Runner, name: str, folds: Sequence[int | None]) -> list[dict[str, Any]]:
@@ -94,8 +178,9 @@ def publication_events(
         table = Path(file).stem
         whole = run.runner.is_current(about["asset"])
         if whole and "rows" in about and table in graph.makers and table not in graph:
-            metadata = {"dagster/row_count": about["rows"], file: _whereabouts(run.runner, file)}
-            yield versioned(names.key(table), metadata, about["digest"])
+            metadata = {"dagster/row_count": about["rows"], file: _whereabouts(run.runner)}
+            tags = {_VERSION: about["digest"]}
+            yield dg.AssetMaterialization(names.key(table), metadata=metadata, tags=tags)
     if changes.withdrawn:
         files = ", ".join(Path(file).name for file in changes.withdrawn)
         message = f"These no longer match the study, and were withdrawn until a full run: {files}"
@@ -107,14 +192,12 @@ def publication_events(
             yield dg.AssetObservation(names.key(asset), note, metadata={file: note})
 
 
-def versioned(key: dg.AssetKey, metadata: dict[str, Any], version: str) -> dg.AssetMaterialization:
-    """The event for an asset that changed in a step that is not its own."""
-    return dg.AssetMaterialization(key, metadata=metadata, tags={"dagster/data_version": version})
-
-
-def _whereabouts(runner: Runner, file: str) -> str:
-    """Words and no link, since the UI goes on showing this after the file has been withdrawn."""
-    return f"In {runner.location.folder}, until a run finds that it no longer matches the study."
+def _whereabouts(runner: Runner) -> str:
+    """Words and no link, since the UI shows this whether or not the file has been published."""
+    return (
+        f"Published to {runner.location.folder} if all of the study in this run passed, and kept "
+        "until a run finds that it no longer matches the study."
+    )
 
 
 def _preview(frame: pl.DataFrame) -> dg.TableMetadataValue:

@@ -2,24 +2,31 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import dagster as dg
 
-from panelgrove.assets.check_events import check_events, unplan_checks
-from panelgrove.assets.metadata import data_version, describe, draw_charts, publication_events
+from panelgrove.assets import metadata
 from panelgrove.assets.names import Names
-from panelgrove.cache.runner import Outcome, Runner
+from panelgrove.cache.manifest import read_manifest
+from panelgrove.cache.runner import Outcome, Runner, StageResult, StaleError
 from panelgrove.errors import InputError
 from panelgrove.report.wording import count
+from panelgrove.resources import dagster_internals as internals
 from panelgrove.resources.study import StudyRun
+
+INPUTS = "inputs"
+"""The group of the stages that take in data, which is done only when a run asks for it."""
+REPORT = "report"
 
 log = logging.getLogger(__name__)
 
 
 class Step:
+    """One asset's step in a Dagster run. Its public methods yield that step's events."""
+
     def __init__(self, context: dg.AssetExecutionContext, names: Names, stage: str) -> None:
         self.context, self.names, self.stage = context, names, stage
         self.run: StudyRun = getattr(context.resources, names.resource("study"))
@@ -29,12 +36,12 @@ class Step:
         return self.run.runner
 
     def materialize(self, supplied: Mapping[str, object]) -> Iterator[Any]:
-        context, name, start = self.context, self.stage, time.perf_counter()
-        outcomes: list[Outcome] = []
+        context, name = self.context, self.stage
         self.run.attempted = True
+        if name not in self.runner.graph or not {*self._folds} <= {*self.runner.folds}:
+            raise InputError("The study's folds or assets changed. Reload the definitions.")
+        outcomes: list[Outcome] = []
         try:
-            if name not in self.runner.graph or not {*self._folds} <= {*self.runner.folds}:
-                raise InputError("The study's folds or assets changed. Reload the definitions.")
             for table in supplied.values():
                 self.run.supply(name, table)
             if self._waits(name):
@@ -42,40 +49,139 @@ class Step:
                 log.info("%-22s waits for the other folds", name)
                 yield from self._publish_if_due()
                 return
-            self.run.before_reading(*self.runner.graph.needs[name], planned=self._selected)
-            result = self.runner.build(name, self._folds)
+            yield from self._update(*self.runner.graph.needs[name])
+            result = self._build(name, self._folds)
             outcomes = result.outcomes
             if result.error is not None:
                 raise result.error
-            charts = draw_charts(self.runner, name, [outcome.fold for outcome in outcomes])
-            log.info("%-22s %s", name, _summary(outcomes, time.perf_counter() - start))
-            for warning in (w for outcome in outcomes for w in outcome.checks.values() if w):
-                log.warning("Warning: %s", warning)
+            described = metadata.outcome_metadata(self.runner, name, outcomes)
             yield from self._publish_if_due()
         except Exception:
-            yield from check_events(context, outcomes, materialized=False)
-            unplan_checks(context)
+            yield from self._checks(name, outcomes, materialized=False)
+            if REPORT in self._selected:
+                yield dg.AssetObservation(self.names.key(REPORT), self._not_published([name]))
             raise
-        for outcome, chart in zip(outcomes, charts, strict=True):
-            assert outcome.entry is not None
-            metadata = describe(self.runner, name, outcome.entry) | {"computed": outcome.computed}
-            context.add_asset_metadata(metadata | chart, partition_key=outcome.partition)
-        yield dg.MaterializeResult(data_version=dg.DataVersion(data_version(self.runner, name)))
-        yield from check_events(context, outcomes, materialized=True)
+        if name == REPORT:
+            self._require_published()
+        for partition, shown in described.items():
+            context.add_asset_metadata(shown, partition_key=partition)
+        version = metadata.data_version(self.runner, name)
+        yield dg.MaterializeResult(data_version=dg.DataVersion(version))
+        yield from self._checks(name, outcomes, materialized=True)
+        # Downstream steps wait on an output per check.
+        for output in context.assets_def.check_specs_by_output_name:
+            yield dg.Output(None, output)
+        yield from self._finish_backfill()
 
     def show_tables(self) -> Iterator[Any]:
-        """A view computes nothing. It reports the table that its stage holds."""
+        """A view computes nothing of its own. It reports the table that its stage holds."""
         if self._lacks_folds(self.stage):
             self.context.log.warning(f"These tables wait for the other folds of {self.stage}.")
             return
-        entry = self.runner.require(self.stage)
+        if not self.runner.is_current(self.stage):
+            yield from self._update(self.stage, every_fold=True)
+            yield from self._publish_if_due()
         for key in sorted(self.context.selected_asset_keys):
-            table = entry.tables.get(key.path[-1])
+            shown, version = metadata.describe_view(self.runner, key.path[-1])
             yield dg.MaterializeResult(
-                asset_key=key,
-                metadata={"dagster/row_count": table.rows if table else 0},
-                data_version=dg.DataVersion(table.digest if table else "absent"),
+                asset_key=key, metadata=shown, data_version=dg.DataVersion(version)
             )
+
+    def _build(self, name: str, folds: Sequence[int] | None) -> StageResult:
+        start = time.perf_counter()
+        self.run.before_reading(*self.runner.graph.needs[name], planned=self._selected)
+        result = self.runner.build(name, folds)
+        if result.error is None:
+            log.info("%-22s %s", name, _summary(result.outcomes, time.perf_counter() - start))
+            for warning in (w for outcome in result.outcomes for w in outcome.checks.values() if w):
+                log.warning("Warning: %s", warning)
+        return result
+
+    def _update(self, *needs: str, every_fold: bool = False) -> Iterator[Any]:
+        """Compute what is stale among these stages and those above them, and record that.
+
+        Dagster shows a partitioned asset as fresh whatever its folds are, and judges any other by
+        its parents alone, so a selection of the unsynced assets leaves stale ones out.
+        """
+        runner, graph = self.runner, self.runner.graph
+        joins = [name for name in graph.upstream(self.stage) if not graph[name].per_fold]
+        whole = graph.upstream(*needs if every_fold else joins)
+        for name in graph.upstream(*needs):
+            self.run.before_reading(*graph.needs[name], planned=self._selected)
+            folds = runner.folds if name in whole else self._folds
+            if runner.is_current(name, folds):
+                continue
+            try:
+                if graph[name].group == INPUTS:
+                    runner.require(name)
+                result = self._build(name, [f for f in folds if not runner.is_current(name, [f])])
+                if result.error is not None:
+                    yield from self._checks(name, result.outcomes, materialized=False)
+                    raise result.error
+            except InputError as error:
+                stale = ", ".join(need for need in needs if name in graph.upstream(need))
+                raise StaleError(f"{self.stage} needs {stale} to be current. {error}") from error
+            yield from self._record(name, result.outcomes)
+            internals.forget_input_version(self.context, self.names.key(name))
+
+    def _finish_backfill(self) -> Iterator[Any]:
+        """After the last step of a backfill's first run, do what it asks of the rest of the study.
+
+        Dagster would cut that into a chain of runs, each a new process that starts at the daemon's
+        next look. It starts none for what is recorded here, and does take up a stage that fails.
+        """
+        runner, graph = self.runner, self.runner.graph
+        selection = internals.backfill_selection(self.context)
+        asked = [name for name in graph.makers if self.names.key(name) in selection]
+        stages = [name for name in graph if name in asked]
+        roots = [name for name in stages if {*graph.upstream(name)} & {*stages} == {name}]
+        first = [name for name in stages if graph[name].group == INPUTS] or roots
+        # Only a stage that joins the folds tells which of them are wanted: all.
+        wanted = graph.upstream(*(name for name in stages if not graph[name].per_fold))
+        rest = [name for name in wanted if name not in self._selected and name in asked]
+        if not rest or not {*first} <= {*self._selected} or not all(map(self._ran, self._selected)):
+            return
+        done = {}
+        try:
+            for name in sorted(rest, key=lambda name: name in graph.downstream(REPORT)):
+                self.context.log.info(f"Bringing {name} up to date for the backfill.")
+                if (result := self._build(name, None)).error is not None:
+                    raise result.error
+                done[name] = result.outcomes
+            yield from metadata.publication_events(self.run, self.names, self.context.log)
+        except Exception as error:
+            done.pop(REPORT, None)
+            self.context.log.warning(f"The backfill's next runs take over from here. {error}")
+        for name, outcomes in done.items():
+            yield from self._record(name, outcomes)
+        for table in (name for name in asked if name not in graph and graph.makers[name] in done):
+            yield metadata.view_event(runner, self.names, table)
+
+    def _ran(self, name: str) -> bool:
+        latest = self.context.instance.get_latest_materialization_event(self.names.key(name))
+        return latest is not None and latest.run_id == self.context.run.run_id
+
+    def _record(self, name: str, outcomes: list[Outcome]) -> Iterator[Any]:
+        return metadata.stage_events(self.runner, self.names, self.context.instance, name, outcomes)
+
+    def _checks(self, name: str, outcomes: list[Outcome], materialized: bool) -> list[Any]:
+        stage, instance = self.runner.graph[name], self.context.instance if materialized else None
+        return metadata.check_evaluations(stage, self.names.key(name), outcomes, instance)
+
+    def _require_published(self) -> None:
+        """A report that the failure of another stage keeps from its readers is no success."""
+        listed = read_manifest(self.runner.location.folder).get("files", {})
+        pages = self.runner.require(REPORT).files.items()
+        if any(listed.get(page, {}).get("digest") != digest for page, digest in pages):
+            steps, key = internals.failed_steps(self.context), self.names.key
+            if failed := [n for n in self._selected if key(n).to_python_identifier() in steps]:
+                raise dg.Failure(self._not_published(failed))
+
+    def _not_published(self, failed: list[str]) -> str:
+        return (
+            f"The report was not published, since {' and '.join(failed)} failed. Any report.html "
+            f"in {self.runner.location.folder} is from an earlier run."
+        )
 
     @cached_property
     def _folds(self) -> list[int]:
@@ -90,24 +196,16 @@ class Step:
     @cached_property
     def _selected(self) -> list[str]:
         """This study's stages in this run."""
-        layer, steps = self.context.job_def.asset_layer, self.context.run.step_keys_to_execute
-        keys = {name: self.names.key(name) for name in self.runner.graph}
-        return [
-            name
-            for name, key in keys.items()
-            if key in layer.executable_asset_keys
-            and (steps is None or key.to_python_identifier() in steps)
-        ]
+        context, key = self.context, self.names.key
+        return [name for name in self.runner.graph if internals.run_holds(context, key(name))]
 
     def _lacks_folds(self, name: str) -> bool:
-        """Whether this run, or its backfill, was asked for only some folds of a stage."""
+        """Whether this run was asked for only some folds of a stage, and others are stale."""
         runner = self.runner
         if not runner.graph[name].per_fold:
             return self._waits(name)
-        if name in self._selected:
-            return not runner.is_current(name, [f for f in runner.folds if f not in self._folds])
-        in_backfill = "dagster/backfill" in self.context.run.tags
-        return in_backfill and bool(runner.current_folds(name)) and not runner.is_current(name)
+        others = [fold for fold in runner.folds if fold not in self._folds]
+        return name in self._selected and not runner.is_current(name, others)
 
     def _waits(self, name: str) -> bool:
         """Whether a stage needs every fold of another, and so must be left for a later run."""
@@ -126,7 +224,7 @@ class Step:
         due = [name for name in self._selected if not self._waits(name)]
         later = set(runner.graph.downstream(self.stage)) - {self.stage}
         if later.isdisjoint(due) and all(runner.is_current(name, folds) for name in due):
-            yield from publication_events(self.run, self.names, self.context.log)
+            yield from metadata.publication_events(self.run, self.names, self.context.log)
 
 
 def _summary(outcomes: list[Outcome], seconds: float) -> str:

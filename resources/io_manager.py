@@ -7,6 +7,7 @@ import dagster as dg
 from panelgrove.cache.calling import load
 from panelgrove.cache.graph import SEALED
 from panelgrove.errors import InputError
+from panelgrove.resources.dagster_internals import readers_range
 from panelgrove.resources.study import StudyRun
 
 
@@ -31,11 +32,9 @@ class StoreIOManager(dg.IOManager):
         if context.has_asset_partitions:
             return sorted(map(int, context.asset_partition_keys)) or None
         # A view has no partitions for Dagster to map, so those of its reader decide.
-        step, folds = context.step_context, list(map(str, self.run.runner.folds))
-        if step.entity_partitions_def != dg.StaticPartitionsDefinition(folds):
-            return None
-        covered = step.partition_key_range
-        return list(range(int(covered.start), int(covered.end) + 1))
+        folds = dg.StaticPartitionsDefinition(list(map(str, self.run.runner.folds)))
+        covered = readers_range(context, folds)
+        return None if covered is None else list(range(int(covered.start), int(covered.end) + 1))
 
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
         raise InputError(

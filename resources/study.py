@@ -1,12 +1,11 @@
-"""The study as a Dagster resource: its results folder, held for the length of a run."""
+"""The study as Dagster resources: its results folder and its compute pool, held during a run."""
 
 import json
 import logging
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import cast
 
 import dagster as dg
 import polars as pl
@@ -26,6 +25,7 @@ from panelgrove.records.events import present_event
 from panelgrove.records.history import History
 from panelgrove.records.holdout import HoldoutRecord
 from panelgrove.records.validation import keep_validation
+from panelgrove.resources.dagster_internals import default_to_every_fold
 from panelgrove.study import Study
 
 REASON = "panelgrove/reason"
@@ -182,7 +182,7 @@ def study_resource(
     @dg.resource(description="The study and its results folder.", required_resource_keys={pool_key})
     @contextmanager
     def study(context: dg.InitResourceContext) -> Iterator[StudyRun]:
-        _default_to_every_fold(context, fold_steps, every_fold)
+        default_to_every_fold(context, fold_steps, every_fold)
         with open_run(location, graph_of, getattr(context.resources, pool_key)) as run:
             run.tags = context.run.tags if context.run else {}
             yield run
@@ -190,20 +190,13 @@ def study_resource(
     return study
 
 
-def _default_to_every_fold(
-    context: dg.InitResourceContext, fold_steps: Collection[str], every_fold: Mapping[str, str]
-) -> None:
-    """Give the tags of all folds to a run that holds a fold's step and names no partition.
+def pool_resource(location: Location) -> dg.ResourceDefinition:
+    """The compute pool as a resource of its own."""
 
-    Dagster would fail such a run at that step, without saying what it lacks. Resources start before
-    any step, and the steps read this same object's tags.
-    """
-    run, instance = context.run, context.instance
-    if not (run and instance and run.execution_plan_snapshot_id):
-        return
-    if run.tags.keys() & {"dagster/partition", *every_fold}:
-        return
-    plan = instance.get_execution_plan_snapshot(run.execution_plan_snapshot_id)
-    if any(step in fold_steps for step in plan.step_keys_to_execute):
-        instance.add_run_tags(run.run_id, every_fold)
-        cast(dict[str, str], run.tags).update(every_fold)
+    @dg.resource(description="The study's threads, or its Dask cluster.")
+    @contextmanager
+    def pool() -> Iterator[Pool]:
+        with closing(Pool(location.load().compute)) as opened:
+            yield opened
+
+    return pool

@@ -51,3 +51,8 @@ def test_imports_run_one_way_and_research_code_never_imports_dagster():
                 own = layer(name.removesuffix(".py").replace("/", "."))
                 wrong += [(name, a.name) for a in node.names if layer(prefix + a.name) > own]
     assert wrong == []
+
+
+def test_dagsters_private_modules_are_imported_in_one_place():
+    found = [name for path, name in sources() if b"dagster._" in path.read_bytes()]
+    assert found == ["panelgrove/resources/dagster_internals.py"]

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, ParamSpec
 
 import typer
 
-from panelgrove.cli.interrupt import interruptible, on_interrupt
-from panelgrove.cli.status import Status
+from panelgrove.cli.progress import Status, interruptible, on_interrupt
 from panelgrove.errors import GuardError, InputError
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ Out = Annotated[
 ]
 Reason = Annotated[
     str | None,
-    typer.Option(metavar="TEXT", help="Why a setting opens the holdout, for the record."),
+    typer.Option(metavar="TEXT", help="Why a setting opens the holdout. Such a run needs it."),
 ]
 
 

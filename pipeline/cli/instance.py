@@ -1,5 +1,6 @@
 """The Dagster instance inside a results folder, which the command line and the UI share."""
 
+import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,16 +11,14 @@ from sqlalchemy.exc import DatabaseError
 
 from panelgrove.cache.location import Location
 from panelgrove.cache.store import Store
-from panelgrove.cli.connections import kept_connections
 from panelgrove.errors import InputError
+from panelgrove.resources import dagster_internals as internals
 
 SETTINGS = {"telemetry": {"enabled": False}, "nux": {"enabled": False}}
 _PROMPT_QUEUE = {"run_queue": {"dequeue_interval_seconds": 1}}
-# Dagster's capture of a run's output would take the terminal away from the progress line.
-_UNCAPTURED = {
-    "module": "dagster._core.storage.noop_compute_log_manager",
-    "class": "NoOpComputeLogManager",
-}
+_OWNER = "panelgrove/results_folder"
+_JOBS = ("study", "audit", "holdout")
+_STORAGE_KEYS = {"storage", "run_storage"}
 _UNFINISHED = [
     dg.DagsterRunStatus.NOT_STARTED,
     dg.DagsterRunStatus.STARTING,
@@ -40,7 +39,7 @@ def open_instance(location: Location) -> Iterator[dg.DagsterInstance]:
         with location.locked():
             if not (home / "dagster.yaml").exists():
                 _create(home, Store(location.store).scratch())
-            with _open(home) as instance, kept_connections(instance):
+            with _open(home) as instance, internals.kept_connections(instance):
                 yield instance
     except DatabaseError as error:
         raise OSError(
@@ -49,10 +48,34 @@ def open_instance(location: Location) -> Iterator[dg.DagsterInstance]:
         ) from error
 
 
-def end_unfinished_runs(instance: dg.DagsterInstance, tags: Mapping[str, str] | None) -> None:
-    """For runs whose process is known to be gone. Left open, they would clog the UI's queue."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED, tags=tags)):
-        instance.report_run_canceled(run, "The process ended before the run did.")
+def owner_tag(location: Location) -> dict[str, str]:
+    """The tag by which a folder knows its own runs, in storage that others may share."""
+    return {_OWNER: f"{socket.gethostname()}:{location.folder}"}
+
+
+def end_unfinished_runs(
+    instance: dg.DagsterInstance, location: Location, tags: Mapping[str, str] | None = None
+) -> None:
+    """Cancel this folder's runs with these tags, whose processes are known to be gone.
+
+    Left open, they would clog the UI's queue.
+    """
+    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED, tags=tags)):
+        if _belongs_to(record.dagster_run, location):
+            instance.report_run_canceled(
+                record.dagster_run, "The process ended before the run did."
+            )
+
+
+def _belongs_to(run: dg.DagsterRun, location: Location) -> bool:
+    """A run of the command line is tagged, and one of the UI was loaded in the instance's home."""
+    home = instance_home(location)
+    if _OWNER in run.tags:
+        return owner_tag(location).items() <= run.tags.items()
+    if (directory := internals.working_directory(run)) is not None:
+        return Path(directory).resolve() == home.resolve()
+    settings = yaml.safe_load((home / "dagster.yaml").read_bytes()) or {}
+    return run.job_name in _JOBS and _STORAGE_KEYS.isdisjoint(settings)
 
 
 def _create(home: Path, draft: Path) -> None:
@@ -73,7 +96,7 @@ def _create(home: Path, draft: Path) -> None:
 
 def _open(home: Path) -> dg.DagsterInstance:
     try:
-        overrides = {**SETTINGS, "compute_logs": _UNCAPTURED}
+        overrides = {**SETTINGS, "compute_logs": internals.UNCAPTURED_OUTPUT}
         return dg.DagsterInstance.local_temp(str(home), overrides=overrides)
     except (DatabaseError, OSError):
         raise

@@ -12,14 +12,13 @@ from panelgrove.assets.graph import study_graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.manifest import require_room
 from panelgrove.cache.stage import Stage
-from panelgrove.cli.instance import end_unfinished_runs, open_instance
-from panelgrove.cli.interrupt import on_interrupt
+from panelgrove.cli.instance import end_unfinished_runs, open_instance, owner_tag
+from panelgrove.cli.progress import on_interrupt
 from panelgrove.errors import InputError, suggestion
+from panelgrove.resources.dagster_internals import CODE_LOCATION
 from panelgrove.resources.study import REASON
 
 FROM_COMMAND_LINE = {"panelgrove/started_by": "command line"}
-# The UI lists a run under its job only if the run names the code location.
-CODE_LOCATION = {".dagster/repository": "__repository__@panelgrove.definitions"}
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -74,13 +73,13 @@ def _execute(
 ) -> None:
     definition = checked_definitions(location, extra).resolve_job_def(job)
     with open_instance(location) as instance:
-        # With the folder held, any other run of the command line was killed.
-        end_runs = partial(end_unfinished_runs, instance, FROM_COMMAND_LINE)
+        # With the folder held, any other of its runs from the command line was killed.
+        end_runs = partial(end_unfinished_runs, instance, location, FROM_COMMAND_LINE)
         end_runs()
         with on_interrupt(end_runs):
             definition.execute_in_process(
                 run_config=config | QUIET,
                 instance=instance,
-                tags=tags | FROM_COMMAND_LINE | CODE_LOCATION,
+                tags=tags | FROM_COMMAND_LINE | owner_tag(location) | CODE_LOCATION,
                 asset_selection=selection,
             )

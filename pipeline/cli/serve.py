@@ -49,9 +49,9 @@ def serve(location: Location, port: int) -> None:
 
 
 def _end_orphaned_runs(location: Location) -> None:
-    """With the folder held and no UI serving it, no unfinished run still has a process."""
+    """With the folder held and no UI serving it, none of its runs still has a process."""
     with open_instance(location) as instance:
-        end_unfinished_runs(instance, tags=None)
+        end_unfinished_runs(instance, location)
 
 
 def _serve(location: Location, port: int) -> None:

@@ -197,7 +197,7 @@ def _forecast(
 
 
 def _importances(models: list[tuple[Any, int]]) -> list[float]:
-    """Impurity shares, or shares of the absolute coefficients, with experts weighted by days."""
+    """Shares of the importances, or of the absolute coefficients, with experts weighted by days."""
     shares = []
     for model, days in models:
         weights = getattr(model, "feature_importances_", getattr(model, "coef_", None))

@@ -11,20 +11,22 @@ _FITTING = threading.Lock()
 
 
 class HistogramBoosting(HistGradientBoostingRegressor):
-    """scikit-learn's histogram boosting, with the importances that its exact boosting reports."""
+    """scikit-learn's histogram boosting, with the permutation importances of its training days."""
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         # Trees this small are grown mostly in Python, so fits that overlap only fight for the GIL.
         with _FITTING:
-            return super().fit(X, y)
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """Each feature's share of the splits' gains, which no public attribute holds."""
-        nodes = np.concatenate([tree.nodes for (tree,) in self._predictors])
-        splits = nodes[nodes["is_leaf"] == 0]
-        gains = np.bincount(splits["feature_idx"], splits["gain"], minlength=self.n_features_in_)
-        return gains / (gains.sum() or 1)
+            super().fit(X, y)
+        # All features go into one prediction, since each call walks the trees in Python.
+        rows, features = X.shape
+        shuffled = np.tile(X, (features + 1, 1, 1))
+        order, each = np.random.default_rng(0).permutation(rows), np.arange(features)
+        shuffled[each, :, each] = X[order].T
+        predicted = self.predict(shuffled.reshape(-1, features)).reshape(-1, rows)
+        errors = np.square(predicted - y).mean(axis=1)
+        rises = np.maximum(errors[:-1] - errors[-1], 0)
+        self.feature_importances_ = rises / (rises.sum() or 1)
+        return self
 
 
 def default_estimators() -> dict[str, Any]:

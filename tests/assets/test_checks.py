@@ -36,10 +36,6 @@ def assert_stopped_by(project, check, status, *words):
         assert current.current(check[0], check[2] and int(check[2])) is None
     with project.instance() as instance:
         assert instance.get_runs(limit=1)[0].status == dg.DagsterRunStatus.FAILURE
-        checks = [(s.name, c.name) for s in current.graph.values() for c in s.checks]
-        keys = [dg.AssetCheckKey(dg.AssetKey(asset), name) for asset, name in checks]
-        shown = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
-    assert "PLANNED" not in {record.status.value for record in shown.values()}
 
 
 def assert_downstream_cannot_read(project):

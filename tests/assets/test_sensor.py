@@ -1,6 +1,8 @@
 import dagster as dg
 import polars as pl
 import pytest
+from filelock import FileLock
+from support.ui import add_backfill
 
 from panelgrove.assets import automation
 from panelgrove.assets.names import Names
@@ -11,7 +13,7 @@ class Ticker:
 
     def __init__(self, project, monkeypatch):
         self.sensor = automation.file_sensor(project.study, project.location, Names())
-        self.now, self.cursor = 0, None
+        self.now, self.cursor, self.instance = 0, None, None
         monkeypatch.setattr(automation, "time", self)
 
     def time(self):
@@ -22,7 +24,7 @@ class Ticker:
         requested = 0
         for _ in range(ticks):
             self.now += seconds
-            context = dg.build_sensor_context(cursor=self.cursor)
+            context = dg.build_sensor_context(self.instance, self.cursor)
             self.last = self.sensor(context)
             self.cursor = context.cursor
             requested += isinstance(self.last, dg.RunRequest)
@@ -95,6 +97,21 @@ def test_restoring_a_broken_file_reruns_once(project, ticker, noticed):
     assert ticker.runs() == 1
     project.run()
     assert ticker.runs() == 0
+
+
+def test_the_sensor_waits_for_a_run_of_the_study(project, ticker):
+    flip(project)
+    with FileLock(project.location.lock("run").lock_file):
+        assert ticker.runs() == 0
+    assert ticker.runs() == 1
+
+
+@pytest.mark.parametrize(("asset", "runs"), [("report", 0), ("someone_elses", 1)])
+def test_the_sensor_waits_for_a_backfill_of_the_study(project, ticker, asset, runs):
+    flip(project)
+    with project.instance() as ticker.instance:
+        add_backfill(ticker.instance, [asset])
+        assert ticker.runs() == runs
 
 
 def test_a_broken_study_is_reported_and_not_run(project, ticker):

@@ -1,6 +1,5 @@
 """`panelgrove ui`, with the real web server, daemon and browser."""
 
-import json
 import signal
 
 import dagster as dg
@@ -17,7 +16,7 @@ def finished_runs(project, tags):
     return [run for run in runs if run.is_success]
 
 
-def test_backfills_publish_on_a_new_study_after_a_change_and_for_some_folds(unrun, project):
+def test_materializing_all_the_unsynced_or_some_folds_publishes_the_study(unrun, project):
     report = unrun.folder / "report.html"
     unrun.configure(schedule={"watch": False})
     with served(unrun) as ui, chromium_page() as page:
@@ -29,6 +28,7 @@ def test_backfills_publish_on_a_new_study_after_a_change_and_for_some_folds(unru
         assert ui.backfill_outcome() == "COMPLETED_SUCCESS"
         assert unrun.published() == project.published()
         assert ui.stale() == set()
+        assert len(finished_runs(unrun, {})) == 1
         page.goto(f"{ui.address}/assets/panel_trees?view=checks")
         page.get_by_text("Latest execution").wait_for()
         page.get_by_role("tab", name="Partitions").last.click()
@@ -45,19 +45,25 @@ def test_backfills_publish_on_a_new_study_after_a_change_and_for_some_folds(unru
             "study_settings",
             "report",
         }
-        ui.backfill([1])
-        ui.backfill_outcome()
-        manifest = json.loads((unrun.folder / "tables" / "manifest.json").read_text())
-        assert manifest["files"]["tables/predictions.parquet"]["folds"] == [1]
-        assert unrun.table("tree_nodes")["fold"].to_list() == [1]
-        assert not report.exists() and "model_scores" not in unrun.tables()
-
-        ui.backfill(range(FOLDS))
-        assert ui.backfill_outcome() == "COMPLETED_SUCCESS"
+        page.goto(f"{ui.address}/asset-groups")
+        page.get_by_role("button", name="Materialize all").locator(
+            "xpath=following::button"
+        ).first.click()
+        page.get_by_text("Materialize unsynced").click()
+        page.get_by_role("button", name="Materialize 4 assets").click()
+        wait_for(lambda: len(finished_runs(unrun, {})) == 2)
+        page.goto("about:blank")
         project.build()
         assert_same_tables(unrun.tables(), project.tables())
         assert report.read_bytes() == (project.folder / "report.html").read_bytes()
         assert ui.stale() == set()
+
+        unrun.configure(trees={"max_depth": 1})
+        ui.wait_for_line("has reloaded it")
+        ui.backfill([1])
+        assert ui.backfill_outcome() == "COMPLETED_SUCCESS"
+        assert unrun.table("tree_nodes")["fold"].n_unique() == FOLDS
+        assert report.exists() and ui.stale() == set()
     with unrun.instance() as instance:
         assert not [run for run in instance.get_runs() if not run.is_success]
 

@@ -6,7 +6,9 @@ import signal
 from contextlib import contextmanager
 from http.client import HTTPConnection
 
+import dagster as dg
 import psutil
+from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 from support.studies import free_port, wait_for
 
 # The daemon looks at backfills every 30 seconds, and has no setting for that. This has it look as
@@ -63,6 +65,21 @@ class Server:
         keys = [node["assetKey"] for node in nodes if node["isPartitioned"]]
         nodes += self.ask(by_fold % "assetKey { path } staleStatus: staleStatusByPartition", k=keys)
         return {node["assetKey"]["path"][-1] for node in nodes if "STALE" in node["staleStatus"]}
+
+
+def add_backfill(instance, assets):
+    """Note an unfinished backfill of these assets, and return the tags of its runs."""
+    backfill = PartitionBackfill(
+        "asked",
+        BulkActionStatus.REQUESTED,
+        from_failure=False,
+        tags={},
+        backfill_timestamp=0.0,
+        asset_selection=[dg.AssetKey(name) for name in assets],
+        serialized_asset_backfill_data="{}",
+    )
+    instance.add_backfill(backfill)
+    return {"dagster/backfill": backfill.backfill_id}
 
 
 def alive(family):
