@@ -43,7 +43,6 @@ def study_schedule(study: Study, names: Names) -> dg.ScheduleDefinition:
             name=names.of("study_schedule"),
             description="Runs the whole study. Work whose inputs have not changed is skipped.",
             job_name=names.of("study"),
-            tags=fold_range(0, study.folds.count - 1),
             cron_schedule=study.schedule.cron,
             execution_timezone=study.schedule.timezone,
             default_status=dg.DefaultScheduleStatus.RUNNING,
@@ -95,8 +94,7 @@ def file_sensor(loaded: Study, location: Location, names: Names) -> dg.SensorDef
         except (InputError, OSError) as error:
             return dg.SkipReason(str(error))
         context.update_cursor(watch.model_dump_json())
-        every_fold = fold_range(0, study.folds.count - 1)
-        return dg.RunRequest(tags=every_fold) if reason is None else dg.SkipReason(reason)
+        return dg.RunRequest() if reason is None else dg.SkipReason(reason)
 
     return changed_inputs
 

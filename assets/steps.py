@@ -12,7 +12,7 @@ from panelgrove.assets import metadata
 from panelgrove.assets.names import Names
 from panelgrove.cache.manifest import read_manifest
 from panelgrove.cache.runner import Outcome, Runner, StageResult, StaleError
-from panelgrove.errors import InputError
+from panelgrove.errors import GuardError, InputError
 from panelgrove.report.wording import count
 from panelgrove.resources import dagster_internals as internals
 from panelgrove.resources.study import StudyRun
@@ -118,7 +118,7 @@ class Step:
                 if result.error is not None:
                     yield from self._checks(name, result.outcomes, materialized=False)
                     raise result.error
-            except InputError as error:
+            except (InputError, GuardError) as error:
                 stale = ", ".join(need for need in needs if name in graph.upstream(need))
                 raise StaleError(f"{self.stage} needs {stale} to be current. {error}") from error
             yield from self._record(name, result.outcomes)
