@@ -1,165 +1,90 @@
 """Digests of the code that a stage runs, so that an edit recomputes only what it can change.
 
-A stage's own function, and any function of the user's that it reaches, is read as it stands in
-memory, with the values that it names. Research modules are read from their files, following their
-imports, which loads none of them. Other packages count by their version.
+A digest covers the function with the values that it reaches, and the source files behind them with
+all that those import. Following imports loads no module. Libraries count by their version. The
+files of our own stages are left out, since one file holds stages that share nothing.
 """
 
 import ast
-import dis
-import inspect
-import logging
 import re
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import NamedTuple
 
 from panelgrove.cache.digest import bytes_digest, value_digest
+from panelgrove.cache.values import Describer
 
 PACKAGE = "panelgrove"
+_STAGES = f"{PACKAGE}.assets"
+_DRIVERS = (_STAGES, f"{PACKAGE}.cli")
+"""A user's file imports these to declare stages and run studies. They reach all our code."""
 _NUMERICAL = ("numpy", "polars", "scipy", "scikit-learn", "hmmlearn", "numba", "statsmodels")
-_IMPORT = re.compile(rb"^[ \t]*((?:from [\w.]+ )?import (?:\([^)]*\)|.*))", re.MULTILINE)
-_SCALARS = (str, bytes, int, float, complex, Path, type(None), type(...))
+_IMPORT = re.compile(
+    rb"(?:^|[:;])[ \t]*((?:from +[\w.]+ +)?import\b *(?:\([^)]*\)|(?:\\\r?\n|[^;\n])*))",
+    re.MULTILINE,
+)
 _PAGE_SUFFIXES = (".css", ".html", ".js")
 
 
-def function_digest(function: Callable[..., Any]) -> str:
-    """Changes when the function, or anything that it names or imports, does."""
-    reader = _Reader(_package(getattr(function, "__module__", None) or ""))
-    facts = reader.describe(function)
-    return value_digest([facts, reader.module_digests(f"{PACKAGE}.cache.runner")])
+class _Source(NamedTuple):
+    digest: str | None
+    imports: list[str]
+    """The modules that it may import. A name that is imported from one may be a module too."""
+
+
+_first_read: dict[Path, tuple[object, _Source]] = {}
+
+
+def function_digest(function: object) -> str:
+    """Changes when a function or a class does, or anything that it names or imports."""
+    # A stage may come from an installed package. A model's class from one counts by its version.
+    home = "" if isinstance(function, tuple) else _package(getattr(function, "__module__", ""))
+    is_users = cache(partial(_is_users, home=home))
+    describer = Describer(lambda module: module.startswith(_STAGES) or is_users(module))
+    values = describer.describe(function)
+    users = [module for module in describer.opened if module in sys.modules and is_users(module)]
+    modules = [*describer.modules, *users, f"{PACKAGE}.cache.runner"]
+    return value_digest([values, _sources(modules, home, libraries=home != PACKAGE or bool(users))])
 
 
 @cache
 def module_digest(name: str) -> str:
     """Changes when one of our modules, or anything that it imports, does."""
-    return value_digest(_Reader(PACKAGE).module_digests(name))
+    return value_digest(_sources([name], PACKAGE, libraries=False))
 
 
 def package_digest() -> str:
     """Changes with anything that a study can run."""
-    return module_digest(f"{PACKAGE}.assets")
+    return module_digest(_STAGES)
 
 
-class _Reader:
-    """Describes values in a form that JSON can hold, and notes the modules that they come from."""
-
-    def __init__(self, home: str) -> None:
-        self.home = home
-        self.modules: set[str] = set()
-        self.seen: dict[int, object] = {}
-
-    def describe(self, value: Any) -> object:
-        if isinstance(value, _SCALARS):
-            return repr(value)
-        if isinstance(value, logging.Logger):
-            # Its class depends on what else the process has loaded.
-            return value.name
-        if isinstance(value, tuple):
-            return [self.describe(item) for item in value]
-        if isinstance(value, set | frozenset):
-            return [self.describe(item) for item in sorted(value, key=repr)]
-        if id(value) in self.seen:
-            return "again"
-        self.seen[id(value)] = value
-        if isinstance(value, list | dict):
-            return self.describe(tuple(value.items() if isinstance(value, dict) else value))
-        if isinstance(value, ModuleType):
-            self.modules.add(value.__name__)
-            return value.__name__
-        if isinstance(value, partial):
-            return self.describe((value.func, value.args, value.keywords))
-        if isinstance(value, FunctionType | type):
-            return self._definition(value)
-        return self._instance(value)
-
-    def _definition(self, value: FunctionType | type) -> object:
-        module = value.__module__ or ""
-        ours = _package(module) == PACKAGE
-        if not (module.startswith(f"{PACKAGE}.assets") if ours else self._is_own(module)):
-            self.modules.add(module)
-            return [module, value.__qualname__, self.describe(vars(value).get("__wrapped__"))]
-        if isinstance(value, type):
-            members = vars(value).items()
-            kept = [(k, v) for k, v in members if k[0] != "_" or isinstance(v, FunctionType)]
-            return self.describe((value.__bases__, *kept))
-        cells = tuple(_contents(cell) for cell in value.__closure__ or ())
-        bound = self.describe((value.__defaults__, value.__kwdefaults__, cells))
-        kinds = [repr(kind) for kind in value.__annotations__.values()]
-        return [self._code(value.__code__, value.__globals__), bound, kinds]
-
-    def _code(self, code: CodeType, scope: dict[str, Any]) -> object:
-        steps, facts = list(dis.get_instructions(code)), list[object]()
-        for at, step in enumerate(steps):
-            if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in scope:
-                named = scope[step.argval]
-                facts.append(self.describe(named))
-                if isinstance(named, ModuleType) and self._is_own(named.__name__):
-                    facts += [self.describe(vars(named).get(name)) for name in code.co_names]
-            elif step.opname == "IMPORT_NAME":
-                level, names = [s.argval for s in steps[:at] if s.opname == "LOAD_CONST"][-2:]
-                self.modules.update(_imported(step.argval, names, level, scope.get("__package__")))
-        for constant in code.co_consts:
-            inner = isinstance(constant, CodeType)
-            facts.append(self._code(constant, scope) if inner else self.describe(constant))
-        return [code.co_code.hex(), code.co_names, code.co_varnames, facts]
-
-    def _instance(self, value: Any) -> object:
-        for holder in ("__wrapped__", "__func__", "fget"):
-            if inspect.getattr_static(value, holder, None) is not None:
-                return self.describe((getattr(value, holder), getattr(value, "__self__", None)))
-        kind = self.describe(type(value))
-        if is_dataclass(value):
-            held = [(f.name, getattr(value, f.name)) for f in fields(value) if f.init]
-            return [kind, self.describe(tuple(held))]
-        import joblib
-
-        try:
-            return [kind, joblib.hash(value)]
-        except Exception:
-            # A connection or a lock has no value to hash, and each kind refuses in its own way.
-            return kind
-
-    def _is_own(self, module: str) -> bool:
-        """Whether a module is the user's, and not a library's or ours."""
-        package = _package(module)
-        return package != PACKAGE and (package == self.home or not _is_library(package))
-
-    def module_digests(self, *more: str) -> dict[str, object]:
-        found: dict[str, object] = {"": _environment()}
-        waiting = [*self.modules, *more]
-        while waiting:
-            name = waiting.pop()
-            if name in found:
-                continue
-            if _package(name) == PACKAGE:
-                found[name], imports = _our_source(name)
-                waiting += [other for other in imports if _package(other) == PACKAGE]
-            elif self._is_own(name):
-                found[name], imports = _source(name)
-                waiting += imports
-            elif self.home != PACKAGE:
-                found[_package(name)] = _versions(_package(name))
-        return found
+def _sources(modules: Iterable[str], home: str, *, libraries: bool) -> list[object]:
+    """The digests of these modules and of all that they import, and the libraries' versions."""
+    waiting, seen, found = list(modules), set[str](), set[str | None]()
+    while waiting:
+        if (name := waiting.pop()) in seen:
+            continue
+        seen.add(name)
+        if _package(name) == PACKAGE:
+            digest, imports = _our_source(name)
+        elif _is_users(name, home):
+            digest, imports = _users_source(name)
+        else:
+            digest, imports = " ".join(_versions(_package(name))) if libraries else None, []
+        found.add(digest)
+        waiting += imports
+    return [_environment(), sorted(filter(None, found))]
 
 
-def _contents(cell: Any) -> object:
-    with suppress(ValueError):
-        return cell.cell_contents
-    return None
-
-
-def _package(module: str) -> str:
-    return module.partition(".")[0]
+def _package(module: str | None) -> str:
+    return (module or "").partition(".")[0]
 
 
 @cache
@@ -167,20 +92,29 @@ def _environment() -> list[object]:
     return [sys.version_info[:2], [version(name) for name in _NUMERICAL]]
 
 
-def _is_library(package: str) -> bool:
-    if package in sys.stdlib_module_names:
+def _is_users(module: str, home: str) -> bool:
+    """Whether a module is the user's, and not a library's or ours."""
+    package = _package(module)
+    if package == PACKAGE or package in sys.stdlib_module_names:
+        return False
+    if package in (home, "__main__"):
         return True
     spec = _spec(package)
     place = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
-    folders = {"site-packages", "dist-packages", Path(sysconfig.get_path("purelib")).name}
-    return bool(place and folders.intersection(Path(place).parts))
+    folders = {"site-packages", "dist-packages", _library_folder()}
+    return not (place and folders.intersection(Path(place).parts))
+
+
+@cache
+def _library_folder() -> str:
+    return Path(sysconfig.get_path("purelib")).name
 
 
 @cache
 def _versions(package: str) -> list[str]:
     if package in sys.stdlib_module_names:
         return []
-    return sorted(version(name) for name in _distributions().get(package, ()))
+    return sorted(f"{name} {version(name)}" for name in _distributions().get(package, ()))
 
 
 _distributions = cache(packages_distributions)
@@ -192,40 +126,74 @@ def _spec(name: str) -> ModuleSpec | None:
         return getattr(sys.modules[name], "__spec__", None)
     parent = name.rpartition(".")[0]
     if not parent:
-        return find_spec(name) if name else None
+        return find_spec(name) if name.isidentifier() else None
     above = _spec(parent)
     folders = above and above.submodule_search_locations
-    return PathFinder.find_spec(name, folders) if folders else None
+    # Under its full name, a folder without `__init__.py` would look for its parent in memory.
+    return PathFinder.find_spec(name.rpartition(".")[2], list(folders)) if folders else None
 
 
-def _source(name: str) -> tuple[str | None, list[str]]:
-    """A module's digest, and the modules that it may import."""
+def _file(name: str) -> Path | None:
+    """A script has a file and no spec, and a notebook has neither."""
     spec = _spec(name)
-    if spec is None or not spec.has_location or spec.origin is None:
-        return None, []
-    text, imports = Path(spec.origin).read_bytes(), list[str]()
-    for statement in _IMPORT.findall(text):
-        with suppress(SyntaxError, ValueError):
+    file = spec.origin if spec and spec.has_location else None
+    file = file or getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+    return Path(file) if file and Path(file).is_file() else None
+
+
+def _read(name: str, file: Path) -> _Source:
+    text, imports = file.read_bytes(), list[str]()
+    package = name if file.stem == "__init__" else name.rpartition(".")[0]
+    for statement in _IMPORT.findall(text.removeprefix(b"\xef\xbb\xbf")):
+        with suppress(SyntaxError, ValueError, ImportError):
             node = ast.parse(statement).body[0]
             if isinstance(node, ast.Import):
                 imports += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
-                names = [alias.name for alias in node.names]
-                imports += _imported(node.module or "", names, node.level, spec.parent)
-    return bytes_digest(text), imports
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                imports += [module, *(f"{module}.{alias.name}" for alias in node.names)]
+    if PACKAGE in imports:
+        imports += [f"{PACKAGE}.{word.decode()}" for word in re.findall(rb"\.(\w+)", text)]
+    return _Source(bytes_digest(text), imports)
+
+
+def _users_source(name: str) -> _Source:
+    """A file as it was when it was imported, since a later edit does not change what runs."""
+    if (file := _file(name)) is None:
+        return _Source(None, [])
+    module, now = sys.modules.get(name), _read(name, file)
+    # Reloading a module gives it a new spec.
+    loaded = module and (getattr(module, "__spec__", None) or module)
+    loaded_then, then = _first_read.get(file, (loaded, now))
+    if loaded is not None and loaded is loaded_then:
+        now = then
+    elif loaded is not None and loaded_then is None and now != then:
+        # Edited and imported since the last look, in an order that is not known.
+        now = _Source(f"{then.digest} {now.digest}", [*then.imports, *now.imports])
+    _first_read[file] = loaded, now
+    imports = [other for other in now.imports if not other.startswith(_DRIVERS)]
+    return _Source(now.digest, [*imports, name.rpartition(".")[0]])
 
 
 @cache
-def _our_source(name: str) -> tuple[object, list[str]]:
+def _our_source(name: str) -> _Source:
     """A subpackage's digest covers its templates too."""
-    (digest, imports), spec = _source(name), _spec(name)
-    folders = (spec and name != PACKAGE and spec.submodule_search_locations) or ()
-    pages = sorted(p for f in folders for p in Path(f).rglob("*") if p.suffix in _PAGE_SUFFIXES)
-    return [digest, [bytes_digest(page.read_bytes()) for page in pages]], imports
+    if name == PACKAGE:
+        # It offers everything, so only the names that are used count.
+        return _Source(None, [])
+    if (file := _file(name)) is None:
+        parent, _, offered = name.rpartition(".")
+        imports = _top_level_imports() if parent == PACKAGE else []
+        homes = [other.rpartition(".")[0] for other in imports if other.endswith(f".{offered}")]
+        return _Source(None, [home for home in homes if not home.startswith(_DRIVERS)])
+    digest, imports = _read(name, file)
+    beside = file.parent.rglob("*") if file.stem == "__init__" else ()
+    pages = [bytes_digest(p.read_bytes()) for p in sorted(beside) if p.suffix in _PAGE_SUFFIXES]
+    ours = [other for other in imports if _package(other) == PACKAGE]
+    return _Source(value_digest([name, digest, pages]), ours)
 
 
-def _imported(module: str, names: Any, level: int, package: str | None) -> Iterator[str]:
-    """The module of a `from` statement, and its names, since each may be a module too."""
-    module = resolve_name("." * level + module, package) if level else module
-    yield module
-    yield from (f"{module}.{name}" for name in names or ())
+@cache
+def _top_level_imports() -> list[str]:
+    """They say where each name of the package comes from, be it only for a type checker."""
+    return _read(PACKAGE, Path(__file__).parents[1] / "__init__.py").imports
