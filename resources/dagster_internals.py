@@ -22,9 +22,9 @@ from dagster._core.definitions.data_version import (
 )
 from dagster._core.execution.backfill import BulkActionStatus
 from dagster._core.storage.event_log import SqliteEventLogStorage
-from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 from sqlalchemy import Connection, Engine, create_engine, event
 
+SQLITE_BUSY_TIMEOUT_SECONDS = 30
 CODE_LOCATION = {".dagster/repository": "__repository__@panelgrove.definitions"}
 """The UI lists a run under its job only if the run's tags name the code location."""
 UNCAPTURED_OUTPUT = {
