@@ -7,12 +7,14 @@ from panelgrove.cache.build import Build, Check
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.runner import StaleError
 from panelgrove.cache.stage import stage
+from panelgrove.tables import Table
 
 __all__ = [
     "Build",
     "Check",
     "Entry",
     "StaleError",
+    "Table",
     "audit_study",
     "fold_range",
     "stage",

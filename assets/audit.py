@@ -14,8 +14,7 @@ import dagster as dg
 from panelgrove.assets.graph import study_graph
 from panelgrove.assets.inputs import without_notes
 from panelgrove.assets.names import Names
-from panelgrove.audit.comparison import first_difference
-from panelgrove.audit.cuts import Cut, View
+from panelgrove.audit.comparison import Cut, View, first_difference
 from panelgrove.audit.scrambling import write_scrambled
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.graph import Graph
@@ -96,8 +95,8 @@ def audit_job(names: Names) -> dg.JobDefinition:
     )
     def run_audit(context: dg.OpExecutionContext, config: Audit) -> None:
         runner = getattr(context.resources, names.resource("study")).runner
-        findings, built_in = _audit(runner, config.fold), study_graph(runner.study)
-        own = [name for name in _audited(runner.graph) if name not in built_in]
+        findings = _audit(runner, config.fold)
+        own = [name for name in _audited(runner.graph) if not runner.graph[name].built_in]
         covered = [f"Your own stages were among them: {', '.join(own)}."] if own else []
         verdict = "\n".join([*map(str, findings), *covered, blind_spot(runner.study)])
         if not all(finding.passed for finding in findings):
@@ -178,13 +177,11 @@ def _comparisons(real: Runner, stages: list[str], cut: Cut) -> Iterator[Comparis
         fold = cut.fold if stage.per_fold else None
         entry = real.require(name, [fold])
         timed = {table.name for table in stage.tables if table.timing == "point_in_time"}
-        if missing := timed - set(entry.tables):
+        if stage.exports is None and (missing := timed - set(entry.tables)):
             raise InputError(f"{name} gave no table '{min(missing)}'. Correct its point_in_time.")
+        in_fold = stage.per_fold and name not in scorers
         for table in stage.exported(entry.tables):
-            fitted = stage.per_fold and name not in scorers
-            columns = entry.tables[table].columns
-            view = cut.view(table, columns, table in timed, fitted)
-            if view is not None and stage.table(table).timing != "summary":
+            if view := cut.view(stage.table(table), entry.tables[table].columns, in_fold):
                 yield name, fold, table, view
 
 

@@ -165,7 +165,8 @@ class StudyAssets:
             table: dg.AssetOut(
                 key=names.key(table),
                 group_name=names.of("tables"),
-                description=f"A table of {stage.name}, which is current whenever that asset is.",
+                description=f"{stage.table(table).description} It is a table of {stage.name}, and "
+                "current whenever that asset is.".lstrip(),
                 io_manager_key=names.resource("store"),
                 is_required=False,
                 is_virtual=True,

@@ -14,7 +14,7 @@ from panelgrove.cache.stage import stage
 from panelgrove.notes import CONFIRMED, UNCONFIRMED
 from panelgrove.panel.fold import Fold, read_folds
 from panelgrove.study import Study
-from panelgrove.tables.evaluation import FEATURE_SCORES, FOLD_TRIAGE, IC_TIMESERIES, TRIAGE_LEDGER
+from panelgrove.tables.evaluation import FOLD_TRIAGE, HOLDOUT_FEATURES, IC_TIMESERIES, TRIAGE_LEDGER
 
 SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.validation")
 
@@ -92,8 +92,8 @@ def _counts(ledger: pl.DataFrame) -> dict[str, int]:
     }
 
 
-@stage(group="evaluation", settings=SETTINGS, exports=FEATURE_SCORES)
-def feature_scores(
+@stage(group="evaluation", settings=SETTINGS, exports=HOLDOUT_FEATURES)
+def holdout_features(
     ic_timeseries: Entry, triage_ledger: pl.DataFrame, folds: pl.DataFrame, settings: Study
 ) -> pl.DataFrame:
     """Each feature's IC in the holdout, in the direction that the ledger found."""
@@ -105,5 +105,5 @@ def feature_scores(
 
 
 STAGES = [ic_timeseries, triage_ledger, fold_triage]
-HOLDOUT_STAGES = [feature_scores]
+HOLDOUT_STAGES = [holdout_features]
 """Stages that run only when the holdout is opened."""

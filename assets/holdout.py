@@ -21,6 +21,7 @@ from panelgrove.cache.graph import Graph
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Outcome, Runner
 from panelgrove.errors import InputError
+from panelgrove.report.wording import listed
 from panelgrove.resources.study import StudyRun
 from panelgrove.study import Study
 from panelgrove.tables import Table
@@ -40,13 +41,18 @@ def holdout_job(names: Names) -> dg.JobDefinition:
     )
     def open_holdout(context: dg.OpExecutionContext, config: Opening) -> Iterator[Any]:
         run: StudyRun = getattr(context.resources, names.resource("study"))
-        _open(run, config.reason)
+        failures = _open(run, config.reason)
         runner = run.runner
         runner.build_all("report")
         yield from publication_events(run, names, context.log)
         for name in ("holdout_status", "report"):
             outcome = Outcome(None, runner.require(name), computed=True, checks={})
             yield from stage_events(runner, names, context.instance, name, [outcome])
+        if failures:
+            raise InputError(
+                f"The holdout was opened and its scores are published, but for {listed(failures)}. "
+                "Making those takes another opening."
+            )
         yield dg.Output(None)
 
     @dg.job(
@@ -60,7 +66,8 @@ def holdout_job(names: Names) -> dg.JobDefinition:
     return holdout
 
 
-def _open(run: StudyRun, reason: str) -> None:
+def _open(run: StudyRun, reason: str) -> list[str]:
+    """Record an opening and store its scores. Returns the failures of the user's own stages."""
     runner = run.runner
     if not reason.strip():
         raise InputError("Give the reason for opening the holdout. It goes into the record.")
@@ -68,15 +75,18 @@ def _open(run: StudyRun, reason: str) -> None:
         if runner.graph[name].audited:
             runner.require(name)
     _require_scorable(runner)
+    _require_comparable(runner)
     number = run.open_holdout(reason)
 
+    scores, failures = _score(runner)
     stamp = {"opening": number, **runner.identity()}
     tables = {
         name: table.with_columns(**{key: pl.lit(value) for key, value in stamp.items()})
-        for name, table in _score(runner).items()
+        for name, table in scores.items()
     }
     run.history.add_opening(number, tables, runner.store.scratch())
     runner.forget()
+    return failures
 
 
 def _require_scorable(runner: Runner) -> None:
@@ -91,29 +101,53 @@ def _require_scorable(runner: Runner) -> None:
         refuse_holes(days, fold.fit_from, fold.score_to, study.regimes.max_stale_days)
 
 
-def _score(runner: Runner) -> dict[str, pl.DataFrame]:
-    opened = _opened(runner)
-    tables = {}
-    for name, stage in opened.graph.items():
-        for table in filter(lambda table: table.holdout, stage.tables):
+def _require_comparable(runner: Runner) -> None:
+    """A mistake in `compared` shows in the development tables, before it can cost an opening."""
+    for name, table in _asked_for(runner.graph):
+        if table.compared and table.name in (entry := runner.require(name)).tables:
+            rows, needed = entry.read(table.name), ["model", *table.validation_names]
+            if not set(needed) <= set(rows.columns) or rows["model"].is_duplicated().any():
+                raise InputError(
+                    f"To be compared in the holdout, '{table.name}' needs the columns "
+                    f"{', '.join(needed)}, and one row for each model. Correct its `compared`."
+                )
+
+
+def _asked_for(graph: Graph) -> list[tuple[str, Table]]:
+    """Each table that is declared for the holdout, with its stage's name."""
+    return [(name, table) for name in graph for table in graph[name].tables if table.holdout]
+
+
+def _score(runner: Runner) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    """The opening is spent by now, so a user's stage that fails takes no other table with it."""
+    opened, tables, failures = _opened(runner), {}, []
+    for name, table in _asked_for(opened.graph):
+        stage, held = opened.graph[name], table.in_holdout().name
+        try:
             opened.build_all(name)
             if table.name in (entry := opened.require(name)).tables:
                 rows = entry.read(table.name)
                 rows = rows.drop("fold") if stage.per_fold else rows
-                tables[table.in_holdout().name] = _beside_validation(rows, table, runner)
-    return tables
+                tables[held] = _beside_validation(rows, table, runner)
+        except Exception as error:
+            if stage.built_in:
+                raise
+            failures.append(f"{held} ({type(error).__name__}: {error})")
+    return tables, failures
 
 
 def _opened(runner: Runner) -> Runner:
     """A runner with one fold, whose validation window is the holdout."""
-    graph = Graph([*runner.graph.values(), *evaluation.HOLDOUT_STAGES], runner.graph.fold_source)
+    whole = runner.graph
+    needed = whole.upstream("triage_ledger", *(name for name, _ in _asked_for(whole)))
+    graph = Graph([*map(whole.__getitem__, needed), *evaluation.HOLDOUT_STAGES], whole.fold_source)
     graph = graph.replacing(
         replace(graph["labeled_panel"], function=_all_rows, checks=(development.ONE_TO_ONE,)),
         replace(graph["folds"], function=_holdout_fold),
     )
     opened = runner.aside(runner.study, graph)
     opened.folds = [0]
-    inputs = [name for name in graph.upstream("report") if graph[name].sealed]
+    inputs = [name for name in graph if graph[name].sealed]
     # The holdout tests the ledger's decisions, so it must have no part in them.
     opened.entries = {name: runner.require(name) for name in (*inputs, "triage_ledger")}
     return opened
@@ -123,7 +157,7 @@ def _beside_validation(rows: pl.DataFrame, table: Table, runner: Runner) -> pl.D
     if not table.compared:
         return rows
     before = runner.require(runner.graph.makers[table.name]).read(table.name)
-    before = before.select("model", pl.col(*table.compared).name.prefix("validation_"))
+    before = before.select("model", *table.validation_names).rename(table.validation_names)
     return rows.join(before, on="model", how="left", maintain_order="left")
 
 

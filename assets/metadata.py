@@ -10,6 +10,7 @@ import dagster as dg
 import polars as pl
 
 from panelgrove.assets.names import Names
+from panelgrove.assets.publishing import chart_digest
 from panelgrove.cache.code import module_digest
 from panelgrove.cache.digest import value_digest
 from panelgrove.cache.entry import Entry
@@ -21,6 +22,7 @@ from panelgrove.cache.store import slot
 from panelgrove.resources.dagster_internals import check_targets, provenance_tags
 from panelgrove.resources.study import StudyRun
 from panelgrove.study import Study
+from panelgrove.tables import Table
 
 PREVIEW_ROWS = 10
 PREVIEW_COLUMNS = 12
@@ -40,7 +42,7 @@ def describe(runner: Runner, name: str, entry: Entry) -> dict[str, Any]:
     if main is not None:
         table = entry.tables[main]
         metadata["dagster/row_count"] = table.rows
-        metadata["dagster/column_schema"] = dg.TableSchema.from_name_type_dict(table.columns)
+        metadata["dagster/column_schema"] = _schema(stage.table(main), table.columns)
     for shown in [table for table in stage.previews if table in exported] or exported[:1]:
         first = entry.tables[shown].parts[0]
         head = entry.read_part(first, list(first.columns)[:PREVIEW_COLUMNS]).head(PREVIEW_ROWS)
@@ -48,6 +50,12 @@ def describe(runner: Runner, name: str, entry: Entry) -> dict[str, Any]:
     for page in stage.pages:
         metadata[page] = _whereabouts(runner)
     return metadata | {"digest": entry.digest}
+
+
+def _schema(table: Table, columns: Mapping[str, str]) -> dg.TableSchema:
+    return dg.TableSchema(
+        [dg.TableColumn(name, kind, table.meaning(name)) for name, kind in columns.items()]
+    )
 
 
 def view_names(stage: Stage) -> list[str]:
@@ -135,8 +143,11 @@ def stage_events(
 
 def describe_view(runner: Runner, table: str) -> tuple[dict[str, Any], str]:
     """A view's metadata and data version, which are those of the table that its stage holds."""
-    held = runner.require(runner.graph.makers[table]).tables.get(table)
-    return {"dagster/row_count": held.rows if held else 0}, held.digest if held else "absent"
+    stage = runner.graph[runner.graph.makers[table]]
+    if (held := runner.require(stage.name).tables.get(table)) is None:
+        return {"dagster/row_count": 0}, "absent"
+    schema = _schema(stage.table(table), held.columns)
+    return {"dagster/row_count": held.rows, "dagster/column_schema": schema}, held.digest
 
 
 def view_event(runner: Runner, names: Names, table: str) -> dg.AssetMaterialization:
@@ -146,24 +157,27 @@ def view_event(runner: Runner, names: Names, table: str) -> dg.AssetMaterializat
 
 def draw_charts(runner: Runner, name: str, folds: Sequence[int | None]) -> list[dict[str, Any]]:
     """Each fold's own picture. It is stored, so that a rerun does not draw it again."""
-    chart = runner.graph[name].chart
-    if chart is None:
+    if (table := runner.graph[name].charted) is None:
         return [{} for _ in folds]
+    chart = table.charts[0]
+    code = module_digest("panelgrove.report"), chart_digest(chart)
 
     def picture(fold: int | None) -> dict[str, Any]:
         tables = runner.tables(runner.graph.upstream(name), None if fold is None else [fold])
+        if table.name not in tables:
+            return {}
         place = slot(name, fold, "chart")
-        fingerprint = value_digest([module_digest("panelgrove.report"), chart, tables.digests()])
+        fingerprint = value_digest([code, table.description, tables.digests()])
         entry = runner.store.open(place, fingerprint)
         if entry is None:
-            from panelgrove import report
+            from panelgrove.report.charts.catalog import draw
 
             draft = Entry(folder=runner.store.scratch())
-            drawn = report.chart(chart, tables).svg(max_width=CHART_PIXELS)
+            drawn = draw(table, chart, tables).svg(max_width=CHART_PIXELS)
             draft.write_file("chart.svg", drawn.encode())
             entry = runner.store.publish(place, fingerprint, draft)
         image = b64encode((entry.folder / "chart.svg").read_bytes()).decode()
-        markdown = f"![{chart.replace('_', ' ')}](data:image/svg+xml;base64,{image})"
+        markdown = f"![{table.name.replace('_', ' ')}](data:image/svg+xml;base64,{image})"
         return {"chart": dg.MetadataValue.md(markdown)}
 
     return [picture(fold) for fold in folds]
@@ -178,7 +192,7 @@ def publication_events(
         table = Path(file).stem
         whole = run.runner.is_current(about["asset"])
         if whole and "rows" in about and table in graph.makers and table not in graph:
-            metadata = {"dagster/row_count": about["rows"], file: _whereabouts(run.runner)}
+            metadata = describe_view(run.runner, table)[0] | {file: _whereabouts(run.runner)}
             tags = {_VERSION: about["digest"]}
             yield dg.AssetMaterialization(names.key(table), metadata=metadata, tags=tags)
     if changes.withdrawn:

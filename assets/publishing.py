@@ -1,12 +1,15 @@
-"""What a reader needs beside the statistics: the holdout's state, what changed, and the report."""
+"""What a reader needs beside the statistics: the holdout's state, what changed, and the pages."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from panelgrove.cache.build import Build
-from panelgrove.cache.code import package_digest
+from panelgrove.cache.code import function_digest, package_digest
 from panelgrove.cache.entry import StoredTables
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import Stage, stage
@@ -16,6 +19,7 @@ from panelgrove.records.holdout import HoldoutRecord
 from panelgrove.study import Study
 from panelgrove.tables.evaluation import LEDGER_CHANGES
 from panelgrove.tables.holdout import HOLDOUT_STATUS
+from panelgrove.tables.table import ChartOf, Table
 
 
 def _history(runner: Runner) -> History:
@@ -73,6 +77,50 @@ def holdout_status_of(stages: list[Stage]) -> Stage:
     )(holdout_status)
 
 
+@dataclass(frozen=True, repr=False)
+class _Declared:
+    """A user's declaration in a page's state, which is digested through its text."""
+
+    table: Table
+
+    def __repr__(self) -> str:
+        table = self.table
+        words = table.name, table.description, [*table.columns.items()], table.holdout
+        return repr([words, [chart_digest(chart) for chart in table.charts]])
+
+
+def chart_digest(chart: ChartOf) -> str:
+    """Changes with the code of a user's chart."""
+    return chart if isinstance(chart, str) else function_digest(chart)
+
+
+def _page_state(page: str, runner: Runner) -> dict[str, Any]:
+    """Which stage holds each of a page's tables, and the declarations of the user's own."""
+    stages = [runner.graph[name] for name in runner.graph.needs[page]]
+    holders = {
+        table: each
+        for each in stages
+        for table in each.exports or each.exported(runner.require(each.name).tables)
+    }
+    own = [_Declared(each.table(table)) for table, each in holders.items() if not each.built_in]
+    return {"holders": {table: each.name for table, each in holders.items()}, "own": own}
+
+
+def _page_tables(build: Build) -> tuple[StoredTables, list[Table]]:
+    holders = {table: build.inputs[name] for table, name in build.state["holders"].items()}
+    return StoredTables(holders), [each.table for each in build.state["own"]]
+
+
+def _page_stage(function: Callable[..., None], stages: list[Stage], **options: Any) -> Stage:
+    return stage(
+        needs=[each.name for each in stages if each.exports or not each.built_in],
+        settings=[key for key in Study.model_fields if key not in ("schedule", "compute")],
+        exports=(),
+        audited=False,
+        **options,
+    )(function)
+
+
 def _report_state(runner: Runner) -> dict[str, Any]:
     """What the page shows beside the tables: its files, its digests and the checks that passed."""
     stages = [runner.graph[name] for name in runner.graph.upstream("report")]
@@ -80,11 +128,12 @@ def _report_state(runner: Runner) -> dict[str, Any]:
         (each.name, check.name, check.description, len(runner.folds_of(each.name)))
         for each in stages
         for check in each.checks
+        if check.blocking
     ]
     return {
         "provenance": {**runner.identity(), "code_digest": package_digest(), "checks": checks},
         "files": [path.name for path in runner.study.paths()],
-        "exports": {each.name: each.exports for each in stages if each.exports},
+        **_page_state("report", runner),
     }
 
 
@@ -92,50 +141,29 @@ def report(settings: Study, build: Build) -> None:
     """report.html: the findings and every chart, in one page that opens offline."""
     from panelgrove.report import Provenance, render_report
 
-    exports = build.state["exports"]
-    tables = StoredTables({t: build.inputs[name] for name in exports for t in exports[name]})
+    tables, own = _page_tables(build)
     provenance = Provenance(**build.state["provenance"], table_digests=tables.digests())
-    page = render_report(tables, settings, provenance)
+    page = render_report(tables, settings, provenance, own)
     build.draft.write_file("report.html", page.encode())
     build.show({"megabytes": round(len(page) / 1e6, 1)})
 
 
 def report_of(stages: list[Stage]) -> Stage:
-    return stage(
-        group="publishing",
-        needs=[each.name for each in stages if each.exports],
-        settings=[key for key in Study.model_fields if key not in ("schedule", "compute")],
-        state=_report_state,
-        exports=(),
-        pages="report.html",
-        audited=False,
-    )(report)
-
-
-def _live_report_state(runner: Runner) -> dict[str, Any]:
-    stages = [runner.graph[name] for name in runner.graph.needs["live_report"]]
-    return {"exports": {each.name: each.exports for each in stages if each.exports}}
+    return _page_stage(report, stages, group="publishing", state=_report_state, pages="report.html")
 
 
 def live_report(settings: Study, build: Build) -> None:
     """live.html: the newest positions, and how earlier scores have done."""
     from panelgrove.report.live_page import render_live_page
 
-    exports = build.state["exports"]
-    tables = StoredTables({t: build.inputs[name] for name in exports for t in exports[name]})
+    tables, own = _page_tables(build)
     validated = not build.inputs["score_history"].read("validation").is_empty()
-    page = render_live_page(tables, settings, validated=validated)
+    page = render_live_page(tables, settings, validated=validated, own=own)
     build.draft.write_file("live.html", page.encode())
 
 
 def live_report_of(stages: list[Stage]) -> Stage:
-    return stage(
-        group="live",
-        needs=[each.name for each in stages if each.exports],
-        settings=[key for key in Study.model_fields if key not in ("schedule", "compute")],
-        state=_live_report_state,
-        exports=(),
-        pages="live.html",
-        audited=False,
-        keep_published=True,
-    )(live_report)
+    state = partial(_page_state, "live_report")
+    return _page_stage(
+        live_report, stages, group="live", state=state, pages="live.html", keep_published=True
+    )

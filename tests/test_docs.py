@@ -16,6 +16,8 @@ from panelgrove.study import Study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SCRIPTS = sorted(p for p in (ROOT / "examples").glob("*.py") if not p.name.startswith("own_"))
+"""The others are modules for a study to name, and have a test of their own."""
 
 
 def blocks(page, language):
@@ -57,7 +59,7 @@ def test_yaml_blocks_are_valid_settings(page, finished):
         assert Study.model_validate(rest | settings).model_fields_set >= settings.keys()
 
 
-@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
+@pytest.mark.parametrize("example", SCRIPTS, ids=lambda path: path.name)
 def test_examples_run(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")

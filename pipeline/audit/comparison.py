@@ -1,13 +1,80 @@
-"""Where two versions of a table first differ."""
+"""The audit's comparison: the part of a table that a cut cannot change, and where it moved."""
 
 import json
 import math
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import polars as pl
 
+from panelgrove.errors import InputError
+from panelgrove.panel.fold import Fold
+from panelgrove.tables.table import Table, Timing
+
+View = Callable[[pl.DataFrame], pl.DataFrame]
+
 TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A day in a fold's validation window, after which the audit replaces the data."""
+
+    fold: int
+    place: str
+    day: date
+    """Everything that is not known by the end of this day is replaced."""
+    labelled_to: date
+    """The last panel date whose label is known by then."""
+    labelled_decision: date
+    """That date's decision time."""
+
+    @classmethod
+    def in_fold(cls, fold: Fold, calendar: pl.DataFrame) -> list["Cut"]:
+        """The cuts at the window's first decision and in its middle.
+
+        At the first, no validation label is known, so one that reached training shows.
+        """
+        window = calendar.filter(pl.col("timestamp").is_between(fold.val_start, fold.val_end))
+        places = {(len(window) - 1) // 2: "the middle", 0: "the first decision"}
+        cuts = []
+        for row, place in sorted(places.items()):
+            day = window["decision_time"][row]
+            known = calendar.filter(pl.col("known_time") <= day)
+            last = known.select("timestamp", "decision_time").max().fill_null(date.min).row(0)
+            cuts.append(cls(fold.fold, place, day, *last))
+        return cuts
+
+    def __str__(self) -> str:
+        return f"Cut at {self.place} of fold {self.fold}'s validation window, {self.day}"
+
+    def view(self, table: Table, columns: Collection[str], in_fold: bool) -> View | None:
+        """The part of a table that must not move, or None if it has none.
+
+        `in_fold` says that a fold makes the table without reading its own predictions.
+        """
+        settled = table.without_outcomes(columns)
+        times = [name for name in ("decision_time", "timestamp") if name in columns]
+        undeclared: Timing = "realised" if times else "training" if in_fold else "summary"
+        timing = table.timing or undeclared
+        if timing == "summary":
+            return None
+        if timing == "training":
+            return lambda rows: rows.select(settled)
+        if not times:
+            raise InputError(
+                f"'{table.name}' has the timing {timing}, but no decision_time or timestamp "
+                "column. Add one, or correct its timing."
+            )
+        if timing == "point_in_time":
+            time, last = times[0], self.day
+        else:
+            time = times[-1]
+            last = self.labelled_to if time == "timestamp" else self.labelled_decision
+        return lambda rows: rows.filter(pl.col(time).cast(pl.Date) <= last).select(settled)
 
 
 def first_difference(expected: pl.DataFrame, found: pl.DataFrame) -> str | None:
@@ -31,9 +98,9 @@ def _moved(before: pl.Series, after: pl.Series) -> np.ndarray:
         values = before.to_numpy(), after.to_numpy()
         return ~np.isclose(*values, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True)
     moved = before.ne_missing(after).to_numpy().copy()
-    if before.name == "definition":
-        for row in np.flatnonzero(moved).tolist():
-            # In a user's own stage, a column of this name need not hold a stored model.
+    if before.dtype == after.dtype == pl.String:
+        stored_models = before.str.starts_with("{").fill_null(False).to_numpy()
+        for row in np.flatnonzero(moved & stored_models).tolist():
             with suppress(TypeError, ValueError):
                 moved[row] = not _close(json.loads(before[row]), json.loads(after[row]))
     return moved

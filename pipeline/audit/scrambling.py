@@ -1,5 +1,6 @@
 """Copies of a study's inputs in which everything after a cut is different, for the audit."""
 
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,18 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from panelgrove.audit.plain import UNCHECKED_LABEL, UNCHECKED_PANEL, plain_settings
-from panelgrove.audit.scrambled_factors import scramble_factors
-from panelgrove.audit.scrambled_joins import dealt_again, scramble_joins
-from panelgrove.audit.scrambled_prices import scramble_prices
-from panelgrove.audit.scrambled_series import redraw, scramble_label, scramble_market
+from panelgrove.audit.scrambled_series import (
+    UNCHECKED_LABEL,
+    UNCHECKED_PANEL,
+    plain_settings,
+    redraw,
+    scramble_factors,
+    scramble_label,
+    scramble_market,
+    scramble_prices,
+)
 from panelgrove.inputs.data_file import BATCH_CELLS
+from panelgrove.inputs.joined import read_joined
 from panelgrove.inputs.label import read_label
 from panelgrove.inputs.names import ROLES, find, named_roles
 from panelgrove.inputs.panel_source import open_panel
@@ -25,12 +32,14 @@ from panelgrove.inputs.universe import (
     panel_file,
     stored_columns,
 )
+from panelgrove.panel.as_of import usable_from
 from panelgrove.panel.calendar import build_calendar
-from panelgrove.panel.columns import feature_column
+from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.keys import KEYS
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 from panelgrove.study.data import YEARS, PanelSettings
+from panelgrove.study.join import JoinSettings
 from panelgrove.study.label import LabelSettings
 
 
@@ -46,7 +55,7 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
     if study.prices and study.panel.join:
         # Counting every day as a daily period ends each lag early, so no known figure is redrawn.
         days = np.arange(f"{YEARS[0]}", f"{YEARS[-1]}", dtype="datetime64[D]")
-        joins = scramble_joins(study, Periods(study.panel.frequency, days), cut, folder, rng)
+        joins = _scramble_joins(study, Periods(study.panel.frequency, days), cut, folder, rng)
         sections["panel"] = sections.get("panel", study.panel).model_copy(update={"join": joins})
     if study.factors is not None:
         sections |= scramble_factors(study, cut, folder, rng)
@@ -63,7 +72,7 @@ def _scramble_files(
     undecided = calendar.filter(pl.col("decision_time") > cut)["timestamp"].implode()
 
     names = _column_names(study, source.features)
-    dealt, further = _condition_columns(study, names)
+    permuted, further = _condition_columns(study, names)
     names |= {further_column(name): name for name in condition_names(study)}
     in_panel = study.label.path is None
     panel_path = folder / "scrambled_panel.parquet"
@@ -72,7 +81,7 @@ def _scramble_files(
     try:
         for block in source.blocks(4 * BATCH_CELLS, folder):
             block = block if further is None else on_keys(block, further)
-            block = _scramble_block(block, block["timestamp"].is_in(undecided), dealt, rng)
+            block = _scramble_block(block, block["timestamp"].is_in(undecided), permuted, rng)
             if in_panel:
                 block = block.join(label, on=KEYS, how="left", maintain_order="left")
             table = _renamed(block, names).to_arrow()
@@ -88,7 +97,7 @@ def _scramble_files(
     panel |= {"path": panel_path, "features": source.features, "exclude": []}
     plain_label = plain_settings("label") | UNCHECKED_LABEL | {"column": names["value"]}
     plain_label |= {"path": None if in_panel else label_path, "date": None, "entity": None}
-    panel["join"] = scramble_joins(study, periods, cut, folder, rng)
+    panel["join"] = _scramble_joins(study, periods, cut, folder, rng)
     if "wide" in (study.panel.layout, study.label.layout):
         plain_label["unmatched"] = "allow"
     sections: dict[str, Any] = {
@@ -110,13 +119,15 @@ def _condition_columns(
     """The panel's columns that the universe reads, and the values of those that are not stored."""
     wanted, stored = condition_names(study), stored_columns(names, study)
     found = {name: find(name, stored) for name in wanted}
-    dealt = {stored[match] for match in found.values() if match} - {"stated", "symbol"}
+    permuted = {stored[match] for match in found.values() if match} - {"stated", "symbol"}
     data_file = panel_file(study) if None in found.values() else None
     label = study.label.column if study.label.path is None else ""
     others = [n for n, match in found.items() if not match and not find(n, [label])]
     if data_file is None or not (others := [name for name in others if data_file.find(name)]):
-        return sorted(dealt), None
-    return sorted({*dealt, *map(further_column, others)}), further_columns(data_file, others, study)
+        return sorted(permuted), None
+    return sorted({*permuted, *map(further_column, others)}), further_columns(
+        data_file, others, study
+    )
 
 
 def _column_names(study: Study, features: list[str]) -> dict[str, str]:
@@ -135,7 +146,7 @@ def _renamed(frame: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
 
 
 def _scramble_block(
-    block: pl.DataFrame, unknown: pl.Series, dealt: list[str], rng: np.random.Generator
+    block: pl.DataFrame, unknown: pl.Series, permuted: list[str], rng: np.random.Generator
 ) -> pl.DataFrame:
     if not unknown.any():
         return block
@@ -145,6 +156,45 @@ def _scramble_block(
             return "scrambled " + pl.Series(rng.integers(8, size=len(column))).cast(pl.String)
         return pl.Series(rng.lognormal(size=len(column)))
 
-    block = dealt_again(block, dealt, unknown, rng) if dealt else block
-    values = block.drop("timestamp", "symbol", "stated", *dealt)
+    block = _permute_within_dates(block, permuted, unknown, rng) if permuted else block
+    values = block.drop("timestamp", "symbol", "stated", *permuted)
     return block.with_columns(redraw(column, unknown, draw(column), rng) for column in values)
+
+
+def _scramble_joins(
+    study: Study, periods: Periods, cut: date, folder: Path, rng: np.random.Generator
+) -> list[JoinSettings]:
+    """Copy the joined files into `folder`, and return the settings that read them."""
+    copies, conditions = [], condition_names(study)
+    for number, join in enumerate(study.panel.join):
+        file = read_joined(join, study)
+        rows, names = file.rows, file.names
+        unknown = usable_from(rows["timestamp"], join.lag, periods) > cut
+        permuted = [column for column, name in names.items() if find(name, conditions)]
+        rows = _permute_within_dates(rows, permuted, unknown, rng)
+        rows = rows.with_columns(
+            redraw(rows[column], unknown, rng.lognormal(size=len(rows)), rng)
+            for column in names
+            if column not in permuted
+        )
+        keys = {"timestamp": "joined on date", "symbol": "joined on firm"}
+        rows = pl.concat([rows, *[rows.head(1)] * file.repeats]).rename(names | keys)
+        rows.write_parquet(path := folder / f"scrambled_join_{number}.parquet")
+        features = feature_names(names)
+        plain = {"path": path, "date": keys["timestamp"], "entity": keys["symbol"]}
+        plain |= {"layout": "long", "name": None, "features": features, "exclude": []}
+        copies.append(join.model_copy(update=plain_settings("panel.join") | plain))
+    return copies
+
+
+def _permute_within_dates(
+    rows: pl.DataFrame, columns: Collection[str], unknown: pl.Series, rng: np.random.Generator
+) -> pl.DataFrame:
+    """Permute these columns' unknown values among the firms of each date.
+
+    The universe reads them, and with values drawn afresh it could be empty.
+    """
+    order = rows.select("timestamp", unknown=unknown, draw=pl.Series(rng.random(len(rows))))
+    permuted = pl.col("index").sort_by("draw").over("timestamp", "unknown")
+    source = order.with_row_index().select(pl.when("unknown").then(permuted).otherwise("index"))
+    return rows.with_columns(rows[column].gather(source.to_series()) for column in columns)

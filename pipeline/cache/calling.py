@@ -63,6 +63,12 @@ def _keep(result: object, stage: Stage, build: Build) -> None:
     if result is None:
         return
     tables = result if isinstance(result, Mapping) else {stage.name: result}
+    unexported = stage.exports and not stage.exported([*tables, *build.draft.tables])
+    if unexported and not isinstance(result, Mapping):
+        raise InputError(
+            f"A lone frame takes its stage's name, {stage.name}, which is not among that stage's "
+            f"exports. Give the two one name, or return {{'{stage.tables[0].name}': frame}}."
+        )
     for name, table in tables.items():
         require_name(name)
         table = table.collect() if isinstance(table, pl.LazyFrame) else table

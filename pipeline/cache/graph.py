@@ -8,6 +8,11 @@ from graphlib import CycleError, TopologicalSorter
 from panelgrove.cache.stage import PROVIDED, Stage
 from panelgrove.errors import InputError, suggestion
 
+SEALED = (
+    "That input holds sealed rows, so only the stages that apply the seal read it. Take the "
+    "development rows that they give."
+)
+
 
 @dataclass(frozen=True)
 class Argument:
@@ -25,12 +30,10 @@ class Graph(Mapping[str, Stage]):
     """
 
     def __init__(self, stages: Iterable[Stage], fold_source: str) -> None:
-        given = list(stages)
+        given = list(map(require_stage, stages))
         self.fold_source = fold_source
         self.makers: dict[str, str] = {}
         for stage in given:
-            if not isinstance(stage, Stage):
-                raise InputError(f"{stage!r} is not a stage. Decorate the function with @stage.")
             for name in dict.fromkeys((stage.name, *(stage.exports or ()))):
                 if name in self.makers:
                     raise InputError(
@@ -99,7 +102,7 @@ class Graph(Mapping[str, Stage]):
         return self.makers[name]
 
 
-SEALED = (
-    "That input holds sealed rows, so only the stages that apply the seal read it. Take the "
-    "development rows that they give."
-)
+def require_stage(given: object) -> Stage:
+    if not isinstance(given, Stage):
+        raise InputError(f"{given!r} is not a stage. Decorate the function with @stage.")
+    return given

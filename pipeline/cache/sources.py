@@ -15,8 +15,10 @@ from panelgrove.study import Study
 from panelgrove.study.classes import OwnClass
 from panelgrove.study.models import FileModel
 
-RESULT_KEYS = [key for key in Study.model_fields if key not in ("name", "schedule", "compute")]
-"""The study's keys that can change a result."""
+RESULT_KEYS = [
+    key for key in Study.model_fields if key not in ("name", "stages", "schedule", "compute")
+]
+"""The study's keys that can change a result. A user's stages add tables, and change none."""
 
 
 def all_files(study: Study) -> list[Path]:

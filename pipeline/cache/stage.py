@@ -77,12 +77,15 @@ class Stage:
         return [table.name for table in self.tables if table.preview]
 
     @property
-    def chart(self) -> str | None:
-        return next((table.chart for table in self.tables if isinstance(table.chart, str)), None)
+    def charted(self) -> Table | None:
+        """The table whose first chart the UI shows with the asset."""
+        return next((table for table in self.tables if table.charts), None)
 
     def table(self, name: str) -> Table:
-        """A table's declaration, which is bare if the stage gave none."""
-        return next((table for table in self.tables if table.name == name), Table(name))
+        """A table's declaration. The stage's own table may leave its words to the docstring."""
+        table = next((table for table in self.tables if table.name == name), Table(name))
+        undescribed = name == self.name and not table.description
+        return replace(table, description=self.description) if undescribed else table
 
     def exported(self, tables: Iterable[str]) -> list[str]:
         """Those of a result's tables that go to `tables/`."""
@@ -195,7 +198,8 @@ def _declare(
             if exports is not None and each not in tables:
                 raise InputError(f"The stage {name} describes '{each}'. Add it to `exports`.")
             tables[each] = replace(tables.get(each, Table(each)), **options)
-    for each in (name, *tables):
+    held = (table.in_holdout().name for table in tables.values() if table.holdout)
+    for each in (name, *tables, *held):
         require_name(each)
     require_known(keys, name)
     paths = [] if callable(files) else [Path(path).resolve() for path in _names(files)]

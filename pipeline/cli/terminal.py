@@ -14,7 +14,7 @@ from rich.text import Text
 
 from panelgrove.cache.manifest import read_manifest
 from panelgrove.report.findings import findings
-from panelgrove.report.findings.verdicts import has_costs, verdicts
+from panelgrove.report.findings.features import has_costs, verdicts
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import MISSING, cell
 

@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from panelgrove.report.charts.catalog import CHARTS, chart
     from panelgrove.report.charts.chart import Chart
-    from panelgrove.report.page import render_report
-    from panelgrove.report.provenance import Provenance
+    from panelgrove.report.charts.own import Bars, Lines
+    from panelgrove.report.page import Provenance, render_report
 
-__all__ = ["CHARTS", "Chart", "Provenance", "chart", "render_report"]
+__all__ = ["CHARTS", "Bars", "Chart", "Lines", "Provenance", "chart", "render_report"]
 
 _HOMES = {
     "CHARTS": "charts.catalog",
     "chart": "charts.catalog",
     "Chart": "charts.chart",
+    "Bars": "charts.own",
+    "Lines": "charts.own",
     "render_report": "page",
-    "Provenance": "provenance",
+    "Provenance": "page",
 }
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from panelgrove.report.charts.candidates import candidate_t
 from panelgrove.report.charts.chart import Chart
+from panelgrove.report.charts.features import candidate_t
 from panelgrove.report.exports import to_csv, to_latex
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.templating import render

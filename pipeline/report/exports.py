@@ -25,6 +25,10 @@ def to_csv(table: Frame) -> str:
 
     Args:
         table: A Polars or pandas frame.
+
+    Example:
+        >>> to_csv(pl.DataFrame({"feature": ["=1+1"]})).split()
+        ['"feature"', '"\'=1+1"']
     """
     frame = to_polars(table).cast({pl.Categorical: pl.String})
     frame = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))

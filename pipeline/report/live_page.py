@@ -1,28 +1,33 @@
 """live.html: the newest positions and the live record. Unlike the report, it names firms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.charts.models import running_sums
+from panelgrove.report.own_tables import own_tables
 from panelgrove.report.svg.plot import HALF
 from panelgrove.report.templating import render
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings
+from panelgrove.tables import Table
 
 _LARGEST = 10
 _SUMS = {"ic": "IC", "net": "net return"}
 
 
-def render_live_page(tables: Mapping[str, pl.DataFrame], study: Study, *, validated: bool) -> str:
+def render_live_page(
+    tables: Mapping[str, pl.DataFrame], study: Study, *, validated: bool, own: Sequence[Table] = ()
+) -> str:
     """The page for the newest period.
 
     Args:
         tables: The live tables, by name.
         study: The study that was scored.
         validated: Whether there is a validation range to judge the record against.
+        own: The declarations of the user's own tables, which get a section.
     """
     scores, record = tables["scores"], tables["live_record"]
     charts = (_running_sum(record.drop_nulls(measure), measure) for measure in _SUMS)
@@ -41,6 +46,7 @@ def render_live_page(tables: Mapping[str, pl.DataFrame], study: Study, *, valida
         ranges=tables["live_ranges"].with_columns(pl.col("measure").replace(_SUMS)).to_dicts(),
         charts=[chart for chart in charts if chart],
         validated=validated,
+        own=own_tables(own, tables, firms=True),
         opened=live_settings(study).fit_on == "all",
     )
 

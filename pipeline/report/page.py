@@ -1,7 +1,8 @@
 """report.html: one page that needs nothing else."""
 
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -16,22 +17,43 @@ from panelgrove.report.candidates import candidate_parts
 from panelgrove.report.charts.catalog import CHARTS
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.findings import by_topic
-from panelgrove.report.findings.features import by_noise
-from panelgrove.report.findings.verdicts import MEANINGS, verdicts
-from panelgrove.report.provenance import Provenance
+from panelgrove.report.findings.features import MEANINGS, by_noise, verdicts
+from panelgrove.report.own_tables import own_tables
 from panelgrove.report.svg.plot import FULL, HALF, SMALL
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.templating import read_template, render
 from panelgrove.study import Study
+from panelgrove.tables import Table
 
 
-def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: Provenance) -> str:
+@dataclass(frozen=True)
+class Provenance:
+    """The digests that reproduce a study, and the checks that it passed.
+
+    Each check is its asset, its name, its description and how many times it ran. A report exists
+    only if all of them passed.
+    """
+
+    settings_digest: str
+    data_digest: str
+    code_digest: str
+    checks: Sequence[tuple[str, str, str, int]] = ()
+    table_digests: Mapping[str, str] = field(default_factory=dict)
+
+
+def render_report(
+    tables: Mapping[str, pl.DataFrame],
+    study: Study,
+    provenance: Provenance,
+    own: Sequence[Table] = (),
+) -> str:
     """The page for a finished study. The same tables always give the same text.
 
     Args:
         tables: The study's tables, by name.
         study: Its settings are written out on the page.
         provenance: The digests and checks of the run.
+        own: The declarations of the user's own tables, which get a section.
     """
     source, script = TableSource(tables), read_template("report.js")
     return render(
@@ -43,6 +65,7 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
         by_noise=by_noise(source),
         chart=partial(_chart, source),
         candidates=candidate_parts(source),
+        own=own_tables(own, tables, firms=False),
         settings=_settings(study),
         clusters=_clusters(source["triage_ledger"]),
         portfolio_years=partial(rows.portfolio_years, source),
@@ -50,7 +73,7 @@ def render_report(tables: Mapping[str, pl.DataFrame], study: Study, provenance: 
         holdout_models=partial(rows.holdout_models, source),
         holdout_portfolios=partial(rows.holdout_portfolios, source),
         held_features=rows.holdout_features(source),
-        row_fates=rows.row_fates(source),
+        row_accounting=rows.row_accounting(source),
         verdicts=verdicts(source),
         decisions=DECISIONS,
         meanings=MEANINGS,
@@ -77,6 +100,7 @@ def _clusters(ledger: pl.DataFrame) -> dict[int, list[str]]:
 def _settings(study: Study) -> str:
     """A study file with every default written out, less what is private to one machine."""
     settings = study.model_dump(exclude={"compute", "schedule"})
+    settings["stages"] = [Path(name).name for name in study.stages]
     return yaml.safe_dump(
         _portable(settings), sort_keys=False, allow_unicode=True, default_flow_style=None
     )

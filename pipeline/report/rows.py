@@ -3,12 +3,12 @@
 from typing import Any
 
 from panelgrove.notes import STATUS
-from panelgrove.report.findings.scores import Row, annual_return, model_scores, outcome
-from panelgrove.report.findings.verdicts import MEANINGS, verdicts
+from panelgrove.report.findings.features import MEANINGS, verdicts
+from panelgrove.report.findings.finding import Row, annual_return, model_scores, outcome
 from panelgrove.report.table_source import TableSource
 
 _ORDER = [*MEANINGS, *STATUS.values()]
-_FATES = {
+_ROW_REASONS = {
     "development_labelled": "development, with a label",
     "development_no_label_row": "development, with no row in the label file",
     "development_label_missing": "development, with a missing label",
@@ -63,13 +63,14 @@ def holdout_portfolios(tables: TableSource) -> list[Row]:
     return [row | {"outcome": outcome(annual_return(row), row["p_holm"])} for row in rows]
 
 
-def row_fates(tables: TableSource) -> list[Row]:
+def row_accounting(tables: TableSource) -> list[Row]:
     """Where the panel's rows went, in words, and their total."""
-    fates = tables["row_accounting"]
+    counts = tables["row_accounting"]
     rows = [
-        {"reason": _FATES.get(why, why), "rows": n} for why, n in fates["reason", "rows"].rows()
+        {"reason": _ROW_REASONS.get(why, why), "rows": n}
+        for why, n in counts["reason", "rows"].rows()
     ]
-    return [*rows, {"reason": "all rows", "rows": fates["rows"].sum()}]
+    return [*rows, {"reason": "all rows", "rows": counts["rows"].sum()}]
 
 
 def _side(direction: int) -> str:

@@ -1,8 +1,10 @@
 """The whole study."""
 
+from pathlib import Path
+from types import ModuleType
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
 from panelgrove.errors import InputError
 from panelgrove.study.data import PanelSettings
@@ -19,6 +21,7 @@ from panelgrove.study.portfolio import PortfolioSettings
 from panelgrove.study.prices import PriceSettings, with_sections_from_prices
 from panelgrove.study.regimes import INDICATOR_NEEDS, RegimeSettings
 from panelgrove.study.section import Section
+from panelgrove.study.stages import import_stages
 from panelgrove.study.trees import TreeSettings, check_settings
 from panelgrove.study.triage import ConstructedSettings, TriageSettings
 from panelgrove.study.universe import UniverseSettings
@@ -65,8 +68,15 @@ class Study(Section):
     frontier: FrontierSettings = FrontierSettings()
     portfolio: PortfolioSettings = PortfolioSettings()
     live: LiveSettings | None = None
+    stages: Texts = Field(
+        [],
+        description="Modules with stages of your own, each a `.py` file or a dotted name. Every "
+        "command imports them.",
+    )
     schedule: ScheduleSettings = ScheduleSettings()
     compute: ComputeSettings = ComputeSettings()
+
+    _folder: Path | None = PrivateAttr(None)
 
     @model_validator(mode="before")
     @classmethod
@@ -86,6 +96,16 @@ class Study(Section):
                 if getattr(self.market, column, None) is None:
                     raise ValueError(f"the indicator {indicator} reads market.{column}. Set it.")
         return self
+
+    @model_validator(mode="after")
+    def _remember_folder(self, info: ValidationInfo) -> Self:
+        if self.stages:
+            self._folder = (info.context or {}).get("folder", self._folder)
+        return self
+
+    def stage_modules(self) -> dict[str, ModuleType]:
+        """The modules of `stages`, imported."""
+        return {name: import_stages(name, self._folder) for name in self.stages}
 
     @property
     def gap(self) -> int:

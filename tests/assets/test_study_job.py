@@ -46,14 +46,14 @@ def test_one_run_materializes_every_asset_and_fold(finished):
     assert trees["dagster/row_count"].value == finished.table("tree_nodes").filter(fold=1).height
     assert "rule" in [column.name for column in trees["dagster/column_schema"].schema.columns]
     for stage in stages:
-        if stage.chart:
+        if stage.charted:
             shown = found[stage.name, partitions(stage)[0]]["chart"].value
             assert "data:image/svg+xml;base64," in shown
 
 
 @pytest.mark.parametrize("asset", ["panel_trees", "regime_probabilities", "regime_designs"])
 def test_each_fold_shows_its_own_chart(finished, asset):
-    found, name = finished.materializations(), study_graph(finished.study)[asset].chart
+    found, name = finished.materializations(), study_graph(finished.study)[asset].charted.charts[0]
     for fold in range(FOLDS):
         tables = {
             table: rows.filter(fold=fold) if "fold" in rows.columns and table != "folds" else rows

@@ -8,7 +8,7 @@ from support.prices import price_project
 
 
 def every_table_project(root, **sections):
-    """Its rolling seal has moved once, and nothing else has run."""
+    """It has run once on a month less, so its rolling seal moves at the next run."""
     project, rng = price_project(root), np.random.default_rng(0)
     bars = pl.read_parquet(root / "bars.parquet")
     rows = bars.select(pl.col("timestamp").dt.month_end(), "symbol").unique(maintain_order=True)
@@ -29,6 +29,8 @@ def every_table_project(root, **sections):
     )
     project.configure(**sections)
     bars.filter(pl.col("timestamp") < date(2020, 12, 13)).write_parquet(root / "bars.parquet")
-    project.build("holdout_status")
+    with project.opened() as run:
+        run.runner.build_all("folds")
+        run.before_reading("folds")
     bars.write_parquet(root / "bars.parquet")
     return project

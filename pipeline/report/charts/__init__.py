@@ -1,1 +1,1 @@
-"""The charts, by subject. `catalog` names them all."""
+"""The charts, by subject. `catalog` finds each by the name that its table declares."""

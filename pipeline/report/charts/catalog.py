@@ -1,24 +1,27 @@
-"""Every chart by name."""
+"""The charts that the tables' declarations name."""
 
+from collections.abc import Callable, Mapping
 from inspect import signature
 from typing import Any
 
-from panelgrove.errors import InputError
-from panelgrove.report.charts import (
-    candidates,
-    correlations,
-    features,
-    folds,
-    ledger,
-    models,
-    portfolios,
-    regimes,
-)
-from panelgrove.report.charts.chart import Chart
-from panelgrove.report.table_source import TableSource
+import polars as pl
 
-_MODULES = (ledger, correlations, features, regimes, models, portfolios, folds, candidates)
-CHARTS = {function.__name__: function for module in _MODULES for function in module.CHARTS}
+from panelgrove.errors import InputError
+from panelgrove.report.charts import features, folds, ledger, models, portfolios, regimes
+from panelgrove.report.charts.chart import Chart
+from panelgrove.report.charts.own import as_chart
+from panelgrove.report.table_source import TableSource
+from panelgrove.tables import built_in_tables
+from panelgrove.tables.table import ChartOf, Table
+
+_MODULES = (ledger, features, regimes, models, portfolios, folds)
+CHARTS: dict[str, Callable[..., Chart]] = {
+    name: next(getattr(module, name) for module in _MODULES if hasattr(module, name))
+    for table in built_in_tables()
+    for name in table.charts
+    if isinstance(name, str)
+}
+"""The function of each built-in chart, by name."""
 
 
 def chart(name: str, tables: Any, **options: Any) -> Chart:
@@ -29,6 +32,11 @@ def chart(name: str, tables: Any, **options: Any) -> Chart:
         tables: A mapping from the names of a study's tables to Polars or pandas frames, or the
             result of `triage` or of `compare_designs`.
         options: The chart's own, such as `width`, `top`, `fold` or `feature`.
+
+    Example:
+        >>> steps = pl.DataFrame({"step": ["candidates", "scored"], "features": [9, 7]})
+        >>> chart("funnel", {"funnel": steps}).svg()[:4]
+        '<svg'
     """
     if name not in CHARTS:
         raise InputError(f"There is no chart '{name}'. Choose one of {', '.join(CHARTS)}.")
@@ -44,3 +52,14 @@ def chart(name: str, tables: Any, **options: Any) -> Chart:
     if named := options.get("feature") or options.get("features"):
         features.require_known(source, named)
     return function(source, **options)
+
+
+def draw(table: Table, which: ChartOf, tables: Mapping[str, pl.DataFrame]) -> Chart:
+    """One of the charts that a table declares."""
+    if isinstance(which, str):
+        return chart(which, tables)
+    try:
+        return as_chart(which(tables[table.name]), table.name, table.description or table.name)
+    except Exception as error:
+        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"The chart of '{table.name}' cannot be drawn. {cause}") from error

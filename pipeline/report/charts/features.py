@@ -1,6 +1,6 @@
 """Charts of one feature, for its card, and of the few leading features side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from panelgrove.study.triage import TriageSettings
 _CARD_HEIGHT = 130
 _PICKED = " These features were picked for the size of their IC, which flatters them."
 _UNMEASURED = "Not measured for this feature."
+_ROW_HEIGHT = 20
 
 
 def _leaders(tables: TableSource, most: int) -> list[str]:
@@ -224,11 +225,26 @@ def feature_turnover(tables: TableSource, feature: str, width: int = SMALL) -> C
     return Chart(title, caption, f"Turnover of {feature}: {values}.", plot.draw())
 
 
-CHARTS: tuple[Callable[..., Chart], ...] = (
-    ic_series,
-    group_shapes,
-    feature_windows,
-    feature_spread,
-    feature_decay,
-    feature_turnover,
-)
+def candidate_t(tables: TableSource, feature: str | None = None, width: int = HALF) -> Chart:
+    """The t of a candidate alone and beside its controls. By default it is the first candidate."""
+    title = "What is left beside the controls"
+    if "candidate_tests" not in tables:
+        return blank(title, "This study names no candidates.", width)
+    feature = feature or next(iter(tables["candidate_tests"]["feature"]), "")
+    own = tables.of_feature("candidate_tests", feature).drop_nulls("t")
+    slopes = own.filter(test="fama_macbeth").with_columns(
+        label=pl.concat_str(pl.lit("slope"), "case", "term", separator=" ", ignore_nulls=True)
+    )
+    alpha = own.filter(test="spanning").head(1).with_columns(label=pl.lit("spanning alpha"))
+    rows = pl.concat([slopes, alpha.filter(term="(alpha)")])
+    if rows.is_empty():
+        return blank(title, "No test could be made.", width)
+    x = Numbers.over(rows["t"], title="t")
+    plot = Plot(x, Categories.down(rows["label"]), width, _ROW_HEIGHT * rows.height)
+    for slot, (t, p) in enumerate(rows.select("t", "p_value").iter_rows()):
+        colour, label = chance_style(p)
+        plot.bar(slot, t, colour, tip=f"t = {number(t, '+.2f')}, {p_value(p)}", label=label)
+    plot.rule(x=0)
+    ends = (f"{label} has t = {t:+.2f}" for label, t in rows[[0, -1]]["label", "t"].rows())
+    caption = "A bar that shrinks beside a control shows what the candidate repeats."
+    return Chart(title, caption, f"For {feature}, the {' and the '.join(ends)}.", plot.draw())

@@ -1,7 +1,5 @@
 """Charts of the folds: when they lie, and what each one selected."""
 
-from collections.abc import Callable
-
 import polars as pl
 
 from panelgrove.notes import CONFIRMED, STATUS
@@ -104,6 +102,3 @@ def _one_folds_selection(triage: pl.DataFrame, fold: int, top: int, width: int) 
     ) + ranks_key(rows)
     alt = f"Bars of the mean IC in fold {fold}'s training window. Selected: {listed(chosen)}."
     return Chart(title, caption, alt, plot.draw())
-
-
-CHARTS: tuple[Callable[..., Chart], ...] = (fold_timeline, fold_selection)

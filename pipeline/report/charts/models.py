@@ -1,7 +1,6 @@
 """Charts of the models: their IC, what the frontier model bets on, and each fold's tree."""
 
 import math
-from collections.abc import Callable
 from itertools import cycle
 from typing import Any
 
@@ -272,6 +271,3 @@ def pruning(tables: TableSource, fold: int | None = None, width: int = HALF) -> 
     steps = (f"{score:.3g} with {n}" for n, score in path["n_leaves", "total_score"].rows())
     alt = f"Split scores by number of leaves: {listed(steps)}. Chosen: {listed(kept['n_leaves'])}."
     return Chart(title, caption, alt, panels(plots))
-
-
-CHARTS: tuple[Callable[..., Chart], ...] = (cumulative_ic, frontier_bets, tree, mosaic, pruning)

@@ -78,6 +78,3 @@ def sharpe_by_cost(tables: TableSource, width: int = HALF) -> Chart:
         "The same trades at one cost for every firm. A line meets zero at its break-even cost."
     )
     return Chart(title, caption, f"The Sharpe ratio goes, for {listed(described)}.", plot.draw())
-
-
-CHARTS = (net_value, sharpe_by_cost)

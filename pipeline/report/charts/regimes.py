@@ -1,6 +1,5 @@
 """Charts of the market's regimes, and of what they are good for."""
 
-from collections.abc import Callable
 from datetime import date
 from typing import Any
 
@@ -267,13 +266,3 @@ def feature_regimes(tables: TableSource, feature: str, width: int = SMALL) -> Ch
 
 def _by_state(row: dict[str, Any]) -> str:
     return f"{number(row['ic_calm'])} calm and {number(row['ic_volatile'])} volatile"
-
-
-CHARTS: tuple[Callable[..., Chart], ...] = (
-    feature_regimes,
-    regime_probability,
-    design_errors,
-    forecast_errors,
-    importances,
-    ic_by_regime,
-)

@@ -4,15 +4,19 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from panelgrove.report.findings.candidates import about_candidates
-from panelgrove.report.findings.data import about_data
-from panelgrove.report.findings.features import about_features
+from panelgrove.report.findings.features import about_candidates, about_features
 from panelgrove.report.findings.finding import Finding
 from panelgrove.report.findings.holdout import about_holdout
 from panelgrove.report.findings.models import about_models
 from panelgrove.report.findings.portfolios import about_portfolios
 from panelgrove.report.findings.regimes import about_regimes
 from panelgrove.report.table_source import TableSource
+from panelgrove.report.wording import count
+
+_SURVIVORS_BELOW = 0.01
+"""The share of firms that leave in a year. Failures and takeovers usually remove 4% to 10%."""
+_FEWEST_FIRM_YEARS = 200
+"""In fewer, even a panel that keeps its failures may happen to lose none."""
 
 
 def findings(tables: Mapping[str, pl.DataFrame | pl.LazyFrame]) -> list[str]:
@@ -20,6 +24,11 @@ def findings(tables: Mapping[str, pl.DataFrame | pl.LazyFrame]) -> list[str]:
 
     Args:
         tables: A study's tables, by name. A lazy one is read only if it is needed.
+
+    Example:
+        >>> status = pl.DataFrame({"seal": ["2020"], "furthest_seal": ["2020"], "openings": [0]})
+        >>> findings({"holdout_status": status})
+        ['The holdout, from 2020, is sealed and has never been opened.']
     """
     return [sentence for found in by_topic(TableSource(tables)) for sentence in found.sentences]
 
@@ -36,3 +45,21 @@ def by_topic(tables: TableSource) -> list[Finding]:
     }
     found = (finding(tables) for table, finding in topics.items() if table in tables)
     return [finding for finding in found if finding is not None]
+
+
+def about_data(tables: TableSource) -> Finding | None:
+    """A warning if almost no firm leaves the panel."""
+    years = tables.rows("firm_exits")
+    # Near the end, a firm that only pauses looks like one that left.
+    years = years[: len(years) - len(years) // 3]
+    left, firm_years = (sum(year[key] for year in years) for key in ("left", "firm_years"))
+    if firm_years < _FEWEST_FIRM_YEARS or left >= _SURVIVORS_BELOW * firm_years:
+        return None
+    leaving = f"only {count(left, 'firm')} ({left / firm_years:.1%} a year)" if left else "no firm"
+    sentences = [
+        f"The panel seems to hold survivors only: {leaving} left it from "
+        f"{years[0]['year']} to {years[-1]['year']}.",
+        "Without the firms that failed, a feature such as a low price or a small size can seem to "
+        "predict when it does not. Add the delisted firms before you rely on these findings.",
+    ]
+    return Finding("Data", "Survivors only", "warning", sentences)

@@ -1,20 +1,26 @@
-"""Which features were confirmed."""
+"""Which features predict and can be traded, and whether the candidates add anything."""
 
 import polars as pl
 
-from panelgrove.notes import CONFIRMED, LEAK, LOW_COVERAGE, TOO_FEW_PERIODS, UNCONFIRMED
-from panelgrove.report.findings.finding import Finding, Tone
-from panelgrove.report.findings.scores import HELD_UP, outcome
-from panelgrove.report.findings.verdicts import (
-    NEEDS_SMALL_FIRMS,
-    NOT_AFTER_COSTS,
-    SURVIVES,
-    has_costs,
-    has_sizes,
-    verdicts,
-)
+from panelgrove.notes import CONFIRMED, LEAK, LOW_COVERAGE, STATUS, TOO_FEW_PERIODS, UNCONFIRMED
+from panelgrove.report.findings.finding import HELD_UP, Finding, Row, Tone, outcome, wins
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import basis_points, count, listed, number
+
+SURVIVES = "survives"
+RANKS_ONLY = "ranks only"
+NOT_AFTER_COSTS = "not after costs"
+NEEDS_SMALL_FIRMS = "needs small firms"
+
+MEANINGS = {
+    SURVIVES: "Its spread after costs is beyond chance, also without small firms where the panel "
+    "gives sizes.",
+    NEEDS_SMALL_FIRMS: "Its spread after costs is beyond chance, but not without small firms.",
+    NOT_AFTER_COSTS: "Its spread after costs is a loss, or could be chance.",
+    RANKS_ONLY: "Even before costs, its spread does not significantly agree with its IC.",
+}
+"""What may become of a confirmed feature, from the best to the worst."""
+_CANDIDATES_NAMED = 3
 
 
 def about_features(tables: TableSource) -> Finding:
@@ -159,3 +165,55 @@ def _confirmed(ledger: pl.DataFrame, confirmed: pl.DataFrame) -> str:
 def _with_ic(rows: pl.DataFrame) -> str:
     largest = rows.sort(-pl.col("ic_mean").abs(), "feature")["feature", "ic_mean"].rows()[:3]
     return listed(f"{name} (IC {number(ic)})" for name, ic in largest)
+
+
+def verdicts(tables: TableSource) -> dict[str, str]:
+    """Each feature's verdict, in the ledger's order."""
+    trading = {row["feature"]: row for row in tables.rows("tradability")}
+    sized = has_sizes(tables)
+    return {
+        row["feature"]: _verdict(row, trading.get(row["feature"], {}), sized)
+        for row in tables.rows("triage_ledger")
+    }
+
+
+def has_costs(tables: TableSource) -> bool:
+    return _measured(tables, "net_spread")
+
+
+def has_sizes(tables: TableSource) -> bool:
+    return _measured(tables, "spread_ex_small")
+
+
+def _measured(tables: TableSource, column: str) -> bool:
+    if "tradability" not in tables or column not in tables["tradability"]:
+        return False
+    return tables["tradability"][column].count() > 0
+
+
+def _verdict(row: Row, trading: Row, sized: bool) -> str:
+    if row["note"] != CONFIRMED:
+        return STATUS[row["note"]]
+    if row.get("ranks_only"):
+        return RANKS_ONLY
+    if trading.get("net_spread") is None:
+        return STATUS[CONFIRMED]
+    if not wins(trading["net_spread"], trading["net_spread_p"]):
+        return NOT_AFTER_COSTS
+    if sized and not wins(trading["net_spread_ex_small"], trading["net_spread_ex_small_p"]):
+        return NEEDS_SMALL_FIRMS
+    return SURVIVES
+
+
+def about_candidates(tables: TableSource) -> Finding:
+    rows = sorted(tables.rows("candidate_verdicts"), key=lambda row: not row["adds"])
+    adding = [row["feature"] for row in rows if row["adds"]]
+    sentences = [row["verdict"] for row in rows[:_CANDIDATES_NAMED]]
+    if len(rows) > _CANDIDATES_NAMED:
+        sentences.append(f"Of {count(len(rows), 'candidate')}, these add: {listed(adding)}.")
+    if not adding:
+        headline = "No candidate is shown to add anything"
+        return Finding("Candidates", headline, "nothing", sentences)
+    verb = "adds" if len(adding) == 1 else "add"
+    headline = f"{len(adding)} of {count(len(rows), 'candidate')} {verb} something"
+    return Finding("Candidates", headline, "found", sentences)

@@ -1,12 +1,13 @@
 """The state of the holdout, and how its opening went."""
 
-from panelgrove.report.findings.finding import Finding, Tone
-from panelgrove.report.findings.scores import (
+from panelgrove.report.findings.finding import (
     FAILED,
     HELD_UP,
     UNTESTED,
     WITHIN_CHANCE,
+    Finding,
     Row,
+    Tone,
     annual_return,
     best_portfolio,
     costs_of,

@@ -2,8 +2,7 @@
 
 import math
 
-from panelgrove.report.findings.finding import Finding, Tone
-from panelgrove.report.findings.scores import Row, model_scores, predicts, wins
+from panelgrove.report.findings.finding import Finding, Row, Tone, model_scores, predicts, wins
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count, listed, model_name, model_subject, number, p_value
 

@@ -1,8 +1,9 @@
 """What the best model's portfolio earns after costs."""
 
-from panelgrove.report.findings.finding import Finding, Tone
-from panelgrove.report.findings.scores import (
+from panelgrove.report.findings.finding import (
+    Finding,
     Row,
+    Tone,
     annual_return,
     best_portfolio,
     costs_of,

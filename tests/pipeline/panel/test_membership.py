@@ -4,7 +4,7 @@ from support.data import keys_of, label_of, make_study, priced_panel
 
 from panelgrove.panel import build_timeline, checks
 from panelgrove.panel.membership import firm_exits, firms_per_period
-from panelgrove.report.findings.data import about_data
+from panelgrove.report.findings import about_data
 from panelgrove.report.table_source import TableSource
 
 STUDY = make_study(holdout={"last": 2}, panel={"size": "me"})

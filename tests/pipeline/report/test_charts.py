@@ -308,7 +308,7 @@ def test_a_feature_without_figures_says_so(name, tables):
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("pie", {}, "no chart 'pie'. Choose one of ranked_features"),
+        ("pie", {}, "no chart 'pie'. Choose one of .*ranked_features"),
         ("funnel", {"colour": "red"}, "takes width"),
         ("feature_decay", {}, "takes feature, width"),
         ("feature_decay", {"feature": "momentun"}, "no feature 'momentun'"),

@@ -6,9 +6,8 @@ import polars as pl
 import pytest
 
 from panelgrove.report.findings import findings
-from panelgrove.report.findings.features import about_features
+from panelgrove.report.findings.features import about_features, verdicts
 from panelgrove.report.findings.regimes import about_regimes
-from panelgrove.report.findings.verdicts import verdicts
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import listed, number
 

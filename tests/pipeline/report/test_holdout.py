@@ -8,9 +8,8 @@ from support.report import PROVENANCE
 
 from panelgrove.report import render_report
 from panelgrove.report.findings import by_topic
-from panelgrove.report.findings.features import about_features
+from panelgrove.report.findings.features import about_features, verdicts
 from panelgrove.report.findings.models import about_models
-from panelgrove.report.findings.verdicts import verdicts
 from panelgrove.report.table_source import TableSource
 
 
