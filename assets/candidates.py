@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.assets.development import SEAL, check_seal
 from panelgrove.assets.evaluation import SETTINGS
-from panelgrove.assets.models import fitting_at_once, model_classes, past_returns
+from panelgrove.assets.models import fitting_at_once, past_returns
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
@@ -128,7 +128,6 @@ def candidate_verdicts(
         *("candidates", "baseline", "models", "trees", "fit_label", "frontier"),
         *("label", "panel", "triage.min_obs"),
     ),
-    state=model_classes,
     exports=CANDIDATE_MODELS,
 )
 def candidate_models(

@@ -17,7 +17,7 @@ from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.runner import Runner
-from panelgrove.cache.sources import RESULT_KEYS, class_digests
+from panelgrove.cache.sources import RESULT_KEYS
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.errors import InputError
 from panelgrove.records.scores import ScoreHistory, read_period
@@ -147,7 +147,6 @@ def _scores_state(runner: Runner) -> dict[str, Any]:
     return {
         "last": _stored(earlier[-1]) if earlier else None,
         "overdue": history.overdue(newest, runner.study),
-        "classes": class_digests(runner.study),
     }
 
 

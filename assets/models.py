@@ -10,8 +10,7 @@ from panelgrove.cache.capacity import folds_at_once
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import StoredPanel
-from panelgrove.cache.runner import Runner
-from panelgrove.cache.sources import class_digests, files_of_predictions
+from panelgrove.cache.sources import files_of_predictions
 from panelgrove.cache.stage import stage
 from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_names
@@ -49,11 +48,6 @@ def prediction_files(labeled_panel: Entry, settings: Study) -> dict[str, pl.Data
     return {"given": pl.concat(rows), "prediction_accounting": pl.concat(counts)}
 
 
-def model_classes(runner: Runner) -> list[str]:
-    """The state of a stage that fits the study's models."""
-    return class_digests(runner.study)
-
-
 def fitting_at_once(labeled_panel: Entry, fold: Fold) -> int:
     """How many folds of this one's size fit in memory."""
     table = labeled_panel.tables["labeled_panel"]
@@ -79,7 +73,6 @@ def _at_once(build: Build) -> int:
         "regimes.max_stale_days",
     ),
     checks=(AS_OF,),
-    state=model_classes,
     exports=PANEL_TREES,
     at_once=_at_once,
 )

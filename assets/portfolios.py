@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from panelgrove.assets.evaluation import SETTINGS
-from panelgrove.assets.models import model_classes
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
@@ -76,7 +75,6 @@ def _measure(ranked: Entry, plan: "Plan", settings: Study, dates: tuple[date, da
         "triage.groups",
         "triage.small_firms",
     ),
-    state=model_classes,
     exports=PORTFOLIO_SCORES,
 )
 def portfolio_scores(

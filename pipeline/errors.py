@@ -1,6 +1,8 @@
 """The errors that end a run with a message instead of a traceback."""
 
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -16,6 +18,22 @@ class GuardError(RuntimeError):
     """A check found something that no input should be able to cause."""
 
     REMEDY = "Nothing was published. This is a fault in panelgrove: report it with the study file."
+
+
+@contextmanager
+def refusing_exit() -> Iterator[None]:
+    """Make `sys.exit` in a user's code an error. It would end the run, perhaps with status 0."""
+    try:
+        yield
+    except SystemExit as ending:
+        frames = traceback.extract_tb(ending.__traceback__)
+        where = next(
+            frame for frame in reversed(frames) if not frame.filename.startswith("<frozen")
+        )
+        raise InputError(
+            f"{where.filename}, line {where.lineno}, called exit({ending.code!r}) before the work "
+            "was done. Return or raise an exception there instead."
+        ) from ending
 
 
 def suggestion(typed: str, known: Iterable[str], otherwise: str, cutoff: float = 0.6) -> str:

@@ -11,7 +11,7 @@ from panelgrove.cache.entry import Entry
 from panelgrove.cache.graph import Argument
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.stage import Stage, require_name
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, refusing_exit
 from panelgrove.inputs.frames import to_polars
 
 Attempt = tuple[Entry, dict[str, str | None], Exception | None]
@@ -27,7 +27,8 @@ def call(
         for argument, maker in arguments:
             entry = build.inputs[maker.name]
             given[argument.name] = load(entry, maker, argument.name, argument.annotation)
-        _keep(stage(**given), stage, build)
+        with refusing_exit():
+            _keep(stage(**given), stage, build)
     except Exception as error:
         return build.draft, build.outcomes, error
     return build.draft, build.outcomes, None

@@ -43,8 +43,10 @@ _first_read: dict[Path, tuple[object, _Source]] = {}
 
 
 def function_digest(function: object) -> str:
-    """Changes when a function or a class does, or anything that it names or imports."""
-    # A stage may come from an installed package. A model's class from one counts by its version.
+    """Changes when a function does, or anything that it names or imports.
+
+    Its own package is read even if that is installed. A tuple of functions or classes has none.
+    """
     home = "" if isinstance(function, tuple) else _package(getattr(function, "__module__", ""))
     is_users = cache(partial(_is_users, home=home))
     describer = Describer(lambda module: module.startswith(_STAGES) or is_users(module))

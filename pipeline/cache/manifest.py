@@ -14,6 +14,7 @@ from panelgrove.cache.digest import file_digest
 from panelgrove.cache.durable import write_durably
 from panelgrove.cache.graph import Graph
 from panelgrove.cache.location import Location
+from panelgrove.cache.store import DRAFTS
 from panelgrove.errors import InputError
 from panelgrove.study import Study
 
@@ -25,6 +26,8 @@ NOTICE_TEXT = (
     b"Run the study again. Nothing needs to be recomputed.\n"
 )
 CHECKSUMS = ".published.json"
+_CHECKSUM = re.compile(r"[0-9a-f]{32}")
+_FOLDERS = ("tables", "history", f"store/{DRAFTS}")
 _PUBLISHABLE = re.compile(r"tables/\w+\.parquet|\w+\.(html|csv)")
 
 
@@ -51,7 +54,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 def published_files(folder: Path) -> dict[str, bool]:
     """Each file of ours that is there, and whether it is still as we wrote it."""
     listed = {name: f["checksum"] for name, f in read_manifest(folder).get("files", {}).items()}
-    noted = _read(folder / CHECKSUMS) or {}
+    noted = _noted_checksums(folder) or {}
     found = {}
     for name in filter(_PUBLISHABLE.fullmatch, {**listed, **noted}):
         if (folder / name).is_file():
@@ -67,17 +70,28 @@ def note_checksums(folder: Path, *versions: Mapping[str, str]) -> None:
     write_durably(folder / CHECKSUMS, json.dumps(noted).encode())
 
 
+def _noted_checksums(folder: Path) -> dict[str, list[str]] | None:
+    """None unless the file is just as `note_checksums` writes one."""
+    noted = _read(folder / CHECKSUMS)
+    if noted is None or json.dumps(noted).encode() != (folder / CHECKSUMS).read_bytes():
+        return None
+    lists = [held if isinstance(held, list) and held else [None] for held in noted.values()]
+    return noted if all(_CHECKSUM.fullmatch(str(c)) for held in lists for c in held) else None
+
+
 def require_ours(folder: Path, names: Iterable[str], published: Iterable[str]) -> None:
     """Refuse if writing these files, or the manifest, would replace anything of the user's."""
     ours = set(published)
-    damaged = _read(folder / MANIFEST) is None and (folder / CHECKSUMS).exists()
+    if _noted_checksums(folder) is not None:
+        ours.add(CHECKSUMS)
+    damaged = _read(folder / MANIFEST) is None and CHECKSUMS in ours
     if read_manifest(folder) or damaged:
         ours.add(MANIFEST)
     if (folder / NOTICE).is_file() and (folder / NOTICE).read_bytes() == NOTICE_TEXT:
         ours.add(NOTICE)
-    paths = [folder / name for name in (*names, MANIFEST, NOTICE) if name not in ours]
+    paths = [folder / name for name in (*names, MANIFEST, NOTICE, CHECKSUMS) if name not in ours]
     theirs = [path for path in paths if path.exists() or path.is_symlink()]
-    theirs += [path for path in [folder / "tables"] if path.is_file()]
+    theirs += [path for path in (folder / name for name in _FOLDERS) if path.is_file()]
     if theirs:
         more = f" and {len(theirs) - 1} more files" if len(theirs) > 1 else ""
         raise InputError(

@@ -7,21 +7,23 @@ looked up by fingerprint alone, so a stale table cannot be read and unchanged wo
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from panelgrove.cache.build import Build
 from panelgrove.cache.calling import Attempt, call
 from panelgrove.cache.digest import value_digest
 from panelgrove.cache.entry import Entry, StoredTables
+from panelgrove.cache.estimators import EstimatorInputs
 from panelgrove.cache.graph import Graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.progress import PROGRESS
-from panelgrove.cache.settings import restrict, settings_digest
-from panelgrove.cache.sources import Sources, results_digest, study_identity
+from panelgrove.cache.settings import restrict, settings_digest, settings_values
+from panelgrove.cache.sources import Sources, file_names, results_digest, study_identity
 from panelgrove.cache.stage import Stage
 from panelgrove.cache.store import Store, slot
-from panelgrove.errors import GuardError, InputError
+from panelgrove.errors import GuardError, InputError, refusing_exit
 from panelgrove.inputs.files import MissingFile
 from panelgrove.numerics.parallel import as_worker
 from panelgrove.panel.fold import Fold
@@ -66,6 +68,7 @@ class Runner:
         self.pool = pool
         self.store = Store(location.store)
         self.sources = Sources()
+        self.estimators = EstimatorInputs(location)
         self.folds: Sequence[int] = study.fold_numbers()
         self.entries: dict[str, Entry] = {}
         self.code = {name: stage.code_digest() for name, stage in graph.items()}
@@ -77,6 +80,7 @@ class Runner:
 
     def __exit__(self, *_: object) -> None:
         self.store.clear_drafts()
+        self.estimators.close()
         for name, stage in self.graph.items():
             stage.keep_digest(self.code[name])
 
@@ -84,7 +88,7 @@ class Runner:
         """A runner with an empty store of its own, which is cleared with this one's drafts."""
         location = Location(self.location.study_file, self.store.scratch())
         other = Runner(study, graph, location, self.pool)
-        other.sources = self.sources
+        other.sources, other.estimators = self.sources, self.estimators
         return other
 
     def identity(self) -> dict[str, str]:
@@ -145,6 +149,7 @@ class Runner:
                 holders |= dict.fromkeys(self.graph[name].exported(entry.tables), entry)
         return StoredTables(holders)
 
+    @refusing_exit()
     def build(self, name: str, folds: Sequence[int] | None = None) -> StageResult:
         """Bring a stage up to date. A failure is returned, beside the checks that had run."""
         stage, wanted = self.graph[name], self.folds_of(name, folds)
@@ -153,11 +158,17 @@ class Runner:
         if stage.before:
             stage.before(self)
         builds = {f: self._start(stage, f) for f in wanted if self.current(name, f) is None}
-        error = None
+        attempts, error = count(), None
+
+        def compute() -> None:
+            if next(attempts):
+                builds.update({fold: self._start(stage, fold) for fold in builds})
+            self._compute(stage, list(builds.values()))
+
         if builds:
             try:
                 with PROGRESS.working_on(name):
-                    self._compute(stage, list(builds.values()))
+                    self.estimators.watch(compute)
                 self.sources.require_unchanged()
                 for fold, build in builds.items():
                     self._publish(stage, fold, build)
@@ -239,13 +250,20 @@ class Runner:
                 f"{self.location.remedy()}"
             ) from error
 
+    def files_digest(self, stage: Stage) -> str:
+        """Of the files that a stage reads, and of the estimators that its settings name."""
+        files = self._files(stage)
+        estimators = self.estimators.digest(settings_values(self.study, stage.settings))
+        return value_digest([self.sources.digest(files), file_names(self.study, files), estimators])
+
+    @refusing_exit()
     def _digests(self, stage: Stage, inputs: Mapping[str, Entry]) -> dict[str, str]:
         return {
             **{name: entry.digest for name, entry in inputs.items()},
             "its code": self.code[stage.name],
             "its declaration": value_digest([stage.exports, [c.name for c in stage.checks]]),
             "its settings": settings_digest(self.study, stage.settings),
-            "its files": self.sources.digest(self._files(stage)),
+            "its files": self.files_digest(stage),
             "its state": value_digest(stage.state and stage.state(self)),
         }
 

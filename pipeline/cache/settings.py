@@ -45,10 +45,15 @@ def restrict(section: Settings, keys: Iterable[str], prefix: str = "") -> Settin
     return view
 
 
+def settings_values(study: Study, keys: Iterable[str]) -> list[Any]:
+    """The value of each key, in lists and dicts."""
+    dump = study.model_dump(by_alias=True)
+    return [_find(dump, key) for key in keys]
+
+
 def settings_digest(study: Study, keys: Iterable[str]) -> str:
-    """Paths count only as set or unset, since files are known by their content."""
-    dump = study.model_dump()
-    return value_digest([_canonical(_find(dump, key)) for key in keys])
+    """Paths count only as set or unset, since files have digests of their own."""
+    return value_digest(_canonical(settings_values(study, keys)))
 
 
 def _find(settings: Any, key: str) -> Any:

@@ -1,18 +1,14 @@
-"""The user's files and model classes, known by their content."""
+"""The user's files, known by their content and their names."""
 
-import sys
-from collections.abc import Iterable
-from functools import cache
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from panelgrove.cache.code import function_digest
 from panelgrove.cache.digest import file_digest, value_digest
 from panelgrove.cache.settings import settings_digest
 from panelgrove.errors import InputError
-from panelgrove.inputs.files import expand, input_files
+from panelgrove.inputs.files import expand, input_files, price_files
 from panelgrove.study import Study
-from panelgrove.study.classes import OwnClass
 from panelgrove.study.models import FileModel
 
 RESULT_KEYS = [
@@ -44,19 +40,6 @@ def files_of_predictions(study: Study) -> list[Path]:
                 "relative to the study file."
             )
     return [file for path in paths for file in expand(path, "models")]
-
-
-def class_digests(study: Study) -> list[str]:
-    """For each class among the models, its library's version or the user's own source."""
-    named = [*study.models, study.portfolio.policy]
-    return [_class_digest(own.load_class()) for own in named if isinstance(own, OwnClass)]
-
-
-@cache
-def _class_digest(kind: Any) -> str:
-    """Taken once, since a later edit of the file does not change the class that was imported."""
-    with_its_module: Any = (kind, sys.modules.get(kind.__module__))
-    return function_digest(with_its_module)
 
 
 def stamp(path: Path) -> tuple[int, int]:
@@ -100,7 +83,28 @@ def results_digest(study: Study) -> str:
     return settings_digest(study, RESULT_KEYS)
 
 
+def file_names(study: Study, files: Sequence[Path]) -> list[str]:
+    """The files' names below their common folder, and those of the study's folders that hold them.
+
+    A name can be data: a ticker, or the feature of a wide file. Where the files lie is not.
+    """
+    folders = {file.parent for file in files}
+    named = [p.name for p in study.paths() if any(f.is_relative_to(p) for f in folders)]
+    shared = len(os.path.commonprefix([folder.parts for folder in folders]))  # noqa: RUF071
+    return [*named, *("/".join(file.parts[shared:]) for file in files)]
+
+
+def _names_in_results(study: Study) -> list[str]:
+    """The names of the files that may give theirs to a firm or a feature."""
+    prices, panel = study.prices, study.panel
+    tickers = price_files(study) if prices and not prices.entity else []
+    wide = [j.path for j in panel.join if not j.name and j.layout != "long"]
+    return [path.name for path in (*tickers, *wide, *[panel.path] * (panel.layout == "wide"))]
+
+
 def study_identity(study: Study, sources: Sources) -> dict[str, str]:
     """Digests of those settings, and of the input files."""
     data = sources.digest(all_files(study))
+    if names := _names_in_results(study):
+        data = value_digest([data, names])
     return {"settings_digest": results_digest(study), "data_digest": data}

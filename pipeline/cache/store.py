@@ -11,6 +11,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from panelgrove.cache.digest import file_digest, value_digest
@@ -18,9 +19,11 @@ from panelgrove.cache.entry import Entry
 from panelgrove.numerics.parallel import thread_map
 
 RECORD = "record.json"
+DRAFTS = ".drafts"
 VERSIONS_KEPT = 2
 NAME_DIGITS = 20
 """How much of a fingerprint names its folder. Windows allows a whole path 260 characters."""
+_SCRATCH = re.compile(r"pg-[0-9a-f]{8}")
 _FINGERPRINT = re.compile(r"[0-9a-f]{20}|[0-9a-f]{32}")
 
 log = logging.getLogger(__name__)
@@ -34,17 +37,22 @@ def slot(name: str, *pieces: int | str | None) -> str:
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.drafts = root / ".drafts"
+        self.drafts = root / DRAFTS
         self._verified: dict[Path, Entry] = {}
 
     def scratch(self) -> Path:
         """A new folder on the store's own disk. It lasts until `clear_drafts`."""
-        folder = self.drafts / secrets.token_hex(5)
+        folder = self.drafts / f"pg-{secrets.token_hex(4)}"
         folder.mkdir(parents=True)
         return folder
 
     def clear_drafts(self) -> None:
-        shutil.rmtree(self.drafts, ignore_errors=True)
+        """Remove the scratch folders of this run and of any that was killed, and nothing else."""
+        with suppress(OSError):
+            for folder in list(self.drafts.iterdir()):
+                if _SCRATCH.fullmatch(folder.name):
+                    shutil.rmtree(folder, ignore_errors=True)
+            self.drafts.rmdir()
 
     def publish(self, slot: str, fingerprint: str, draft: Entry) -> Entry:
         record = draft.model_dump(mode="json")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, ParamSpec
 import typer
 
 from panelgrove.cli.progress import Status, interruptible, on_interrupt
-from panelgrove.errors import GuardError, InputError
+from panelgrove.errors import GuardError, InputError, refusing_exit
 
 if TYPE_CHECKING:
     from panelgrove.cache.location import Location
@@ -58,7 +58,8 @@ def _command(work: Callable[Options, None]) -> Callable[Options, None]:
     @wraps(work)
     def command(*arguments: Options.args, **options: Options.kwargs) -> None:
         with _reporting() as status:
-            interruptible(lambda: work(*arguments, **options), status.tick, status.stop)
+            guarded = refusing_exit()(work)
+            interruptible(lambda: guarded(*arguments, **options), status.tick, status.stop)
 
     return command
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from panelgrove.errors import refusing_exit
 from panelgrove.numerics.machine import cores
 
 Item = TypeVar("Item")
@@ -61,7 +62,7 @@ def as_worker(threads: int = 1) -> Iterator[None]:
 
 def call_as_worker(function: Callable[[Item], Result], item: Item, threads: int = 1) -> Result:
     """One item's work, on a thread, in another process or on a cluster."""
-    with as_worker(threads):
+    with as_worker(threads), refusing_exit():
         return function(item)
 
 

@@ -10,12 +10,17 @@ from panelgrove.evaluation.ledger.changes import ledger_changes
 from panelgrove.models.paired import SCHEMA, SERIES, paired_tests
 from panelgrove.records.finished import SETTINGS_FILE, FinishedStudy
 
-_TABLES = ("triage_ledger", "predictions", *SERIES.values())
 _LEDGER = {"feature": str, "decision": str, "note": str, "ic_mean": float, "n_periods": int}
+_COLUMNS = {
+    "triage_ledger": list(_LEDGER),
+    "predictions": ["model", "timestamp", "symbol", "label", "prediction"],
+    **{table: ["model", "timestamp", measure] for measure, table in SERIES.items()},
+}
 _LACKING = {
     "triage_ledger": "decisions are",
     "model_ic": "the models' IC is",
     "portfolio_returns": "net returns are",
+    "predictions": "single firms are",
 }
 
 
@@ -44,13 +49,8 @@ def compare_studies(first: str | Path, second: str | Path) -> Comparison:
     """
     studies = FinishedStudy(first), FinishedStudy(second)
     settings = [study.settings() for study in studies]
-    tables = [{n: t for n in _TABLES if (t := study.table(n)) is not None} for study in studies]
-    notes = [
-        f"{study.folder} has no {table}, so {what} not compared. Run that study again, whole."
-        for study, held in zip(studies, tables, strict=True)
-        for table, what in _LACKING.items()
-        if table not in held
-    ]
+    notes: list[str] = []
+    tables = [_usable_tables(study, notes) for study in studies]
     keys = list(settings[0] | settings[1]) if all(settings) else []
     for study, held in zip(studies, settings, strict=True):
         if not held:
@@ -77,6 +77,31 @@ def compare_studies(first: str | Path, second: str | Path) -> Comparison:
     return Comparison(differing, ledger_changes(before, after), tests, same_data, notes)
 
 
+def _usable_tables(study: FinishedStudy, notes: list[str]) -> dict[str, pl.DataFrame]:
+    """The tables that have every column that is compared. A note explains each of the others."""
+    usable = {}
+    for name, what in _LACKING.items():
+        if (table := study.table(name)) is None:
+            lacks = name
+        elif missing := [column for column in _COLUMNS[name] if column not in table.columns]:
+            lacks = f"column {missing[0]} in {name}"
+        else:
+            usable[name] = table
+            continue
+        # Without the models' IC, predictions would have served for nothing.
+        if name != "predictions" or "model_ic" in usable:
+            notes.append(
+                f"{study.folder} has no {lacks}, so {what} not compared. Run that study again, "
+                "whole."
+            )
+    return usable
+
+
+def _models(tables: dict[str, pl.DataFrame]) -> list[str]:
+    series = [tables[name] for name in SERIES.values() if name in tables]
+    return series[0]["model"].unique(maintain_order=True).to_list() if series else []
+
+
 def _tests(
     tables: list[dict[str, pl.DataFrame]], settings: list[dict[str, str]], notes: list[str]
 ) -> pl.DataFrame:
@@ -92,12 +117,7 @@ def _tests(
             "one date does not stand for the same returns in both."
         )
         return pl.DataFrame(schema=SCHEMA)
-    ones, others = (
-        held["model_ic"]["model"].unique(maintain_order=True).to_list()
-        if "model_ic" in held
-        else []
-        for held in tables
-    )
+    ones, others = map(_models, tables)
     baselines = both("baseline", '"ridge"')
     pairs = [(model, model if model in others else baselines[1]) for model in ones]
     pairs += [(baselines[0], model) for model in others if model not in ones]

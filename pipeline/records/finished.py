@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 import yaml
 
+from panelgrove.cache.digest import bytes_digest
 from panelgrove.cache.manifest import NOTICE, read_manifest, table_file
 from panelgrove.errors import InputError
 
@@ -35,7 +36,7 @@ def _as_text(value: object) -> str:
 
 
 class FinishedStudy:
-    """A results folder, opened for reading. Only what the folder's manifest lists is read."""
+    """A results folder, opened for reading. A file is read only as the manifest lists it."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
@@ -47,29 +48,34 @@ class FinishedStudy:
             )
         if (self.folder / NOTICE).exists():
             raise InputError(f"{self.folder} is being written, or its run stopped. Run it again.")
-        self.files: list[str] = list(manifest["files"])
+        self._checksums = {name: about["checksum"] for name, about in manifest["files"].items()}
+        self.files: list[str] = list(self._checksums)
         self.data_digest: str = manifest["data_digest"]
 
     def table(self, name: str) -> pl.DataFrame | None:
         """None if the last run did not publish it."""
         if table_file(name) not in self.files:
             return None
-        path = self.folder / table_file(name)
-        try:
-            return pl.read_parquet(path, glob=False)
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(f"Cannot read {path}. Run its study again to restore it.") from error
+        return pl.read_parquet(self._read(table_file(name)))
 
     def settings(self) -> dict[str, str]:
         """As `flat_settings` gives them, or none. Version 0.1.0 kept them on its page alone."""
-        damage = (OSError, ValueError, AttributeError, yaml.YAMLError, pl.exceptions.PolarsError)
-        with suppress(*damage):
-            if SETTINGS_FILE in self.files:
-                data = (self.folder / SETTINGS_FILE).read_bytes()
-                return dict(pl.read_csv(data, infer_schema=False).iter_rows())
-        with suppress(*damage):
-            page = (self.folder / "report.html").read_text(encoding="utf-8")
-            if "report.html" in self.files and (found := _ON_THE_PAGE.search(page)):
+        present = [name for name in self.files if (self.folder / name).exists()]
+        if SETTINGS_FILE in present:
+            return dict(pl.read_csv(self._read(SETTINGS_FILE), infer_schema=False).iter_rows())
+        page = self._read("report.html").decode() if "report.html" in present else ""
+        if found := _ON_THE_PAGE.search(page):
+            with suppress(AttributeError, yaml.YAMLError):
                 settings = flat_settings(yaml.safe_load(html.unescape(found[1])))
                 return {key: value for key, value in settings.items() if key != "name"}
         return {}
+
+    def _read(self, name: str) -> bytes:
+        path, remedy = self.folder / name, "Run its study again to restore it."
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot read {path}. {remedy}") from error
+        if bytes_digest(data) != self._checksums[name]:
+            raise InputError(f"{path} was edited or damaged after it was published. {remedy}")
+        return data

@@ -1,5 +1,6 @@
 """What a results folder keeps for good: each published ledger, and each opening's scores."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +10,10 @@ from panelgrove.cache.durable import write_durably
 from panelgrove.cache.entry import parquet_bytes
 from panelgrove.errors import InputError
 
+_LEDGER = re.compile(r"\d{5}-[0-9a-f]{32}\.parquet")
+_OPENING = re.compile(r"\d{5}-opening-\d+")
+_TABLE = re.compile(r"\w+\.parquet")
+
 
 def history_folder(results: Path, study_name: str) -> Path:
     """A study's history goes by the study file's name, as the holdout record does."""
@@ -16,7 +21,10 @@ def history_folder(results: Path, study_name: str) -> Path:
 
 
 class History:
-    """The ledgers that a study has published, and the scores of each opening of its holdout."""
+    """The ledgers that a study has published, and the scores of each opening of its holdout.
+
+    Anything else in its folders, such as a copy or a note, is left alone.
+    """
 
     def __init__(self, results: Path, study_name: str) -> None:
         self.ledgers = history_folder(results, study_name) / "ledgers"
@@ -24,31 +32,46 @@ class History:
 
     def add_ledger(self, ledger: pl.DataFrame, digest: str) -> None:
         """Files are named NUMBER-DIGEST.parquet, and a ledger equal to the last is not repeated."""
-        earlier = sorted(self.ledgers.glob("*.parquet"))
+        earlier = _named(self.ledgers, _LEDGER)
         if not earlier or not earlier[-1].stem.endswith(digest):
-            number = int(earlier[-1].stem.split("-")[0]) + 1 if earlier else 1
-            write_durably(self.ledgers / f"{number:05d}-{digest}.parquet", parquet_bytes(ledger))
+            name = f"{_next_number(earlier)}-{digest}.parquet"
+            write_durably(self.ledgers / name, parquet_bytes(ledger))
 
     def ledger_before(self, digest: str) -> Path | None:
         """The last published ledger that differs from the one with this digest."""
-        earlier = self.ledgers.glob("*.parquet")
+        earlier = _named(self.ledgers, _LEDGER)
         return max((path for path in earlier if not path.stem.endswith(digest)), default=None)
 
     def add_opening(self, number: int, tables: Mapping[str, pl.DataFrame], scratch: Path) -> None:
         for name, table in tables.items():
             write_durably(scratch / f"{name}.parquet", parquet_bytes(table))
         self.openings.mkdir(parents=True, exist_ok=True)
-        scratch.rename(self.openings / f"{len(self._openings()) + 1:05d}-opening-{number}")
+        place = _next_number(_named(self.openings, _OPENING))
+        scratch.rename(self.openings / f"{place}-opening-{number}")
 
     def last_opening(self) -> dict[str, Path]:
         """The tables of the latest opening that was scored in this folder."""
-        folders = self._openings()
-        return (
-            {path.stem: path for path in sorted(folders[-1].glob("*.parquet"))} if folders else {}
-        )
+        folders = [path for path in _named(self.openings, _OPENING) if path.is_dir()]
+        files = _named(folders[-1], _TABLE) if folders else []
+        return {path.stem: path for path in files if _is_of_an_opening(path)}
 
-    def _openings(self) -> list[Path]:
-        return sorted(self.openings.glob("*-opening-*"))
+
+def _named(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if pattern.fullmatch(path.name))
+
+
+def _next_number(earlier: list[Path]) -> str:
+    return f"{int(earlier[-1].name[:5]) + 1 if earlier else 1:05d}"
+
+
+def _is_of_an_opening(path: Path) -> bool:
+    """A file that cannot be read may be ours and damaged, which `read_kept` then reports."""
+    try:
+        return {"settings_digest", "data_digest"} <= pl.read_parquet_schema(
+            path.read_bytes()
+        ).keys()
+    except (OSError, pl.exceptions.PolarsError):
+        return path.name.startswith("holdout_")
 
 
 def read_kept(path: Path) -> pl.DataFrame:

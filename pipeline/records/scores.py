@@ -1,5 +1,6 @@
 """Every period that was ever scored: a Parquet file each, written once and never again."""
 
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Self
@@ -36,8 +37,11 @@ class ScoreHistory:
 
     def files(self) -> dict[date, Path]:
         """Each stored period's file, oldest first."""
-        paths = sorted(self.folder.glob("[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9].parquet"))
-        return {date.fromisoformat(path.stem): path for path in paths}
+        found = {}
+        for path in sorted(self.folder.glob("????-??-??.parquet")):
+            with suppress(ValueError):
+                found[date.fromisoformat(path.stem)] = path
+        return found
 
     def add(self, scores: pl.DataFrame, *, labelled: bool, **about: str) -> None:
         """Store one period, unless it is there.

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, refusing_exit
 from panelgrove.study.model import Study
 from panelgrove.study.section import refusal
 
@@ -31,6 +31,7 @@ class _Loader(yaml.SafeLoader):
         return settings | {"live": {}} if bare else settings
 
 
+@refusing_exit()
 def load_study(path: str | Path, data: Mapping[str, Path] | None = None) -> Study:
     """Read and validate a study file. Paths in it are relative to the file.
 

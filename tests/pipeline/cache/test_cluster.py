@@ -111,6 +111,8 @@ def test_a_late_worker_of_another_version_is_refused_and_losing_all_ends_the_wai
         scheduler.wait_for_workers(1, timeout=60)
         with closing(cluster.Cluster(address)) as joined:
             assert joined.result(joined.submit(abs, -2)) == 2
+            with pytest.raises(InputError, match=r"called exit\(0\)"):
+                joined.result(joined.submit(lambda status: sys.exit(status), 0))
             scheduler.run(
                 exec, f"import {code.__name__} as c; c.package_digest = lambda: 'other'", {}
             )

@@ -6,6 +6,8 @@ import shutil
 import pytest
 from support.studies import assert_same_tables
 
+from panelgrove.errors import InputError
+
 THEIR_MANIFEST = json.dumps({"format": 1, "files": {"tables/mine.parquet": {"checksum": "0"}}})
 
 
@@ -28,6 +30,8 @@ def contents(folder):
         {"tables/manifest.json": THEIR_MANIFEST, "tables/mine.parquet": "mine"},
         {"tables/manifest.json": "not JSON"},
         {"tables": "mine"},
+        {".published.json": '{"report.html": ["yesterday"]}'},
+        {"store/.drafts": "mine"},
         {"dagster/notes.txt": "mine"},
     ],
     ids=lambda files: next(iter(files)),
@@ -48,8 +52,17 @@ def test_a_manifest_that_replaces_ours_is_not_followed(project):
     assert contents(project.folder / "tables") == before
 
 
+@pytest.mark.parametrize("text", ["notes", "[1]", '{"report.html": 1}', '{"a": []}'])
+def test_a_file_that_replaces_our_checksums_is_not_overwritten(project, text):
+    put(project.folder, {".published.json": text})
+    with pytest.raises(InputError, match=r"would replace .*\.published\.json"):
+        project.build("folds")
+    assert (project.folder / ".published.json").read_text() == text
+
+
 def test_files_that_are_not_in_the_way_stay(project):
     files = dict.fromkeys(["store/x/y/record.json", "store/x.7/y/record.json", "notes.html"], "{}")
+    files |= dict.fromkeys(["store/.drafts/idea.txt", "store/.drafts/2020013112/idea.txt"], "mine")
     put(project.folder, files := files | {"tables/mine.parquet": "mine"})
     project.configure(folds={"count": 2})
     project.build("folds")

@@ -12,6 +12,7 @@ from support.joining import small_project
 from support.studies import assert_same_tables
 from typer.testing import CliRunner
 
+from panelgrove.cache.digest import file_digest
 from panelgrove.cli import app
 from panelgrove.cli.notebook import run_study
 from panelgrove.errors import InputError
@@ -103,6 +104,36 @@ def test_an_older_folder_is_compared_as_far_as_it_goes_and_no_holdout_is_read(va
     (old / "report.html").unlink()
     assert "does not say its settings" in printed(old, variants[1].folder)
     assert "holds no results" in printed(tmp_path, old, status=2)
+
+
+@pytest.mark.parametrize("file", ["tables/model_ic.parquet", "study_settings.csv"])
+def test_a_file_that_fails_its_checksum_is_refused(variants, tmp_path, file):
+    path = variants[0].copy(tmp_path / "copy").folder / file
+    if path.suffix == ".csv":
+        path.write_bytes(path.read_bytes().replace(b"monthly", b"weekly"))
+    else:
+        pl.read_parquet(path).with_columns(pl.col("ic") + 1).write_parquet(path)
+    text = printed(variants[1].folder, tmp_path / "copy" / "results", status=2)
+    assert f"{path} was edited or damaged" in text
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "measures"),
+    [
+        ("triage_ledger", "note", ["ic", "net"]),
+        ("predictions", "label", ["ic", "net"]),
+        ("model_ic", "ic", ["net"]),
+        ("portfolio_returns", "net", ["ic"]),
+    ],
+)
+def test_a_table_that_lacks_a_column_is_left_out(variants, tmp_path, table, column, measures):
+    folder, file = variants[0].copy(tmp_path / "copy").folder, f"tables/{table}.parquet"
+    variants[0].table(table).drop(column).write_parquet(folder / file)
+    manifest = json.loads((folder / "tables/manifest.json").read_text())
+    manifest["files"][file]["checksum"] = file_digest(folder / file)
+    (folder / "tables/manifest.json").write_text(json.dumps(manifest))
+    assert f"has no column {column} in {table}" in printed(folder, variants[1].folder)
+    assert compare_studies(folder, variants[1].folder).tests["measure"].to_list() == measures
 
 
 def test_one_call_runs_a_study_inside_an_event_loop_and_off_the_main_thread(variants, tmp_path):

@@ -11,8 +11,9 @@ from polars.testing import assert_frame_equal
 from support.studies import Project
 
 from panelgrove.assets.audit import audit_study
-from panelgrove.cache import sources
-from panelgrove.cache.sources import Sources, all_files, class_digests, study_identity
+from panelgrove.cache.estimators import EstimatorInputs
+from panelgrove.cache.location import Location
+from panelgrove.cache.sources import Sources, all_files, study_identity
 from panelgrove.errors import InputError
 from panelgrove.models.prediction_files import match_predictions
 from panelgrove.study import load_study
@@ -88,22 +89,25 @@ def test_a_regressor_is_seeded_and_on_one_thread_unless_its_params_differ():
     assert (built(), built(random_state=1, n_jobs=3)) == ((7, 1), (1, 3))
 
 
+def class_digests(folder, path):
+    models = load(folder, models=[named(path)]).model_dump()["models"]
+    return EstimatorInputs(Location.of(folder / "study.yaml", None)).digest(models)
+
+
 def test_a_module_beside_the_study_is_found_and_its_source_is_fingerprinted(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     digests = []
     for factor in (1, 1, -1):
         (tmp_path / "own_model.py").write_text(OWN_MODULE.format(factor))
-        digests.append(class_digests(load(tmp_path, models=[named("own_model.First")])))
+        digests.append(class_digests(tmp_path, "own_model.First"))
         del sys.modules["own_model"]
     assert digests[0] == digests[1] != digests[2]
 
 
 def test_a_librarys_version_is_fingerprinted(tmp_path, monkeypatch):
-    study = load(tmp_path, models=[named("sklearn.linear_model.Ridge")])
-    before = class_digests(study)
+    before = class_digests(tmp_path, "sklearn.linear_model.Ridge")
     monkeypatch.setattr("panelgrove.cache.code._versions", lambda package: ["99"])
-    monkeypatch.setattr(sources, "_class_digest", sources._class_digest.__wrapped__)
-    assert class_digests(study) != before
+    assert class_digests(tmp_path, "sklearn.linear_model.Ridge") != before
 
 
 def match(folder, text):
