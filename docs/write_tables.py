@@ -10,7 +10,8 @@ START, END = "### Data and folds", "## Formats"
 HEADINGS = {
     "data": (
         "Data and folds",
-        "[Your own data](data.md) and [Joined files](joining.md) explain",
+        "[Your own data](data.md), [Daily prices](prices.md) and [Joined files](joining.md) "
+        "explain",
     ),
     "evaluation": ("Features", "[Evaluation](evaluation.md) explains"),
     "portfolios": ("Trading", "[Portfolios](portfolios.md) explains"),
