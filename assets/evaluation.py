@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 from functools import partial
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -13,8 +14,14 @@ from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.stage import stage
 from panelgrove.notes import CONFIRMED, UNCONFIRMED
 from panelgrove.panel.fold import Fold, read_folds
+from panelgrove.panel.spec import PanelSpec
 from panelgrove.study import Study
+from panelgrove.study.triage import TriageSettings
 from panelgrove.tables.evaluation import FOLD_TRIAGE, HOLDOUT_FEATURES, IC_TIMESERIES, TRIAGE_LEDGER
+from panelgrove.tables.portfolios import TRADABILITY
+
+if TYPE_CHECKING:
+    from panelgrove.evaluation.tradability.blocks import Measured, Plan
 
 SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.validation")
 
@@ -22,21 +29,21 @@ SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.valida
 @stage(group="evaluation", settings=SETTINGS, exports=IC_TIMESERIES)
 def ic_timeseries(labeled_panel: Entry, settings: Study, build: Build, pool: Pool) -> None:
     """Every feature's rank correlation with the label, date by date and unscreened."""
-    measure = partial(_period_statistics, labeled_panel, settings, build.draft)
-    build.draft.add_blocks(
-        pool.map(measure, enumerate(StoredPanel.of(labeled_panel, settings).blocks), unit="blocks")
-    )
+    stored = StoredPanel.of(labeled_panel, settings)
+    measure = partial(_period_statistics, stored, settings.triage, build.draft)
+    build.draft.add_blocks(pool.map(measure, enumerate(stored.blocks), unit="blocks"))
 
 
 def _period_statistics(
-    ranked: Entry, settings: Study, draft: Entry, block: tuple[int, tuple[date, date]]
+    stored: StoredPanel,
+    settings: TriageSettings,
+    draft: Entry,
+    block: tuple[int, tuple[date, date]],
 ) -> dict[str, Part]:
     from panelgrove.evaluation import period_statistics
 
     number, dates = block
-    return draft.write_block(
-        number, period_statistics(StoredPanel.of(ranked, settings).load(*dates), settings)
-    )
+    return draft.write_block(number, period_statistics(stored.load(*dates), settings))
 
 
 @stage(
@@ -52,7 +59,17 @@ def triage_ledger(
     from panelgrove.evaluation import development_triage
 
     statistics, firms = _read_statistics(ic_timeseries, date.min, date.max)
-    tables = development_triage(statistics, read_folds(folds), settings, firms)
+    tables = development_triage(
+        statistics,
+        sorted((fold.val_start, fold.val_end) for fold in read_folds(folds)),
+        PanelSpec.of(settings),
+        settings.triage,
+        settings.folds.validation,
+        settings.families,
+        firms,
+        settings.candidates,
+        settings.constructed.names,
+    )
     build.show(_counts(tables["triage_ledger"]))
     return tables
 
@@ -64,7 +81,10 @@ def fold_triage(ic_timeseries: Entry, fold: Fold, settings: Study, build: Build)
     from panelgrove import evaluation
 
     statistics, firms = _read_statistics(ic_timeseries, fold.train_start, fold.train_end)
-    ledger = evaluation.fold_triage(statistics, fold, settings, firms)
+    spec, length = PanelSpec.of(settings), settings.folds.validation
+    ledger = evaluation.fold_triage(
+        statistics, fold, spec, settings.triage, length, settings.families, firms
+    )
     build.show(_counts(ledger))
     return ledger
 
@@ -101,9 +121,57 @@ def holdout_features(
 
     first, last = folds.select("val_start", "val_end").row(0)
     statistics, firms = _read_statistics(ic_timeseries, first, last)
-    return score_features(statistics["ic_timeseries"], triage_ledger, settings, firms)
+    ics, spec = statistics["ic_timeseries"], PanelSpec.of(settings)
+    return score_features(ics, triage_ledger, spec, settings.triage, firms)
 
 
-STAGES = [ic_timeseries, triage_ledger, fold_triage]
+_BLOCKS_AT_ONCE = 16
+"""A block's result has a number for each firm and feature, so few are held before merging."""
+
+
+@stage(
+    group="evaluation",
+    settings=(*SETTINGS, "portfolio.cost_bps"),
+    exports=TRADABILITY,
+)
+def tradability(
+    labeled_panel: Entry,
+    triage_ledger: pl.DataFrame,
+    feature_correlations: pl.DataFrame,
+    settings: Study,
+    pool: Pool,
+) -> dict[str, pl.DataFrame]:
+    """What each feature would earn and cost: spreads, turnover, neutral IC, decay, Fama-MacBeth,
+    and the IC by size and sector."""
+    from panelgrove.evaluation.tradability.blocks import Plan, tables_of_blocks
+
+    calendar = labeled_panel.read("calendar")
+    plan = Plan.of(calendar, triage_ledger, feature_correlations, settings)
+    measure, dates = (
+        partial(_measure, labeled_panel, plan, settings),
+        StoredPanel.of(labeled_panel, settings).blocks,
+    )
+    waves = (dates[at : at + _BLOCKS_AT_ONCE] for at in range(0, len(dates), _BLOCKS_AT_ONCE))
+    blocks = (block for wave in waves for block in pool.map(measure, wave, unit="blocks"))
+    return tables_of_blocks(blocks, plan, settings)
+
+
+def _measure(ranked: Entry, plan: "Plan", settings: Study, dates: tuple[date, date]) -> "Measured":
+    from panelgrove.evaluation.tradability.blocks import measure_block
+
+    calendar, lags = ranked.read("calendar")["timestamp"], settings.triage.decay_lags
+    earlier = calendar.filter(calendar < dates[0]).tail(settings.label.horizon)
+    previous = (
+        StoredPanel.of(ranked, settings).load(earlier[0], earlier[-1]) if len(earlier) else None
+    )
+    later = calendar.filter(calendar > dates[1])
+    reach = later[lags] if len(later) > lags else date.max
+    returns = ranked.read_dates("returns", dates[0], reach) if "returns" in ranked.tables else None
+    return measure_block(
+        StoredPanel.of(ranked, settings).load(*dates), previous, returns, plan, settings
+    )
+
+
+STAGES = [ic_timeseries, triage_ledger, fold_triage, tradability]
 HOLDOUT_STAGES = [holdout_features]
 """Stages that run only when the holdout is opened."""

@@ -8,7 +8,8 @@ import polars as pl
 from panelgrove.evaluation.arrays import FeatureGrid, typed_frame
 from panelgrove.evaluation.firms import stored_covariance
 from panelgrove.numerics.inference import MeanTest, mean_test
-from panelgrove.study import Study
+from panelgrove.panel.spec import PanelSpec
+from panelgrove.study.triage import TriageSettings
 
 _TEST_COLUMNS = ("hac_t", "hac_p", "t", "p_value")
 _SCHEMA = {
@@ -21,7 +22,8 @@ _SCHEMA = {
 def score_features(
     ic_timeseries: pl.DataFrame,
     ledger: pl.DataFrame,
-    study: Study,
+    spec: PanelSpec,
+    settings: TriageSettings,
     firms: Iterable[pl.DataFrame] = (),
 ) -> pl.DataFrame:
     """Each feature's mean IC over a new series, beside its statistics from the ledger.
@@ -32,12 +34,13 @@ def score_features(
     Args:
         ic_timeseries: The ICs of dates that the ledger never saw.
         ledger: The development period's `triage_ledger`.
-        study: The study whose `label` and `triage` sections apply.
+        spec: That of the panel from which the ICs came.
+        settings: A study's `triage` section.
         firms: `period_firms` of the same dates, as blocks in date order, for the firm term.
     """
     series = FeatureGrid.of(ic_timeseries)
     ic = dict(zip(series.features, series["ic"].T, strict=True))
-    horizon = study.label.horizon
+    horizon = spec.horizon
     covariances = stored_covariance(firms, len(series.features), horizon)
     covariance = dict(zip(series.features, covariances, strict=True))
     direction = pl.col("ic_mean").sign().cast(pl.Int64).replace(0, 1)
@@ -62,7 +65,7 @@ def score_features(
         return stopped if decision == "STOP" else test
 
     tests = [test_of(*row) for row in known.select("feature", "direction", "decision").rows()]
-    intervals = np.reshape([test.interval(study.triage.confidence) for test in tests], (-1, 2))
+    intervals = np.reshape([test.interval(settings.confidence) for test in tests], (-1, 2))
     columns = {
         "n_periods": [test.n for test in tests],
         "ic_mean": [test.mean for test in tests],

@@ -11,7 +11,7 @@ import polars as pl
 
 from panelgrove.evaluation.alphas import feature_alphas
 from panelgrove.evaluation.candidates.protocol import assay, choose_controls
-from panelgrove.evaluation.ledger.development import triage_tables
+from panelgrove.evaluation.ledger.development import development_triage
 from panelgrove.evaluation.ledger.stability import windows_back
 from panelgrove.evaluation.notebook_factors import factor_section, given_factors
 from panelgrove.evaluation.periods import period_statistics
@@ -193,9 +193,19 @@ def triage(
         **target,
     )  # type: ignore[arg-type]
     returns = ranked.returns
-    statistics = period_statistics(ranked, study)
+    statistics = period_statistics(ranked, study.triage)
     dates = statistics["period_quantiles"]["timestamp"].to_list()
-    tables = triage_tables(statistics, windows_back(dates, length, windows), study)
+    tables = development_triage(
+        statistics,
+        windows_back(dates, length, windows),
+        ranked.spec,
+        study.triage,
+        length,
+        study.families,
+        None,
+        study.candidates,
+        study.constructed.names,
+    )
     tables["ledger"] = tables.pop("triage_ledger")
     tables["ic_timeseries"] = statistics["ic_timeseries"].sort("feature", "timestamp")
     del statistics

@@ -10,20 +10,19 @@ from panelgrove.evaluation.quantile_returns import quantile_returns_by_date, spr
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import count_values, rank_dates
 from panelgrove.panel.spearman import spearman_shares
-from panelgrove.study import Study
+from panelgrove.study.triage import TriageSettings
 
 PERIOD_TABLES = ("ic_timeseries", "period_quantiles", "period_correlations", "period_firms")
 
 
-def period_statistics(panel: Panel, study: Study) -> dict[str, pl.DataFrame]:
+def period_statistics(panel: Panel, settings: TriageSettings) -> dict[str, pl.DataFrame]:
     """Everything that a ledger needs from the rows, date by date: the `PERIOD_TABLES`.
 
     Args:
-        panel: Whole dates, from `rank_block`.
-        study: The study whose `triage` section applies.
+        panel: Any dates. The tables of several blocks of dates can be stacked.
+        settings: A study's `triage` section.
     """
-    settings, starts = study.triage, panel.starts
-    dates = panel.rows["timestamp"].gather(starts[:-1])
+    starts, dates = panel.starts, panel.dates
     target = panel.rows["target"].to_numpy()
     target_ranks = rank_dates([target], starts)[0]
     ic, pairs, steps, units = spearman_shares(panel.ranks, target_ranks, starts, settings.min_obs)
@@ -37,7 +36,7 @@ def period_statistics(panel: Panel, study: Study) -> dict[str, pl.DataFrame]:
         )
 
     quantile_returns = by_group(target)
-    is_raw = study.label.variant == "raw"
+    is_raw = panel.spec.variant == "raw"
     raw_returns = quantile_returns if is_raw else by_group(panel.rows["label"].to_numpy())
     counts = count_values(panel.ranks, starts)
     series = {
@@ -52,6 +51,6 @@ def period_statistics(panel: Panel, study: Study) -> dict[str, pl.DataFrame]:
             spreads=packed_frame(dates, spreads(raw_returns))["values"]
         ),
         packed_frame(dates, correlations_by_date(panel.ranks, counts, starts, settings.min_obs)),
-        firms.clear() if study.panel.entity is None else firms,
+        firms if panel.spec.has_firms else firms.clear(),
     )
     return dict(zip(PERIOD_TABLES, tables, strict=True))

@@ -25,7 +25,8 @@ from panelgrove.numerics.arithmetic import ratio
 from panelgrove.numerics.inference import MeanTest, false_discovery, mean_test
 from panelgrove.panel.fold import Fold
 from panelgrove.panel.names import family_names, matching
-from panelgrove.study import Study
+from panelgrove.panel.spec import PanelSpec
+from panelgrove.study.triage import TriageSettings
 
 _TEST_COLUMNS = ("naive_t", "hac_se", "hac_t", "hac_p", "se", "t", "p_value")
 _SPREAD_LEVEL = 0.05
@@ -75,35 +76,44 @@ class LedgerResult:
 def fold_triage(
     statistics: Mapping[str, pl.DataFrame],
     fold: Fold,
-    study: Study,
+    spec: PanelSpec,
+    settings: TriageSettings,
+    window_length: int,
+    families: Mapping[str, Sequence[str]] | None = None,
     firms: Iterable[pl.DataFrame] | None = None,
 ) -> pl.DataFrame:
-    """The ledger of one training window, cut into windows of the validation length.
+    """The ledger of one training window, from which the fold's models take their features.
 
     Args:
         statistics: The `PERIOD_TABLES` of the development period, from `period_statistics`.
         fold: Only the dates of its training window are read.
-        study: The study whose `label`, `triage` and `folds.validation` apply.
+        spec: That of the panel from which the statistics came.
+        settings: A study's `triage` section.
+        window_length: Stability is judged in windows of this many dates, back from the last.
+        families: Each family's features, by name or glob.
         firms: `period_firms` as blocks in date order, if it is too large for `statistics`.
     """
     training = pl.col("timestamp").is_between(fold.train_start, fold.train_end)
     statistics = {name: frame.filter(training) for name, frame in statistics.items()}
     firms = None if firms is None else (block.filter(training) for block in firms)
     dates = statistics["period_quantiles"]["timestamp"].sort().to_list()
-    windows = windows_back(dates, study.folds.validation)
-    ledger = sort_ledger(build_ledger(statistics, windows, study, firms).ledger)
-    return ledger.select(pl.lit(fold.fold, pl.Int64).alias("fold"), pl.all())
+    windows = windows_back(dates, window_length)
+    result = build_ledger(statistics, windows, spec, settings, window_length, families, firms)
+    return sort_ledger(result.ledger).select(pl.lit(fold.fold, pl.Int64).alias("fold"), pl.all())
 
 
 def build_ledger(
     statistics: Mapping[str, pl.DataFrame],
     windows: Sequence[Window],
-    study: Study,
+    spec: PanelSpec,
+    settings: TriageSettings,
+    window_length: int,
+    families: Mapping[str, Sequence[str]] | None = None,
     firms: Iterable[pl.DataFrame] | None = None,
     candidates: Sequence[str] = (),
 ) -> LedgerResult:
     """Test, cluster and decide on every feature, over all the dates of `statistics`."""
-    settings, horizon = study.triage, study.label.horizon
+    horizon = spec.horizon
     series = FeatureGrid.of(statistics["ic_timeseries"])
     features, ic = series.features, series["ic"]
     coverage = ratio(np.nansum(series["n_values"], axis=0), np.nansum(series["n_rows"], axis=0))
@@ -124,7 +134,7 @@ def build_ledger(
     p_values = np.where(leaks, np.nan, [test.p_value for test in tests])
     fdr_p = false_discovery(p_values, settings.fdr_method)
     significant = fdr_p <= settings.fdr_alpha
-    window_means = WindowMeans.of(ic, series.dates, windows, study)
+    window_means = WindowMeans.of(ic, series.dates, windows, settings, window_length)
     stability = window_means.summary(ic_mean)
     rules = {
         LOW_COVERAGE: ~covered,
@@ -146,7 +156,7 @@ def build_ledger(
     counted = np.where(scored, n_periods, 0)
     columns = {
         "feature": features,
-        "family": family_names(features, study.families),
+        "family": family_names(features, families or {}),
         "coverage": coverage,
         "n_periods": n_periods,
         "ic_mean": ic_mean,

@@ -16,8 +16,8 @@ from panelgrove.notes import (
     UNCONFIRMED,
 )
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.panel.fold import Fold
-from panelgrove.study import Study
+from panelgrove.panel.spec import PanelSpec
+from panelgrove.study.triage import TriageSettings
 
 _WINDOWS_SCHEMA = {
     "feature": pl.String,
@@ -40,42 +40,46 @@ _UNCONFIRMED = pl.col("note") == UNCONFIRMED
 
 def development_triage(
     statistics: Mapping[str, pl.DataFrame],
-    folds: Sequence[Fold],
-    study: Study,
+    windows: Sequence[Window],
+    spec: PanelSpec,
+    settings: TriageSettings,
+    window_length: int,
+    families: Mapping[str, Sequence[str]] | None = None,
     firms: Iterable[pl.DataFrame] | None = None,
+    candidates: Sequence[str] = (),
+    constructed: Sequence[str] = (),
 ) -> dict[str, pl.DataFrame]:
     """The ledger and its tables. They see the validation windows, so no model may read them.
 
     Args:
         statistics: The `PERIOD_TABLES` of the development period, from `period_statistics`.
-        folds: Stability is judged in their validation windows.
-        study: The study whose `label` and `triage` sections apply.
+        windows: The first and last date of each window in which stability is judged, in order.
+        spec: That of the panel from which the statistics came.
+        settings: A study's `triage` section.
+        window_length: The dates in one window of `feature_history`.
+        families: Each family's features, by name or glob.
         firms: `period_firms` as blocks in date order, if it is too large for `statistics`.
+        candidates: Names or globs. A candidate represents only a cluster of candidates.
+        constructed: The features that `coverage_profile` counts as constructed.
     """
-    windows = sorted((fold.val_start, fold.val_end) for fold in folds)
-    return triage_tables(statistics, windows, study, firms)
-
-
-def triage_tables(
-    statistics: Mapping[str, pl.DataFrame],
-    windows: Sequence[Window],
-    study: Study,
-    firms: Iterable[pl.DataFrame] | None = None,
-) -> dict[str, pl.DataFrame]:
-    result = build_ledger(statistics, windows, study, firms, study.candidates)
-    every = windows_back(result.dates.tolist(), study.folds.validation)
-    history = WindowMeans.of(result.ic, result.dates, every, study)
-    ledger = _with_intervals(result, study).hstack(_overall_stability(result, history))
+    result = build_ledger(
+        statistics, windows, spec, settings, window_length, families, firms, candidates
+    )
+    every = windows_back(result.dates.tolist(), window_length)
+    history = WindowMeans.of(result.ic, result.dates, every, settings, window_length)
+    ledger = _with_intervals(result, spec.horizon, settings).hstack(
+        _overall_stability(result, history)
+    )
     return {
         "triage_ledger": sort_ledger(ledger),
-        "coverage_profile": _coverage_profile(ledger, study),
+        "coverage_profile": _coverage_profile(ledger, constructed),
         "feature_windows": _window_table(ledger, result.windows, windows),
         "feature_history": _window_table(ledger, history, every)
         .drop("fold")
         .rename({"val_start": "start", "val_end": "end"}),
         "feature_shapes": result.quantile_returns,
-        "search_accounting": _search_accounting(result, study),
-        "correlated_pairs": _correlated_pairs(result, study),
+        "search_accounting": _search_accounting(result, settings),
+        "correlated_pairs": _correlated_pairs(result, settings),
         "feature_correlations": correlation_table(result.correlation, ledger["feature"]),
         "family_strength": _family_strength(ledger),
         "funnel": _funnel(ledger),
@@ -86,15 +90,14 @@ def _count(condition: pl.Expr) -> pl.Expr:
     return condition.sum().cast(pl.Int64)
 
 
-def _with_intervals(result: LedgerResult, study: Study) -> pl.DataFrame:
-    settings = study.triage
+def _with_intervals(result: LedgerResult, horizon: int, settings: TriageSettings) -> pl.DataFrame:
     bounds = np.empty((len(result.tests), 4))
 
     def fill(feature: int) -> None:
         bounds[feature, :2] = result.tests[feature].interval(settings.confidence)
         bounds[feature, 2:] = bootstrap_interval(
             result.ic[:, feature],
-            horizon=study.label.horizon,
+            horizon=horizon,
             confidence=settings.confidence,
             draws=settings.bootstrap_draws,
             seed=settings.seed,
@@ -119,12 +122,12 @@ def _overall_stability(result: LedgerResult, history: WindowMeans) -> pl.DataFra
     return typed_frame(summary, schema).rename(lambda name: "overall_" + name.replace("_fold", ""))
 
 
-def _coverage_profile(ledger: pl.DataFrame, study: Study) -> pl.DataFrame:
+def _coverage_profile(ledger: pl.DataFrame, constructed: Sequence[str]) -> pl.DataFrame:
     return (
         ledger.group_by("family")
         .agg(
             features=pl.len().cast(pl.Int64),
-            constructed=_count(pl.col("feature").is_in(study.constructed.names)),
+            constructed=_count(pl.col("feature").is_in(list(constructed))),
             below_floor=_count(pl.col("note") == LOW_COVERAGE),
             min_coverage=pl.col("coverage").min(),
             median_coverage=pl.col("coverage").median(),
@@ -149,8 +152,8 @@ def _window_table(
     return typed_frame(columns, _WINDOWS_SCHEMA)
 
 
-def _search_accounting(result: LedgerResult, study: Study) -> pl.DataFrame:
-    alpha = study.triage.fdr_alpha
+def _search_accounting(result: LedgerResult, settings: TriageSettings) -> pl.DataFrame:
+    alpha = settings.fdr_alpha
     naive = pl.Series([test.naive_p <= alpha for test in result.tests], dtype=pl.Boolean)
     return result.ledger.select(
         candidates=pl.len().cast(pl.Int64),
@@ -164,12 +167,12 @@ def _search_accounting(result: LedgerResult, study: Study) -> pl.DataFrame:
         confirmed=_count(pl.col("confirmed")),
         unconfirmed=_count(_UNCONFIRMED),
         ranks_only=_count(pl.col("ranks_only")),
-        unconfirmed_by_noise=pl.lit(_unconfirmed_by_noise(result, study), pl.Float64),
-        share_below_min_ic=(pl.col("ic_mean").abs() < study.triage.min_ic).filter(_TESTED).mean(),
+        unconfirmed_by_noise=pl.lit(_unconfirmed_by_noise(result, settings), pl.Float64),
+        share_below_min_ic=(pl.col("ic_mean").abs() < settings.min_ic).filter(_TESTED).mean(),
     )
 
 
-def _unconfirmed_by_noise(result: LedgerResult, study: Study) -> float:
+def _unconfirmed_by_noise(result: LedgerResult, settings: TriageSettings) -> float:
     """How many of the features that reached the unconfirmed route would pass it, were all noise."""
     reached = result.ledger["note"].is_in([UNCONFIRMED, NOT_SIGNIFICANT])
     expected = 0.0
@@ -177,14 +180,14 @@ def _unconfirmed_by_noise(result: LedgerResult, study: Study) -> float:
         test, counted = result.tests[feature], ~np.isnan(result.windows.ic[:, feature])
         se = test.hac_se if np.isnan(test.se) else test.se
         periods = result.windows.periods[counted, feature]
-        expected += null_pass_rate(se, test.n, periods, study.triage)
+        expected += null_pass_rate(se, test.n, periods, settings)
     return expected
 
 
-def _correlated_pairs(result: LedgerResult, study: Study) -> pl.DataFrame:
+def _correlated_pairs(result: LedgerResult, settings: TriageSettings) -> pl.DataFrame:
     features, clusters = result.ledger["feature"], result.ledger["cluster"]
     kept = clusters.is_not_null().to_numpy()
-    close = 1 - np.abs(result.correlation) <= study.triage.cluster_distance
+    close = 1 - np.abs(result.correlation) <= settings.cluster_distance
     a, b = np.nonzero(np.triu(close, 1) & kept & kept[:, None])
     columns = {
         "feature_a": features.gather(a),

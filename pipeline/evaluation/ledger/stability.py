@@ -7,7 +7,6 @@ from datetime import date
 import numpy as np
 
 from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
-from panelgrove.study import Study
 from panelgrove.study.triage import TriageSettings
 
 Window = tuple[date, date]
@@ -29,9 +28,14 @@ class WindowMeans:
 
     @classmethod
     def of(
-        cls, ic: np.ndarray, dates: np.ndarray, windows: Sequence[Window], study: Study
+        cls,
+        ic: np.ndarray,
+        dates: np.ndarray,
+        windows: Sequence[Window],
+        settings: TriageSettings,
+        window_length: int,
     ) -> "WindowMeans":
-        needed = min(study.triage.min_window_periods, study.folds.validation)
+        needed = min(settings.min_window_periods, window_length)
         means = np.full((len(windows), ic.shape[1]), np.nan)
         periods = np.zeros(means.shape, dtype=np.int64)
         for window, (first, last) in enumerate(windows):
