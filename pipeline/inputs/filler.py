@@ -103,4 +103,4 @@ def padding(label: pl.DataFrame, prices: bool, frequency: Frequency) -> pl.Serie
     dead = runs.filter(pl.col("end") == newest.max())
     if len(dead) < 2 or len(dead) <= len(runs) / 2:
         return None
-    return pl.repeat(False, len(label), eager=True).scatter(dead["index"].explode(), True)
+    return pl.repeat(False, len(label), eager=True).scatter(dead["index"].explode().sort(), True)

@@ -65,23 +65,38 @@ def _has_offset(dtype: pa.DataType) -> bool:
     return pa.types.is_timestamp(dtype) and (dtype.tz or "").startswith(("+", "-"))
 
 
+def _period_frequency(field: pa.Field) -> str | None:
+    """That of pandas' periods. Arrow knows their type only once pandas has registered it."""
+    if getattr(field.type, "extension_name", None) == "pandas.period":
+        return field.type.freq
+    metadata = field.metadata or {}
+    if metadata.get(b"ARROW:extension:name") == b"pandas.period":
+        return json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
+    return None
+
+
 def _dtypes(schema: pa.Schema) -> pl.Schema:
-    fields = [f.with_type(pa.string()) if _has_offset(f.type) else f for f in schema]
-    return pl.Schema(pa.schema(fields))
+    """The types that `_from_arrow` gives."""
+
+    def as_read(field: pa.Field) -> pa.Field:
+        if _period_frequency(field):
+            return pa.field(field.name, pa.timestamp("us"))
+        return field.with_type(pa.string()) if _has_offset(field.type) else field
+
+    return pl.Schema(pa.schema(map(as_read, schema)))
 
 
-def _from_arrow(array: Any, dtype: pl.DataType) -> pl.Series:
+def _from_arrow(array: Any, field: pa.Field) -> pl.Series:
     """A column as it is stored, except that pandas' numbered periods become their last days."""
     if _has_offset(array.type):
         coded = array.dictionary_encode()
         texts = [moment.isoformat() for moment in coded.dictionary.to_pylist()]
         return cells_of(pa.array(texts, pa.string()).take(coded.indices))
-    if not (isinstance(dtype, pl.Extension) and dtype.ext_name() == "pandas.period"):
+    if (frequency := _period_frequency(field)) is None:
         return cells_of(array)
     import pandas as pd
 
     ordinals = getattr(array, "storage", array).fill_null(pd.NaT.value)
-    frequency = json.loads(dtype.ext_metadata() or "{}").get("freq")
     periods = pd.PeriodIndex.from_ordinals(ordinals.to_numpy(), freq=frequency)
     return cells_of(pa.array(periods.end_time))
 
@@ -102,13 +117,16 @@ def _parquet(root: Path, files: list[Path]) -> Contents:
 
     def batches(positions: Sequence[int], rows: int) -> Iterator[list[pl.Series]]:
         asked = [names[position] for position in positions]
+        wanted = set(asked)
         for file in files:
             constants = partition(file)
             with pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 18) as parquet:
-                stored = set(parquet.schema_arrow.names).intersection(asked)
+                stored = {
+                    field.name: field for field in parquet.schema_arrow if field.name in wanted
+                }
                 for batch in parquet.iter_batches(rows, columns=sorted(stored)):
                     yield [
-                        _from_arrow(batch[name], dtypes[name])
+                        _from_arrow(batch[name], stored[name])
                         if name in stored
                         else pl.repeat(constants.get(name), len(batch), eager=True)
                         for name in asked
@@ -123,7 +141,7 @@ def _feather(path: Path) -> Contents:
 
     with decompressed(path) as stream:
         table = feather.read_table(pa.BufferReader(stream.read()))
-    pairs = zip(table.columns, _dtypes(table.schema).values(), strict=True)
+    pairs = zip(table.columns, table.schema, strict=True)
     return in_memory(table.column_names, [_from_arrow(a.combine_chunks(), t) for a, t in pairs])
 
 

@@ -58,9 +58,8 @@ def _coded(symbols: pl.Series) -> pl.Series:
         return symbols.cast(pl.Enum(symbols.unique().sort()))
     runs = symbols.rle().struct.unnest()
     names = runs["value"].cast(pl.String).alias(symbols.name)
-    kind = pl.Enum(names.unique().sort())
-    codes = np.repeat(names.cast(kind).to_physical().to_numpy(), runs["len"].to_numpy())
-    return pl.Series(symbols.name, codes).cat.to(kind)
+    run = np.repeat(np.arange(len(runs), dtype=np.uint32), runs["len"].to_numpy())
+    return names.cast(pl.Enum(names.unique().sort())).gather(pl.Series(run))
 
 
 @njit(cache=True, nogil=True)
