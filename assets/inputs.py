@@ -76,7 +76,7 @@ def store_panel(
                 # One block is written while the next is read; waiting here bounds the memory.
                 parts[-1].result()
             parts.append(writer.submit(build.draft.write_block, number, {"panel": block}))
-            PROGRESS.advance()
+            PROGRESS.count_one()
     build.draft.add_blocks([part.result() for part in parts])
     build.refuse_early(partial(_warn_of_few_firms, keys))
     build.show({"features": features, "firms": keys["symbol"].n_unique()})

@@ -82,7 +82,7 @@ def data_version(runner: Runner, name: str) -> str:
     if not stage.per_fold:
         return runner.require(name).digest
     inputs = [data_version(runner, need) for need in runner.graph.needs[name]]
-    files = runner.sources.digest(stage.files(runner.study))
+    files = runner.files_digest(stage)
     own = runner.code[name], settings_digest(runner.study, stage.settings), files
     return value_digest([own, inputs])
 

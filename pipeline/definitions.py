@@ -6,7 +6,7 @@ from pathlib import Path
 import dagster as dg
 
 from panelgrove.assets import study_definitions
-from panelgrove.numerics.garbage import collect_seldom
+from panelgrove.numerics.machine import collect_seldom
 from panelgrove.simulation.demo import DEMO_FOLDER, write_demo
 
 collect_seldom()

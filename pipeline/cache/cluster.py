@@ -54,7 +54,7 @@ class Cluster:
 
         work, expected = cloudpickle.dumps((call_as_worker, function, item)), package_digest()
         # Dask's dashboard and logs group tasks by the start of their keys.
-        stage, *_ = PROGRESS.now() or ("panelgrove",)
+        stage = next((task.description for task in reversed(PROGRESS.tasks)), "panelgrove")
         return self._client.submit(_checked(expected), work, key=f"{stage}-{uuid4().hex}")
 
     def result(self, future: Any) -> Any:

@@ -73,7 +73,7 @@ def _counted(
 
     def counting(item: Item) -> Result:
         result = function(item)
-        PROGRESS.advance()
+        PROGRESS.count_one()
         return result
 
     return counting

@@ -1,42 +1,54 @@
-"""What this process is computing, for whatever wants to show it."""
+"""The stage that this process is computing, and how far it is."""
 
-import threading
-import time
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rich.console import Console
+from rich.progress import Progress, ProgressColumn, Task
+from rich.text import Text
 
-class Progress:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._stage: str | None = None
-        self._since = 0.0
-        self._unit, self._done, self._total = "", 0, 0
+
+def progress_line(task: Task) -> str:
+    unit, of = task.fields["unit"], f" of {task.total}" if task.total else ""
+    done = f"{task.completed}{of} {unit}" if unit else "working"
+    return f"{task.description:<22} {done}, {task.elapsed or 0:.0f} s"
+
+
+class _Line(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        return Text(progress_line(task))
+
+
+class StageProgress(Progress):
+    """A task for the running stage. It is drawn only once a command sets `drawn`."""
+
+    drawn = False
 
     @contextmanager
     def working_on(self, stage: str) -> Iterator[None]:
-        self._stage, self._since = stage, time.monotonic()
-        self.expect(0, "")
+        task = self.add_task(stage, total=0, unit="")
         try:
+            if self.drawn:
+                self.start()
+                # A process that is killed would leave the cursor hidden.
+                self.console.show_cursor()
             yield
         finally:
-            self._stage = None
+            self.remove_task(task)
+            self.live.stop()
 
     def expect(self, total: int, unit: str) -> None:
         """Start counting folds or blocks. A total of 0 is unknown."""
-        self._unit, self._done, self._total = unit, 0, total
+        for task in self.task_ids[-1:]:
+            self.update(task, total=total, completed=0, unit=unit)
 
-    def advance(self) -> None:
-        with self._lock:
-            self._done += 1
-
-    def now(self) -> tuple[str, str, float] | None:
-        """The stage, how much of it is done, and its seconds so far."""
-        if (stage := self._stage) is None:
-            return None
-        of = f" of {self._total}" if self._total else ""
-        done = f"{self._done}{of} {self._unit}" if self._unit else "working"
-        return stage, done, time.monotonic() - self._since
+    def count_one(self) -> None:
+        for task in self.task_ids[-1:]:
+            self.advance(task)
 
 
-PROGRESS = Progress()
+# What a stage prints goes above the line, unless it is meant for a file or a pipe.
+PROGRESS = StageProgress(
+    _Line(), console=Console(stderr=True), transient=True, redirect_stdout=os.isatty(1)
+)

@@ -5,8 +5,7 @@ import os
 import sys
 
 from panelgrove.cli.commands import app
-from panelgrove.numerics.garbage import collect_seldom
-from panelgrove.numerics.machine import cores
+from panelgrove.numerics.machine import collect_seldom, cores
 
 __all__ = ["app", "main"]
 

@@ -14,6 +14,8 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from typing import NoReturn, TypeVar
 
+from panelgrove.cache.progress import PROGRESS, progress_line
+
 Result = TypeVar("Result")
 
 INTERRUPTED = 130
@@ -26,47 +28,30 @@ _tidying: list[Callable[[], object]] = []
 
 
 class Status(logging.Handler):
-    """Writes the log to the terminal, above a line of progress that `tick` keeps current."""
+    """Writes the log above the line of progress, or with such lines if there is no terminal."""
 
     def __init__(self) -> None:
         super().__init__()
         self.addFilter(lambda record: not record.name.startswith("panelgrove.trees"))
-        self._live = sys.stderr.isatty()
-        self._shown, self._logged, self._silent = "", ("", 0), False
+        PROGRESS.drawn = sys.stderr.isatty() and PROGRESS.console.is_interactive
+        self._logged: tuple[int, float] | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._write(self.format(record) + "\n")
+        PROGRESS.console.out(self.format(record), highlight=False)
 
     def tick(self) -> None:
-        # The work loads this module, and a second thread must not wait on that import.
-        progress = getattr(sys.modules.get("panelgrove.cache.progress"), "PROGRESS", None)
-        self.acquire()
-        try:
-            if progress is None or (now := progress.now()) is None:
-                self._write("")
-                return
-            stage, done, seconds = now
-            line, period = f"{stage:<22} {done}, {seconds:.0f} s", int(seconds // LOG_SECONDS)
-            if self._live and line != self._shown:
-                self._write(line)
-                self._shown = line
-            elif not self._live and period and (stage, period) != self._logged:
-                self._write(line + "\n")
-                self._logged = stage, period
-        finally:
-            self.release()
+        for task in [] if PROGRESS.drawn else PROGRESS.tasks[-1:]:
+            period = (task.elapsed or 0) // LOG_SECONDS
+            if period and (task.id, period) != self._logged:
+                PROGRESS.console.out(progress_line(task), highlight=False)
+                self._logged = task.id, period
 
     def stop(self) -> None:
         """Say that the command was interrupted, and nothing after that."""
         logging.disable()
-        self._write("Interrupted. Finished stages are kept, and the next run carries on.\n")
-        self._silent = True
-
-    def _write(self, text: str) -> None:
-        if not self._silent:
-            blank = f"\r{' ' * len(self._shown)}\r" if self._shown else ""
-            self._shown = ""
-            print(blank + text, end="", file=sys.stderr, flush=True)
+        PROGRESS.drawn = False
+        PROGRESS.live.stop()
+        PROGRESS.console.out("Interrupted. Finished stages are kept, and the next run carries on.")
 
 
 @contextmanager

@@ -1,5 +1,7 @@
-"""The cores and memory that this process may use, within a container's or Slurm's limits."""
+"""This process's cores and memory, within a container's or Slurm's limits."""
 
+import atexit
+import gc
 import math
 import os
 from collections.abc import Iterator
@@ -30,6 +32,15 @@ def memory() -> int:
     by_core = [size * count for size in _slurm("MEM_PER_CPU") for count in _slurm("CPUS_ON_NODE")]
     granted = [size * _MEGABYTE for size in (*_slurm("MEM_PER_NODE"), *by_core)]
     return min([psutil.virtual_memory().total, *(n for limit in limits for n in limit), *granted])
+
+
+def collect_seldom() -> None:
+    """Set the garbage collector for a process that exists to run a study.
+
+    Scanning the libraries' objects for cycles, on loading and at exit, would cost seconds.
+    """
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _slurm(name: str) -> list[int]:
