@@ -23,6 +23,7 @@ from panelgrove.cache.values import Describer
 
 PACKAGE = "panelgrove"
 _STAGES = f"{PACKAGE}.assets"
+_REPORT = f"{PACKAGE}.report"
 _DRIVERS = (_STAGES, f"{PACKAGE}.cli")
 """A user's file imports these to declare stages and run studies. They reach all our code."""
 _NUMERICAL = ("numpy", "polars", "scipy", "scikit-learn", "hmmlearn", "numba", "statsmodels")
@@ -192,6 +193,9 @@ def _our_source(name: str) -> _Source:
     beside = file.parent.rglob("*") if file.stem == "__init__" else ()
     pages = [bytes_digest(p.read_bytes()) for p in sorted(beside) if p.suffix in _PAGE_SUFFIXES]
     ours = [other for other in imports if _package(other) == PACKAGE]
+    if not name.startswith((*_DRIVERS, _REPORT)):
+        # Research code reaches the report only for a result to plot itself.
+        ours = [other for other in ours if not other.startswith((_REPORT, f"{PACKAGE}.chart"))]
     return _Source(value_digest([name, digest, pages]), ours)
 
 

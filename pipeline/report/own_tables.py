@@ -14,7 +14,7 @@ from panelgrove.report.wording import MISSING, count
 from panelgrove.tables.table import OPENING, ChartOf, Table, listed
 
 _STAMP = [name for key in OPENING for name in listed(key)]
-_MOST_ROWS, _MOST_COLUMNS, _MOST_LETTERS = 50, 20, 200
+_MOST_ROWS, _ROWS_BESIDE_A_CHART, _MOST_COLUMNS, _MOST_LETTERS = 50, 8, 20, 200
 _TEXT, _NUMBER = "", "s"
 """A cell is text by now. The page aligns it to the right if it has a format."""
 
@@ -62,7 +62,8 @@ def _shown(
     sources = ChainMap({table.name: frame}, tables)  # type: ignore[arg-type]
     charts = [drawn(table, chart, sources) for chart in table.charts]
     hidden = "symbol" in frame.columns and not firms
-    head = frame[: 0 if hidden else _MOST_ROWS, :_MOST_COLUMNS]
+    most = _ROWS_BESIDE_A_CHART if charts else _MOST_ROWS
+    head = frame[: 0 if hidden else most, :_MOST_COLUMNS]
     caption = f"tables/{table.name}.parquet has {count(frame.height, 'row')}"
     caption += f" and {count(frame.width, 'column')}."
     return OwnTable(

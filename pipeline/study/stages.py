@@ -7,7 +7,7 @@ from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, refusing_exit
 
 
 def import_stages(name: str, folder: Path | None) -> ModuleType:
@@ -24,7 +24,8 @@ def import_stages(name: str, folder: Path | None) -> ModuleType:
         sys.path.append(str(home))
     invalidate_caches()
     try:
-        return _import_file(file.resolve()) if file.is_file() else import_module(name)
+        with refusing_exit():
+            return _import_file(file.resolve()) if file.is_file() else import_module(name)
     except Exception as error:
         absent = isinstance(error, ModuleNotFoundError) and error.name == package
         remedy = f"Install it, or put {package}.py beside the study file." if absent else "Mend it."

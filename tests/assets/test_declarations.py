@@ -68,8 +68,9 @@ def test_the_manual_lists_the_declarations():
     ("edited", "moved"),
     [
         ([f"tables/{subject}.py" for subject in SUBJECTS], set()),
+        (["report/charts/models.py"], {"report", "live_report", "candidate_verdicts"}),
     ],
-    ids=["declarations"],
+    ids=["declarations", "a chart"],
 )
 def test_an_edit_reaches_only_stages_that_draw(everything, monkeypatch, edited, moved):
     def digests():

@@ -5,8 +5,10 @@ import sys
 import pytest
 from support.joining import small_project
 
+from panelgrove.assets import Table, stage
 from panelgrove.assets.graph import study_graph
 from panelgrove.errors import InputError
+from panelgrove.report import Bars
 
 HEAD = "import polars as pl\nfrom panelgrove.assets import Table, stage\n"
 MODULE = HEAD + "@stage\ndef {name}(folds):\n    return folds\n"
@@ -57,6 +59,7 @@ def test_two_studies_may_each_have_a_file_of_one_name(small, tmp_path):
         ("", "absent.py", "absent.py does not exist"),
         ("", "absent", "put absent.py beside the study file"),
         ("1 / 0", None, "mine.py cannot be imported .ZeroDivisionError"),
+        ("import sys; sys.exit()", None, "line 1, called exit"),
         ("def plain(folds): ...", None, "mine.py has no stage"),
         (MODULE.format(name="predictions"), None, "uses the name 'predictions'"),
         (HEAD + "@stage(exports=Table('t', holdout=True))\ndef t(scores): ...", None, "Remove its"),
@@ -77,6 +80,27 @@ def test_adding_stages_keeps_the_studys_identity_and_refits_nothing(project, mon
     with project.runner() as runner:
         assert runner.identity() == before
     assert "tables/copied.parquet has 3 rows" in (project.folder / "report.html").read_text("utf-8")
+
+
+def mean_ics(model_scores):
+    return model_scores.select("model", "ic_mean", "t")
+
+
+def test_new_words_or_a_new_chart_draw_the_report_and_compute_nothing(project):
+    def computed(words, column):
+        table = Table("mean_ics", words, chart=Bars("model", column))
+        return project.build(extra=[stage(exports=table)(mean_ics)])
+
+    assert computed("Before.", "ic_mean") == {"mean_ics", "report"}
+    assert computed("Before.", "ic_mean") == set()
+    assert computed("After.", "ic_mean") == computed("After.", "t") == {"report"}
+    page = (project.folder / "report.html").read_text("utf-8")
+    assert "After." in page and "<h4>t by model</h4>" in page
+
+
+def test_a_frame_that_would_not_be_published_is_refused(project):
+    with pytest.raises(InputError, match="Give the two one name"):
+        project.build("mean_ics", extra=[stage(exports=Table("mean_ic"))(mean_ics)])
 
 
 def test_a_stage_that_fails_in_the_holdout_costs_no_other_score(small):

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, refusing_exit
 from panelgrove.report.charts import features, folds, ledger, models, portfolios, regimes
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.charts.own import as_chart
@@ -59,7 +59,9 @@ def draw(table: Table, which: ChartOf, tables: Mapping[str, pl.DataFrame]) -> Ch
     if isinstance(which, str):
         return chart(which, tables)
     try:
-        return as_chart(which(tables[table.name]), table.name, table.description or table.name)
+        with refusing_exit():
+            drawn = which(tables[table.name])
+        return as_chart(drawn, table.name, table.description or table.name)
     except Exception as error:
         cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise InputError(f"The chart of '{table.name}' cannot be drawn. {cause}") from error

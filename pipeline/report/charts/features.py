@@ -60,6 +60,7 @@ def require_known(tables: TableSource, features: Sequence[str] | str) -> None:
 def ic_series(
     tables: TableSource, features: Sequence[str] | None = None, width: int = 2 * SMALL
 ) -> Chart:
+    """Each feature's IC over time."""
     title, names = "IC over time", _chosen(tables, features, 3)
     series = {n: tables.of_feature("ic_timeseries", n).sort("timestamp") for n in names}
     series = {name: rows for name, rows in series.items() if rows["ic"].count()}
@@ -108,6 +109,7 @@ def _draw_ic(plot: Plot, rows: pl.DataFrame, evidence: dict[str, Any]) -> None:
 def group_shapes(
     tables: TableSource, features: Sequence[str] | None = None, width: int = FULL
 ) -> Chart:
+    """The label in each quantile group of each feature."""
     title = "Label by group"
     shapes = {n: tables.of_feature("feature_shapes", n) for n in _chosen(tables, features, 6)}
     shapes = {name: rows for name, rows in shapes.items() if rows.height}
@@ -136,6 +138,7 @@ def group_shapes(
 
 
 def feature_windows(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
+    """One feature's mean IC in each window."""
     title, rows = "IC by window", tables.of_feature("feature_windows", feature)
     earlier = earlier_windows(tables, feature)
     windows = earlier + rows["val_start", "val_end", "ic_mean"].rows()
@@ -164,6 +167,7 @@ def feature_windows(tables: TableSource, feature: str, width: int = SMALL) -> Ch
 
 
 def feature_spread(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
+    """One feature's spread over time."""
     title, rows = "Spread, summed over time", tables.of_feature("spread_timeseries", feature)
     # Labels of several periods overlap, so each date's portfolio holds a share of the money.
     horizon = tables.row_of("tradability", feature).get("horizon", 1)
@@ -190,6 +194,7 @@ def feature_spread(tables: TableSource, feature: str, width: int = SMALL) -> Cha
 
 
 def feature_decay(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
+    """One feature's IC against returns further ahead."""
     title, rows = "Decay of the IC", tables.of_feature("ic_decay", feature)
     if rows.is_empty():
         return blank(title, _UNMEASURED, width)
@@ -206,6 +211,7 @@ def feature_decay(tables: TableSource, feature: str, width: int = SMALL) -> Char
 
 
 def feature_turnover(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
+    """One feature's turnover."""
     title, row = "Turnover", tables.row_of("tradability", feature)
     shares = {
         f"{leg}{words}": (share, colour)

@@ -23,6 +23,7 @@ _HOLDOUT_SHARE = 0.13
 
 
 def fold_timeline(tables: TableSource, width: int = HALF) -> Chart:
+    """The folds' windows and the seal on a timeline."""
     folds = tables["folds"].sort("fold")
     source = next((name for name in ("holdout_status", "seal") if name in tables), None)
     seal = tables[source]["seal"][0] if source else None
@@ -52,6 +53,7 @@ def fold_timeline(tables: TableSource, width: int = HALF) -> Chart:
 
 
 def fold_selection(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
+    """The features that each fold's training window selected."""
     title, triage = "What each fold's training window selected", tables["fold_triage"]
     if (only := tables.only_fold("fold_triage")) is not None:
         return _one_folds_selection(triage, only, top, width)

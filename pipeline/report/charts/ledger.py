@@ -57,6 +57,7 @@ def ic_bars(plot: Plot, ledger: pl.DataFrame) -> None:
 
 
 def ranked_features(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
+    """The leading features' mean ICs."""
     title, rows = "Features by the size of their mean IC", leading(tables["triage_ledger"], top)
     if rows.is_empty():
         return blank(title, NOT_SCORED)
@@ -92,6 +93,7 @@ def earlier_windows(tables: TableSource, feature: str) -> list[tuple[date, date,
 
 
 def window_strip(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
+    """The leading features' IC in each window."""
     title = "Mean IC in each window"
     rows = leading(tables["triage_ledger"].drop_nulls("median_fold_ic"), top)
     if rows.is_empty():
@@ -129,6 +131,7 @@ def window_strip(tables: TableSource, top: int = 20, width: int = HALF) -> Chart
 
 
 def t_statistics(tables: TableSource, width: int = HALF) -> Chart:
+    """Each feature's naive t against the one that decides."""
     title = "The naive t against the one that decides"
     rows = _unstopped(tables["triage_ledger"]).drop_nulls(["naive_t", "t"])
     if rows.is_empty():
@@ -165,6 +168,7 @@ def t_statistics(tables: TableSource, width: int = HALF) -> Chart:
 
 
 def correlated_pairs(tables: TableSource, top: int = 15, width: int = HALF) -> Chart:
+    """The most correlated pairs of features."""
     title, every = "The most correlated pairs", tables["correlated_pairs"]
     if every.is_empty():
         return blank(title, "No two features are correlated enough to share a cluster.")
@@ -186,6 +190,7 @@ def correlated_pairs(tables: TableSource, top: int = 15, width: int = HALF) -> C
 
 
 def families(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
+    """The strength of each family of features."""
     title, rows = "Strength by family", tables["family_strength"].head(top)
     if rows.is_empty():
         return blank(title, NOT_SCORED)
@@ -204,6 +209,7 @@ def families(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
 
 def funnel(tables: TableSource, width: int = HALF) -> Chart:
     # On the page, a candidate is a feature that the study names as one.
+    """How many features pass each step of the decision."""
     steps = (
         tables["funnel"].select(pl.col("step").replace("candidates", "tried"), "features").rows()
     )
@@ -227,6 +233,7 @@ def funnel(tables: TableSource, width: int = HALF) -> Chart:
 
 
 def spreads(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
+    """The leading features' spreads."""
     title, every = (
         "Spreads: top group less bottom group",
         tables["tradability"].drop_nulls("annual_spread"),
@@ -257,6 +264,7 @@ def spreads(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
 
 
 def correlation_matrix(tables: TableSource, top: int = 30, width: int = FULL) -> Chart:
+    """The matrix of rank correlations between the leading features."""
     title, ledger = "Correlations between the features", tables["triage_ledger"]
     scored = leading(ledger, ledger.height)
     shown = scored.sort(~pl.col("confirmed"), maintain_order=True).head(top)

@@ -55,6 +55,7 @@ def running_sums(series: pl.DataFrame, column: str, axis: str, width: int) -> tu
 
 
 def cumulative_ic(tables: TableSource, width: int = HALF) -> Chart:
+    """The running sum of each model's validation IC."""
     title, series = "The models' cumulative IC", tables["model_ic"].drop_nulls("ic")
     if series.is_empty():
         return blank(title, "No model could be scored on a validation period.")
@@ -68,6 +69,7 @@ def cumulative_ic(tables: TableSource, width: int = HALF) -> Chart:
 
 
 def frontier_bets(tables: TableSource, top: int = 15, width: int = FULL) -> Chart:
+    """The frontier model's leading terms and their weights."""
     title, bets = "What the frontier model bets on", tables["frontier_bets"]
     if bets.is_empty():
         return blank(title, "This study has no frontier model with a bet.")
@@ -197,6 +199,7 @@ def _box(node: dict[str, Any], parent: dict[str, Any] | None, names: dict[str, s
 def mosaic(
     tables: TableSource, fold: int | None = None, metric: str = "rank_ic", width: int = FULL
 ) -> Chart:
+    """A score of each leaf on each date."""
     fold, cells = tables.of_fold("tree_mosaic", fold)
     metrics = [name for name, kind in cells.schema.items() if kind.is_float()]
     if metric not in metrics:
@@ -247,6 +250,7 @@ def _colour_bounds(values: np.ndarray, centre: float | None) -> np.ndarray:
 
 
 def pruning(tables: TableSource, fold: int | None = None, width: int = HALF) -> Chart:
+    """One fold's pruning path."""
     fold, path = tables.of_fold("tree_pruning", fold)
     title, path = "The pruning curve", path.sort("n_leaves")
     if path.height < 2:

@@ -14,6 +14,7 @@ _HEIGHT = 230
 
 
 def net_value(tables: TableSource, width: int = HALF) -> Chart:
+    """The compounded value of each model's portfolio."""
     returns = tables["portfolio_returns"]
     basis = "net" if returns["net"].count() else "gross"
     title = f"The portfolios' value {'after' if basis == 'net' else 'before'} costs"
@@ -48,6 +49,7 @@ def _path(rows: pl.DataFrame, basis: str) -> pl.DataFrame:
 
 
 def sharpe_by_cost(tables: TableSource, width: int = HALF) -> Chart:
+    """Each portfolio's Sharpe ratio against a flat cost."""
     title = "Sharpe ratio against cost"
     costs = tables["portfolio_costs"]
     scored = costs.drop_nulls("sharpe_net")

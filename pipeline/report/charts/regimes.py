@@ -111,6 +111,7 @@ def _volatile_spans(days: pl.DataFrame) -> list[tuple[date, date]]:
 
 
 def design_errors(tables: TableSource, width: int = HALF) -> Chart:
+    """The error of each design of the market's forecasts."""
     title, scores = "Does the regime improve the market forecast?", tables["regime_designs"]
     baseline = scores.filter(design="baseline").select("fold", "estimator", baseline="rmse")
     changes = (
@@ -161,6 +162,7 @@ def forecast_errors(
     design: str = "regime_as_feature",
     width: int = HALF,
 ) -> Chart:
+    """The errors of one design's forecasts."""
     days, scope = tables["regime_forecasts"], "Every validation day"
     if fold is not None:
         days, scope = tables.of_fold("regime_forecasts", fold)[1], f"Fold {fold}"
@@ -191,6 +193,7 @@ def importances(
     design: str = "regime_as_feature",
     width: int = HALF,
 ) -> Chart:
+    """The features that a design relies on."""
     fold, rows = tables.of_fold("regime_importances", fold)
     model, rows = _one_model(rows, estimator, design)
     title, rows = "What the market forecast used", rows.sort(-pl.col("importance"), "feature")
@@ -214,6 +217,7 @@ def importances(
 
 
 def ic_by_regime(tables: TableSource, top: int = 15, width: int = HALF) -> Chart:
+    """The leading features' IC in each state."""
     title, every = (
         "IC in calm and in volatile markets",
         tables["ic_by_regime"].drop_nulls("difference"),
@@ -246,6 +250,7 @@ def ic_by_regime(tables: TableSource, top: int = 15, width: int = HALF) -> Chart
 
 
 def feature_regimes(tables: TableSource, feature: str, width: int = SMALL) -> Chart:
+    """One feature's IC in each state."""
     title, row = "IC by regime", tables.row_of("ic_by_regime", feature)
     states = [c.removeprefix("ic_") for c in row if c.startswith("ic_") and row[c] is not None]
     if not states:
