@@ -149,7 +149,8 @@ def as_chart(drawn: Any, title: str, alt: str) -> Chart:
     """
     if isinstance(drawn, Chart):
         return drawn
-    if not hasattr(figure := getattr(drawn, "figure", None), "savefig"):
+    figure: Any = getattr(drawn, "figure", None)
+    if not hasattr(figure, "savefig"):
         raise InputError(f"It gave {type(drawn).__name__}. Return a Chart or a Matplotlib figure.")
     from matplotlib import rc_context
 
