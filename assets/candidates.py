@@ -1,25 +1,19 @@
 """Alphas, and whether a signal adds anything."""
 
-from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from panelgrove.assets.development import SEAL, check_seal
 from panelgrove.assets.evaluation import SETTINGS
-from panelgrove.assets.models import fitting_at_once, past_returns
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry
-from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import expand
-from panelgrove.panel.columns import feature_names
-from panelgrove.panel.fold import Fold, read_folds
 from panelgrove.panel.spec import SPEC_KEYS
 from panelgrove.study import Study
 from panelgrove.tables.candidates import (
-    CANDIDATE_MODELS,
     CANDIDATE_VERDICTS,
     FACTOR_ALPHAS,
     FACTOR_RETURNS,
@@ -122,50 +116,7 @@ def candidate_verdicts(
     return tables
 
 
-@stage(
-    group="models",
-    settings=(
-        *("candidates", "baseline", "models", "trees", "fit_label", "frontier"),
-        *("label", "panel", "triage.min_obs"),
-    ),
-    exports=CANDIDATE_MODELS,
-)
-def candidate_models(
-    labeled_panel: Entry,
-    folds: pl.DataFrame,
-    fold_triage: pl.DataFrame,
-    settings: Study,
-    pool: Pool,
-) -> pl.DataFrame:
-    """The baseline model's validation IC with and without each candidate, with a paired test."""
-    from panelgrove.models import with_candidates
-    from panelgrove.panel.names import matching
-
-    features = feature_names(labeled_panel.tables["labeled_panel"].columns)
-    candidates = matching(settings.candidates, features, "candidates")
-    windows = [fold for fold in read_folds(folds) if fold.fold in fold_triage["fold"]]
-    at_once = min(fitting_at_once(labeled_panel, fold) for fold in windows)
-    refit = partial(_refit, labeled_panel, fold_triage, candidates, settings)
-    predictions = pool.map(refit, windows, at_once, unit="folds")
-    return with_candidates.candidate_models(pl.concat(predictions), candidates, settings)
-
-
-def _refit(
-    ranked: Entry, ledgers: pl.DataFrame, candidates: list[str], settings: Study, fold: Fold
-) -> pl.DataFrame:
-    from panelgrove.models import FoldData
-    from panelgrove.models.with_candidates import paired_predictions
-
-    data = FoldData(
-        panel=StoredPanel.of(ranked, settings).load(fold.train_start, fold.val_end),
-        fold=fold,
-        triage=ledgers.filter(fold=fold.fold),
-        returns=past_returns(ranked, settings) if settings.trees.needs_returns else None,
-    )
-    return paired_predictions(data, candidates, settings)
-
-
 def stages_for(study: Study) -> list[Stage]:
     alphas = [factors, factor_returns, factor_alphas, portfolio_alphas]
-    verdicts = [candidate_verdicts, candidate_models]
+    verdicts = [candidate_verdicts]
     return [*(alphas if study.factors else []), *(verdicts if study.candidates else [])]

@@ -57,7 +57,7 @@ def _research_stages(study: Study) -> list[Stage]:
         development.folds,
         *evaluation.STAGES,
         *(market if study.market else []),
-        *models.STAGES,
+        *models.stages_for(study),
         *portfolios.STAGES,
         *candidates.stages_for(study),
         publishing.ledger_changes,

@@ -167,7 +167,7 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
     build.check(
         FRESH, late if market is None else late or monitors.late_market(market, fold, settings)
     )
-    panel = StoredPanel.of(ranked, settings).load(fold.train_start, fold.val_end)
+    panel = models.fold_panel(StoredPanel.of(ranked, settings), fold, settings)
     build.check(UNIVERSE, monitors.few_firms(panel, settings))
     coverage, drift = monitors.feature_coverage(panel, fold), ranked.read("drift")
     build.check(COVERAGE, monitors.blank_features(coverage, settings))
@@ -182,8 +182,7 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
         build.check(KEEPS_UP, monitors.late_panel(market["timestamp"][-1], fold.val_end, settings))
         build.check(REGIME, monitors.unseen_market(summary))
         tables["live_regime"] = summary
-    returns = models.past_returns(ranked, settings) if settings.trees.needs_returns else None
-    tables |= refitting.refit_and_score(panel, fold, regime, states, returns, settings)
+    tables |= refitting.refit_and_score(panel.replace(market=states), fold, regime, settings)
     last = read_period(build.state["last"][0]) if build.state["last"] else None
     tables |= trading.with_trades(tables["scores"], panel.between(fold.val_start), last, settings)
     for file, table in {"scores.csv": "scores", "trades.csv": "score_trades"}.items():

@@ -1,7 +1,7 @@
 """The study's models, fitted in each fold and scored across folds."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -11,18 +11,21 @@ from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.sources import files_of_predictions
-from panelgrove.cache.stage import stage
+from panelgrove.cache.stage import Stage, stage
 from panelgrove.errors import GuardError
 from panelgrove.panel.columns import feature_names
 from panelgrove.panel.fold import Fold, read_folds
 from panelgrove.panel.keys import KEYS
+from panelgrove.panel.spec import SPEC_KEYS, PanelSpec
 from panelgrove.study import Study
-from panelgrove.study.models import FileModel
-from panelgrove.tables.models import MODEL_SCORES, PANEL_TREES, PREDICTION_FILES
+from panelgrove.study.models import ClassModel, FileModel
+from panelgrove.tables.candidates import CANDIDATE_MODELS
+from panelgrove.tables.models import MODEL_SCORES, OWN, PANEL_TREES, PREDICTION_FILES
 
 if TYPE_CHECKING:
-    from panelgrove.models import Job
+    from panelgrove.panel.panel import Panel
 
+_FITTING = (*SPEC_KEYS, "models", "trees", "frontier", "fit_label", "triage.min_obs")
 AS_OF = Check(
     "one_to_one_regime_join",
     "Each date gets one regime value, from no later than its decision time.",
@@ -62,16 +65,7 @@ def _at_once(build: Build) -> int:
 
 @stage(
     group="models",
-    settings=(
-        "trees",
-        "models",
-        "fit_label",
-        "frontier",
-        "label",
-        "panel",
-        "triage.min_obs",
-        "regimes.max_stale_days",
-    ),
+    settings=(*_FITTING, "regimes.max_stale_days"),
     checks=(AS_OF,),
     exports=PANEL_TREES,
     at_once=_at_once,
@@ -89,23 +83,14 @@ def panel_trees(
     regime_probabilities: pl.DataFrame | None = None,
 ) -> dict[str, pl.DataFrame]:
     """Every model of the fold, with its validation predictions."""
-    from panelgrove.models import fold_tables, plan_jobs
-    from panelgrove.models.workload import fold_sizes, require_time
-
-    timestamps = labeled_panel.read("labeled_panel", ["timestamp"])["timestamp"]
-    sizes = fold_sizes(timestamps, read_folds(folds.read("folds")), fold_triage, settings)
-    require_time(sizes, settings)
     states, problem = None, None
     if market_features is not None and regime_probabilities is not None:
         decisions = fold.decision_times(labeled_panel.read("calendar"))
         states, problem = market_states(market_features, regime_probabilities, decisions, settings)
     build.check(AS_OF, problem and f"Fold {fold.fold} {problem} {GuardError.REMEDY}")
-    fit = partial(_run, labeled_panel, prediction_files, fold, fold_triage, states, settings)
-    # A forest keeps all of the fold's threads busy, so it has them to itself.
-    jobs = plan_jobs(settings)
-    turns = [[job for job in jobs if ("forest" in job.models) == alone] for alone in (False, True)]
-    results = [result for turn in turns for result in pool.map(fit, turn, _at_once(build))]
-    tables = fold_tables(results, fold, settings)
+    stored, count = StoredPanel.of(labeled_panel, settings), folds.tables["folds"].rows
+    fit = partial(_fit, stored, prediction_files, fold_triage, states, settings, count)
+    (tables,) = pool.map(fit, [fold])
     splits = tables["tree_nodes"]["split_feature"].drop_nulls()
     build.show({"splits": len(splits), "split on": ", ".join(splits)})
     return tables
@@ -131,51 +116,94 @@ def market_states(
     return states.drop("decision_time", "observed"), None if sound else problem
 
 
-def _run(
-    ranked: Entry,
+def fold_panel(stored: StoredPanel, fold: Fold, settings: Study) -> "Panel":
+    """The fold's rows, with past returns if some model may read them."""
+    panel = stored.load(fold.train_start, fold.val_end)
+    own = any(isinstance(model, ClassModel) for model in settings.models)
+    return panel.replace(returns=stored.returns()) if own or settings.trees.needs_returns else panel
+
+
+def _fit(
+    stored: StoredPanel,
     files: Entry,
-    fold: Fold,
-    triage: pl.DataFrame,
+    ledger: pl.DataFrame,
     states: pl.DataFrame | None,
     settings: Study,
-    job: "Job",
-) -> Any:
-    from panelgrove.models import FoldData, run_job
+    folds: int,
+    fold: Fold,
+) -> dict[str, pl.DataFrame]:
+    """Only tables come back, so no fitted object leaves the process that fitted it."""
+    from panelgrove.models import fit_fold
+    from panelgrove.models.catalog import study_models
 
-    data = FoldData(
-        panel=StoredPanel.of(ranked, settings).load(fold.train_start, fold.val_end),
-        fold=fold,
-        triage=triage,
-        states=states,
-        returns=past_returns(ranked, settings) if settings.trees.needs_returns else None,
-        given=files.read_dates("given", fold.val_start, fold.val_end) if files.tables else None,
-    )
-    return run_job(data, job, settings)
+    given = files.read_dates("given", fold.val_start, fold.val_end) if files.tables else None
+    panel = fold_panel(stored, fold, settings).replace(ledger=ledger, market=states)
+    return fit_fold(study_models(settings, given, folds), panel, fold).tables()
 
 
-def past_returns(ranked: Entry, settings: Study) -> pl.DataFrame:
-    """Single-period returns where the file has them, or else labels from when they are known."""
-    if "returns" in ranked.tables:
-        return ranked.read("returns", ["symbol", "period", "value"])
-    labels = ranked.read("labeled_panel", ["symbol", "period", "label"]).drop_nulls()
-    return labels.select("symbol", pl.col("period") + settings.label.horizon, value="label")
+@stage(group="models")
+def model_tables(panel_trees: Entry, fold: Fold) -> dict[str, pl.DataFrame]:
+    """What the `tables` of your own models gave, each as `own_<name>`."""
+    return {name: panel_trees.read(name) for name in panel_trees.tables if name.startswith(OWN)}
 
 
 @stage(
     group="models",
-    settings=("baseline", "label.horizon", "panel.entity", "triage.min_obs"),
+    settings=(*SPEC_KEYS, "baseline", "triage.min_obs"),
     exports=MODEL_SCORES,
 )
 def model_scores(
     predictions: pl.DataFrame, tree_nodes: pl.DataFrame, settings: Study, build: Build
 ) -> dict[str, pl.DataFrame]:
     """Each model's validation IC over all folds, tested against the baseline's."""
-    from panelgrove.models import recurring_splits, score_models
+    from panelgrove.models.scoring import recurring_splits, score_models
 
-    tables = score_models(predictions, settings)
+    spec = PanelSpec.of(settings)
+    tables = score_models(predictions, spec, settings.baseline, settings.triage.min_obs)
     scores = tables["model_scores"].select("model", "ic_mean").iter_rows()
     build.show({f"{model} IC": ic for model, ic in scores})
     return {**tables, "recurring_splits": recurring_splits(tree_nodes)}
 
 
-STAGES = [prediction_files, panel_trees, model_scores]
+@stage(
+    group="models",
+    settings=(*_FITTING, "candidates", "baseline"),
+    exports=CANDIDATE_MODELS,
+)
+def candidate_models(
+    labeled_panel: Entry,
+    folds: pl.DataFrame,
+    fold_triage: pl.DataFrame,
+    settings: Study,
+    pool: Pool,
+) -> pl.DataFrame:
+    """The baseline model's validation IC with and without each candidate, with a paired test."""
+    from panelgrove.models import candidates
+    from panelgrove.models.catalog import baseline_models
+    from panelgrove.panel.names import matching
+
+    stored = StoredPanel.of(labeled_panel, settings)
+    names = matching(settings.candidates, stored.features, "candidates")
+    windows = [fold for fold in read_folds(folds) if fold.fold in fold_triage["fold"]]
+    at_once = min(fitting_at_once(labeled_panel, fold) for fold in windows)
+    refit = partial(_refit, stored, fold_triage, names, settings)
+    rows = pl.concat(pool.map(refit, windows, at_once, unit="folds"))
+    model = [*baseline_models(settings)][-1]
+    return candidates.candidate_models(rows, names, model, stored.spec, settings.triage.min_obs)
+
+
+def _refit(
+    stored: StoredPanel, ledgers: pl.DataFrame, names: list[str], settings: Study, fold: Fold
+) -> pl.DataFrame:
+    from panelgrove.models.candidates import paired_predictions
+    from panelgrove.models.catalog import baseline_models
+
+    panel = fold_panel(stored, fold, settings).replace(ledger=ledgers.filter(fold=fold.fold))
+    return paired_predictions(partial(baseline_models, settings), panel, fold, names)
+
+
+def stages_for(study: Study) -> list[Stage]:
+    classes = [model.load_class() for model in study.models if isinstance(model, ClassModel)]
+    described = any(hasattr(kind, "tables") for kind in classes)
+    optional = [(model_tables, described), (candidate_models, study.candidates)]
+    return [prediction_files, panel_trees, model_scores, *(s for s, wanted in optional if wanted)]

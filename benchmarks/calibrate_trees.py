@@ -13,7 +13,7 @@ from harness import heading, row
 from scipy.signal import lfilter
 
 from panelgrove import trees
-from panelgrove.models.taming import tame
+from panelgrove.models.training import transform_returns
 from panelgrove.simulation import simulate_market
 
 FEATURES = [f"x{number}" for number in range(8)]
@@ -90,7 +90,7 @@ def with_regime(
     period = raw["date"].factorize()[0]
     drift = persistent(np.random.default_rng([seed, 1]), (period[-1] + 1,), 0.9)
     raw = raw.assign(date=period, probability=1 / (1 + np.exp(-4 * drift[period])))
-    X, y, _ = trees.DataHandler().fit_transform(raw, tame(returns, period, "blend"))
+    X, y, _ = trees.DataHandler().fit_transform(raw, transform_returns(returns, period, "blend"))
     return X, y
 
 

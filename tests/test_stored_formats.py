@@ -21,7 +21,7 @@ def test_a_fitted_model_predicts_as_it_did(name):
     model = load_fitted_model((FOLDER / f"{name}.json").read_text())
     found = model.predict(pl.DataFrame(EXPECTED["rows"]))
     np.testing.assert_allclose(found, EXPECTED["predictions"][name], rtol=1e-10)
-    assert load_model(FOLDER / f"{name}.json").columns_read == model.model.columns_read
+    assert load_model(FOLDER / f"{name}.json").columns_read == model.estimator_.columns_read
 
 
 def test_a_frontier_model_predicts_as_it_did():

@@ -11,6 +11,10 @@ from panelgrove.study.section import Section
 
 Settings = TypeVar("Settings", bound=Section)
 
+_LATER_KEYS = ("portfolio.policy",)
+"""Settings that some released studies lack. They count only when they are set, so that a stored
+digest still matches its study."""
+
 
 def study_keys(model: type[Section] = Study, prefix: str = "") -> list[str]:
     """Every section and setting, such as `trees`, `trees.forest` and `trees.forest.block_size`."""
@@ -48,7 +52,10 @@ def restrict(section: Settings, keys: Iterable[str], prefix: str = "") -> Settin
 def settings_values(study: Study, keys: Iterable[str]) -> list[Any]:
     """The value of each key, in lists and dicts."""
     dump = study.model_dump(by_alias=True)
-    return [_find(dump, key) for key in keys]
+    unset = [key for key in _LATER_KEYS if _find(dump, key) is None]
+    for section, _, name in (key.rpartition(".") for key in unset):
+        del (_find(dump, section) if section else dump)[name]
+    return [_find(dump, key) for key in keys if key not in unset]
 
 
 def settings_digest(study: Study, keys: Iterable[str]) -> str:

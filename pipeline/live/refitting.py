@@ -1,20 +1,20 @@
 """Triage, the regime model and the models, refitted on one window to score the newest period."""
 
-from functools import cache
-
 import polars as pl
 
 from panelgrove.evaluation import fold_triage, period_statistics
 from panelgrove.live.explaining import explained_scores
 from panelgrove.live.input_monitors import market_volatility
-from panelgrove.live.regime import FittedRegime
-from panelgrove.live.stored_model import definition_of
-from panelgrove.models import FoldData, PreparedFold, fit_model
+from panelgrove.live.stored_model import recipe_of
+from panelgrove.models import fit_fold
+from panelgrove.models.catalog import study_models
+from panelgrove.models.stored import definition_of
 from panelgrove.panel.fold import Fold
 from panelgrove.panel.panel import Panel
 from panelgrove.regimes import market_features
+from panelgrove.regimes.stored import FittedRegime
 from panelgrove.study import Study
-from panelgrove.study.models import FileModel, model_names
+from panelgrove.study.models import model_names
 
 NO_CONTRIBUTIONS = "A class of your own gives no contributions, so its scores have no reasons."
 NOT_SCORED = "A file of predictions cannot be refitted, so it is not scored."
@@ -25,41 +25,31 @@ def refit_regime(
 ) -> tuple[FittedRegime, pl.DataFrame, pl.DataFrame]:
     """The regime, each period's market variables, and the table `live_regime`."""
     known = market.filter(pl.col("timestamp") <= fold.score_to)
-    features = market_features(known, study.regimes, study.trees.indicators)
-    regime = FittedRegime.fit(features, fold, study)
+    regime = FittedRegime.fit(known, fold, study.regimes, study.trees.indicators)
     states = regime.states(known, fold.decision_times(calendar))
-    summary = (
-        states.tail(1).select("timestamp", "p_volatile").hstack(market_volatility(features, fold))
-    )
-    return regime, states, summary
+    volatility = market_volatility(market_features(known, study.regimes), fold)
+    return regime, states, states.tail(1).select("timestamp", "p_volatile").hstack(volatility)
 
 
 def refit_and_score(
-    panel: Panel,
-    fold: Fold,
-    regime: FittedRegime | None,
-    states: pl.DataFrame | None,
-    returns: pl.DataFrame | None,
-    study: Study,
+    panel: Panel, fold: Fold, regime: FittedRegime | None, study: Study
 ) -> dict[str, pl.DataFrame]:
     """`scores` without their weights, `score_contributions`, `live_models` and `live_triage`."""
-    triage = fold_triage(period_statistics(panel, study), fold, study)
-    prepared = PreparedFold(FoldData(panel, fold, triage, states, returns), study)
-    column = cache(prepared.columns(prepared.validation))
-    own = {model.name: model for model in study.models if not isinstance(model, str)}
-    scores, contributions = [], []
+    statistics, length = period_statistics(panel, study.triage), study.folds.validation
+    ledger = fold_triage(statistics, fold, panel.spec, study.triage, length, study.families)
+    fit = fit_fold(study_models(study), panel.replace(ledger=ledger), fold)
+    scores, contributions, recipe = [], [], recipe_of(study, regime)
     models: list[tuple[str, str | None, str | None]] = []
     for name in model_names(study.models):
-        if isinstance(model := own.get(name, name), FileModel):
+        if (model := fit.models.get(name)) is None:
             models.append((name, None, NOT_SCORED))
             continue
-        fitted, _ = fit_model(model, prepared)
-        keys = prepared.validation_rows.select("timestamp", "symbol", model=pl.lit(name))
-        scored, explained = explained_scores(fitted, column, keys)
+        keys = fit.unlabelled.rows.select("timestamp", "symbol", model=pl.lit(name))
+        scored, explained = explained_scores(model, fit.unlabelled, keys)
         scores.append(scored)
         contributions.append(explained)
         note = NO_CONTRIBUTIONS if explained.is_empty() else None
-        models.append((name, definition_of(fitted, regime, study), note))
+        models.append((name, definition_of(model, recipe=recipe), note))
     schema = dict.fromkeys(("model", "definition", "note"), pl.String)
     fits = pl.DataFrame(models, schema, orient="row")
     return {
@@ -68,5 +58,5 @@ def refit_and_score(
         "live_models": fits.select(
             "model", "note", "definition", train_start=fold.train_start, train_end=fold.train_end
         ),
-        "live_triage": triage.drop("fold"),
+        "live_triage": ledger.drop("fold"),
     }

@@ -1,7 +1,6 @@
 """A stored model that needs nothing but raw features and the raw market series."""
 
 import json
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,23 +9,18 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, column, float_column, key_codes, like, to_polars
 from panelgrove.live.explaining import explained_scores
-from panelgrove.live.regime import WHOLE_SERIES, FittedRegime
-from panelgrove.models import FittedModel, load_fitted_model
-from panelgrove.models.fitted_model import MIN_FIRMS, require_firms
+from panelgrove.models import load_fitted_model
+from panelgrove.models.base import require_firms
+from panelgrove.models.stored import MIN_FIRMS
 from panelgrove.panel.building import constructed_ranks
+from panelgrove.panel.from_frame import cross_sections
 from panelgrove.panel.ranking import Column, date_starts
 from panelgrove.regimes import indicator_columns
+from panelgrove.regimes.stored import WHOLE_SERIES, FittedRegime
 from panelgrove.study import Study
 from panelgrove.study.triage import ConstructedSettings
-from panelgrove.trees.preprocessing.cross_sections import CrossSections, model_inputs
 
 FORMAT = 1
-
-
-def definition_of(fitted: FittedModel, regime: FittedRegime | None, study: Study) -> str | None:
-    """The model's own definition, and under `recipe` how its inputs are built."""
-    definition = fitted.to_json()
-    return definition and json.dumps(json.loads(definition) | {"recipe": _recipe(study, regime)})
 
 
 def score_frame(
@@ -66,22 +60,25 @@ def score_frame(
     period, _ = key_codes(keys[date], f"'{date}'")
     order = np.argsort(period, kind="stable")
     rows, starts = rows[order], date_starts(period[order])
-    require_firms(starts, recipe["min_firms"])
 
     built = _constructed(rows, starts, ConstructedSettings(**recipe["constructed"]), fitted.inputs)
     if recipe["regime"] is not None:
         regime = FittedRegime.from_dict(recipe["regime"])
         built |= _market_inputs(regime, market, rows[date], fitted.inputs)
 
-    def values(name: str) -> np.ndarray:
-        return np.asarray(built[name]) if name in built else float_column(rows, name)
+    inputs = rows.with_columns(pl.Series(name, values) for name, values in built.items())
+    panel = cross_sections(inputs, date, fitted.inputs)
+    require_firms(panel, recipe["min_firms"])
+    scores, parts = explained_scores(fitted, panel, keys[order])
+    as_given = np.argsort(order)
+    if contributions:
+        each_input = np.arange(0, parts.height, len(order))[:, None]
+        return like(parts[(each_input + as_given).ravel()], frame)
+    return like(scores[as_given], frame)
 
-    inputs, as_given = model_inputs(CrossSections(values, starts), fitted.fills), np.argsort(order)
-    tables = explained_scores(fitted, cache(lambda name: inputs(name)[as_given]), keys)
-    return like(tables[1] if contributions else tables[0], frame)
 
-
-def _recipe(study: Study | None, regime: FittedRegime | None) -> dict[str, Any]:
+def recipe_of(study: Study | None, regime: FittedRegime | None) -> dict[str, Any]:
+    """How a model's inputs are built, which a live model's definition holds as `recipe`."""
     return {
         "format": FORMAT,
         "min_firms": max(MIN_FIRMS, study.triage.min_obs if study else 0),
@@ -92,10 +89,12 @@ def _recipe(study: Study | None, regime: FittedRegime | None) -> dict[str, Any]:
 
 def _recipe_of_fold(study: Study | None, regime_model: str | None) -> dict[str, Any]:
     if regime_model is None:
-        return _recipe(study, None)
+        return recipe_of(study, None)
     if study is None:
         raise InputError("A regime model's inputs are set by its study. Give `study` as well.")
-    return _recipe(study, FittedRegime(regime_model, study.regimes, tuple(study.trees.indicators)))
+    return recipe_of(
+        study, FittedRegime(regime_model, study.regimes, tuple(study.trees.indicators))
+    )
 
 
 def _constructed(

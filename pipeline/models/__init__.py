@@ -1,28 +1,25 @@
-"""A study's models: fitted in each fold, and scored against its baseline."""
+"""Models: fitted on one window of a panel, to predict the next."""
 
-from panelgrove.models.contributions import Contributions
-from panelgrove.models.describing import recurring_splits
-from panelgrove.models.fitted_model import FittedModel, load_fitted_model
-from panelgrove.models.fitting import fit_model
+from panelgrove.models.base import Contributions, Model, PanelModel
+from panelgrove.models.blend import Blend
+from panelgrove.models.fitting import fit_fold, walk_forward
 from panelgrove.models.frontier import FrontierModel
-from panelgrove.models.preparation import FoldData, PreparedFold
-from panelgrove.models.schemas import MODEL_TABLES
-from panelgrove.models.scoring import score_models
-from panelgrove.models.walk_forward import Job, fold_tables, plan_jobs, run_job
+from panelgrove.models.stored import load_fitted_model
+from panelgrove.models.training import transformed_label
+from panelgrove.models.trees import BoostModel, ForestModel, RidgeModel, TreeModel
 
 __all__ = [
-    "MODEL_TABLES",
+    "Blend",
+    "BoostModel",
     "Contributions",
-    "FittedModel",
-    "FoldData",
+    "ForestModel",
     "FrontierModel",
-    "Job",
-    "PreparedFold",
-    "fit_model",
-    "fold_tables",
+    "Model",
+    "PanelModel",
+    "RidgeModel",
+    "TreeModel",
+    "fit_fold",
     "load_fitted_model",
-    "plan_jobs",
-    "recurring_splits",
-    "run_job",
-    "score_models",
+    "transformed_label",
+    "walk_forward",
 ]

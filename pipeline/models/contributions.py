@@ -1,23 +1,14 @@
 """How much of a tree model's prediction each input gives."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from panelgrove.models.base import Contributions
+from panelgrove.panel.ranking import NEUTRAL
 from panelgrove.trees import PanelTreeEngine
 from panelgrove.trees.data.columns import Columns
 from panelgrove.trees.nodes.node import PanelTreeNode
 from panelgrove.trees.nodes.routing import route
-from panelgrove.trees.preprocessing.cross_sections import NEUTRAL
 from panelgrove.trees.serialization import Model
-
-
-@dataclass(frozen=True)
-class Contributions:
-    """A row's prediction is `intercept` plus its value in each array of `by_input`."""
-
-    intercept: float
-    by_input: dict[str, np.ndarray]
 
 
 def tree_contributions(

@@ -1,14 +1,39 @@
 """Predictions that were made elsewhere: read, checked and joined to the panel's rows."""
 
+from typing import Self
+
+import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
+from panelgrove.models.base import PanelModel
 from panelgrove.panel.checks import unique_keys
 from panelgrove.panel.histories import spelled_like
 from panelgrove.panel.keys import KEYS
+from panelgrove.panel.panel import Panel
 from panelgrove.study.data import PanelSettings
 from panelgrove.study.models import FileModel
+
+
+class GivenPredictions(PanelModel):
+    """A model whose predictions are given: timestamp, symbol and prediction. It learns nothing."""
+
+    def __init__(self, predictions: pl.DataFrame) -> None:
+        self.predictions = predictions
+
+    def fit(self, panel: Panel) -> Self:
+        self.fills_ = {}
+        return self
+
+    @property
+    def inputs(self) -> list[str]:
+        return []
+
+    def _predict(self, panel: Panel) -> np.ndarray:
+        keys = panel.rows.select(KEYS)
+        given = keys.join(self.predictions, on=KEYS, how="left", maintain_order="left")
+        return given["prediction"].cast(pl.Float64).to_numpy()
 
 
 def match_predictions(

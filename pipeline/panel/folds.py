@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
 
 from panelgrove.errors import InputError
 from panelgrove.panel.calendar import DEVELOPMENT, HOLDOUT
 from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
 from panelgrove.study.folds import FoldSettings
-from panelgrove.study.section import refusal
 
 if TYPE_CHECKING:
     from panelgrove.panel.panel import Panel
@@ -49,10 +47,7 @@ class WalkForward:
     horizon: int = 1
 
     def __post_init__(self) -> None:
-        try:
-            FoldSettings(**{name: getattr(self, name) for name in FoldSettings.model_fields})
-        except ValidationError as error:
-            raise refusal("Bad arguments to WalkForward", error) from error
+        FoldSettings.of({name: getattr(self, name) for name in FoldSettings.model_fields})
 
     @classmethod
     def of(cls, study: Study) -> Self:

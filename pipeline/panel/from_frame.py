@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.frames import (
     Frame,
     column,
+    date_codes,
     date_column,
     feature_list,
     float_column,
+    key_codes,
     key_column,
     numeric_column,
     numeric_column_names,
@@ -70,6 +73,39 @@ def read_frame(
         rows.drop("next_return", strict=False), PanelSpec.of(study), study.constructed
     )
     return panel.replace(returns=returns, source=partial(_finite_column, frame))
+
+
+def cross_sections(
+    frame: Frame,
+    date: str,
+    features: Sequence[str],
+    label: np.ndarray | None = None,
+    entity: str | None = None,
+    horizon: int = 1,
+) -> Panel:
+    """A panel without a calendar, for an estimator that is given a frame with any kind of dates.
+
+    Its timestamps number the dates. A `label` with two values counts as two classes.
+    """
+    read = key_codes if label is None else date_codes
+    period, _ = read(column(frame, date, "X"), f"Column '{date}'")
+    values = {feature_column(name): float_column(frame, name, "X") for name in features}
+    firms, within = np.arange(len(period)), []
+    if entity is not None:
+        firms, _ = key_codes(column(frame, entity, "X"), f"Column '{entity}'")
+    if label is not None:
+        # One order for any order of the frame, since sums and samples of rows depend on it.
+        within = [*values.values(), label] if entity is None else [firms]
+    order = np.lexsort([*within, period])
+    if ((np.diff(period[order]) == 0) & (np.diff(firms[order]) == 0)).any():
+        raise InputError(f"X has more than one row for some '{entity}' and date. Keep one.")
+    label = np.full(len(period), np.nan) if label is None else label
+    keys = {"timestamp": period, "period": period, "symbol": firms, "label": label}
+    rows = pl.DataFrame({name: each[order] for name, each in (keys | values).items()})
+    spec = PanelSpec(horizon=horizon, has_firms=entity is not None)
+    panel = rank_block(rows.with_columns(position=order), spec)
+    two_class = len(np.unique(label[~np.isnan(label)])) <= 2
+    return panel.replace(spec=replace(spec, variant="two_class")) if two_class else panel
 
 
 def _finite_column(frame: pl.DataFrame, name: str) -> np.ndarray:

@@ -10,7 +10,13 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
-from panelgrove.panel.ranking import NEUTRAL, date_starts, rank_dates, unit_ranks
+from panelgrove.panel.ranking import (
+    date_level_fill,
+    date_starts,
+    rank_dates,
+    repeat_by_date,
+    unit_ranks,
+)
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.study.data import Frequency
 from panelgrove.study.label import Timing, Variant
@@ -173,6 +179,16 @@ class Panel:
         stop = len(self.dates) if last is None else int((self.dates <= last).sum())
         return self.window(start, max(start, stop))
 
+    def known_with(self, first: date, last: date) -> Self:
+        """`between`, with no way to anything that became known after the last label did."""
+        panel = self.between(first, last)
+        known = pl.col("period") <= panel.rows["period"][-1] + self.spec.horizon
+        return panel.replace(
+            returns=None if self.returns is None else self.returns.filter(known),
+            market=None if self.market is None else self.market.filter(pl.col("timestamp") <= last),
+            source=None,
+        )
+
     def window(self, start: int, stop: int) -> Self:
         """The dates numbered from `start` up to `stop`. Nothing is copied."""
         rows = slice(int(self.starts[start]), int(self.starts[stop]))
@@ -223,23 +239,12 @@ class Panel:
 
     @cached_property
     def fills(self) -> dict[str, float]:
-        """The date-level inputs, of which no date has two values, and a stand-in for each.
-
-        That is the median of the dates, or the middle rank for an input on the scale of ranks.
-        """
+        """The date-level inputs, of which no date has two values, and a stand-in for each."""
         fills = {}
         for name in self.inputs:
-            by_date = self._by_date(name)
-            if name not in self._market:
-                ranks, starts = self.ranks[self._place(name)], self.starts
-                others = (
-                    ranks[starts[t] : starts[t + 1]] for t in np.flatnonzero(np.isnan(by_date))
-                )
-                if not all(np.isnan(date).all() for date in others):
-                    continue
-            known = by_date[np.isfinite(by_date)]
-            like_ranks = len(known) == 0 or (known.min() >= 0 and known.max() <= 1)
-            fills[name] = NEUTRAL if like_ranks else float(np.median(known))
+            ranks = np.zeros(0) if name in self._market else self.ranks[self._place(name)]
+            if (fill := date_level_fill(self._by_date(name), ranks, self.starts)) is not None:
+                fills[name] = fill
         return fills
 
     def with_fills(self, fills: Mapping[str, float]) -> Self:
@@ -252,9 +257,7 @@ class Panel:
         """An input as models read it: a rank from 0 to 1, where 0.5 also stands for a missing
         value, or a date-level value as it is."""
         if name in self.fills:
-            by_date = self._by_date(name)
-            known = np.where(np.isfinite(by_date), by_date, self.fills[name])
-            return np.repeat(known, np.diff(self.starts))
+            return repeat_by_date(self._by_date(name), self.fills[name], self.starts)
         return unit_ranks(self.ranks[self._place(name)], self.starts)
 
     def matrix(self, inputs: Sequence[str] | None = None) -> np.ndarray:

@@ -146,6 +146,25 @@ def _fill_levels(values: np.ndarray, starts: np.ndarray, levels: np.ndarray) -> 
                 break
 
 
+def date_level_fill(by_date: np.ndarray, values: np.ndarray, starts: np.ndarray) -> float | None:
+    """What stands for a missing value of a feature of which no date has two, and else None.
+
+    That is the median of the dates, or `NEUTRAL` for a feature that is on the scale of ranks.
+    `by_date` is from `date_levels`, and `values` are the feature's values or ranks.
+    """
+    others = (values[starts[at] : starts[at + 1]] for at in np.flatnonzero(np.isnan(by_date)))
+    if not all(np.isnan(date).all() for date in others):
+        return None
+    known = by_date[np.isfinite(by_date)]
+    like_ranks = len(known) == 0 or (known.min() >= 0 and known.max() <= 1)
+    return NEUTRAL if like_ranks else float(np.median(known))
+
+
+def repeat_by_date(by_date: np.ndarray, fill: float, starts: np.ndarray) -> np.ndarray:
+    """Each row's value of a date-level feature."""
+    return np.repeat(np.where(np.isfinite(by_date), by_date, fill), np.diff(starts))
+
+
 def count_values(ranks: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """How many rows have a value: (dates, features)."""
     counts = np.empty((len(starts) - 1, len(ranks)), dtype=np.int64)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import (
@@ -28,7 +27,6 @@ from panelgrove.portfolio.costs import CostModel, ProportionalCosts
 from panelgrove.portfolio.policies import Policy, policy_of
 from panelgrove.portfolio.tables import portfolio_tables, scores_by_model
 from panelgrove.study.portfolio import PortfolioSettings, Weighting
-from panelgrove.study.section import refusal
 from panelgrove.study.triage import TriageSettings
 
 if TYPE_CHECKING:
@@ -109,13 +107,8 @@ def backtest(
         24
     """
     panel = Panel.of(frame, columns, features=(), frequency="monthly")
-    try:
-        rules = PortfolioSettings.model_validate(
-            {"weights": weights, "cost_bps": cost_bps, "band": band, "speed": speed}
-        )
-        limits = TriageSettings(groups=groups, small_firms=small_firms, confidence=confidence)
-    except ValidationError as error:
-        raise refusal("Bad arguments to backtest", error) from error
+    rules = PortfolioSettings.of(weights=weights, cost_bps=cost_bps, band=band, speed=speed)
+    limits = TriageSettings.of(groups=groups, small_firms=small_firms, confidence=confidence)
     rules.check_columns(panel.spec.has_size, panel.spec.has_firms)
     if policy is not None and (weights, band, speed) != ("rank", 0, 1):
         raise InputError(

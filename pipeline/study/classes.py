@@ -2,10 +2,12 @@
 
 import inspect
 import sys
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
 from importlib import import_module, invalidate_caches
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,6 +18,7 @@ from panelgrove.study.section import Section
 
 _SEEDS = ("random_state", "random_seed", "seed")
 _THREADS = ("n_jobs", "thread_count", "nthread", "num_threads", "n_threads")
+_LOGGING = {"verbose", "verbosity", "silent", "logging_level"}
 _INSTALL = {"lightgbm": '".[lightgbm]"', "sklearn": "scikit-learn"}
 
 # `class` is a keyword, so a class body cannot declare it.
@@ -50,10 +53,9 @@ class OwnClass(_NamedClass):
         """A new instance whose results repeat, unless `params` say otherwise."""
         kind, path = self.load_class(), self.import_path
         try:
-            built = kind(**_repeatable(kind, self.params, seed), **deepcopy(self.params))
-            # scikit-learn would check the values only when it fits.
-            if hasattr(built, "_parameter_constraints"):
-                built._validate_params()
+            built = kind(**_seed_and_threads(kind, self.params, seed), **deepcopy(self.params))
+            for estimator in _estimators(built):
+                _check_params(estimator)
         except Exception as error:
             raise InputError(
                 f"{path} cannot be built ({cause(error)}). Check its params."
@@ -92,26 +94,70 @@ def _remedy(package: str, absent: str | None) -> str:
     return f"Install the package that has it, or put {package}.py beside the study file."
 
 
-def _repeatable(kind: Any, params: Mapping[str, Any], seed: int) -> dict[str, Any]:
+def _seed_and_threads(kind: Any, params: Mapping[str, Any], seed: int) -> dict[str, Any]:
     """Sums round differently on more threads, so the folds run side by side instead."""
-    accepted: set[str] = set()
-    for owner in getattr(kind, "__mro__", (kind,)):
-        with suppress(TypeError, ValueError):
-            parameters = inspect.signature(owner).parameters.values()
-            accepted.update(parameter.name for parameter in parameters)
-            if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-                break
-    defaults: dict[str, Any] = {}
+    accepted, defaults = _parameters(kind), {}
     for aliases, value in ((_SEEDS, seed), (_THREADS, 1)):
         if accepted.intersection(aliases) and not params.keys() & set(aliases):
             defaults[next(alias for alias in aliases if alias in accepted)] = value
-    if getattr(kind, "__module__", "").partition(".")[0] == "lightgbm":
-        # Left to itself, LightGBM picks a way to build histograms by timing both.
-        defaults |= {"deterministic": True, "force_col_wise": not params.get("force_row_wise")}
-        defaults |= {} if "verbosity" in params else {"verbose": -1}
-    return {key: value for key, value in defaults.items() if key not in params}
+    return defaults
 
 
-def cause(error: Exception) -> str:
+def make_repeatable(model: Any) -> Any:
+    """Hold every estimator inside `model` to one thread, and keep the boosting libraries
+    deterministic, quiet and out of the working folder. What was set on purpose stays."""
+    for estimator in _estimators(model):
+        params = estimator.get_params(deep=False)
+        chosen = {name for name, value in params.items() if value is not None}
+        threads = [name for name in _THREADS if name in {*params, *_parameters(type(estimator))}]
+        wanted: dict[str, Any] = {} if chosen & {*_THREADS} else dict.fromkeys(threads[:1], 1)
+        if _is_from("lightgbm", estimator):
+            # Left to itself, LightGBM picks a way to build histograms by timing both.
+            wanted |= {"deterministic": True, "force_col_wise": not params.get("force_row_wise")}
+            wanted |= {} if chosen & _LOGGING else {"verbose": -1}
+        if _is_from("catboost", estimator):
+            wanted |= {} if "train_dir" in chosen else {"allow_writing_files": False}
+            wanted |= {} if chosen & _LOGGING else {"verbose": False}
+        estimator.set_params(**{k: v for k, v in wanted.items() if k not in chosen})
+    return model
+
+
+def _estimators(model: Any) -> list[Any]:
+    """`model` and its parts, such as a Pipeline's steps, as far as they follow scikit-learn."""
+    parts = model.get_params(deep=True).values() if hasattr(model, "set_params") else ()
+    return [p for p in (model, *parts) if hasattr(p, "set_params") and not isinstance(p, type)]
+
+
+def _check_params(estimator: Any) -> None:
+    """scikit-learn would check values only when it fits, and LightGBM ignores an unknown name."""
+    if hasattr(estimator, "_parameter_constraints"):
+        estimator._validate_params()
+    if _is_from("lightgbm", estimator):
+        aliases = import_module("lightgbm.basic")._ConfigAliases._get_all_param_aliases()
+        known = {*_parameters(import_module("lightgbm").LGBMModel), *chain(*aliases.values())}
+        for name in estimator.get_params(deep=False).keys() - known - _parameters(type(estimator)):
+            hint = suggestion(name, sorted(known), "See LightGBM's list of parameters.")
+            raise ValueError(f"LightGBM has no parameter '{name}'. {hint}")
+    if _is_from("xgboost", estimator) and (further := getattr(estimator, "kwargs", None)):
+        # XGBoost names the parameters that it does not know only in a warning, once it trains.
+        xgboost = import_module("xgboost")
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            xgboost.train(further | {"nthread": 1}, xgboost.DMatrix([[0], [1]], [0, 1]), 1)
+        for text in (str(w.message) for w in caught if "are not used" in str(w.message)):
+            raise ValueError(f"XGBoost does not know these: {text[text.find('{') :]}")
+
+
+def _is_from(package: str, estimator: Any) -> bool:
+    return any(kind.__module__.partition(".")[0] == package for kind in type(estimator).__mro__)
+
+
+def _parameters(kind: Any) -> set[str]:
+    with suppress(TypeError, ValueError):
+        return set(inspect.signature(kind).parameters)
+    return set()
+
+
+def cause(error: BaseException) -> str:
     """What other people's code raised, on one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300].rstrip('.')}"

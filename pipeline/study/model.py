@@ -52,8 +52,9 @@ class Study(Section):
     models: list[ModelSettings] = Field(
         ["ridge", "tree", "frontier"],
         min_length=1,
-        description="Any of `ridge`, `tree`, `frontier`, `forest` and `boost`, and models of your "
-        "own as `{name, class, params}` or `{name, predictions}`. `ridge` is always fitted.",
+        description="Any of `ridge`, `tree`, `frontier`, `forest` and `boost`, models of your own "
+        "as `{name, class, params}` or `{name, predictions}`, and blends as `{name, blend}`. "
+        "`ridge` is always fitted.",
     )
     baseline: str = Field("ridge", description="The model that the others are tested against.")
     fit_label: FitLabel = Field(

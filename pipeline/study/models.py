@@ -8,6 +8,7 @@ from pydantic import (
     Discriminator,
     Field,
     Tag,
+    field_validator,
     model_validator,
 )
 
@@ -21,7 +22,8 @@ BuiltInName = Literal["ridge", "tree", "frontier", "forest", "boost"]
 BUILT_IN: tuple[str, ...] = get_args(BuiltInName)
 
 _OWN_FORMS = (
-    "A model of your own is {name: NAME, class: MODULE.CLASS} or {name: NAME, predictions: FILE}."
+    "A model of your own is {name: NAME, class: MODULE.CLASS}, {name: NAME, predictions: FILE} or "
+    "{name: NAME, blend: [MODEL, MODEL]}."
 )
 
 
@@ -81,16 +83,33 @@ class FileModel(FileSettings):
     )
 
 
+class BlendModel(Section):
+    """The weighted mean of other models' scores, each standardised within its date."""
+
+    name: OwnName
+    blend: dict[str, Annotated[float, Field(gt=0)]] = Field(
+        min_length=2,
+        description="The study's models to blend: a list, or a mapping from each to its weight.",
+    )
+
+    @field_validator("blend", mode="before")
+    @classmethod
+    def _listed_members_weigh_alike(cls, given: object) -> object:
+        return dict.fromkeys(map(str, given), 1) if isinstance(given, list) else given
+
+
 def _kind(item: Any) -> str:
     """Tags are in brackets, which keeps them out of the key that an error names."""
     keys = vars(item) if isinstance(item, Section) else item if isinstance(item, dict) else ()
-    return next((f"[{key}]" for key in ("class", "predictions") if key in keys), "[built in]")
+    kinds = ("class", "predictions", "blend")
+    return next((f"[{key}]" for key in kinds if key in keys), "[built in]")
 
 
 ModelSettings = Annotated[
     Annotated[BuiltInName, BeforeValidator(_built_in), Tag("[built in]")]
     | Annotated[ClassModel, Tag("[class]")]
-    | Annotated[FileModel, Tag("[predictions]")],
+    | Annotated[FileModel, Tag("[predictions]")]
+    | Annotated[BlendModel, Tag("[blend]")],
     Discriminator(_kind),
 ]
 
@@ -98,13 +117,22 @@ ModelSettings = Annotated[
 def model_names(models: list[ModelSettings]) -> list[str]:
     """Every model of a study, in the order of its tables. `ridge` is always among them."""
     built_in = [name for name in BUILT_IN if name == "ridge" or name in models]
-    return [*built_in, *(model.name for model in models if not isinstance(model, str))]
+    own = [model for model in models if not isinstance(model, str)]
+    own.sort(key=lambda model: isinstance(model, BlendModel))
+    return [*built_in, *(model.name for model in own)]
 
 
 def check_models(models: list[ModelSettings], baseline: str, entity: str | None) -> None:
     names = model_names(models)
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"two models are called '{repeated[0]}'. Rename one.")
+    for blend in (model for model in models if isinstance(model, BlendModel)):
+        earlier = names[: names.index(blend.name)]
+        if unknown := [member for member in blend.blend if member not in earlier]:
+            raise ValueError(
+                f"the blend '{blend.name}' holds '{unknown[0]}', which is not among the models. "
+                f"Add it to `models`, or choose from {', '.join(earlier)}."
+            )
     if baseline not in names:
         raise ValueError(
             f"the baseline '{baseline}' is not among the models. Add it to `models`, or choose one "

@@ -1,8 +1,9 @@
 """What every section of the study file has in common."""
 
 import reprlib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -45,6 +46,14 @@ class Section(BaseModel):
                     "to it would go unnoticed. Add it to the stage's `settings`."
                 )
             return super().__getattr__(name)
+
+    @classmethod
+    def of(cls, given: "Self | Mapping[str, Any] | None" = None, /, **keys: Any) -> Self:
+        """The section that a library call was given, as a section or as its keys."""
+        try:
+            return cls.model_validate({**dict(given or {}), **keys} if keys else given)
+        except ValidationError as error:
+            raise refusal("Bad settings", error) from error
 
     def paths(self) -> list[Path]:
         """The files and folders that this section and those inside it name."""

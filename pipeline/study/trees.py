@@ -70,7 +70,9 @@ class TreeSettings(Section):
         [], description="Market indicators that a tree may split on, beside `p_volatile`."
     )
     predictor: Literal["ridge", "vol_weighted_ridge", "logit", "elastic_net", "pls"] = Field(
-        "ridge", description="The model in each node, and of the pooled baseline."
+        "ridge",
+        description="The model in each node. `ridge` stays a ridge regression, so it "
+        "follows only `vol_weighted_ridge` and `logit`.",
     )
     alpha: Literal["auto"] | Annotated[float, Field(ge=0, le=1e12)] | None = Field(
         "auto",
@@ -166,8 +168,8 @@ class TreeSettings(Section):
         2.0,
         gt=0,
         le=1e9,
-        description="Tree models that would take more hours of one core than this, over all the "
-        "folds, are refused before any is fitted. It changes no result.",
+        description="A tree model that would take more hours of one core than this, over all the "
+        "folds, is refused once a small trial tree has been timed. It changes no result.",
     )
     forest: ForestSettings = ForestSettings()
     boost: BoostSettings = BoostSettings()
@@ -179,8 +181,13 @@ class TreeSettings(Section):
         return self
 
     def choose_regressors(self, ledger: "pl.DataFrame") -> list[str]:
-        """The features that a fold's nodes regress on, by name, from its own ledger."""
+        """The features that a fold's nodes regress on, by name, from its own ledger.
+
+        A feature that the ledger marks as `required` joins those that would be chosen without it.
+        """
         usable = [row for row in ledger.fill_nan(None).to_dicts() if row["decision"] != "STOP"]
+        required = [row for row in usable if row.get("required")]
+        usable = [row for row in usable if not row.get("required")]
         usable.sort(
             key=lambda row: (
                 row["decision"] != "PROCEED",
@@ -194,7 +201,7 @@ class TreeSettings(Section):
             "proceed": proceeding or len(usable),
             "all": len(usable),
         }[self.regressors]
-        return sorted(row["feature"] for row in usable[:count])
+        return sorted(row["feature"] for row in [*usable[:count], *required])
 
     @property
     def needs_returns(self) -> bool:

@@ -1,5 +1,6 @@
 """The audit passes the real pipeline, and catches leaks that get past every check."""
 
+import dataclasses
 from dataclasses import replace
 from functools import wraps
 
@@ -7,10 +8,9 @@ import polars as pl
 import pytest
 from support.studies import FOLDS
 
-from panelgrove import panel, regimes
+from panelgrove import models, panel, regimes
 from panelgrove.assets import audit, models, stage
 from panelgrove.audit.comparison import first_difference
-from panelgrove.models.preparation import PreparedFold
 from panelgrove.regimes import RegimeModel, fitting
 
 
@@ -55,14 +55,13 @@ def light(unrun):
 
 
 def train_into_validation(monkeypatch, months, folds):
-    honest = PreparedFold.__init__
+    def leaky(unfitted, panel, fold):
+        if fold.fold in folds:
+            seen = panel.between(fold.val_start).dates[months - 1]
+            fold = dataclasses.replace(fold, train_end=seen)
+        return fit_fold(unfitted, panel, fold)
 
-    def leaky(prepared, data, *rest):
-        honest(prepared, data, *rest)
-        if data.fold.fold in folds:
-            prepared.training = slice(prepared.training.start, prepared.validation.start + months)
-
-    monkeypatch.setattr(PreparedFold, "__init__", leaky)
+    monkeypatch.setattr("panelgrove.models.fit_fold", leaky)
 
 
 @pytest.mark.parametrize("months", [1, 5])

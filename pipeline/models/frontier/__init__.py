@@ -1,5 +1,5 @@
 """The frontier model, which weighs signals by what their portfolios earn, risk and trade."""
 
-from panelgrove.models.frontier.model import FrontierModel, fit_frontier
+from panelgrove.models.frontier.model import FrontierModel
 
-__all__ = ["FrontierModel", "fit_frontier"]
+__all__ = ["FrontierModel"]

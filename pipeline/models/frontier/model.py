@@ -1,27 +1,30 @@
-"""The frontier model as an estimator, and as a study's fold fits it."""
+"""The frontier model as an estimator."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
-from sklearn.base import BaseEstimator
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame
-from panelgrove.models.frontier.frames import frame_inputs, frame_window
+from panelgrove.inputs.frames import (
+    Frame,
+    feature_list,
+    float_column,
+    numeric_column_names,
+    row_values,
+)
+from panelgrove.models.base import Contributions, PanelModel
 from panelgrove.models.frontier.mixing import fit_terms
 from panelgrove.models.frontier.terms import Scale, Term, Terms
 from panelgrove.models.frontier.window import read_window
+from panelgrove.models.training import training_rows
+from panelgrove.panel.from_frame import cross_sections
+from panelgrove.panel.panel import Panel
 from panelgrove.study.frontier import FrontierSettings
 from panelgrove.study.models import FitLabel
-from panelgrove.study.section import refusal
-from panelgrove.trees.data.columns import DEFAULT_DATE, Columns
+from panelgrove.trees.data.columns import DEFAULT_DATE
 from panelgrove.trees.parameters import check_choice, check_number
-
-if TYPE_CHECKING:
-    from panelgrove.models.preparation import PreparedFold
 
 FORMAT_VERSION = 1
 _DEFAULT = FrontierSettings()
@@ -31,11 +34,11 @@ _BETS = dict.fromkeys(("term", "feature", "other"), pl.String) | {
 }
 
 
-class FrontierModel(BaseEstimator):
+class FrontierModel(PanelModel):
     """A model of ranks and their products, weighed by what their portfolios earn, risk and trade.
 
     It follows Kozak, Nagel and Santosh (2020). A prediction is a score within its date, on the
-    scale of the tamed label, and depends on that date's rows alone.
+    scale of the fitted label, and depends on that date's rows alone.
 
     Parameters
     ----------
@@ -55,13 +58,14 @@ class FrontierModel(BaseEstimator):
         The dates are cut into this many blocks, and each is left out in turn to decide how far
         two plainer fits replace the full one.
     date
-        The column of dates. Text must be year first.
+        For a frame, the column of dates. Text must be year first. A `Panel` knows its own dates,
+        firms and horizon.
     entity
         The column that names the firm, if there is one.
     horizon
         The number of dates that a label spans.
     fit_label
-        How returns are tamed within each date: `blend`, `normal_scores`, `winsorized` or
+        How returns are transformed within each date: `blend`, `normal_scores`, `winsorized` or
         `demeaned`. A label with two values is only demeaned.
     min_obs
         A date with fewer labelled rows is not fitted on.
@@ -72,11 +76,17 @@ class FrontierModel(BaseEstimator):
         The shares of the `full`, `linear` and `sparse` fits in the model.
     fills_
         What stands for a missing value of each date-level input.
+
+    Examples
+    --------
+    >>> import panelgrove as pg
+    >>> frame = pg.simulate_market(firms=60, months=48).panel
+    >>> panel = pg.Panel(frame, date="timestamp", entity="symbol", label="next_return")
+    >>> bets = pg.FrontierModel().fit(panel).bets()
     """
 
     terms_: Terms
     mix_: dict[str, float]
-    fills_: dict[str, float]
 
     def __init__(
         self,
@@ -105,38 +115,76 @@ class FrontierModel(BaseEstimator):
         self.fit_label = fit_label
         self.min_obs = min_obs
 
-    def fit(self, X: Frame, y: Any, features: Iterable[str] | None = None) -> Self:
-        """Fit on raw features, which are ranked within each date. Missing values are allowed.
+    def fit(self, X: "Panel | Frame", y: Any = None, features: Iterable[str] | None = None) -> Self:
+        """Fit on a panel's inputs, or on a frame's raw features. Missing values are allowed.
 
         Args:
-            X: A Polars or pandas panel with a row per firm and date, in any order.
-            y: The returns earned after each row's date, or the name of their column.
-            features: By default, every numeric column but the date, the firm and the label.
+            X: A `Panel`, or a Polars or pandas frame with a row per firm and date, in any order.
+            y: For a frame, the returns earned after each row's date, or the name of their column.
+            features: For a frame. By default, every numeric column but the keys and the label.
         """
-        settings = self._settings()
-        window, self.fills_ = frame_window(
-            X, y, features, self.date, self.entity, self.fit_label, self.horizon, self.min_obs
+        settings, min_obs = self._settings(), self.min_obs
+        panel = X if isinstance(X, Panel) else self._panel_of(X, y, features)
+        rows = training_rows(panel, self.fit_label)
+        assert rows.period is not None
+        if (
+            panel is X
+        ):  # A panel too thin to be scored is still fitted, so that a report can say so.
+            min_obs = max(2, min(min_obs, int(np.bincount(rows.period).max())))
+        keys = panel.rows.select("symbol", pl.col("label").cast(pl.Float64))
+        keys = keys if len(keys) == len(rows.positions) else keys[rows.positions]
+        window = read_window(
+            rows,
+            keys["label"].to_numpy(),
+            keys["symbol"] if panel.spec.has_firms else None,
+            [name for name in panel.inputs if name not in panel.fills],
+            list(panel.fills),
+            panel.spec.horizon,
+            min_obs,
         )
         self.terms_, self.mix_ = fit_terms(window, settings)
+        self.fills_ = dict(panel.fills)
         return self
 
-    def predict(self, X: Frame) -> np.ndarray:
-        """Each row's score. Ranks are taken within a date, so give all of a date's firms."""
-        self._check_fitted()
-        return self.predict_columns(frame_inputs(X, self.date, self.fills_), len(X))
+    def _panel_of(self, frame: Frame, y: Any, features: Iterable[str] | None) -> Panel:
+        if y is None:
+            raise InputError("A frame needs its labels. Give y, or fit on a Panel.")
+        label = row_values(
+            float_column(frame, y, "X") if isinstance(y, str) else y, frame, "y", "X"
+        )
+        if np.isnan(label).all():
+            raise InputError("No row has a label. Check y.")
+        if features is None:
+            others = {self.date, self.entity, y if isinstance(y, str) else None}
+            features = [name for name in numeric_column_names(frame, "X") if name not in others]
+        names = feature_list(features)
+        for name in names:
+            if not isinstance(name, str):
+                raise InputError(f"The column {name!r} is not named by text. Rename it.")
+            if np.array_equal(float_column(frame, name, "X"), label, equal_nan=True):
+                raise InputError(f"The feature '{name}' is the label. Leave it out of `features`.")
+        panel = cross_sections(frame, self.date, names, label, self.entity, self.horizon)
+        if len(panel.fills) == len(names):
+            raise InputError(
+                f"No feature differs between the rows of one '{self.date}'. Add one that does."
+            )
+        return panel
 
     @property
-    def columns_read(self) -> list[str]:
-        """The inputs that a prediction needs."""
+    def inputs(self) -> list[str]:
         return self._check_fitted().inputs
 
-    def predict_columns(self, column: Columns, n_rows: int) -> np.ndarray:
-        """Predict from prepared inputs: ranks from 0 to 1, and date-level values as they are."""
-        return sum(self.contributions(column, n_rows).values(), np.zeros(n_rows))
+    def _predict(self, panel: Panel) -> np.ndarray:
+        return sum(self._explain(panel).by_input.values(), np.zeros(len(panel)))
 
-    def contributions(self, column: Columns, n_rows: int) -> dict[str, np.ndarray]:
-        """Each prepared input's part of the prediction. A product is split evenly."""
-        return self._check_fitted().contributions(column, n_rows)
+    def _explain(self, panel: Panel) -> Contributions:
+        """A product is split evenly between its two features."""
+        return Contributions(0.0, self.terms_.contributions(self._columns(panel), len(panel)))
+
+    def tables(self, panel: Panel) -> dict[str, pl.DataFrame]:
+        bets = self.bets()
+        coefficients = bets.select("term", "feature", "other", coefficient="weight")
+        return {"frontier_bets": bets, "model_coefficients": coefficients}
 
     def bets(self) -> pl.DataFrame:
         """Each term's weight and its share of the prediction's variance, largest share first."""
@@ -185,37 +233,4 @@ class FrontierModel(BaseEstimator):
         check_number("horizon", self.horizon, 1, whole=True)
         check_number("min_obs", self.min_obs, 2, whole=True)
         check_choice("fit_label", self.fit_label, get_args(FitLabel))
-        try:
-            return FrontierSettings(**{k: getattr(self, k) for k in FrontierSettings.model_fields})
-        except ValidationError as error:
-            raise refusal("Bad parameters of FrontierModel", error) from error
-
-
-def fit_frontier(prepared: "PreparedFold", settings: FrontierSettings) -> FrontierModel:
-    """Fit on a fold's training window, with every feature that is not stopped."""
-    study, rows = prepared.study, prepared.rows_to_fit(prepared.training)
-    keys = prepared.data.panel.rows[prepared.rows(prepared.training)].select("symbol", "label")
-    keys = keys if len(keys) == len(rows.positions) else keys[rows.positions]
-    # A panel too thin to be scored is still fitted, so that its report can say so.
-    assert rows.period is not None
-    widest = int(np.bincount(rows.period).max())
-    model = FrontierModel(
-        **settings.model_dump(),
-        date="timestamp",
-        entity=study.panel.entity and "symbol",
-        horizon=study.label.horizon,
-        fit_label=study.fit_label,
-        min_obs=max(2, min(study.triage.min_obs, widest)),
-    )
-    window = read_window(
-        rows,
-        keys["label"].cast(pl.Float64).to_numpy(),
-        keys["symbol"] if model.entity else None,
-        [name for name in prepared.split_variables if name not in prepared.fills],
-        list(prepared.fills),
-        model.horizon,
-        model.min_obs,
-    )
-    model.fills_ = dict(prepared.fills)
-    model.terms_, model.mix_ = fit_terms(window, settings)
-    return model
+        return FrontierSettings.of({k: getattr(self, k) for k in FrontierSettings.model_fields})

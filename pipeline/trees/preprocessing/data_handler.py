@@ -1,6 +1,5 @@
 """Preparing a raw panel for a tree."""
 
-from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -21,17 +20,18 @@ from panelgrove.inputs.frames import (
     row_values,
 )
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.panel.ranking import date_starts
+from panelgrove.panel.ranking import (
+    date_level_fill,
+    date_levels,
+    date_starts,
+    rank_dates,
+    repeat_by_date,
+    unit_ranks,
+)
 from panelgrove.study.trees import DEFAULTS
 from panelgrove.trees.estimator import Prepared
 from panelgrove.trees.parameters import check_choice, check_number
-from panelgrove.trees.preprocessing.cross_sections import (
-    CrossSections,
-    date_level_fills,
-    model_inputs,
-    repeat_by_date,
-    volatility_weights,
-)
+from panelgrove.trees.preprocessing.volatility import volatility_weights
 
 
 class _Keys:
@@ -166,12 +166,13 @@ class DataHandler(BaseEstimator):
             same = np.array_equal(values[:100], label[:100], equal_nan=True)
             if same and np.array_equal(values, label, equal_nan=True):
                 raise InputError(f"Column '{name}' of X is the label itself. Drop it from X.")
-        in_order = lru_cache(maxsize=1)(lambda name: raw[name][keys.order])
-        fills = date_level_fills(CrossSections(in_order, keys.starts), names)
-        # A column with no value yet may turn out to differ between firms, so it is ranked.
-        self.date_level_fills_ = {
-            n: fill for n, fill in fills.items() if not np.isnan(raw[n]).all()
-        }
+        self.date_level_fills_ = {}
+        for name, given in raw.items():
+            values = given[keys.order]
+            fill = date_level_fill(date_levels([values], keys.starts)[0], values, keys.starts)
+            # A column with no value yet may turn out to differ between firms, so it is ranked.
+            if fill is not None and not np.isnan(values).all():
+                self.date_level_fills_[name] = fill
         self.time_col_, self.entity_col_, self.feature_names_ = time_col, entity_col, names
         return keys
 
@@ -220,10 +221,10 @@ class DataHandler(BaseEstimator):
                 values = _fill_with_date_mean(values, keys.starts)
         if not self.cs_rank_standardize:
             return values
-        return model_inputs(CrossSections(lambda _: values, keys.starts), {})(name)
+        return unit_ranks(rank_dates([values], keys.starts)[0], keys.starts)
 
     def _fill_date_level(self, name: str, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        by_date = CrossSections(lambda _: values, starts).date_values(name)
+        by_date = date_levels([values], starts)[0]
         if self.fillna_method == "ffill":
             by_date = pl.Series(by_date, nan_to_null=True).forward_fill().to_numpy()
         fill = 0.0 if self.fillna_method == "zero" else self.date_level_fills_[name]

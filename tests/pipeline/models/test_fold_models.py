@@ -2,7 +2,6 @@ import gc
 import json
 import pickle
 import weakref
-from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -16,14 +15,14 @@ from sklearn.linear_model import Ridge
 from panelgrove import models
 from panelgrove.errors import InputError
 from panelgrove.evaluation import ic_test
-from panelgrove.models.estimators import make_forest
-from panelgrove.models.preparation import PreparedFold
+from panelgrove.models.catalog import study_models
+from panelgrove.models.schemas import MODEL_TABLES
+from panelgrove.models.scoring import recurring_splits, score_models
+from panelgrove.panel.building import rank_block
 from panelgrove.panel.fold import Fold
-from panelgrove.panel.panel import Panel
-from panelgrove.panel.ranking import date_levels, date_starts, rank_dates
+from panelgrove.panel.spec import PanelSpec
 from panelgrove.study import Study
 from panelgrove.study.trees import TreeSettings, check_settings
-from panelgrove.trees.data.columns import stack_columns
 
 DATES = pl.date_range(date(2000, 1, 1), date(2005, 12, 1), "1mo", eager=True).dt.month_end()
 FOLD = Fold(3, DATES[0], DATES[58], DATES[60], DATES[71], DATES[0], DATES[58], DATES[59], DATES[71])
@@ -69,25 +68,26 @@ def make_raw(seed=0):
 
 
 def fold_data(raw, two_class=False):
-    label = pl.col("label")
-    target = (label > label.median().over("period")).cast(pl.Float64) if two_class else label
-    rows = raw.select(
-        "timestamp", "symbol", "period", label, decision_time="timestamp", target=target
-    )
-    starts, columns = date_starts(raw["period"].to_numpy()), [raw[name] for name in DECISIONS]
-    ranks, levels = rank_dates(columns, starts), date_levels(columns, starts)
-    return models.FoldData(
-        Panel(rows, tuple(DECISIONS), ranks, levels),
-        FOLD,
-        pl.DataFrame({"feature": list(DECISIONS), "decision": list(DECISIONS.values())}),
-        raw.select("timestamp", "p_volatile").unique(),
-        raw.select("symbol", pl.col("period") + 1, value="label"),
+    features = {f"feature:{name}": raw[name] for name in DECISIONS}
+    rows = raw.select("timestamp", "symbol", "period", "label", decision_time="timestamp")
+    spec = PanelSpec(variant="two_class" if two_class else "raw")
+    return rank_block(rows.with_columns(s.alias(n) for n, s in features.items()), spec).replace(
+        ledger=pl.DataFrame({"feature": list(DECISIONS), "decision": list(DECISIONS.values())}),
+        market=raw.select("timestamp", "p_volatile").unique(),
+        returns=raw.select("symbol", pl.col("period") + 1, value="label"),
     )
 
 
-def fit(data, study):
-    results = [models.run_job(data, job, study) for job in models.plan_jobs(study)]
-    return models.fold_tables(pickle.loads(pickle.dumps(results[::-1])), data.fold, study)
+def fitted(panel, study):
+    return models.fit_fold(study_models(study), panel, FOLD)
+
+
+def fit(panel, study):
+    return pickle.loads(pickle.dumps(fitted(panel, study).tables()))
+
+
+def scored(predictions, baseline="ridge"):
+    return score_models(predictions, PanelSpec(), baseline, 30)
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def tables(raw):
 
 def test_a_folds_rows_are_freed_without_a_garbage_collection(raw):
     data = fold_data(raw)
-    ranks = weakref.ref(data.panel.ranks)
+    ranks = weakref.ref(data.ranks)
     gc.disable()
     try:
         fit(data, make_study())
@@ -112,7 +112,7 @@ def test_a_folds_rows_are_freed_without_a_garbage_collection(raw):
         gc.enable()
 
 
-def tamed(returns):
+def transformed(returns):
     scores = ((returns.rank() - 0.5) / returns.count()).transform(norm.ppf)
     clipped = returns.clip(*returns.quantile([0.01, 0.99]))
     ways = {
@@ -130,20 +130,20 @@ def predictions_of(tables, model):
 def test_the_default_tree_finds_both_effects_and_the_tables_keep_their_schemas(tables):
     assert set(tables["tree_nodes"]["split_feature"].drop_nulls()) >= {"size", "p_volatile"}
     for name, table in tables.items():
-        assert table.schema == pl.Schema(models.MODEL_TABLES[name])
+        assert table.schema == pl.Schema(MODEL_TABLES[name])
         assert table["fold"].unique().to_list() == [3]
     assert tables["tree_pruning"]["chosen"].arg_true().to_list() == [0]
 
 
 @pytest.mark.parametrize("how", ["blend", "normal_scores", "winsorized", "demeaned"])
-def test_ridge_is_a_regression_of_the_tamed_label_on_ranks_over_all_rows(raw, how):
+def test_ridge_is_a_regression_of_the_transformed_label_on_ranks_over_all_rows(raw, how):
     raw = raw.with_columns(pl.col("label").round(2) ** 3)
     plain = {"regressors": "proceed", "alpha": 1}
     tables = fit(fold_data(raw), make_study(plain, models=["ridge"], fit_label=how))
     frame = raw.to_pandas()
     by_date = frame.groupby("period")[["^b.*$", "c"]]
     x = ((by_date.rank() - 0.5) / by_date.transform("count")).fillna(0.5)
-    y = frame.groupby("period")["label"].transform(lambda returns: tamed(returns)[how])
+    y = frame.groupby("period")["label"].transform(lambda returns: transformed(returns)[how])
     train, later = (frame["period"] <= 58) & y.notna(), frame["period"] >= 60
     found = predictions_of(tables, "ridge")
     expected = Ridge(1.0).fit(x[train], y[train]).predict(x[later])
@@ -151,50 +151,59 @@ def test_ridge_is_a_regression_of_the_tamed_label_on_ranks_over_all_rows(raw, ho
     np.testing.assert_array_equal(found["label"], frame["label"][later])
 
 
-def test_a_named_regressor_gets_every_input_that_is_not_stopped_and_the_tamed_label(raw):
+def test_a_named_regressor_gets_every_input_that_is_not_stopped_and_the_transformed_label(raw):
     own = {"name": "x", "class": "sklearn.ensemble.ExtraTreesRegressor"}
     params = {"n_estimators": 3, "max_depth": 4}
     study = make_study({"seed": 5}, models=[own | {"params": params}])
-    prepared = PreparedFold(fold_data(raw), study)
-    rows, inputs = prepared.labeled_rows(prepared.training), sorted(set(DECISIONS) - {"leak"})
-    later = prepared.columns(prepared.validation)
-    x, x_later = (stack_columns(c, [*inputs, "p_volatile"]) for c in (rows.column, later))
-    expected = ExtraTreesRegressor(**params, random_state=5).fit(x, rows.label).predict(x_later)
-    found = predictions_of(fit(fold_data(raw), study), "x")
-    np.testing.assert_array_equal(found["prediction"], expected)
-    fitted, _ = models.fit_model(study.models[0], prepared)
-    assert fitted.contributions(later, len(expected)) is fitted.to_json() is None
+    panel, inputs = fold_data(raw), [*sorted(set(DECISIONS) - {"leak"}), "p_volatile"]
+    training = panel.between(last=FOLD.train_end)
+    later, label = panel.between(FOLD.val_start), models.transformed_label(training)
+    x, known = training.matrix(inputs), ~np.isnan(label)
+    regressor = ExtraTreesRegressor(**params, random_state=5).fit(x[known], label[known])
+    result = fitted(panel, study)
+    expected = regressor.predict(later.with_fills(training.fills).matrix(inputs))
+    np.testing.assert_array_equal(result.predictions("x")["prediction"], expected)
+    assert result.models["x"].explain(later) is result.models["x"].to_dict() is None
+
+
+@pytest.mark.parametrize("predictor", ["pls", "elastic_net"])
+def test_ridge_stays_a_ridge_regression_whatever_the_trees_predictor(raw, tables, predictor):
+    found = fit(fold_data(raw), make_study({"predictor": predictor}, models=["tree"]))
+    assert_frame_equal(predictions_of(found, "ridge"), predictions_of(tables, "ridge"))
+    assert not predictions_of(found, "tree").equals(predictions_of(tables, "tree"))
 
 
 def test_a_regressor_that_fails_is_named_with_the_cause(raw):
     study = make_study(models=[{"name": "x", "class": "sklearn.linear_model.GammaRegressor"}])
-    with pytest.raises(InputError, match=r"'x' could not be fitted in fold 3 \(ValueError"):
+    with pytest.raises(InputError, match=r"'x' could not be fitted on .*2004-11-30 \(ValueError"):
         fit(fold_data(raw), study)
 
 
 def test_the_coefficients_give_the_predictions_and_ridges_contributions(raw, tables):
-    prepared = PreparedFold(fold_data(raw), make_study())
-    column = prepared.columns(prepared.validation)
-    frame = pl.DataFrame({name: column(name) for name in prepared.split_variables})
-    fitted = dict(tables["fitted_models"]["model", "definition"].rows())
+    later = fitted(fold_data(raw), make_study(models=["ridge"])).unlabelled
+    column, frame = later.column, later.to_frame()
+    stored = dict(tables["fitted_models"]["model", "definition"].rows())
     for name in ("tree", "ridge"):
-        loaded, total = models.load_fitted_model(fitted[name]), np.zeros(len(frame))
-        leaves, terms = loaded.model.predict_leaves(frame), {}
+        loaded, total = models.load_fitted_model(stored[name]), np.zeros(len(frame))
+        leaves, terms = loaded.estimator_.predict_leaves(frame), {}
         rows = tables["model_coefficients"].filter(model=name)["node_id", "feature", "coefficient"]
         for leaf, feature, slope in rows.iter_rows():
             total += (leaves == leaf) * slope * (1 if feature is None else column(feature))
             terms[feature] = slope
         np.testing.assert_allclose(total, predictions_of(tables, name)["prediction"], atol=1e-12)
-    found = loaded.contributions(column, len(frame)).by_input["c"]
+    found = loaded.explain(later).by_input["c"]
     np.testing.assert_allclose(found, terms["c"] * (column("c") - 0.5), atol=1e-15)
 
 
 def test_a_forests_tables_are_its_own_score_and_membership(raw, tables):
     study = make_study({"forest": {"n_estimators": 27}, "max_depth": 1}, models=["forest"])
-    found, prepared = fit(fold_data(raw), study), PreparedFold(fold_data(raw), study)
-    forest = make_forest(study).fit_matrix(prepared.regression_matrix(prepared.training))
-    column = prepared.columns(prepared.validation)
-    frame = pl.DataFrame({name: column(name) for name in prepared.split_variables})
+    result = fitted(fold_data(raw), study)
+    found, forest, frame = (
+        result.tables(),
+        result.models["forest"].estimator_,
+        result.unlabelled.to_frame(),
+    )
+    assert (len(forest.trees), forest.base_params["max_depth"]) == (27, 1)
     assert found["forest_scores"].rows() == [(3, 27, "r2", forest.oob_score_)]
     assert forest.oob_score_ > 0.05
     membership = found["forest_membership"]["membership"]
@@ -207,9 +216,9 @@ def test_scores_are_the_mean_ic_and_its_gap_to_ridges(tables):
     for model in ("ridge", "tree", "frontier"):
         dates = predictions_of(tables, model).drop_nulls().partition_by("timestamp")
         ics[model] = np.array([spearmanr(rows["prediction"], rows["label"])[0] for rows in dates])
-    scored = models.score_models(tables["predictions"], make_study())
-    ridge, tree, _ = scored["model_scores"].to_dicts()
-    np.testing.assert_allclose(scored["model_ic"]["ic"], np.concatenate(list(ics.values())))
+    found = scored(tables["predictions"])
+    ridge, tree, _ = found["model_scores"].to_dicts()
+    np.testing.assert_allclose(found["model_ic"]["ic"], np.concatenate(list(ics.values())))
     assert tree["ic_mean"] == pytest.approx(ics["tree"].mean())
     assert tree["ic_vs_ridge"] == pytest.approx((ics["tree"] - ics["ridge"]).mean())
     both = predictions_of(tables, "tree").with_columns(
@@ -235,7 +244,7 @@ def test_any_model_can_be_the_baseline_and_holm_counts_every_model_tried(tables)
     half = pl.when(pl.col("symbol").cast(int) < 50).then("prediction")
     copy = tree.with_columns(model=pl.lit("half of the tree"), prediction=half)
     predictions = pl.concat([tables["predictions"], copy])
-    scores = models.score_models(predictions, make_study(baseline="tree"))["model_scores"]
+    scores = scored(predictions, "tree")["model_scores"]
     ridge, tree, _, copy = scores.to_dicts()
     assert ridge["ic_vs_baseline"] == pytest.approx(-tree["ic_vs_ridge"])
     assert (copy["coverage"], copy["ic_vs_baseline"], copy["vs_baseline_p"]) == (0.5, 0, None)
@@ -301,16 +310,16 @@ def test_tuned_pruning_cuts_back_an_unguarded_tree(raw):
 
 def test_a_fold_where_nothing_proceeds_takes_every_feature_not_stopped(raw):
     data = fold_data(raw)
-    revised = data.triage.with_columns(pl.col("decision").replace("PROCEED", "REVISE"))
-    tables = fit(replace(data, triage=revised, states=None), make_study(models=["ridge"]))
+    revised = data.ledger.with_columns(pl.col("decision").replace("PROCEED", "REVISE"))
+    tables = fit(data.replace(ledger=revised, market=None), make_study(models=["ridge"]))
     inputs = json.loads(tables["fitted_models"]["definition"].item())["inputs"]
     median = raw.filter(pl.col("period") <= 58).unique("period")["rate"].median()
     assert inputs == {"ranked": ["^b.*$", "c", "size"], "date_level": {"rate": median}}
     assert tables["tree_nodes"].is_empty()
-    assert models.recurring_splits(tables["tree_nodes"]).is_empty()
+    assert recurring_splits(tables["tree_nodes"]).is_empty()
     stopped = revised.with_columns(decision=pl.lit("STOP"), note=pl.lit("coverage_below_floor"))
     with pytest.raises(InputError, match=r"Every feature was stopped.*lack a value"):
-        fit(replace(data, triage=stopped), make_study())
+        fit(data.replace(ledger=stopped), make_study())
 
 
 def test_a_validation_window_without_labels_is_still_predicted(raw):
@@ -318,10 +327,7 @@ def test_a_validation_window_without_labels_is_still_predicted(raw):
     tables = fit(fold_data(unlabelled), make_study())
     assert predictions_of(tables, "tree")["prediction"].count() == 12 * FIRMS
     assert tables["tree_nodes"]["val_samples"].sum() == 0
-    assert (
-        models.score_models(tables["predictions"], make_study())["model_scores"]["n_periods"].sum()
-        == 0
-    )
+    assert scored(tables["predictions"])["model_scores"]["n_periods"].sum() == 0
 
 
 def test_recurring_splits():
@@ -336,7 +342,7 @@ def test_recurring_splits():
         ["fold", "depth", "split_feature", "split_threshold"],
         orient="row",
     ).with_columns(p_value=0.01)
-    assert models.recurring_splits(nodes).rows() == [
+    assert recurring_splits(nodes).rows() == [
         ("a", 2, pytest.approx(2 / 3), 2, 2, 0, 0.4, 0.01),
         ("b", 1, pytest.approx(1 / 3), 2, 0, 1, 0.6, 0.01),
     ]

@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from panelgrove.errors import InputError
 from panelgrove.models.frontier import FrontierModel, basis, fits
-from panelgrove.models.frontier.frames import frame_inputs
 from panelgrove.models.frontier.mixing import purged_splits
 
 
@@ -113,15 +112,14 @@ def test_predictions_equal_a_dense_oracle(seed):
 def test_contributions_add_up_and_split_a_product_evenly():
     frame = panel(mixed)
     model = fitted(frame)
-    column = frame_inputs(frame, "date", model.fills_)
-    parts = model.contributions(column, len(frame))
-    assert list(parts) == model.columns_read == ["state", "x0", "x1", "x2", "x3"]
+    parts = model.explain(frame).by_input
+    assert list(parts) == model.inputs == ["state", "x0", "x1", "x2", "x3"]
     assert np.array_equal(sum(parts.values()), model.predict(frame))
     assert model.bets()["share"].sum() == pytest.approx(1)
 
     data = model.to_dict()
     data["terms"] = [t for t in data["terms"] if (t["feature"], t["other"]) == ("x0", "x1")]
-    halves = FrontierModel.from_dict(data).contributions(column, len(frame))
+    halves = FrontierModel.from_dict(data).explain(frame).by_input
     np.testing.assert_allclose(halves["x0"], halves["x1"])
 
 

@@ -1,53 +1,42 @@
+"""Tree models that would take too long are refused after a small trial."""
+
 import pytest
 
-from panelgrove.errors import InputError
-from panelgrove.models import walk_forward
-from panelgrove.models.workload import FoldSize, require_time
-from panelgrove.study import Study
+import panelgrove as pg
+from panelgrove.models import BoostModel, ForestModel, RidgeModel, TreeModel, trees
 
-DEFAULT_AT_THE_LIMIT = [FoldSize(rows=3_000_000, dates=120, regressors=12, variables=2000)] * 10
-ALL_OF_2000 = [FoldSize(rows=5000, dates=36, regressors=2000, variables=2000)]
-REFERENCE = [FoldSize(rows=300_000, dates=120, regressors=57, variables=57)] * 10
+FRAME = pg.simulate_market(firms=80, months=40, noise=12).panel
+PANEL = pg.Panel(FRAME, date="timestamp", entity="symbol", label="next_return")
 
 
-def make_study(models=("ridge", "tree"), **trees):
-    return Study.model_validate(
-        {
-            "panel": {"path": "p.parquet", "date": "t", "entity": "s", "frequency": "monthly"},
-            "label": {"column": "r", "timing": "forward"},
-            "folds": {"count": 10, "train": 120, "validation": 12},
-            "holdout": {"last": 1},
-            "models": models,
-            "trees": trees,
-        }
-    )
-
-
-def test_ordinary_work_is_not_refused():
-    require_time(DEFAULT_AT_THE_LIMIT, make_study())
-    require_time(REFERENCE, make_study(["tree", "forest", "boost"], regressors="all"))
-    require_time(ALL_OF_2000, make_study(["ridge"], regressors="all"))
+def test_ordinary_work_is_not_even_timed(monkeypatch):
+    monkeypatch.setattr(trees, "perf_counter", None)
+    for model in (TreeModel(), RidgeModel(max_hours=1e-12), ForestModel(n_estimators=2)):
+        assert len(model.fit(PANEL).predict(PANEL)) == len(PANEL)
 
 
 @pytest.mark.parametrize(
-    ("sizes", "model", "trees", "remedy"),
+    ("model", "key", "remedy"),
     [
-        (ALL_OF_2000, "tree", {"regressors": "all"}, "trees.regressors: leading"),
-        (ALL_OF_2000, "tree", {"max_regressors": 2000}, "lower trees.max_regressors"),
-        (REFERENCE, "forest", {"forest": {"n_estimators": 10_000}}, "trees.forest.n_estimators"),
-        (REFERENCE, "boost", {"boost": {"max_depth": 12}}, "trees.boost.max_depth"),
+        (TreeModel(regressors="all"), "trees", "trees.regressors: leading"),
+        (ForestModel(n_estimators=10_000), "trees.forest", "lower trees.forest.n_estimators"),
+        (BoostModel(n_estimators=10_000), "trees.boost", "lower trees.boost.max_depth"),
     ],
 )
-def test_hours_of_work_are_refused_unless_allowed(sizes, model, trees, remedy):
-    with pytest.raises(InputError, match=f"hours of one core.*`{model}`.*{remedy}"):
-        require_time(sizes, make_study([model], **trees))
-    require_time(sizes, make_study([model], **trees, max_hours=1e6))
+def test_work_past_the_limit_is_refused_with_its_remedy(model, key, remedy):
+    with pytest.raises(pg.InputError, match=f"`{key}` would take .* hours of one core.*{remedy}"):
+        model.set_params(max_hours=1e-9).fit(PANEL)
 
 
-def test_a_study_is_refused_before_any_model_is_fitted(unrun, monkeypatch):
-    fitted = []
-    monkeypatch.setattr(walk_forward, "fit_model", lambda *arguments: fitted.append(arguments))
-    unrun.configure(trees={"max_hours": 1e-9})
-    with pytest.raises(InputError, match=r"raise trees\.max_hours"):
+def test_the_estimate_scales_the_trials_time(monkeypatch):
+    clock = iter([0, 50, 50, 53.6])
+    monkeypatch.setattr(trees, "perf_counter", lambda: next(clock))
+    model = ForestModel(n_estimators=1000, max_features=8, max_depth=4, max_hours=1e-9)
+    with pytest.raises(pg.InputError, match="about 4 hours"):
+        model.fit(PANEL)
+
+
+def test_a_study_shares_its_hours_among_its_folds(unrun):
+    unrun.configure(trees={"max_hours": 2e-9}, folds={"count": 2})
+    with pytest.raises(pg.InputError, match=r"leaves it 1e-09.*raise trees\.max_hours"):
         unrun.build("panel_trees")
-    assert not fitted

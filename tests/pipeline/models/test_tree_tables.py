@@ -6,24 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from panelgrove.models import FoldData
-from panelgrove.models.fitting import fit_model
-from panelgrove.models.preparation import PreparedFold
-from panelgrove.models.single_tree import describe_tree
+from panelgrove.models import TreeModel, fit_fold
+from panelgrove.panel.building import rank_block
 from panelgrove.panel.fold import Fold
-from panelgrove.panel.panel import Panel
-from panelgrove.panel.ranking import date_levels, date_starts, rank_dates
-from panelgrove.study import Study
+from panelgrove.panel.spec import PanelSpec
 
 DATES = pl.date_range(date(2000, 1, 1), date(2005, 12, 1), "1mo", eager=True).dt.month_end()
 FOLD = Fold(0, DATES[0], DATES[58], DATES[60], DATES[71], DATES[0], DATES[58], DATES[59], DATES[71])
-STUDY = {
-    "panel": {"path": "p.parquet", "date": "t", "entity": "s", "frequency": "monthly"},
-    "label": {"column": "r", "timing": "forward"},
-    "folds": {"count": 1, "train": 59, "validation": 12},
-    "holdout": {"last": 1},
-    "trees": {"max_depth": 2},
-}
 
 
 def test_each_node_counts_its_missing_values_and_its_validation_periods():
@@ -38,19 +27,12 @@ def test_each_node_counts_its_missing_values_and_its_validation_periods():
     rows = pl.DataFrame(
         {"timestamp": DATES.gather(period), "symbol": firm.astype(str), "period": period}
     ).with_columns(pl.Series("label", label, nan_to_null=True), decision_time="timestamp")
-    starts, columns = date_starts(period), features.get_columns()
-    panel = Panel(
-        rows.with_columns(target="label"),
-        tuple(features.columns),
-        rank_dates(columns, starts),
-        date_levels(columns, starts),
-    )
+    panel = rank_block(rows.hstack(features.select(pl.all().name.prefix("feature:"))), PanelSpec())
     triage = pl.DataFrame(
         {"feature": features.columns, "decision": ["REVISE", "PROCEED", "REVISE"]}
     )
-    prepared = PreparedFold(FoldData(panel, FOLD, triage), Study.model_validate(STUDY))
-    tree = fit_model("tree", prepared)[0].model
-    nodes = describe_tree(tree, prepared)["tree_nodes"]
+    fit = fit_fold({"tree": TreeModel(max_depth=2)}, panel.replace(ledger=triage), FOLD)
+    nodes = fit.tables()["tree_nodes"]
 
     kinds = nodes.drop_nulls("split_feature")["split_feature", "split_is_rank"]
     assert {(name == "rate", kind) for name, kind in kinds.rows()} == {(True, False), (False, True)}
@@ -65,7 +47,7 @@ def test_each_node_counts_its_missing_values_and_its_validation_periods():
         missing = lacking.filter(pl.col("period") < 59)["any"].mean()
         assert node["missing_share"] == pytest.approx(missing)
         firms = mine.filter(pl.col("period") >= 60)["period"].unique_counts()
-        assert node["val_periods"] == (firms >= prepared.study.triage.min_obs).sum()
+        assert node["val_periods"] == (firms >= 30).sum()
         if not node["is_leaf"]:
             below = pl.col(node["split_feature"]) < node["split_threshold"]
             left, right = nodes.filter(parent_id=node["node_id"])["node_id"]

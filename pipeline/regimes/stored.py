@@ -1,5 +1,6 @@
 """A fitted regime model with all that turns a raw market series into the models' inputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Self
@@ -9,14 +10,10 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.inputs.frames import Frame, to_polars
 from panelgrove.panel.fold import Fold
-from panelgrove.regimes import (
-    RegimeModel,
-    as_of,
-    fit_fold_regimes,
-    indicator_columns,
-    market_features,
-)
-from panelgrove.study import Study
+from panelgrove.regimes.alignment import as_of
+from panelgrove.regimes.features import indicator_columns, market_features
+from panelgrove.regimes.fitting import fit_fold_regimes
+from panelgrove.regimes.model import RegimeModel
 from panelgrove.study.regimes import IndicatorName, RegimeSettings
 
 WHOLE_SERIES = "Give `market`, the daily index series from the start of training."
@@ -35,11 +32,20 @@ class FittedRegime:
     first_day: date = date.min
 
     @classmethod
-    def fit(cls, features: pl.DataFrame, fold: Fold, study: Study) -> Self:
-        tables = fit_fold_regimes(features, fold, study.regimes)
+    def fit(
+        cls,
+        market: Frame,
+        fold: Fold,
+        settings: RegimeSettings | None = None,
+        indicators: Sequence[IndicatorName] = (),
+    ) -> Self:
+        """Fit on the days of the fold's training window."""
+        settings = settings or RegimeSettings()
+        features = to_polars(market_features(market, settings, indicators))
+        tables = fit_fold_regimes(features, fold, settings)
         first_day = tables["regime_probabilities"]["timestamp"][0]
         definition = tables["regime_models"]["definition"].item()
-        return cls(definition, study.regimes, tuple(study.trees.indicators), first_day)
+        return cls(definition, settings, tuple(indicators), first_day)
 
     def states(self, market: Frame, decisions: pl.DataFrame) -> pl.DataFrame:
         """timestamp, p_volatile and the indicators, as known at each decision_time."""
