@@ -18,6 +18,8 @@ from pathlib import PurePath
 from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 _SCALARS = (str, bytes, int, float, complex, PurePath, type(None), type(...))
 _WRAPPERS: dict[Any, tuple[str, ...]] = {
     partial: ("func", "args", "keywords"),
@@ -118,8 +120,8 @@ class Describer:
         kind = self.describe(type(value))
         held = _held(value)
         if self.is_open(str(type(value).__module__)):
-            with suppress(TypeError):
-                held = held, object.__getstate__(value)
+            # Its attributes count even if one cannot be pickled. A base class may hold more.
+            held = self._pickled(value) if held is None else held, object.__getstate__(value)
         elif held is None and is_dataclass(value):
             held = tuple((f.name, getattr(value, f.name, None)) for f in fields(value) if f.init)
         return [kind, self._pickled(value) if held is None else self.describe(held)]
@@ -132,8 +134,10 @@ class Describer:
 
         class Hasher(NumpyHasher):
             def save(self, part: object) -> None:
-                definition = isinstance(part, FunctionType | ModuleType | type)
-                super().save(repr(describe(part)) if definition else part)
+                if isinstance(part, FunctionType | ModuleType | type | frozenset):
+                    part = repr(describe(part))
+                # Every SciPy distribution holds NumPy's global generator, which no seed fixes.
+                super().save(None if part is np.random.mtrand._rand else part)
 
         try:
             return Hasher().hash(value)

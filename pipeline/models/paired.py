@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.ic import ic_test
-from panelgrove.numerics.holm import holm
-from panelgrove.numerics.inference import MeanTest, mean_test
+from panelgrove.numerics.inference import MeanTest, holm, mean_test
 from panelgrove.panel.keys import KEYS
 
 SERIES = {"ic": "model_ic", "net": "portfolio_returns"}

@@ -9,8 +9,7 @@ import polars as pl
 
 from panelgrove.evaluation.ic import ic_test, rank_ic
 from panelgrove.models.schemas import conform
-from panelgrove.numerics.holm import holm
-from panelgrove.numerics.inference import MeanTest
+from panelgrove.numerics.inference import MeanTest, holm
 from panelgrove.panel.spec import PanelSpec
 
 

@@ -151,6 +151,17 @@ def false_discovery(p_values: ArrayLike, method: Literal["bh", "by"] = "bh") -> 
     return adjusted
 
 
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Holm's adjusted p-values. A NaN stays NaN, and counts as a test that was tried and failed.
+
+    statsmodels' version collects garbage on each call, which makes it slow.
+    """
+    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    stepped = p_values[order] * np.arange(len(p_values), 0, -1)
+    adjusted[order] = np.minimum(np.maximum.accumulate(stepped), 1)
+    return adjusted
+
+
 def check_horizon(horizon: int) -> None:
     if not isinstance(horizon, int | np.integer) or horizon < 1:
         raise InputError(f"The horizon must be a whole number of periods from 1, not {horizon!r}.")

@@ -114,7 +114,7 @@ class _KernelCache(FunctionCache):
         return not source.exists() or f"def {found['kernel']}(".encode() not in source.read_bytes()
 
 
-def _enable_caching(kernel: Dispatcher, otherwise: Any = Dispatcher.enable_caching) -> None:
+def _enable_caching(kernel: Any, otherwise: Any = Dispatcher.enable_caching) -> None:
     if _is_ours(kernel.py_func.__module__):
         kernel._cache = _KernelCache(kernel)
     else:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelgrove.numerics.holm import holm
+from panelgrove.numerics.inference import holm
 from panelgrove.panel.keys import KEYS
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import large_firms

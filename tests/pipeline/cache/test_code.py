@@ -75,19 +75,22 @@ PAIR, RULE, NAMES = Pair(1), Rule(), {"a", "b", "c", "d"}
 VECTORIZED = np.vectorize(lambda x: x + 119)
 OPTIONS = types.SimpleNamespace(lock=threading.Lock(), size=120)
 COUNTS = defaultdict(lambda: 121)
-ARRAY = np.array([122.0])
+class Series(np.ndarray): ...
+ARRAY = np.array([122.0]), np.array([126.0]).view(Series)
+DRAW, SETS = np.random.normal, np.array([frozenset(NAMES)])
 memo.unused, real = 0, 200
 
 def make(power):
     def mine(folds, shift=123):
         used = Limits, Window, PAIR, Weights, Side.LONG, RULE, by_kind, memo, VECTORIZED, OPTIONS
+        used += DRAW, SETS
         return used, COUNTS, NAMES, [ARRAY for _ in folds], folds.real ** power, mine.extra
     mine.extra = 124
     return mine
 
 mine = make(125)
 """
-EDITS = [*((str(number), "999") for number in range(101, 126)), ('("low")', '("step")')]
+EDITS = [*((str(number), "999") for number in range(101, 127)), ('("low")', '("step")')]
 
 
 def in_a_cell(source):

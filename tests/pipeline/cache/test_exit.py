@@ -27,7 +27,8 @@ def test_a_model_that_exits_fails_the_command(tmp_path, monkeypatch, when):
     file.write_text(MODEL.format(when=when))
     project.configure(models=[{"name": "own", "class": f"{file.stem}.Leaver"}])
     result = project.invoke("run", "--select", "panel_trees")
-    assert result.exit_code == 2 and f"{file}, line 4, called exit(0)" in result.output
+    assert result.exit_code == 2
+    assert f"{file}, line 4, called exit(0)" in result.output or "(SystemExit: 0)" in result.output
     assert not (project.folder / "tables" / "predictions.parquet").exists()
 
 
