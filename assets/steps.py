@@ -4,12 +4,14 @@ import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from graphlib import TopologicalSorter
 from typing import Any
 
 import dagster as dg
 
 from panelgrove.assets import metadata
 from panelgrove.assets.names import Names
+from panelgrove.cache.graph import Graph
 from panelgrove.cache.manifest import read_manifest
 from panelgrove.cache.runner import Outcome, Runner, StageResult, StaleError
 from panelgrove.errors import GuardError, InputError
@@ -106,7 +108,7 @@ class Step:
         runner, graph = self.runner, self.runner.graph
         joins = [name for name in graph.upstream(self.stage) if not graph[name].per_fold]
         whole = graph.upstream(*needs if every_fold else joins)
-        for name in graph.upstream(*needs):
+        for name in _in_order(graph, graph.upstream(*needs)):
             self.run.before_reading(*graph.needs[name], planned=self._selected)
             folds = runner.folds if name in whole else self._folds
             if runner.is_current(name, folds):
@@ -131,19 +133,17 @@ class Step:
         next look. It starts none for what is recorded here, and does take up a stage that fails.
         """
         runner, graph = self.runner, self.runner.graph
-        selection = internals.backfill_selection(self.context)
-        asked = [name for name in graph.makers if self.names.key(name) in selection]
-        stages = [name for name in graph if name in asked]
+        stages = [name for name in graph if name in self._backfilled]
         roots = [name for name in stages if {*graph.upstream(name)} & {*stages} == {name}]
         first = [name for name in stages if graph[name].group == INPUTS] or roots
         # Only a stage that joins the folds tells which of them are wanted: all.
         wanted = graph.upstream(*(name for name in stages if not graph[name].per_fold))
-        rest = [name for name in wanted if name not in self._selected and name in asked]
+        rest = [name for name in wanted if name not in self._selected and name in stages]
         if not rest or not {*first} <= {*self._selected} or not all(map(self._ran, self._selected)):
             return
         done = {}
         try:
-            for name in sorted(rest, key=lambda name: name in graph.downstream(REPORT)):
+            for name in _in_order(graph, rest):
                 self.context.log.info(f"Bringing {name} up to date for the backfill.")
                 if (result := self._build(name, None)).error is not None:
                     raise result.error
@@ -154,8 +154,9 @@ class Step:
             self.context.log.warning(f"The backfill's next runs take over from here. {error}")
         for name, outcomes in done.items():
             yield from self._record(name, outcomes)
-        for table in (name for name in asked if name not in graph and graph.makers[name] in done):
-            yield metadata.view_event(runner, self.names, table)
+        for table in self._backfilled:
+            if table not in graph and graph.makers[table] in done:
+                yield metadata.view_event(runner, self.names, table)
 
     def _ran(self, name: str) -> bool:
         latest = self.context.instance.get_latest_materialization_event(self.names.key(name))
@@ -174,7 +175,7 @@ class Step:
         pages = self.runner.require(REPORT).files.items()
         if any(listed.get(page, {}).get("digest") != digest for page, digest in pages):
             steps, key = internals.failed_steps(self.context), self.names.key
-            if failed := [n for n in self._selected if key(n).to_python_identifier() in steps]:
+            if failed := [n for n in self.runner.graph if key(n).to_python_identifier() in steps]:
                 raise dg.Failure(self._not_published(failed))
 
     def _not_published(self, failed: list[str]) -> str:
@@ -199,6 +200,12 @@ class Step:
         context, key = self.context, self.names.key
         return [name for name in self.runner.graph if internals.run_holds(context, key(name))]
 
+    @cached_property
+    def _backfilled(self) -> list[str]:
+        """This study's stages and tables in the run's backfill, if it is part of one."""
+        selection = internals.backfill_selection(self.context)
+        return [name for name in self.runner.graph.makers if self.names.key(name) in selection]
+
     def _lacks_folds(self, name: str) -> bool:
         """Whether this run was asked for only some folds of a stage, and others are stale."""
         runner = self.runner
@@ -215,16 +222,24 @@ class Step:
         return any(map(self._lacks_folds, needs))
 
     def _publish_if_due(self) -> Iterator[Any]:
-        """Publish once all that this run asks of the study is current.
+        """Publish once all that this run, or its backfill, asks of the study is current.
 
         That is read from the store, so it holds however the work was cut into runs and processes,
         and whatever else is in them. After a stage fails it never holds, and the files stay.
         """
         runner, folds = self.runner, self._folds
-        due = [name for name in self._selected if not self._waits(name)]
+        others = [n for n, s in runner.graph.items() if n in self._backfilled and not s.per_fold]
+        due = [name for name in {*self._selected, *others} if not self._waits(name)]
         later = set(runner.graph.downstream(self.stage)) - {self.stage}
         if later.isdisjoint(due) and all(runner.is_current(name, folds) for name in due):
             yield from metadata.publication_events(self.run, self.names, self.context.log)
+
+
+def _in_order(graph: Graph, names: list[str]) -> list[str]:
+    """These stages as a run takes them: each after those that it waits for, the report last."""
+    order = TopologicalSorter({name: (*graph.needs[name], *graph[name].after) for name in graph})
+    ordered, last = filter(names.__contains__, order.static_order()), graph.downstream(REPORT)
+    return sorted(ordered, key=last.__contains__)
 
 
 def _summary(outcomes: list[Outcome], seconds: float) -> str:

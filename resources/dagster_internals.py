@@ -22,6 +22,7 @@ from dagster._core.definitions.data_version import (
 )
 from dagster._core.execution.backfill import BulkActionStatus
 from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.tags import BACKFILL_ID_TAG
 from sqlalchemy import Connection, Engine, create_engine, event
 
 SQLITE_BUSY_TIMEOUT_SECONDS = 30
@@ -78,14 +79,17 @@ def run_holds(context: dg.AssetExecutionContext, key: dg.AssetKey) -> bool:
 
 
 def failed_steps(context: dg.AssetExecutionContext) -> set[str | None]:
-    """The keys of the steps of this run that have failed so far."""
-    events = context.instance.all_logs(context.run.run_id, dg.DagsterEventType.STEP_FAILURE)
-    return {failure.step_key for failure in events}
+    """The keys of the steps that have failed so far, in this run or in its backfill."""
+    instance, runs = context.instance, [context.run]
+    if backfill := context.run.tags.get(BACKFILL_ID_TAG):
+        runs = list(instance.get_runs(dg.RunsFilter(tags={BACKFILL_ID_TAG: backfill})))
+    kind = dg.DagsterEventType.STEP_FAILURE
+    return {failure.step_key for run in runs for failure in instance.all_logs(run.run_id, kind)}
 
 
 def backfill_selection(context: dg.AssetExecutionContext) -> set[dg.AssetKey]:
     """All that the run's backfill was asked for, or nothing if the run is part of none."""
-    name = context.run.tags.get("dagster/backfill")
+    name = context.run.tags.get(BACKFILL_ID_TAG)
     backfill = context.instance.get_backfill(name) if name else None
     return set(backfill.asset_selection or ()) if backfill else set()
 

@@ -44,17 +44,23 @@ def test_new_data_are_read_only_by_a_run_that_asks_for_them(project):
     assert {"labeled_panel", "ic_timeseries", "triage_ledger"} <= computed_in(result)
 
 
-def test_the_first_run_of_a_backfill_finishes_the_study(project, finished):
-    graph = study_graph(project.study)
-    later = graph.downstream(*(name for name in graph if graph[name].per_fold))
+def test_the_first_run_of_a_backfill_finishes_the_study(project):
+    @stage(after="model_scores")
+    def patient(folds):
+        return folds
+
+    graph = study_graph(project.study, [patient])
+    later = graph.downstream("patient", *(name for name in graph if graph[name].per_fold))
     (project.folder / "report.html").unlink()
     with dg.DagsterInstance.ephemeral() as instance:
-        tags = add_backfill(instance, graph.makers)
+        options = {"extra": [patient], "tags": add_backfill(instance, graph.makers)}
         first = [name for name in graph if name not in later]
-        events = recorded(materialize(project, first, instance=instance, tags=tags))
-    assert {name for name, _ in events} >= {*graph, "predictions"}
+        events = recorded(materialize(project, first, instance=instance, **options))
+    order = [name for name, _ in events]
+    assert {*order} >= {*graph, "predictions"}
+    assert order.index("model_scores") < order.index("patient") < order.index("report")
     assert {fold for name, fold in events if name == "panel_trees"} == {"0", "1", "2"}
-    assert project.published() == finished.published()
+    assert (project.folder / "report.html").exists()
 
 
 def test_a_backfill_of_some_folds_computes_the_others_for_an_asset_that_needs_all(project):
@@ -66,20 +72,34 @@ def test_a_backfill_of_some_folds_computes_the_others_for_an_asset_that_needs_al
     assert ("model_scores", None) in events and "model_scores" in project.tables()
 
 
-def test_a_report_that_a_failure_holds_back_says_so_and_is_not_green(project):
-    @stage
-    def blocked(folds):
-        raise ZeroDivisionError
+def block_the_scores(project):
+    """Blank a feature in the newest month, and return the files that were published before."""
+    day = pl.col("timestamp")
+    project.configure(live={})
+    project.edit_panel(lambda rows: rows.with_columns(pl.when(day < day.max()).then("momentum")))
+    return project.published()
 
-    before = project.published()
-    project.configure(name="Next month")
-    selection = ["blocked", "study_settings", "report"]
-    result = materialize(project, selection, extra=[blocked], raise_on_error=False)
-    assert result.get_failed_step_keys() == {"blocked", "report"}
+
+def test_a_report_that_a_live_check_holds_back_says_so_and_is_not_green(project):
+    before = block_the_scores(project)
+    result = merged(project).resolve_job_def("study").execute_in_process(raise_on_error=False)
+    assert result.get_failed_step_keys() == {"scores", "report"}
     assert ("report", None) not in recorded(result)
     said = result.get_asset_observation_events()[-1].asset_observation_data.asset_observation
     assert said.asset_key.path == ["report"]
-    assert "not published, since blocked failed" in said.description
+    assert "not published, since scores failed" in said.description
+    assert project.published() == before
+
+
+def test_a_failure_in_one_run_of_a_backfill_holds_back_the_others(project):
+    before = block_the_scores(project)
+    with dg.DagsterInstance.ephemeral() as instance:
+        tags = add_backfill(instance, study_graph(project.study))
+        options = {"instance": instance, "tags": tags, "raise_on_error": False}
+        materialize(project, "*scores", **options)
+        result = materialize(project, "report", **options)
+    (failure,) = result.get_step_failure_events()
+    assert "not published, since scores failed" in failure.step_failure_data.error.message
     assert project.published() == before
 
 
