@@ -67,7 +67,7 @@ class FinishedStudy:
         if found := _ON_THE_PAGE.search(page):
             with suppress(AttributeError, yaml.YAMLError):
                 settings = flat_settings(yaml.safe_load(html.unescape(found[1])))
-                return {key: value for key, value in settings.items() if key != "name"}
+                return {k: value for k, value in settings.items() if k not in ("name", "stages")}
         return {}
 
     def _read(self, name: str) -> bytes:
