@@ -72,8 +72,9 @@ class StoredPanel:
         """
         from panelgrove.panel.panel import Panel
 
-        names = self.features if features is None else sorted({*features} & {*self.features})
-        stored = [feature_column(str(name)) for name in names]
+        wanted = set(self.features if features is None else features)
+        names = [name for name in self.features if name in wanted]
+        stored = [feature_column(name) for name in names]
         others = [c for c in self.entry.tables[TABLE].columns if not c.startswith(FEATURE_PREFIX)]
         rows = pl.concat(self._blocks(first, last, others), rechunk=True)
         ranks, start = np.empty((len(names), rows.height), dtype=np.float32), 0

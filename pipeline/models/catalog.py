@@ -57,9 +57,10 @@ def baseline_models(study: Study) -> dict[str, PanelModel]:
 def _built_in(name: str, study: Study, folds: int) -> PanelModel:
     shared: dict[str, Any] = {"fit_label": study.fit_label, "min_obs": study.triage.min_obs}
     if name == "frontier":
-        keys = {"date": "timestamp", "entity": study.panel.entity and "symbol"}
-        settings = study.frontier.model_dump() | keys | {"horizon": study.label.horizon}
-        return FrontierModel(**shared, **settings)
+        keys: dict[str, Any] = {"date": "timestamp", "entity": study.panel.entity and "symbol"}
+        return FrontierModel(
+            **shared, **keys, **study.frontier.model_dump(), horizon=study.label.horizon
+        )
     settings = study.trees.model_dump() | {"max_hours": study.trees.max_hours / folds}
     ensembles = {key: settings.pop(key) for key in ("forest", "boost")}
     return _TREES[name](**shared, **settings | ensembles.get(name, {}))

@@ -60,7 +60,7 @@ class FoldFit:
         for table in FOLD_TABLES:
             parts = found.pop(table, [])[: None if "model" in MODEL_TABLES[table] else 1]
             if parts or table not in FOREST_TABLES:
-                tables[table] = pl.concat([conform(table, part) for part in parts or [None]])
+                tables[table] = pl.concat([conform(table, part) for part in (None, *parts)])
         return tables | {OWN + n: pl.concat(p, how="diagonal_relaxed") for n, p in found.items()}
 
 

@@ -70,8 +70,9 @@ class InSample:
         """The tables `tree_nodes` and `tree_mosaic`."""
         predicted = NodePredictions.of(tree.root, tree.feature_names_, later)
         metrics, periods = _node_metrics(self.two_class), _scored_periods(predicted, self.min_obs)
-        nodes = []
-        for node, scores in score_nodes(predicted, metrics, self.min_obs).items():
+        nodes, validation = [], score_nodes(predicted, metrics, self.min_obs)
+        for node in self.nodes:
+            scores = validation[node]
             record = self.nodes[node] | {
                 "val_samples": scores["n_oos"],
                 "val_periods": periods[node],
@@ -81,8 +82,6 @@ class InSample:
                 record[f"val_{short}"] = scores[name]
                 record[f"val_subtree_{short}"] = scores[f"subtree_{name}"]
             nodes.append(record)
-        place = {node: at for at, node in enumerate(self.nodes)}
-        nodes.sort(key=lambda record: place[record["node_id"]])
         mosaics = [self.mosaic]
         if len(later.label):
             mosaics.append(_mosaic(predicted, "validation", self.two_class, self.min_obs))

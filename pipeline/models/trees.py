@@ -63,7 +63,8 @@ class TreeModel(PanelModel):
         return {"fit_label": self.fit_label, "min_obs": self.min_obs, **self.settings}
 
     def set_params(self, **params: Any) -> Self:
-        vars(self).update(vars(type(self)(**self.get_params() | params)))
+        new = type(self)(**self.get_params() | params)
+        self.fit_label, self.min_obs, self.settings = new.fit_label, new.min_obs, new.settings
         return self
 
     @classmethod
@@ -255,7 +256,7 @@ class BoostModel(TreeModel):
 
     def _fit(self, panel: Panel, settings: TreeSettings, matrix: RegressionMatrix) -> None:
         boost = settings.boost
-        own = _shared(settings, panel) | {"significance": boost.significance}
+        own: dict[str, Any] = _shared(settings, panel) | {"significance": boost.significance}
         if settings.predictor == "logit":  # Residuals are not classes.
             own["predictor"] = _predictor(settings, "ridge")
         member = trees.PanelTreeEngine(**own, max_depth=boost.max_depth)

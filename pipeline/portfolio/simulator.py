@@ -165,7 +165,7 @@ class _Book:
         self._record(book, firms, decision.trades, turn)
         earned[missing] = 0
         legs = (np.nan, np.nan) if missing.all() else leg_sums(book, earned)
-        counts = (np.count_nonzero(c) for c in (book > 0, book < 0, missing & (book != 0)))
+        counts = (int(np.count_nonzero(c)) for c in (book > 0, book < 0, missing & (book != 0)))
         for sleeve in earning:
             drift(sleeve, earned)
         return (*legs, size.sum(), *paid, np.abs(book).sum(), *counts)

@@ -109,7 +109,7 @@ def portfolio_tables(
             summary |= {f"{name}_ex_small": without[name] for name in _WITHOUT_SMALL}
         notes = [summary["unavailable"], *_limits(panel, run.sleeves)]
         summary["unavailable"] = " ".join(str(note) for note in notes if note) or None
-        tables = {
+        tables: dict[str, Any] = {
             "portfolio_scores": [summary],
             "portfolio_returns": run.returns,
             "portfolio_weights": run.positions.filter(pl.col("weight") != 0),

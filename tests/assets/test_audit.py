@@ -8,9 +8,10 @@ import polars as pl
 import pytest
 from support.studies import FOLDS
 
-from panelgrove import models, panel, regimes
+from panelgrove import panel, regimes
 from panelgrove.assets import audit, models, stage
 from panelgrove.audit.comparison import first_difference
+from panelgrove.models import fit_fold
 from panelgrove.regimes import RegimeModel, fitting
 
 
@@ -55,11 +56,11 @@ def light(unrun):
 
 
 def train_into_validation(monkeypatch, months, folds):
-    def leaky(unfitted, panel, fold):
+    def leaky(unfitted, rows, fold):
         if fold.fold in folds:
-            seen = panel.between(fold.val_start).dates[months - 1]
+            seen = rows.between(fold.val_start).dates[months - 1]
             fold = dataclasses.replace(fold, train_end=seen)
-        return fit_fold(unfitted, panel, fold)
+        return fit_fold(unfitted, rows, fold)
 
     monkeypatch.setattr("panelgrove.models.fit_fold", leaky)
 

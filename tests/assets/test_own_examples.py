@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import zscore
 from support.joining import small_project
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -17,7 +18,13 @@ def extended(tmp_path_factory):
     project = small_project(tmp_path_factory.mktemp("extended"))
     for example in EXAMPLES.glob("own_*.py"):
         shutil.copy(example, project.study_file.parent)
-    project.configure(stages=["own_table.py"])
+    own = [
+        {"name": "tuned", "class": "own_model.TunedRidge", "params": {"alphas": [1, 1000]}},
+        {"name": "wide", "class": "panelgrove.RidgeModel", "params": {"alpha": 1e4}},
+        {"name": "mix", "blend": {"tuned": 3, "wide": 1}},
+    ]
+    policy = {"class": "own_policy.TopFirms", "params": {"firms": 10}}
+    project.configure(stages=["own_table.py"], models=own, portfolio={"policy": policy})
     project.run()
     assert not {"holdout_hit_rates", "leg_sizes"} & project.tables().keys()
     for command in (["holdout", "--reason", "final"], ["score"]):
@@ -57,3 +64,38 @@ def test_a_table_of_live_scores_reaches_the_live_page_and_outlives_a_run(extende
     assert f"ridge, long {longs}" in (extended.folder / "live.html").read_text("utf-8")
     assert extended.build() == set()
     assert "leg_sizes" in extended.tables()
+
+
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [("predictions", "prediction"), ("holdout_predictions", "prediction"), ("scores", "score")],
+)
+def test_the_models_and_their_blend_score_every_window(extended, table, column):
+    rows = extended.table(table).filter(pl.col("timestamp") == pl.col("timestamp").max())
+    ridge, tuned, wide, mix = (
+        rows.filter(model=name)[column].to_numpy() for name in ("ridge", "tuned", "wide", "mix")
+    )
+    np.testing.assert_allclose(mix, 0.75 * zscore(tuned) + 0.25 * zscore(wide), atol=1e-12)
+    assert 0 < wide.std() < ridge.std() / 2
+
+
+def test_the_model_gives_its_own_table_and_its_reasons(extended):
+    tuning = extended.table("own_tuning")
+    assert tuning.select("fold", "model", "alpha").rows()[:2] == [
+        (0, "tuned", 1),
+        (0, "tuned", 1000),
+    ]
+    parts = (
+        extended.table("score_contributions")
+        .group_by("model", "symbol")
+        .agg(pl.sum("contribution"))
+    )
+    scores = extended.table("scores").join(parts, on=["model", "symbol"], how="left")
+    np.testing.assert_allclose(scores["contribution"], scores["score"], atol=1e-12)
+
+
+@pytest.mark.parametrize("table", ["portfolio_weights", "holdout_portfolio_weights", "scores"])
+def test_the_policy_forms_every_portfolio(extended, table):
+    held = extended.table(table).filter(pl.col("weight") != 0)
+    assert set(held["weight"]) == {0.1}
+    assert set(held.group_by("model", "timestamp").len()["len"]) == {10}

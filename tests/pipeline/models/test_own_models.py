@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import yaml
 from polars.testing import assert_frame_equal
+from sklearn.base import BaseEstimator
 from support.studies import Project
 
 from panelgrove.assets.audit import audit_study
@@ -17,6 +18,7 @@ from panelgrove.cache.sources import Sources, all_files, study_identity
 from panelgrove.errors import InputError
 from panelgrove.models.prediction_files import match_predictions
 from panelgrove.study import load_study
+from panelgrove.study.classes import make_repeatable
 from panelgrove.study.data import PanelSettings
 from panelgrove.study.models import ClassModel, FileModel
 
@@ -56,6 +58,9 @@ def named(path, **params):
         ([named("sklearn.linear_model.Ridge", alpha=-1)], "cannot be built.*alpha"),
         ([named("sklearn.preprocessing.StandardScaler")], "is no regressor"),
         ([named("sklearn.linear_model.Ridge") | {"param": {}}], "Did you mean 'params'"),
+        ([named("lightgbm.LGBMRegressor", num_leafs=7)], "no parameter 'num_leafs'. Did you mean"),
+        ([{"name": "m", "blend": ["ridge", "forest"]}], "holds 'forest', which is not among"),
+        ([{"name": "m", "blend": {"ridge": 1, "tree": -1}}], "greater than 0"),
         ([{"name": "tree", "predictions": "a.csv"}], "is a built-in model"),
         ([{"name": "a\nb", "predictions": "a.csv"}], "visible characters"),
         ([{"name": "m", "predictions": "a.csv"}] * 2, "two models are called 'm'"),
@@ -92,6 +97,31 @@ def test_a_regressor_is_seeded_and_on_one_thread_unless_its_params_differ():
 def class_digests(folder, path):
     models = load(folder, models=[named(path)]).model_dump()["models"]
     return EstimatorInputs(Location.of(folder / "study.yaml", None)).digest(models)
+
+
+def boosting(library, **defaults):
+    """A regressor of a library that is not installed, whose parameters hide behind keywords."""
+
+    class Regressor(BaseEstimator):
+        def __init__(self, **given):
+            self.given = given
+
+        def get_params(self, deep=True):
+            return defaults | self.given
+
+        def set_params(self, **given):
+            self.given |= given
+
+    Regressor.__module__ = f"{library}.core"
+    return Regressor
+
+
+def test_other_boosting_libraries_get_one_thread_and_write_no_files():
+    xgboost, catboost = boosting("xgboost", n_jobs=None), boosting("catboost", thread_count=None)
+    assert make_repeatable(xgboost()).given == {"n_jobs": 1}
+    assert make_repeatable(xgboost(nthread=4)).given == {"nthread": 4}
+    quiet = {"thread_count": 1, "allow_writing_files": False, "verbose": False}
+    assert make_repeatable(catboost()).given == quiet
 
 
 def test_a_module_beside_the_study_is_found_and_its_source_is_fingerprinted(tmp_path, monkeypatch):

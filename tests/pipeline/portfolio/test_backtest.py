@@ -11,7 +11,7 @@ from statsmodels.stats.multitest import multipletests
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation import mean_test
-from panelgrove.portfolio import backtest, rebalance
+from panelgrove.portfolio import Rates, backtest, rebalance
 from panelgrove.study.portfolio import PortfolioSettings
 
 NAMES = {"score": "score", "label": "label", "date": "date", "entity": "firm"}
@@ -270,3 +270,52 @@ def test_a_columns_name_typed_as_the_cost_means_the_cost_column():
     assert PortfolioSettings(cost_bps="25") == PortfolioSettings(cost_bps=25)
     with pytest.raises(ValueError, match="two columns"):
         PortfolioSettings(cost_bps="spread", cost_column="fee")
+
+
+@pytest.mark.parametrize("timing", [{}, {"horizon": 3}, {"horizon": 3, "next_return": "next"}])
+def test_the_weights_times_the_returns_are_the_gross_return(timing):
+    result, earned = (
+        backtest(FRAME, speed=0.5, **NAMES, **timing),
+        timing.get("next_return", "label"),
+    )
+    keys = {"left_on": ["timestamp", "symbol"], "right_on": ["date", "firm"]}
+    gains = result.weights.join(FRAME, **keys).group_by("timestamp", maintain_order=True)
+    gross = gains.agg((pl.col("weight") * pl.col(earned)).sum()).sort("timestamp")["weight"]
+    np.testing.assert_allclose(gross, result.returns["gross"], atol=1e-15)
+
+
+class Policy:
+    def __init__(self, weights):
+        self.weights = weights
+
+
+class SteepCosts:
+    def rates(self, rows):
+        return Rates(*np.outer([0.001, 0.01, 0.06], np.ones(rows.height)))
+
+
+def test_a_policy_and_a_cost_model_of_ones_own():
+    def by_size(snapshot):
+        return np.nan_to_num(snapshot.exposure("spread") - 0.5) / 10
+
+    result = backtest(FRAME, policy=Policy(by_size), costs=SteepCosts(), **NAMES)
+    first = FRAME.filter(date=MONTHS[0]).drop_nulls("spread")
+    weights = ((rankdata(first["spread"]) - 0.5) / first.height - 0.5) / 10
+    paid = 0.001 * abs(weights) + 0.01 * abs(weights) ** 1.5 + 0.005 * (-weights).clip(0)
+    row = result.returns.row(0, named=True)
+    assert (row["gross"], row["cost"]) == pytest.approx(
+        (weights @ first["label"].fill_null(0).to_numpy(), paid.sum())
+    )
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        (lambda snapshot: snapshot.scores, "finite weight for each"),
+        (lambda snapshot: snapshot.exposure("label"), "which is the label"),
+        (lambda snapshot: snapshot.exposure("size"), "market value"),
+    ],
+)
+def test_a_policys_faults_are_named(weights, message):
+    with pytest.raises(InputError, match=message):
+        backtest(FRAME, policy=Policy(weights), **NAMES)
