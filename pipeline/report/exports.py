@@ -27,8 +27,9 @@ def to_csv(table: Frame) -> str:
         table: A Polars or pandas frame.
 
     Example:
-        >>> to_csv(pl.DataFrame({"feature": ["=1+1"]})).split()
-        ['"feature"', '"\'=1+1"']
+        >>> print(to_csv(pl.DataFrame({"feature": ["=1+1"]})), end="")
+        "feature"
+        "'=1+1"
     """
     frame = to_polars(table).cast({pl.Categorical: pl.String})
     frame = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))

@@ -63,7 +63,7 @@ def test_a_plain_asset_and_a_stage_join_a_study(project, finished, monkeypatch, 
         job = dg.define_asset_job("mine", run_tags=tags)
         defs = dg.Definitions.merge(defs, dg.Definitions(jobs=[job]))
         result = defs.resolve_job_def("mine").execute_in_process()
-    assert computed_in(result) == {"hit_rates"}
+    assert computed_in(result) == {"hit_rates", "report"}
     expected = finished.table("triage_ledger").filter(decision="PROCEED")
     assert_frame_equal(result.output_for_node("shortlist"), expected)
     recorded = {m.partition for m in result.asset_materializations_for_node("panel_trees")}
