@@ -84,7 +84,7 @@ def demo(
     """Simulate a market with planted signals, and run a study on it."""
     from panelgrove.cli.launch import run_study
     from panelgrove.cli.terminal import show_next_step, show_planted, show_results
-    from panelgrove.simulation.demo import DEMO_FOLDER, write_demo
+    from panelgrove.simulation.market import DEMO_FOLDER, write_demo
 
     out = out or DEMO_FOLDER
     study = write_demo(out)

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from panelgrove.cli import app
 from panelgrove.errors import InputError
-from panelgrove.simulation.demo import write_demo
+from panelgrove.simulation.market import write_demo
 
 HOSTILE = ["<script>alert(1)</script>", '=1+"a"|b', "[bold]x[/red]", "^mom.*$", "label", "\x1b[2J"]
 
