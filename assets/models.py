@@ -20,7 +20,8 @@ from panelgrove.panel.spec import SPEC_KEYS, PanelSpec
 from panelgrove.study import Study
 from panelgrove.study.models import ClassModel, FileModel
 from panelgrove.tables.candidates import CANDIDATE_MODELS
-from panelgrove.tables.models import MODEL_SCORES, OWN, PANEL_TREES, PREDICTION_FILES
+from panelgrove.tables.models import MODEL_SCORES, PANEL_TREES, PREDICTION_FILES
+from panelgrove.tables.table import OWN
 
 if TYPE_CHECKING:
     from panelgrove.panel.panel import Panel

@@ -24,7 +24,7 @@ from panelgrove.panel.fold import Fold
 from panelgrove.panel.folds import WalkForward
 from panelgrove.panel.panel import Panel
 from panelgrove.study.triage import TriageSettings
-from panelgrove.tables.models import OWN
+from panelgrove.tables.table import OWN
 
 
 @dataclass(frozen=True)

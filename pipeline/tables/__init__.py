@@ -2,6 +2,7 @@
 
 A module has a tuple of `Table`s for each stage of its subject, which that stage gives as `exports`.
 Nothing here loads research code, and no stage's result depends on the words or the charts.
+Research code must import only `table`, or a change of words would refit its models.
 """
 
 from importlib import import_module

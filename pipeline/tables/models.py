@@ -7,9 +7,6 @@ _TERM = {
     "feature, other": "Its feature, which an intercept lacks, and the second one of a product",
 }
 
-OWN = "own_"
-"""What the names of the tables that a user's model gives begin with."""
-
 PREDICTION_FILES = (
     Table(
         "prediction_accounting",

@@ -11,6 +11,9 @@ Timing = Literal["point_in_time", "realised", "training", "summary"]
 ChartOf = str | Callable[[Any], Any]
 """The name of a built-in chart, or a function from a table's rows to a chart."""
 
+OWN = "own_"
+"""What the names of the tables that a user's model gives begin with."""
+
 FOLD = {"fold": "The fold, from 0 for the oldest"}
 MODEL = {"model": "The model's name"}
 FEATURE = {"feature": "The feature's name"}
