@@ -103,8 +103,8 @@ def walk_forward(
             scikit-learn style regressor.
         panel: The rows.
         folds: The training and validation windows.
-        market: A daily index series, with the columns timestamp and close. Each fold then fits a
-            regime model, and the model also reads its `p_volatile`.
+        market: A daily index series, with timestamp, close and any volatility_index. Each fold
+            then fits a regime model, and the model also reads its `p_volatile`.
         settings: The keys of a study's `triage` section.
 
     Returns:

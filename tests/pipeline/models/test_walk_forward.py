@@ -111,8 +111,8 @@ def test_a_stored_blend_predicts_as_it_did():
 
 def test_the_predictions_equal_a_studys(finished):
     study, frame = finished.study, pl.read_parquet(finished.panel_file)
-    panel = pg.Panel(frame, group=study.panel.group, holdout_start=study.holdout.start, **NAMES)
-    market = pl.read_parquet(study.market.path)
+    panel = pg.Panel(frame, features="*", holdout_start=study.holdout.start, **NAMES)
+    market = pl.read_parquet(study.market.path).rename({"vix": "volatility_index"})
     for name, model in {"frontier": pg.FrontierModel(), "tree": pg.TreeModel()}.items():
         found = pg.walk_forward(model, panel, pg.WalkForward.of(study), market=market)
         expected = finished.table("predictions").filter(model=name).select(found.columns)
