@@ -5,13 +5,13 @@ from pathlib import Path
 import polars as pl
 
 from panelgrove.assets.development import SEAL, check_seal
-from panelgrove.assets.evaluation import SETTINGS
+from panelgrove.assets.evaluation import COST_SETTINGS, SETTINGS, cost_model
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import expand
-from panelgrove.panel.spec import SPEC_KEYS
+from panelgrove.panel.spec import SPEC_KEYS, PanelSpec
 from panelgrove.study import Study
 from panelgrove.tables.candidates import (
     CANDIDATE_VERDICTS,
@@ -27,6 +27,10 @@ _SHEETS = {"candidate_verdicts": "candidates.csv", "candidate_tests": "candidate
 
 def _factor_files(study: Study) -> list[Path]:
     return [] if study.factors is None else expand(study.factors.path, "factors")
+
+
+def _market(study: Study) -> str | None:
+    return None if study.factors is None else study.factors.market
 
 
 @stage(group="inputs", settings="factors", files=_factor_files, sealed=True)
@@ -62,7 +66,8 @@ def factor_alphas(
     """Each feature's spread, regressed on the market and on all the factors."""
     from panelgrove.evaluation.alphas import feature_alphas
 
-    return feature_alphas(spread_timeseries, tradability, factor_returns, settings)
+    spec, market = PanelSpec.of(settings), _market(settings)
+    return feature_alphas(spread_timeseries, tradability, factor_returns, spec, market)
 
 
 @stage(group="models", settings=_ALPHAS, exports=PORTFOLIO_ALPHAS)
@@ -76,14 +81,15 @@ def portfolio_alphas(
     from panelgrove.evaluation import alphas
 
     calendar, has_returns = labeled_panel.read("calendar"), "returns" in labeled_panel.tables
+    spec, market = PanelSpec.of(settings), _market(settings)
     return alphas.portfolio_alphas(
-        portfolio_returns, calendar, factor_returns, settings, has_returns=has_returns
+        portfolio_returns, calendar, factor_returns, spec, market, has_returns=has_returns
     )
 
 
 @stage(
     group="evaluation",
-    settings=(*SETTINGS, "candidates", "controls", "factors.market", "portfolio"),
+    settings=(*SETTINGS, "candidates", "controls", "factors.market", *COST_SETTINGS),
     exports=CANDIDATE_VERDICTS,
     pages=("candidates.html", *_SHEETS.values()),
 )
@@ -97,16 +103,16 @@ def candidate_verdicts(
 ) -> dict[str, pl.DataFrame]:
     """Whether each candidate adds anything to its controls: alphas, sorts, Fama-MacBeth and
     spanning."""
-    from panelgrove.evaluation.candidates.protocol import assay, choose_controls
+    from panelgrove.evaluation.candidates.verdicts import candidate_tables, choose_controls
     from panelgrove.report.candidates import candidates_page
     from panelgrove.report.exports import to_csv
 
-    controls = choose_controls(triage_ledger, feature_correlations, settings)
+    limits, named = settings.triage, (settings.candidates, settings.controls)
+    controls = choose_controls(triage_ledger, feature_correlations, *named, limits.closest)
     needed = [*controls, *(name for names in controls.values() for name in names)]
-    panel = StoredPanel.of(labeled_panel, settings).load(
-        features=[*needed, settings.triage.breakpoints]
-    )
-    tables = assay(panel, controls, triage_ledger, factor_returns, settings)
+    panel = StoredPanel.of(labeled_panel, settings).load(features=[*needed, limits.breakpoints])
+    costs, market = cost_model(settings), _market(settings)
+    tables = candidate_tables(panel, controls, triage_ledger, limits, costs, factor_returns, market)
     build.draft.write_file("candidates.html", candidates_page(tables).encode())
     for name, table in tables.items():
         build.draft.write_file(_SHEETS[name], to_csv(table).encode())

@@ -21,9 +21,18 @@ from panelgrove.tables.evaluation import FOLD_TRIAGE, HOLDOUT_FEATURES, IC_TIMES
 from panelgrove.tables.portfolios import TRADABILITY
 
 if TYPE_CHECKING:
-    from panelgrove.evaluation.tradability.blocks import Measured, Plan
+    from panelgrove.portfolio import CostModel
 
 SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.validation")
+COST_SETTINGS = ("portfolio.cost_bps",)
+"""What a stage that calls `cost_model` declares."""
+
+
+def cost_model(settings: Study) -> "CostModel":
+    """What features and candidates pay to trade."""
+    from panelgrove.portfolio import ProportionalCosts
+
+    return ProportionalCosts.of(settings.portfolio)
 
 
 @stage(group="evaluation", settings=SETTINGS, exports=IC_TIMESERIES)
@@ -125,13 +134,9 @@ def holdout_features(
     return score_features(ics, triage_ledger, spec, settings.triage, firms)
 
 
-_BLOCKS_AT_ONCE = 16
-"""A block's result has a number for each firm and feature, so few are held before merging."""
-
-
 @stage(
     group="evaluation",
-    settings=(*SETTINGS, "portfolio.cost_bps"),
+    settings=(*SETTINGS, *COST_SETTINGS),
     exports=TRADABILITY,
 )
 def tradability(
@@ -143,32 +148,12 @@ def tradability(
 ) -> dict[str, pl.DataFrame]:
     """What each feature would earn and cost: spreads, turnover, neutral IC, decay, Fama-MacBeth,
     and the IC by size and sector."""
-    from panelgrove.evaluation.tradability.blocks import Plan, tables_of_blocks
+    from panelgrove.evaluation.trading.blocks import stored_tradability
 
-    calendar = labeled_panel.read("calendar")
-    plan = Plan.of(calendar, triage_ledger, feature_correlations, settings)
-    measure, dates = (
-        partial(_measure, labeled_panel, plan, settings),
-        StoredPanel.of(labeled_panel, settings).blocks,
-    )
-    waves = (dates[at : at + _BLOCKS_AT_ONCE] for at in range(0, len(dates), _BLOCKS_AT_ONCE))
-    blocks = (block for wave in waves for block in pool.map(measure, wave, unit="blocks"))
-    return tables_of_blocks(blocks, plan, settings)
-
-
-def _measure(ranked: Entry, plan: "Plan", settings: Study, dates: tuple[date, date]) -> "Measured":
-    from panelgrove.evaluation.tradability.blocks import measure_block
-
-    calendar, lags = ranked.read("calendar")["timestamp"], settings.triage.decay_lags
-    earlier = calendar.filter(calendar < dates[0]).tail(settings.label.horizon)
-    previous = (
-        StoredPanel.of(ranked, settings).load(earlier[0], earlier[-1]) if len(earlier) else None
-    )
-    later = calendar.filter(calendar > dates[1])
-    reach = later[lags] if len(later) > lags else date.max
-    returns = ranked.read_dates("returns", dates[0], reach) if "returns" in ranked.tables else None
-    return measure_block(
-        StoredPanel.of(ranked, settings).load(*dates), previous, returns, plan, settings
+    stored, costs = StoredPanel.of(labeled_panel, settings), cost_model(settings)
+    in_pool = partial(pool.map, unit="blocks")
+    return stored_tradability(
+        stored, triage_ledger, feature_correlations, settings.triage, costs, in_pool
     )
 
 

@@ -15,25 +15,21 @@ import statsmodels.api as sm
 from harness import heading, load_market, report, timed
 
 from panelgrove.evaluation import triage
-from panelgrove.evaluation.regression import regress
-from panelgrove.evaluation.tradability.fama_macbeth import fama_macbeth_slopes
-from panelgrove.evaluation.tradability.shares import FirmShares
-from panelgrove.evaluation.tradability.sorts import sort_spreads
+from panelgrove.evaluation.alphas import regress
+from panelgrove.evaluation.trading.fama_macbeth import fama_macbeth_slopes
+from panelgrove.evaluation.trading.sorts import FirmShares, sort_spreads
 from panelgrove.numerics.inference import firm_mean_test
 from panelgrove.panel.panel import Panel
-from panelgrove.panel.ranking import date_starts, rank_dates
 
 Controls = dict[str, list[str]]
 GROUPS, MIN_OBS, TARGET = 5, 30, 20
+KEYS = {"label": "label", "date": "timestamp", "entity": "symbol"}
 
 
 def ours(frame: pl.DataFrame, controls: Controls, factors: np.ndarray) -> np.ndarray:
     """Each feature's two alphas and mean slope. Like a study, it computes their firm terms too."""
-    names, starts = tuple(controls), date_starts(frame["timestamp"].to_physical().to_numpy())
-    ranks = rank_dates([frame[name] for name in names], starts)
-    rows = frame.select("timestamp", "symbol", "label", period=pl.col("timestamp").rle_id())
-    panel = Panel(rows, names, ranks, np.empty(0))
-    blank = FirmShares.of(panel, frame["timestamp"].gather(starts[:-1]))
+    panel = Panel(frame, features=list(controls), **KEYS).select(names := list(controls))
+    ranks, blank = panel.ranks, FirmShares.of(panel, panel.dates)
     sorted_, regressed = blank.blank(len(names)), blank.blank(len(names))
     spreads = sort_spreads(panel, ranks, np.ones(frame.height), GROUPS, MIN_OBS, sorted_)
     alphas = [regress(spreads, x, 1, sorted_.firm_se()).estimate for x in (factors[:, :1], factors)]
@@ -57,7 +53,7 @@ def with_pandas(frame: pl.DataFrame, controls: Controls, factors: np.ndarray) ->
     dates = [date.dropna(subset="label") for _, date in scaled.groupby(data["timestamp"])]
     for name, against in controls.items():
         group = (ranks[name] - 1) * GROUPS // counts[name]
-        means = data["label"].groupby([data["timestamp"], group]).mean().unstack()
+        means = data["label"].fillna(0).groupby([data["timestamp"], group]).mean().unstack()
         spread = (means.iloc[:, -1] - means.iloc[:, 0]).reindex(list(by_date.groups))
         terms = [name, *against, "constant"]
         slopes = [sm.OLS(d["label"].to_numpy(), d[terms].to_numpy()).fit().params[0] for d in dates]
@@ -89,8 +85,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path)
     market = load_market(parser.parse_args().study)
-    frame, keys = market.panel, {"label": "label", "date": "timestamp", "entity": "symbol"}
-    named = triage(frame, features=market.features, **keys).tradability
+    frame = market.panel
+    named = triage(frame, features=market.features, **KEYS).tradability
     controls = {
         name: others.split(", ") if others else []
         for name, others in named.select("feature", "fama_macbeth_controls").iter_rows()

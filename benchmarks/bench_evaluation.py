@@ -18,13 +18,11 @@ from panelgrove.evaluation import (
     false_discovery,
     rank_ic,
     tradability,
-    trading_statistics,
     triage,
 )
-from panelgrove.evaluation.correlations import closest_features
-from panelgrove.inputs.notebook import development_rows
-from panelgrove.panel.building import rank_block
-from panelgrove.study import load_study
+from panelgrove.panel.panel import Panel
+from panelgrove.portfolio import ProportionalCosts
+from panelgrove.study.triage import TriageSettings
 
 KEYS = ["timestamp", "symbol"]
 MIN_OBS, GROUPS = 30, 5
@@ -138,18 +136,13 @@ def check_agreement(ours: Triage, peer: PeerTriage) -> float:
 
 
 def tradability_seconds(market: Market, ours: Triage) -> float:
-    """The three trading tables, from the ranks that the ledger has already paid for."""
-    study = load_study(market.study_file)
-    study = study.model_copy(update={"label": study.label.model_copy(update={"column": "label"})})
-    ranked = rank_block(development_rows(market.panel, market.features, study), study)
-    returns = ranked.rows.select("symbol", pl.col("period") + 1, value="label")
-    ledger = ours.ledger
-    controls = closest_features(ours.feature_correlations, ledger, study.triage.closest)
+    """The four trading tables, from the ranks that the ledger has already paid for."""
+    names = {"label": "label", "date": "timestamp", "entity": "symbol"}
+    panel = Panel(market.panel, features=market.features, **names)
+    known = ours.ledger, ours.feature_correlations
 
     def work() -> object:
-        return tradability(
-            trading_statistics(ranked, None, returns, ledger, study, controls), study
-        )
+        return tradability(panel, *known, TriageSettings(), ProportionalCosts())
 
     work()
     return seconds(work)

@@ -24,11 +24,12 @@ from panelgrove.assets.graph import study_graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.pool import Pool
 from panelgrove.cli.launch import QUIET
-from panelgrove.evaluation import rank_block
 from panelgrove.evaluation.ic import rank_ic
 from panelgrove.live import input_monitors, performance, window
+from panelgrove.panel.building import rank_block
 from panelgrove.panel.columns import feature_column
 from panelgrove.panel.panel import Panel
+from panelgrove.panel.spec import PanelSpec
 from panelgrove.portfolio.tables import portfolio_tables
 from panelgrove.regimes import market_features
 from panelgrove.resources.study import open_run
@@ -133,7 +134,7 @@ def _watch(study: Study) -> tuple[list[set[str]], float]:
     )
     rows = rows.with_columns(period=pl.col("timestamp").rank("dense").cast(pl.Int32) - 1)
     rows = rows.with_columns(known_time=pl.col("timestamp").dt.offset_by("1mo").dt.month_end())
-    panel, dates = rank_block(rows, study), rows["timestamp"].unique().sort()
+    panel, dates = rank_block(rows, PanelSpec.of(study)), rows["timestamp"].unique().sort()
     calendar = rows.select("timestamp", "period", decision_time="timestamp").unique().sort("period")
     series = _model_series(panel, study).filter(pl.col("timestamp") >= dates[TRAINING])
     start = TRAINING + VALIDATION

@@ -7,7 +7,6 @@ The study needs one Parquet file with a forward label of one period.
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +14,15 @@ import polars as pl
 from calibrate_placebos import PERSISTENCE, PLACEBOS, compounded, with_placebos
 from harness import heading, row
 
-from panelgrove.evaluation import rank_block, triage
-from panelgrove.evaluation.candidates.sample import Sample
+from panelgrove.evaluation import triage
+from panelgrove.evaluation.candidates.sorts import Sample
 from panelgrove.evaluation.candidates.verdicts import candidate_verdicts
 from panelgrove.inputs import open_panel
-from panelgrove.inputs.notebook import development_rows
 from panelgrove.panel.columns import feature_column
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import rank_dates
 from panelgrove.study import Study, load_study
+from panelgrove.study.triage import TriageSettings
 
 PLANTED_IC = 0.04
 AT_ONCE = 5
@@ -62,17 +61,17 @@ def scaled(ranks: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return np.nan_to_num((ranks - 0.5) / counts.clip(1) - 0.5).astype(np.float32)
 
 
-def adding(rows: pl.DataFrame, panel: Panel, study: Study, draws: int) -> None:
+def adding(rows: pl.DataFrame, panel: Panel, settings: TriageSettings, draws: int) -> None:
     known, no_leaks = scaled(panel.ranks, panel.starts), pl.DataFrame({"feature": [""], "note": ""})
     adds: dict[str, list[bool]] = {}
     for draw in range(draws):
         for kind, values in signals(rows, list(panel.features), draw):
             own = rank_dates([values], panel.starts)
-            near = closest(known, scaled(own[0], panel.starts), study.triage.closest)
+            near = closest(known, scaled(own[0], panel.starts), settings.closest)
             controls = [panel.features[at] for at in near]
             ranks, levels = np.vstack([own, panel.ranks[near]]), panel.levels[[0, *near]]
-            narrow = replace(panel, features=(kind, *controls), ranks=ranks, levels=levels)
-            verdict = candidate_verdicts(Sample(narrow, study), {kind: controls}, no_leaks)
+            narrow = panel.replace(features=(kind, *controls), ranks=ranks, levels=levels)
+            verdict = candidate_verdicts(Sample(narrow, settings), {kind: controls}, no_leaks)
             adds.setdefault(kind, []).append(verdict["adds"].item())
     heading("candidate", "draws", "adds")
     for kind, found in adds.items():
@@ -125,6 +124,19 @@ def placebos(rows: pl.DataFrame, count: int, horizons: list[int]) -> None:
             print(f"Horizon {horizon}, {name}: {', '.join(cells)}", flush=True)
 
 
+def development_panel(study: Study) -> Panel:
+    return Panel(
+        pl.read_parquet(study.panel.path),
+        date=study.panel.date,
+        entity=study.panel.entity,
+        size=study.panel.size,
+        frequency=study.panel.frequency,
+        label=study.label.column,
+        features=open_panel(study).features,
+        holdout_start=study.holdout.start,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path)
@@ -133,9 +145,11 @@ def main() -> None:
     parser.add_argument("--horizons", type=int, nargs="+", default=[1, 12])
     arguments = parser.parse_args()
     study = load_study(arguments.study)
-    rows = development_rows(pl.read_parquet(study.panel.path), open_panel(study).features, study)
+    panel = development_panel(study)
+    values = {feature_column(name): panel.values(name) for name in panel.features}
+    rows = panel.rows.with_columns(**values)
     if arguments.draws:
-        adding(rows, rank_block(rows, study), study, arguments.draws)
+        adding(rows, panel, study.triage, arguments.draws)
     if arguments.placebos:
         placebos(rows, arguments.placebos, arguments.horizons)
 

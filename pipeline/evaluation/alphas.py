@@ -1,6 +1,7 @@
-"""Alphas and loadings of features' spreads and of models' portfolios."""
+"""Alphas: regressions over time of spreads and portfolios on the factors of the same periods."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,29 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation.arrays import FeatureGrid
-from panelgrove.evaluation.factor_windows import factors_earned
-from panelgrove.evaluation.regression import Fits, regress
-from panelgrove.inputs.factors import market_factor
+from panelgrove.inputs.factors import factor_frequency, market_factor
+from panelgrove.numerics.inference import (
+    MIN_HORIZONS,
+    cosine_terms,
+    cosine_variance,
+    two_sided,
+)
+from panelgrove.panel.periods import Periods
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.portfolio.simulator import Sleeves
-from panelgrove.study import Study
+from panelgrove.study.data import Frequency
 
+_SPARE_PERIODS = 6
+"""With fewer periods beyond the coefficients, there is no regression."""
+_FITS_INTO = {
+    "daily": ("daily", "weekly", "monthly", "quarterly", "annual"),
+    "weekly": ("weekly",),
+    "monthly": ("monthly", "quarterly", "annual"),
+    "quarterly": ("quarterly", "annual"),
+}
+# A weekend and its holidays can part a period's first or last trading day from its edge.
+_CLOSED = np.timedelta64(4, "D")
+_LONGEST_HOLIDAY = np.timedelta64(14, "D")
 _ALPHAS = {
     **dict.fromkeys(("alpha", "t", "p_value", "annual_alpha", "r_squared"), pl.Float64),
     "n_periods": pl.Int64,
@@ -24,27 +41,133 @@ _LOADINGS = {"factor": pl.String, **dict.fromkeys(("loading", "t", "p_value"), p
 Keys = tuple[str, str, str]
 
 
+@dataclass(frozen=True)
+class Fits:
+    """Several series' regressions. What could not be computed is NaN.
+
+    `estimate`, `t` and `p_value` are (series, terms), with the constant first.
+    """
+
+    estimate: np.ndarray
+    t: np.ndarray
+    p_value: np.ndarray
+    r_squared: np.ndarray
+    periods: np.ndarray
+
+
+def regress(y: np.ndarray, x: np.ndarray, horizon: int, firm_se: np.ndarray) -> Fits:
+    """Each column of `y` on a constant and `x`, over the dates that have them all.
+
+    A coefficient is a weighted sum over dates, so its error is the mean of the weighted residuals,
+    and the mean test applies. Residuals are scaled up for their leverage, as in HC2. The constant's
+    variance also gets the firm term, whose root is `firm_se`.
+    """
+    regressors = np.column_stack([np.ones(len(x)), x])
+    estimate, t, p_value = np.full((3, y.shape[1], regressors.shape[1]), np.nan)
+    usable = ~np.isnan(y) & ~np.isnan(regressors).any(axis=1, keepdims=True)
+    r_squared, alike = np.full(y.shape[1], np.nan), dict[bytes, list[int]]()
+    for series, dates in enumerate(usable.T):
+        alike.setdefault(dates.tobytes(), []).append(series)
+    for chosen in alike.values():
+        dates = usable[:, chosen[0]]
+        a, b, n = regressors[dates], y[dates][:, chosen], int(dates.sum())
+        if n < regressors.shape[1] + _SPARE_PERIODS:
+            continue
+        weights = np.linalg.pinv(a, 1e-10)
+        coefficients = weights @ b
+        errors = b - a @ coefficients
+        left, total = (errors**2).sum(axis=0), n * b.var(axis=0)
+        estimate[chosen] = coefficients.T
+        r_squared[chosen] = 1 - left / np.where(total > 0, total, np.nan)
+        if n < MIN_HORIZONS * horizon:
+            continue
+        leverage = np.einsum("tk,kt->t", a, weights)
+        errors *= np.sqrt((1 - 1 / n) / np.maximum(1 - leverage, 1e-12))[:, None]
+        terms = min(cosine_terms(n, horizon), n - regressors.shape[1])
+        variance = cosine_variance(n * weights * errors.T[:, None, :], terms)
+        variance[:, 0] += np.nan_to_num(firm_se[chosen]) ** 2
+        # A perfect fit leaves only rounding, and so no test.
+        tested = (left > 1e-20 * (b**2).sum(axis=0))[:, None] & (variance > 0)
+        t[chosen] = coefficients.T / np.sqrt(np.where(tested, variance, np.nan))
+        p_value[chosen] = two_sided(t[chosen], terms)
+    return Fits(estimate, t, p_value, r_squared, usable.sum(axis=0))
+
+
+def factors_earned(
+    factors: pl.DataFrame, earned: pl.Series, span: int, frequency: Frequency
+) -> np.ndarray:
+    """(dates, factors): each factor compounded over the `span` periods that end on `earned`.
+
+    It is NaN where the factors do not cover those periods whole.
+    """
+    ends, values = factors["timestamp"], factors.drop("timestamp").to_numpy()
+    result = np.full((len(earned), values.shape[1]), np.nan)
+    if factors.height < 2 or earned.is_empty():
+        return result
+    own, days = factor_frequency(ends), ends.to_numpy()
+    if frequency not in _FITS_INTO[own]:
+        usable = "daily" if frequency == "daily" else f"daily or {frequency}"
+        raise InputError(
+            f"The factors are {own}, which does not add up to the panel's {frequency} periods. "
+            f"Give a file of {usable} factors."
+        )
+    last = earned.to_numpy()
+    stops = np.searchsorted(days, last, side="right")
+    if frequency == "daily":
+        starts = stops - span
+        whole = (starts >= 0) & (days[stops - 1] == last)
+    else:
+        periods = Periods(frequency)
+        first = periods.first_day(periods.number(earned) - span + 1)
+        starts = np.searchsorted(days, first)
+        if own == "daily":
+            whole = _traded_throughout(days, first, last, starts, stops)
+        else:
+            number = Periods(own).number
+            whole = stops - starts == number(earned) - number(pl.Series(first)) + 1
+    for date in np.flatnonzero(whole):
+        rows = values[starts[date] : stops[date]]
+        result[date] = rows[0] if len(rows) == 1 else np.prod(1 + rows, axis=0) - 1
+    return result
+
+
+def _traded_throughout(
+    days: np.ndarray, first: np.ndarray, last: np.ndarray, starts: np.ndarray, stops: np.ndarray
+) -> np.ndarray:
+    """Whether the file has days in each window, reaches both its edges, and has no hole in it."""
+    whole = (stops > starts) & (days[0] <= first + _CLOSED) & (days[-1] >= last - _CLOSED)
+    for hole in np.flatnonzero(np.diff(days) > _LONGEST_HOLIDAY):
+        whole &= (days[hole] >= last - _CLOSED) | (days[hole + 1] <= first + _CLOSED)
+    return whole
+
+
 def factor_models(
-    factors: pl.DataFrame, earned: pl.Series, span: int, study: Study
+    factors: pl.DataFrame, earned: pl.Series, span: int, spec: PanelSpec, market: str | None
 ) -> Iterator[tuple[str, list[str], np.ndarray]]:
-    """`market` if there is one, and then `all`: each with its factors' names and returns."""
-    assert study.factors is not None
+    """`market` if there is one, and then `all`: each with its factors' names and returns.
+
+    `market` names the market's factor. By default, it is found by its name.
+    """
     names = factors.drop("timestamp").columns
-    returns = factors_earned(factors, earned, span, study.panel.frequency)
-    if (market := market_factor(names, study.factors.market)) is not None:
+    returns = factors_earned(factors, earned, span, spec.frequency)
+    if (market := market_factor(names, market)) is not None:
         yield "market", [market], returns[:, [names.index(market)]]
     yield "all", names, returns
 
 
 def feature_alphas(
-    spreads: pl.DataFrame, tradability: pl.DataFrame, factors: pl.DataFrame, study: Study
+    spreads: pl.DataFrame,
+    tradability: pl.DataFrame,
+    factors: pl.DataFrame,
+    spec: PanelSpec,
+    market: str | None = None,
 ) -> dict[str, pl.DataFrame]:
     """`factor_alphas` and `factor_loadings`, from `spread_timeseries`."""
-    grid, horizon = FeatureGrid.of(spreads), study.label.horizon
+    grid, horizon = FeatureGrid.of(spreads), spec.horizon
     earned = spreads.select("timestamp", "earned").unique().sort("timestamp")["earned"]
-    weightings = {"equal": "spread"} | ({"value": "spread_vw"} if study.panel.size else {})
+    weightings = {"equal": "spread"} | ({"value": "spread_vw"} if spec.has_size else {})
     tables, summary = _Tables(("feature", "factors", "weights")), tradability.sort("feature")
-    for model, names, x in factor_models(factors, earned, horizon, study):
+    for model, names, x in factor_models(factors, earned, horizon, spec, market):
         if model == "all" and np.isnan(x).any(axis=1).all():
             raise InputError(
                 f"The factors cover none of the periods from {earned[0]} to {earned[-1]}, in which "
@@ -53,7 +176,7 @@ def feature_alphas(
         for weights, column in weightings.items():
             fits = regress(grid[column], x, horizon, summary[f"{column}_firm_se"].to_numpy())
             keys = [(feature, model, weights) for feature in grid.features]
-            tables.add(keys, names, fits, study.panel.periods_per_year / horizon)
+            tables.add(keys, names, fits, spec.periods_per_year / horizon)
     return tables.frames("factor")
 
 
@@ -61,21 +184,22 @@ def portfolio_alphas(
     returns: pl.DataFrame,
     calendar: pl.DataFrame,
     factors: pl.DataFrame,
-    study: Study,
+    spec: PanelSpec,
+    market: str | None = None,
     *,
     has_returns: bool,
 ) -> dict[str, pl.DataFrame]:
     """`portfolio_alphas` and `portfolio_loadings`, from `portfolio_returns`.
 
-    `has_returns` says whether the study has single-period returns, by which sleeves are valued.
+    `has_returns` says whether the label gives single-period returns, by which sleeves are valued.
     """
     tables = _Tables(("model", "factors", "basis"))
-    bases = ["gross"] if study.panel.entity is None else ["gross", "net"]
+    bases = ["gross", "net"] if spec.has_firms else ["gross"]
     for (name,), rows in returns.sort("timestamp").group_by("model", maintain_order=True):
         periods = calendar.join(rows, on="timestamp", how="semi")["period"]
-        sleeves = Sleeves.of(periods, PanelSpec.of(study), has_returns=has_returns)
-        span, y = 1 if sleeves.marked else study.label.horizon, rows.select(bases).to_numpy()
-        for model, names, x in factor_models(factors, rows["earned"], span, study):
+        sleeves = Sleeves.of(periods, spec, has_returns=has_returns)
+        span, y = 1 if sleeves.marked else spec.horizon, rows.select(bases).to_numpy()
+        for model, names, x in factor_models(factors, rows["earned"], span, spec, market):
             # A row that books one sleeve's whole return holds that share of the capital.
             fits = regress(y, x / sleeves.overlap, sleeves.overlap, np.zeros(len(bases)))
             tables.add([(name, model, basis) for basis in bases], names, fits, sleeves.per_year)

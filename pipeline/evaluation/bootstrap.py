@@ -45,6 +45,11 @@ def bootstrap_interval(
         draws: The number of resamples.
         seed: The seed of the resamples.
         firm_covariance: As in `mean_test`. Resampling dates cannot see it, so it widens the result.
+
+    Example:
+        >>> low, high = bootstrap_interval(np.random.default_rng(0).normal(1, 1, 120))
+        >>> bool(0 < low < 1 < high)
+        True
     """
     check_confidence(confidence)
     if draws < 1:

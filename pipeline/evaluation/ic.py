@@ -38,6 +38,12 @@ def rank_ic(
         label: The column of returns earned after the row's date.
         date: The column of dates. Text must be year first.
         min_obs: With fewer pairs, or a constant side, a date's `ic` is null.
+
+    Example:
+        >>> import panelgrove as pg
+        >>> frame = pg.simulate_market(firms=50, months=24).panel
+        >>> rank_ic(frame, features="momentum", label="next_return", date="timestamp").columns
+        ['feature', 'timestamp', 'ic', 'n_obs']
     """
     data = to_polars(frame)
     names = feature_list(features)
@@ -76,6 +82,14 @@ def ic_test(
         min_obs: A date with fewer pairs, or a constant side, is left out.
         against: A second column. The test is then of the IC of `score` less that of `against`,
             both taken over the rows that have both.
+
+    Example:
+        >>> import panelgrove as pg
+        >>> frame = pg.simulate_market(firms=50, months=24).panel
+        >>> test = ic_test(frame, "momentum", "next_return", "timestamp", "symbol")
+        >>> low, high = test.interval(0.95)
+        >>> bool(low < test.mean < high)
+        True
     """
     check_horizon(horizon)
     data = to_polars(frame)

@@ -1,41 +1,55 @@
-"""The whole evaluation of one frame, without a study file."""
+"""The whole evaluation of one panel, without a study file."""
 
-import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
+from pydantic import Field, ValidationError
 
+from panelgrove.errors import InputError
 from panelgrove.evaluation.alphas import feature_alphas
-from panelgrove.evaluation.candidates.protocol import assay, choose_controls
+from panelgrove.evaluation.candidates.verdicts import candidate_tables, choose_controls
 from panelgrove.evaluation.ledger.development import development_triage
 from panelgrove.evaluation.ledger.stability import windows_back
-from panelgrove.evaluation.notebook_factors import factor_section, given_factors
 from panelgrove.evaluation.periods import period_statistics
-from panelgrove.evaluation.tradability.blocks import Plan, measure_block, tables_of_blocks
-from panelgrove.inputs.frames import Frame, like, to_polars
-from panelgrove.panel.from_frame import _study_of
+from panelgrove.evaluation.trading.blocks import tradability
+from panelgrove.inputs.factors import factor_table, read_factors
+from panelgrove.inputs.formats.dates import read_dates
+from panelgrove.inputs.frames import Frame, like, numeric_column, numeric_column_names, to_polars
 from panelgrove.panel.panel import Panel
-from panelgrove.study.data import PERIODS_PER_YEAR, Frequency
-from panelgrove.study.folds import FoldSettings
+from panelgrove.portfolio.costs import CostModel, ProportionalCosts
+from panelgrove.study.factors import FactorSettings
+from panelgrove.study.files import Texts
+from panelgrove.study.section import Section, refusal
 from panelgrove.study.triage import TriageSettings
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from panelgrove.report.charts.chart import Chart
+
 _SUMMARY = ("feature", "decision", "confirmed", "ic_mean", "t", "ic_ir", "hit_rate")
 _SHOWN = 20
+_FACTOR_FRAME = "The frame of factors"
 
 
 @dataclass(frozen=True, repr=False)
 class Triage:
-    """The tables of one evaluation, each the kind of frame that went in.
+    """The tables of one evaluation, each the kind of frame that went in, or Polars for a `Panel`.
 
     Each is the study's table of that name, and `ledger` is `triage_ledger`. Those on trading,
     factors and candidates are None unless they were asked for.
+
+    Example:
+        >>> import panelgrove as pg
+        >>> frame = pg.simulate_market(firms=50, months=24).panel
+        >>> result = pg.triage(frame, date="timestamp", entity="symbol", label="next_return")
+        >>> result.summary().columns[:3]
+        ['feature', 'decision', 'confirmed']
+        >>> chart = result.plot("ic_series", features=["momentum"])
     """
 
     ledger: Any
@@ -66,6 +80,17 @@ class Triage:
     def summary(self) -> Any:
         """A row per feature, strongest decision first, with the columns that are read most."""
         return like(self._summary(), self.ledger)
+
+    def plot(self, name: str = "ranked_features", **options: Any) -> "Chart":
+        """A chart of the report, by default the features in order of their mean IC.
+
+        Args:
+            name: The chart, such as `spreads`, `ic_series` or `correlation_matrix`.
+            options: That chart's options, such as `top` or `width`.
+        """
+        from panelgrove import chart
+
+        return chart(name, self, **options)
 
     def _summary(self) -> pl.DataFrame:
         table = to_polars(self.ledger).select(_SUMMARY)
@@ -103,121 +128,140 @@ class Triage:
         )
 
 
+class _Arguments(Section):
+    """Those of `triage`, checked as a study's settings are."""
+
+    windows: int = Field(ge=1)
+    window_length: int | None = Field(ge=1)
+    families: dict[str, Texts]
+    settings: TriageSettings
+    factors: FactorSettings | None
+    candidates: Texts
+    controls: Texts | None
+
+
 def triage(
-    frame: Frame,
+    frame: "Panel | Frame",
     *,
-    features: str | Sequence[str],
-    label: str,
-    date: str,
-    entity: str | None = None,
-    size: str | None = None,
-    group: str | None = None,
-    frequency: Frequency = "monthly",
-    horizon: int = 1,
-    variant: Literal["raw", "winsorized", "two_class"] = "raw",
-    winsorize: float = 0.01,
-    holdout_start: datetime.date | str | None = None,
     windows: int = 10,
     window_length: int | None = None,
     families: Mapping[str, Sequence[str]] | None = None,
-    composites: Mapping[str, Sequence[str] | Mapping[str, int]] | None = None,
-    interactions: Mapping[str, Sequence[str]] | None = None,
-    sample_firms: int | None = None,
     settings: TriageSettings | Mapping[str, Any] | None = None,
     tradable: bool = True,
-    timing: Literal["forward", "same_period", "price", "features_lagged"] = "forward",
+    costs: CostModel | None = None,
     factors: "Frame | str | Path | Mapping[str, Any] | None" = None,
     candidates: str | Sequence[str] = (),
     controls: str | Sequence[str] | None = None,
+    **columns: Any,
 ) -> Triage:
-    """Measure, test and decide on each feature of a long panel, as a study's ledger does.
+    """Measure, test and decide on each feature of a panel, as a study's ledger does.
 
     Args:
-        frame: A Polars or pandas panel with a row per firm and period, in any order.
-        features: The numeric columns to evaluate, by name or glob, known at the row's date.
-        label: The column of returns or prices, as `timing` says.
-        date: The column of dates.
-        entity: The column that names the firm. Without it, nothing follows a firm through time,
-            so the mean test has no firm term and confirms persistent features too often.
-        size: The column of market values, for value weights and the ICs that allow for size.
-        group: The column of sectors, for the neutral IC.
-        frequency: The length of a period: `daily`, `weekly`, `monthly` or `quarterly`.
-        horizon: The number of periods that a label spans.
-        variant: What ICs and quantile returns use: the `raw` label, the `winsorized` one, or
-            `two_class`, which is 1 above the date's median.
-        winsorize: The share of each tail that the `winsorized` variant clips, within a date.
-        holdout_start: Rows whose label is not known before this day are left unread.
+        frame: A `Panel`, or a Polars or pandas frame that `columns` describe. Without an `entity`
+            the mean test has no firm term, and confirms persistent features too often.
         windows: Stability is judged in this many windows, back from the last period.
         window_length: The periods in a window. By default, a year's.
         families: Each family's features, by name or glob.
-        composites: New features, each the mean of its members' centred ranks. Give a list of
-            members, or a mapping from members to signs.
-        interactions: New features, each the product of two members' centred ranks.
-        sample_firms: Use only this many firms, chosen by a hash of `entity`.
         settings: The keys of a study's `triage` section.
         tradable: Whether to compute `tradability`, `ic_decay`, `spread_timeseries` and
             `ic_by_group`. Factors need them, and so turn this on.
-        timing: As a study's `label.timing`. With `forward`, the label was earned over the `horizon`
-            periods after the row's date, and with `same_period`, in the row's own period.
+        costs: A cost model. By default, the panel's `cost` column, or else 10 basis points.
         factors: Factor returns, dated by the period earned: a frame, the path of a file, or the
             keys of a study's `factors` section.
         candidates: The features to test for whether they add anything, by name or glob.
         controls: What they are tested against. By default, each one's six closest features.
+        columns: For a frame, the arguments of `Panel`, such as `date`, `label`, `entity` and
+            `features`. Its `frequency` is monthly unless one is given.
+
+    Example:
+        >>> import panelgrove as pg
+        >>> frame = pg.simulate_market(firms=50, months=24).panel
+        >>> panel = pg.Panel(frame, date="timestamp", entity="symbol", label="next_return")
+        >>> result = pg.triage(panel)
+        >>> result.ledger.height == len(panel.features)
+        True
     """
-    panel = {"date": date, "entity": entity, "size": size, "group": group, "frequency": frequency}
-    target = {"horizon": horizon, "variant": variant, "winsorize": winsorize}
-    length = PERIODS_PER_YEAR.get(frequency, 1) if window_length is None else window_length
-    sections = {
-        "panel": {"sample_firms": sample_firms, **panel},
-        "label": {"column": label, "timing": timing, **target},
+    arguments = {
+        "windows": windows,
+        "window_length": window_length,
         "families": families or {},
-        "constructed": {"composites": composites or {}, "interactions": interactions or {}},
-        "triage": settings or {},
+        "settings": settings or {},
+        "factors": _factor_section(factors),
         "candidates": candidates,
         "controls": controls,
-        "factors": factor_section(factors),
     }
-    study = _study_of(to_polars(frame), holdout_start, sections)
-    folds = FoldSettings(count=windows, train="expanding", validation=length)
-    study = study.model_copy(update={"folds": folds})
-    ranked = Panel(
-        frame,
-        features=features,
-        label=label,
-        timing=timing,
-        holdout_start=holdout_start,
-        composites=composites,
-        interactions=interactions,
-        sample_firms=sample_firms,
-        **panel,
-        **target,
-    )  # type: ignore[arg-type]
-    returns = ranked.returns
-    statistics = period_statistics(ranked, study.triage)
-    dates = statistics["period_quantiles"]["timestamp"].to_list()
+    try:
+        given = _Arguments.model_validate(arguments)
+    except ValidationError as error:
+        raise refusal("Bad arguments to triage", error) from error
+    panel = Panel.of(frame, columns, frequency="monthly")
+    if not panel.features:
+        raise InputError("The panel has no feature to evaluate. Name some as its `features`.")
+    known = market = None
+    if given.factors is not None:
+        known = _read_factors(factors, given.factors, columns.get("date", "timestamp"))
+        known = known.filter(pl.col("timestamp") <= panel.calendar["known_time"].max())
+        market = given.factors.market
+
+    tables = _ledger_tables(panel, given)
+    ledger, correlations = tables["ledger"], tables["feature_correlations"]
+    limits, costs = given.settings, costs or ProportionalCosts()
+    if tradable or known is not None:
+        tables |= tradability(panel, ledger, correlations, limits, costs)
+    if known is not None:
+        spreads, summary = tables["spread_timeseries"], tables["tradability"]
+        tables |= feature_alphas(spreads, summary, known, panel.spec, market)
+    if given.candidates:
+        chosen = choose_controls(
+            ledger, correlations, given.candidates, given.controls, limits.closest
+        )
+        tables |= candidate_tables(panel, chosen, ledger, limits, costs, known, market)
+    kind = panel.rows if isinstance(frame, Panel) else frame
+    return Triage(**{name: like(table, kind) for name, table in tables.items()})
+
+
+def _ledger_tables(panel: Panel, given: _Arguments) -> dict[str, pl.DataFrame]:
+    length = given.window_length or panel.spec.periods_per_year
+    statistics = period_statistics(panel, given.settings)
     tables = development_triage(
         statistics,
-        windows_back(dates, length, windows),
-        ranked.spec,
-        study.triage,
+        windows_back(panel.dates.to_list(), length, given.windows),
+        panel.spec,
+        given.settings,
         length,
-        study.families,
-        None,
-        study.candidates,
-        study.constructed.names,
+        given.families,
+        candidates=given.candidates,
+        constructed=panel.constructed,
     )
     tables["ledger"] = tables.pop("triage_ledger")
-    tables["ic_timeseries"] = statistics["ic_timeseries"].sort("feature", "timestamp")
-    del statistics
-    ledger, correlations = tables["ledger"], tables["feature_correlations"]
-    known = given_factors(factors, study)
-    if tradable or known is not None:
-        calendar = ranked.rows.select("timestamp", "period")[ranked.starts[:-1]]
-        plan = Plan.of(calendar, ledger, correlations, study)
-        tables |= tables_of_blocks([measure_block(ranked, None, returns, plan, study)], plan, study)
-    if known is not None:
-        tables |= feature_alphas(tables["spread_timeseries"], tables["tradability"], known, study)
-    if study.candidates:
-        chosen = choose_controls(ledger, correlations, study)
-        tables |= assay(ranked, chosen, ledger, known, study)
-    return Triage(**{name: like(table, frame) for name, table in tables.items()})
+    return tables | {"ic_timeseries": statistics["ic_timeseries"].sort("feature", "timestamp")}
+
+
+def _factor_section(factors: Any) -> Mapping[str, Any] | None:
+    if factors is None or isinstance(factors, Mapping):
+        return factors
+    return {"path": factors if isinstance(factors, str | Path) else "."}
+
+
+def _read_factors(factors: Any, settings: FactorSettings, panel_date: str) -> pl.DataFrame:
+    """The factors of a path, a section or a frame, whose dates may be named like the panel's."""
+    if isinstance(factors, str | Path | Mapping):
+        return read_factors(settings)
+    frame = to_polars(_with_date_column(factors), _FACTOR_FRAME)
+    if not frame.width:
+        raise InputError(f"{_FACTOR_FRAME} is empty. Give it dates and a column per factor.")
+    named = [n for n in frame.columns if n.casefold() in (panel_date.casefold(), "date")]
+    dated = [name for name, kind in frame.schema.items() if kind.is_temporal()]
+    date = [*named, *dated, *frame.columns][0]
+    dates, _ = read_dates(frame[date], settings, f"{_FACTOR_FRAME}: column '{date}'", "factors")
+    names = [name for name in numeric_column_names(frame, _FACTOR_FRAME) if name != date]
+    columns = [numeric_column(frame, name, _FACTOR_FRAME).alias(name) for name in names]
+    return factor_table(dates, columns, settings, _FACTOR_FRAME)
+
+
+def _with_date_column(frame: Any) -> Any:
+    """Dates often come as a pandas index without a name, or as one of periods."""
+    index = getattr(frame, "index", None)
+    if hasattr(index, "to_timestamp"):
+        frame = frame.to_timestamp(how="end")
+    return frame.rename_axis("date") if hasattr(getattr(frame, "index", None), "month") else frame

@@ -21,6 +21,13 @@ def period_statistics(panel: Panel, settings: TriageSettings) -> dict[str, pl.Da
     Args:
         panel: Any dates. The tables of several blocks of dates can be stacked.
         settings: A study's `triage` section.
+
+    Example:
+        >>> import panelgrove as pg
+        >>> frame = pg.simulate_market(firms=50, months=24).panel
+        >>> panel = pg.Panel(frame, date="timestamp", entity="symbol", label="next_return")
+        >>> tuple(period_statistics(panel, TriageSettings())) == PERIOD_TABLES
+        True
     """
     starts, dates = panel.starts, panel.dates
     target = panel.rows["target"].to_numpy()

@@ -36,7 +36,10 @@ def rank_block(
     rows = block.select(name for name in block.columns if not name.startswith(FEATURE_PREFIX))
     rows = rows.with_columns(pl.col("label").fill_nan(None)).with_columns(target=_target(spec))
     ranks, levels = rank_dates(values, starts), date_levels(values, starts)
-    return Panel.assemble(rows=rows, features=features, ranks=ranks, levels=levels, spec=spec)
+    built = () if constructed is None else tuple(constructed.names)
+    return Panel.assemble(
+        rows=rows, features=features, ranks=ranks, levels=levels, spec=spec, constructed=built
+    )
 
 
 def _check_constructed(constructed: ConstructedSettings, features: Iterable[str]) -> None:

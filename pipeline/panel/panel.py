@@ -29,7 +29,18 @@ Source = Callable[[str], np.ndarray]
 
 OUTCOMES = ("label", "target")
 """The columns of `rows` that are not known at the decision."""
-_PARTS = ("rows", "features", "ranks", "levels", "spec", "returns", "market", "ledger", "source")
+_PARTS = (
+    "rows",
+    "features",
+    "ranks",
+    "levels",
+    "spec",
+    "returns",
+    "market",
+    "ledger",
+    "source",
+    "constructed",
+)
 
 
 class Panel:
@@ -68,6 +79,7 @@ class Panel:
             where there is none), target (its `variant`), and size, group and cost if they were
             named. A row's label is earned in the periods `period + 1` to `period + horizon`.
         features: The features' names, in order.
+        constructed: Those of them that `composites` and `interactions` made.
         ranks: float32 (features, rows): ranks from 1 among all of a date's rows, labelled or not.
         levels: float64 (features, dates): a feature's value where a date has just one, else NaN.
         spec: The frequency, the label's horizon and variant, and which optional columns there are.
@@ -89,6 +101,7 @@ class Panel:
     ranks: np.ndarray
     levels: np.ndarray
     spec: PanelSpec
+    constructed: tuple[str, ...] = ()
     returns: pl.DataFrame | None = None
     market: pl.DataFrame | None = None
     ledger: pl.DataFrame | None = None

@@ -16,8 +16,8 @@ TRADABILITY = (
             **FEATURE,
             "top, bottom, spread": "The mean return over one horizon of the highest and lowest "
             "groups that exist, and top less bottom. Groups are formed from all firms with a "
-            "value, before it is known which will have a label. A leg earns the mean of the "
-            "labels that it has",
+            "value, before it is known which will have a label. A position without a label "
+            "earns nothing",
             "annual_spread, sharpe": "The spread and its Sharpe ratio, annualised and before costs",
             "turnover_top, turnover_bottom": "The share of a leg that is replaced: half of what is "
             "traded in it, from the weights of one horizon earlier after their drift. The first "
@@ -27,9 +27,11 @@ TRADABILITY = (
             "that trade loses before costs",
             "spread_ex_small, annual_spread_ex_small, turnover_ex_small": "The spread, and its "
             "legs' turnover, when the groups are formed without the smallest fifth of firms",
-            "cost": "The one-way cost that is charged, as a share of the value traded",
+            "cost": "The mean one-way cost that is paid, as a share of the value traded",
+            "borrow": "The mean fee for borrowing the leg that is sold short, over one horizon",
             "net_spread, net_spread_ex_small, annual_net_spread, annual_net_spread_ex_small": "The "
-            "spread traded in the direction of the IC, less `cost` on all that is traded",
+            "spread traded in the direction of the IC, less the costs of its trades and the "
+            "borrowing fee",
             "turnover": "The mean of the two legs' turnover",
             "horizon": "The periods over which a spread is earned",
             "rank_autocorrelation": "The correlation of firms' ranks with their ranks one horizon "

@@ -13,8 +13,7 @@ from support.prices import price_project
 from panelgrove.assets import audit_study, development, holdout
 from panelgrove.audit.scrambling import write_scrambled
 from panelgrove.errors import InputError
-from panelgrove.evaluation import preparation
-from panelgrove.panel import as_of
+from panelgrove.panel import as_of, building
 
 
 def join(project, rows, file="further.parquet", **settings):
@@ -53,9 +52,9 @@ def test_a_joined_feature_is_as_if_the_panel_held_it(tmp_path, wide):
 
 def test_adding_a_feature_neither_reads_nor_ranks_the_others_again(tmp_path, monkeypatch):
     project, fresh = (small_project(tmp_path / name, label_file=True) for name in "ab")
-    rank, widths = preparation.rank_dates, []
+    rank, widths = building.rank_dates, []
     monkeypatch.setattr(
-        preparation, "rank_dates", lambda c, starts: widths.append(len(c)) or rank(c, starts)
+        building, "rank_dates", lambda c, starts: widths.append(len(c)) or rank(c, starts)
     )
     project.build("labeled_panel")
     join(project, signal(project))

@@ -8,8 +8,12 @@ from polars.testing import assert_frame_equal
 from scipy.stats import rankdata, spearmanr
 
 from panelgrove.evaluation import triage
+from panelgrove.evaluation.trading.blocks import trading_statistics, with_rates
+from panelgrove.evaluation.trading.legs import cost_rates
 from panelgrove.panel.fold import Fold
-from panelgrove.study import Study
+from panelgrove.panel.panel import Panel
+from panelgrove.portfolio import ProportionalCosts
+from panelgrove.study.triage import TriageSettings
 
 FEATURES = ["copy", "dummy", "flat", "gappy", "macro", "negative", "signal", "sparse", "tied"]
 KEYS = {"label": "label", "date": "timestamp", "entity": "symbol"}
@@ -70,17 +74,8 @@ def awkward_panel(months=40, firms=90, seed=0):
     return panel.filter(listed.ravel()).with_columns(pl.col("group").cast(pl.String))
 
 
-def make_study(panel=None, label=None, validation=12, **sections):
-    return Study.model_validate(
-        {
-            "panel": {"path": "p", "date": "d", "entity": "e", "frequency": "monthly"}
-            | (panel or {}),
-            "label": {"column": "r", "timing": "forward"} | (label or {}),
-            "folds": {"count": 2, "train": 24, "validation": validation},
-            "holdout": {"last": 1},
-            **sections,
-        }
-    )
+def as_panel(frame, features=FEATURES, **arguments):
+    return Panel(frame, features=features, frequency="monthly", **(KEYS | arguments))
 
 
 def make_fold(train, validation):
@@ -89,8 +84,11 @@ def make_fold(train, validation):
     return Fold(0, *days, *days)
 
 
-def as_block(panel, features=FEATURES):
-    return panel.rename({name: f"feature:{name}" for name in features})
+def trading_block(panel, costs=None, controls=None, **settings):
+    """The per-date statistics on trading of a whole panel."""
+    rated = with_rates(panel, cost_rates(panel, costs or ProportionalCosts()))
+    controls = controls or dict.fromkeys(panel.features, ())
+    return trading_statistics(rated, None, controls, panel.dates, TriageSettings(**settings))
 
 
 def evaluate(panel, features=FEATURES, **options):

@@ -1,52 +1,130 @@
-"""A candidate's spread under other sorts, and within groups of other features."""
+"""A candidate's spreads and slopes: under other sorts, and within groups of other features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
-from panelgrove.evaluation.candidates.sample import Sample, TimeSeries
-from panelgrove.evaluation.tradability.by_group import group_min_obs
-from panelgrove.evaluation.tradability.sorts import group_numbers
+from panelgrove.evaluation.trading.conditional_ic import group_min_obs
+from panelgrove.evaluation.trading.fama_macbeth import fama_macbeth_slopes
+from panelgrove.evaluation.trading.sorts import (
+    FirmShares,
+    group_numbers,
+    sort_spreads,
+    spaced_dates,
+)
 from panelgrove.numerics.arithmetic import mean_over_first_axis
-from panelgrove.panel.ranking import large_firms, rank_dates
-from panelgrove.portfolio import ProportionalCosts, QuantileWeights, simulate
+from panelgrove.numerics.inference import (
+    MeanTest,
+    firm_mean_test,
+)
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.ranking import (
+    large_firms,
+    rank_dates,
+)
+from panelgrove.portfolio import QuantileWeights, simulate
+from panelgrove.portfolio.costs import CostModel
+from panelgrove.study.triage import TriageSettings
 
 _FINE_GROUPS = 1000
 """So many groups that the ends of a sort on three values are its lowest and highest value."""
 
 
-def other_sorts(sample: Sample, feature: str, sign: float) -> Iterator[tuple[str, str, TimeSeries]]:
+class TimeSeries(NamedTuple):
+    """A statistic by date, and the root of its mean's firm term."""
+
+    values: np.ndarray
+    firm_se: float
+
+
+class Sample:
+    """A panel of at least the candidates and their controls, and the sorts and slopes on it."""
+
+    def __init__(self, panel: Panel, settings: TriageSettings) -> None:
+        self.panel, self.settings = panel, settings
+        spaced = spaced_dates(panel.calendar, panel.spec.horizon)
+        self.shares = FirmShares.of(panel, spaced if panel.spec.has_firms else spaced.clear())
+        self._spreads: dict[str, TimeSeries] = {}
+
+    def ranks(self, feature: str) -> np.ndarray:
+        return self.panel.ranks[self.panel.features.index(feature)]
+
+    @cached_property
+    def size_ranks(self) -> np.ndarray:
+        return self.panel.rank(self.panel.rows["size"])
+
+    def sorts(
+        self,
+        ranks: np.ndarray,
+        groups: int | None = None,
+        weights: str = "equal",
+        min_obs: int | None = None,
+    ) -> tuple[np.ndarray, FirmShares]:
+        """The spread of each row of `ranks`, (dates, sorts), with firms' shares of them."""
+        rows, settings, shares = self.panel.rows, self.settings, self.shares.blank(len(ranks))
+        sizes = np.fmax(rows["size"].to_numpy(), 0) if weights == "value" else np.ones(rows.height)
+        limits = groups or settings.groups, min_obs or settings.min_obs
+        return sort_spreads(self.panel, ranks, sizes, *limits, shares), shares
+
+    def sort(
+        self, ranks: np.ndarray, groups: int | None = None, weights: str = "equal"
+    ) -> TimeSeries:
+        spreads, shares = self.sorts(ranks[None], groups, weights)
+        return TimeSeries(spreads[:, 0], shares.firm_se()[0])
+
+    def spread(self, feature: str) -> TimeSeries:
+        """The feature's equal-weighted spread, as in `spread_timeseries`."""
+        if feature not in self._spreads:
+            self._spreads[feature] = self.sort(self.ranks(feature))
+        return self._spreads[feature]
+
+    def slopes(self, feature: str, controls: Sequence[Sequence[str]]) -> list[TimeSeries]:
+        """The feature's Fama-MacBeth slope beside each set of controls."""
+        names = list(dict.fromkeys([feature, *(name for one in controls for name in one)]))
+        narrow = self.panel.select(names)
+        regressions = [[0, *map(names.index, one)] for one in controls]
+        shares = self.shares.blank(len(controls))
+        slopes = fama_macbeth_slopes(narrow, regressions, self.settings.min_obs, shares)
+        return list(map(TimeSeries, slopes.T, shares.firm_se()))
+
+    def test(self, series: TimeSeries) -> MeanTest:
+        return firm_mean_test(series.values, self.panel.spec.horizon, series.firm_se)
+
+
+def other_sorts(
+    sample: Sample, feature: str, sign: float, costs: CostModel
+) -> Iterator[tuple[str, str, TimeSeries]]:
     """Each sort's description, its weights and its spread. Costs follow the trade in `sign`."""
-    study, ranks = sample.study, sample.ranks(feature)
-    usual = study.triage.groups
+    panel, settings, ranks = sample.panel, sample.settings, sample.ranks(feature)
+    usual = settings.groups
     sorts = {f"{groups} groups": (ranks, groups) for groups in sorted({usual, 5, 10})}
-    if (subset := study.triage.breakpoints) is not None:
+    if (subset := settings.breakpoints) is not None:
         sorts[f"breakpoints from {subset}"] = _by_subset(sample, ranks, subset), _FINE_GROUPS
-    if study.panel.size is not None:
-        large = large_firms(
-            sample.panel.rows["size"], sample.panel.starts, study.triage.small_firms
-        )
-        sorts["without small firms"] = sample.ranked(np.where(large, ranks, np.nan)), usual
+    if panel.spec.has_size:
+        large = large_firms(panel.rows["size"], panel.starts, settings.small_firms)
+        sorts["without small firms"] = panel.rank(np.where(large, ranks, np.nan)), usual
     for weights in weightings(sample):
         found = {case: sample.sort(*sort, weights) for case, sort in sorts.items()}
-        if study.panel.entity is not None:
-            gross, paid = found[f"{usual} groups"], _costs(sample, sign * ranks, weights)
+        if panel.spec.has_firms:
+            gross, paid = found[f"{usual} groups"], _costs(sample, sign * ranks, weights, costs)
             found["net of costs"] = TimeSeries(gross.values - sign * paid, gross.firm_se)
         yield from ((case, weights, series) for case, series in found.items())
 
 
 def weightings(sample: Sample) -> list[str]:
-    return ["equal"] if sample.study.panel.size is None else ["equal", "value"]
+    return ["equal", "value"] if sample.panel.spec.has_size else ["equal"]
 
 
 def double_sort(sample: Sample, feature: str, by: np.ndarray) -> Iterator[tuple[str, TimeSeries]]:
     """The spread within each group of the ranks `by`, and then the average over those groups."""
-    starts, groups = sample.panel.starts, sample.study.triage.groups
+    starts, groups = sample.panel.starts, sample.settings.groups
     group, ranks = group_numbers(by, starts, groups), sample.ranks(feature)
     within = rank_dates([np.where(group == g + 1, ranks, np.nan) for g in range(groups)], starts)
-    spreads, shares = sample.sorts(within, min_obs=group_min_obs(sample.study))
+    spreads, shares = sample.sorts(within, min_obs=group_min_obs(sample.settings))
     for number, series in enumerate(map(TimeSeries, spreads.T, shares.firm_se()), start=1):
         yield str(number), series
     yield "average", TimeSeries(mean_over_first_axis(spreads.T), shares.firm_se_of_average())
@@ -55,16 +133,16 @@ def double_sort(sample: Sample, feature: str, by: np.ndarray) -> Iterator[tuple[
 def _by_subset(sample: Sample, ranks: np.ndarray, subset: str) -> np.ndarray:
     """Ranks with three values: at or beyond the subset's bottom group, between, and its top."""
     panel = sample.panel
-    inside = sample.ranked(np.where(_members(sample, subset), ranks, np.nan))
-    groups = group_numbers(inside, panel.starts, sample.study.triage.groups)
+    inside = panel.rank(np.where(_members(sample, subset), ranks, np.nan))
+    groups = group_numbers(inside, panel.starts, sample.settings.groups)
     rows = pl.DataFrame({"rank": ranks, "group": groups}, nan_to_null=True)
     rank, group = pl.col("rank"), pl.col("group")
     low = rank.filter(group == group.min()).max().over("period")
     high = rank.filter(group == group.max()).min().over("period")
-    enough = (group.count() >= group_min_obs(sample.study)).over("period")
+    enough = (group.count() >= group_min_obs(sample.settings)).over("period")
     side = pl.when(enough & (low < high)).then((rank >= high).cast(int) - (rank <= low).cast(int))
     sides = rows.with_columns(panel.rows["period"]).select(side.cast(pl.Float64)).to_series()
-    return sample.ranked(sides)
+    return panel.rank(sides)
 
 
 def _members(sample: Sample, subset: str) -> np.ndarray:
@@ -86,10 +164,10 @@ def _members(sample: Sample, subset: str) -> np.ndarray:
     return (sectors == subset).fill_null(False).to_numpy()
 
 
-def _costs(sample: Sample, score: np.ndarray, weights: str) -> np.ndarray:
+def _costs(sample: Sample, score: np.ndarray, weights: str, costs: CostModel) -> np.ndarray:
     """What each date's trade into the legs pays, as a model's portfolio would."""
-    policy = QuantileWeights(groups=sample.study.triage.groups, by_size=weights == "value")
-    panel, costs = sample.panel.replace(returns=None), ProportionalCosts.of(sample.study.portfolio)
+    policy = QuantileWeights(groups=sample.settings.groups, by_size=weights == "value")
+    panel = sample.panel.replace(returns=None)
     run = simulate(panel, score.astype(np.float64), policy, costs)
     paid = panel.dates.to_frame().join(
         run.returns, on="timestamp", how="left", maintain_order="left"

@@ -1,20 +1,35 @@
-"""Whether each candidate adds anything to its controls, as a flag and in words."""
+"""Whether each candidate adds anything to its controls, after Novy-Marx and Velikov's protocol."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from panelgrove.evaluation.candidates.sample import Sample
-from panelgrove.evaluation.regression import Fits, regress
+from panelgrove.evaluation.alphas import Fits, factor_models, regress
+from panelgrove.evaluation.candidates.sorts import (
+    Sample,
+    TimeSeries,
+    double_sort,
+    other_sorts,
+    weightings,
+)
+from panelgrove.evaluation.correlations import closest_features
 from panelgrove.notes import LEAK
 from panelgrove.numerics.arithmetic import mean_over_first_axis
-from panelgrove.numerics.inference import false_discovery
-from panelgrove.panel.spearman import spearman_by_date
+from panelgrove.numerics.inference import (
+    false_discovery,
+)
+from panelgrove.panel.names import matching
+from panelgrove.panel.panel import Panel
+from panelgrove.panel.spearman import (
+    spearman_by_date,
+)
+from panelgrove.portfolio.costs import CostModel
+from panelgrove.study.triage import TriageSettings
 
 _TESTS = {"fama_macbeth": "Fama-MacBeth slope", "spanning": "spanning alpha"}
-_SCHEMA = {
+_VERDICTS_SCHEMA = {
     "feature": pl.String,
     "adds": pl.Boolean,
     "controls": pl.String,
@@ -23,13 +38,66 @@ _SCHEMA = {
     **dict.fromkeys(("p_value", "fdr_p"), pl.Float64),
     "verdict": pl.String,
 }
+_TESTS_SCHEMA = {
+    **dict.fromkeys(("feature", "test", "case", "weights", "term"), pl.String),
+    **dict.fromkeys(("estimate", "t", "p_value"), pl.Float64),
+    "n_periods": pl.Int64,
+}
+
+Row = tuple[Any, ...]
+
+
+def choose_controls(
+    ledger: pl.DataFrame,
+    correlations: pl.DataFrame,
+    candidates: Sequence[str],
+    controls: Sequence[str] | None,
+    closest: int,
+) -> dict[str, list[str]]:
+    """Each candidate's controls: those that are named, or else its `closest` features."""
+    features = sorted(ledger["feature"])
+    chosen = matching(candidates, features, "candidates")
+    if controls is None:
+        return closest_features(correlations, ledger, closest, chosen)
+    named = matching(controls, features, "controls")
+    return {feature: [name for name in named if name != feature] for feature in chosen}
+
+
+def candidate_tables(
+    panel: Panel,
+    controls: Mapping[str, Sequence[str]],
+    ledger: pl.DataFrame,
+    settings: TriageSettings,
+    costs: CostModel,
+    factors: pl.DataFrame | None = None,
+    market: str | None = None,
+) -> dict[str, pl.DataFrame]:
+    """`candidate_verdicts` and `candidate_tests`.
+
+    Args:
+        panel: The development rows, with at least the candidates and their controls.
+        controls: Each candidate's controls, as from `choose_controls`.
+        ledger: A candidate that it suspects of a leak is not judged.
+        settings: A study's `triage` section.
+        costs: What the sorts that are net of costs pay.
+        factors: timestamp and each factor's return. Without them there are no alphas.
+        market: The market's factor. By default, it is found by its name.
+    """
+    sample, rows = Sample(panel, settings), list[Row]()
+    verdicts = candidate_verdicts(sample, controls, ledger)
+    for feature, ic in verdicts.select("feature", "ic_mean").iter_rows():
+        alphas = () if factors is None else _alphas(sample, feature, factors, market)
+        others = _tests(sample, feature, controls[feature], -1 if (ic or 0) < 0 else 1, costs)
+        rows += [(feature, *row) for row in (*alphas, *others)]
+    tests = pl.DataFrame(rows, _TESTS_SCHEMA, orient="row").fill_nan(None)
+    return {"candidate_verdicts": verdicts, "candidate_tests": tests}
 
 
 def spanning(sample: Sample, feature: str, controls: Sequence[str]) -> Fits:
     """The feature's spread on its controls'. On a date without a spread, a control earns zero."""
     own = sample.spread(feature)
     x = np.array([sample.spread(name).values for name in controls]).reshape(-1, len(own.values))
-    horizon = sample.study.label.horizon
+    horizon = sample.panel.spec.horizon
     return regress(own.values[:, None], np.nan_to_num(x.T), horizon, np.array([own.firm_se]))
 
 
@@ -37,8 +105,11 @@ def candidate_verdicts(
     sample: Sample, controls: Mapping[str, Sequence[str]], ledger: pl.DataFrame
 ) -> pl.DataFrame:
     """A row for each key of `controls`."""
-    settings, starts = sample.study.triage, sample.panel.starts
-    target, leaks = sample.ranked(sample.panel.rows["target"]), ledger.filter(note=LEAK)["feature"]
+    settings, starts = sample.settings, sample.panel.starts
+    target, leaks = (
+        sample.panel.rank(sample.panel.rows["target"]),
+        ledger.filter(note=LEAK)["feature"],
+    )
     rows: list[dict[str, Any]] = []
     for feature, against in controls.items():
         ic, _ = spearman_by_date(
@@ -59,7 +130,7 @@ def candidate_verdicts(
         agree = all(row[test] * row["ic_mean"] > 0 for test in _TESTS)
         row |= {"fdr_p": adjusted, "adds": bool(agree and adjusted <= settings.fdr_alpha)}
         row["verdict"] = _in_words(row, settings.fdr_alpha)
-    return pl.DataFrame(rows, _SCHEMA).fill_nan(None)
+    return pl.DataFrame(rows, _VERDICTS_SCHEMA).fill_nan(None)
 
 
 def _in_words(row: Mapping[str, Any], level: float) -> str:
@@ -84,3 +155,44 @@ def _in_words(row: Mapping[str, Any], level: float) -> str:
     else:
         reason = f"Among this many candidates that could be chance (p = {row['fdr_p']:.3f})."
     return f"{name} is not shown to add to {controls}. Beside them, {evidence}. {reason}"
+
+
+def _tests(
+    sample: Sample, feature: str, controls: Sequence[str], sign: int, costs: CostModel
+) -> Iterator[Row]:
+    def tested(series: TimeSeries) -> Row:
+        test = sample.test(series)
+        return test.mean, test.t, test.p_value, test.n
+
+    for case, weights, series in other_sorts(sample, feature, sign, costs):
+        yield "sort", case, weights, "spread", *tested(series)
+    by = [("size_sort", "size", sample.size_ranks)] if sample.panel.spec.has_size else []
+    for test, case, ranks in [*by, *(("double_sort", n, sample.ranks(n)) for n in controls)]:
+        for group, series in double_sort(sample, feature, ranks):
+            yield test, case, "equal", group, *tested(series)
+    cases = [("alone", None, []), *(("beside", name, [name]) for name in controls)]
+    cases.append(("beside all", None, list(controls)))
+    slopes = sample.slopes(feature, [names for *_, names in cases])
+    for (case, control, _), series in zip(cases, slopes, strict=True):
+        yield "fama_macbeth", case, None, control, *tested(series)
+    yield from _terms(
+        "spanning", "controls", "equal", controls, spanning(sample, feature, controls)
+    )
+
+
+def _alphas(
+    sample: Sample, feature: str, factors: pl.DataFrame, market: str | None
+) -> Iterator[Row]:
+    spec, earned = sample.panel.spec, sample.panel.calendar["known_time"]
+    models = list(factor_models(factors, earned, spec.horizon, spec, market))
+    for weights in weightings(sample):
+        spread = sample.sort(sample.ranks(feature), weights=weights)
+        for model, names, x in models:
+            fit = regress(spread.values[:, None], x, spec.horizon, np.array([spread.firm_se]))
+            yield from _terms("alpha", model, weights, names, fit)
+
+
+def _terms(test: str, case: str, weights: str, names: Sequence[str], fit: Fits) -> Iterator[Row]:
+    for at, term in enumerate(["(alpha)", *names]):
+        estimate = fit.estimate[0, at], fit.t[0, at], fit.p_value[0, at], fit.periods[0]
+        yield test, case, weights, term, *estimate

@@ -1,1 +1,1 @@
-"""The ledger: one decision per feature, for the development period and for each fold."""
+"""The ledger: one decision per feature, in development and in each fold, and its holdout test."""

@@ -65,6 +65,17 @@ def about_features(tables: TableSource) -> Finding:
     return Finding("Features", headline, tone, sentences)
 
 
+def _costs(tables: TableSource) -> str:
+    """Where costs vary by firm, each feature pays a mean of its own."""
+    rows = tables.rows("tradability")
+    paid = sorted(row["cost"] for row in rows if row["cost"] is not None) or [None]
+    low, high = basis_points(paid[0]), basis_points(paid[-1])
+    words = f"costs of {low} a trade"
+    if paid[0] != paid[-1]:
+        words = f"costs that average {low if low == high else f'{low} to {high}'} a trade"
+    return words + " (with borrowing fees on top)" * any(row.get("borrow") for row in rows)
+
+
 def _traded(tables: TableSource) -> tuple[str, Tone, list[str]]:
     """The end of the headline, and what costs and small firms leave of the confirmed features."""
     found, sized = verdicts(tables), has_sizes(tables)
@@ -72,7 +83,6 @@ def _traded(tables: TableSource) -> tuple[str, Tone, list[str]]:
     def having(verdict: str) -> list[str]:
         return [feature for feature, its in found.items() if its == verdict]
 
-    cost = basis_points(tables["tradability"]["cost"][0])
     hurdles = " and the loss of small firms" * sized
     net = "annual_net_spread" + "_ex_small" * sized
     earned = {name: tables.row_of("tradability", name)[net] for name in having(SURVIVES)}
@@ -83,7 +93,7 @@ def _traded(tables: TableSource) -> tuple[str, Tone, list[str]]:
         went = f"; IC on the holdout: {held[name]}" if name in held else ""
         return f"{name} ({number(earned[name], '+.1%')} net a year{went})"
 
-    sentences = [f"Surviving costs of {cost} a trade{hurdles}: {listed(map(figures, best), 5)}."]
+    sentences = [f"Surviving {_costs(tables)}{hurdles}: {listed(map(figures, best), 5)}."]
     if best and sized:
         sentences[0] += " Returns are without small firms."
     sentences += [

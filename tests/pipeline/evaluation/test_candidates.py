@@ -18,7 +18,7 @@ from support.factors import NAMES, french_factors
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation import mean_test
-from panelgrove.evaluation.regression import regress
+from panelgrove.evaluation.alphas import regress
 
 PANEL = awkward_panel(firms=150).with_columns(pl.col("group").str.head(1))
 FRENCH = french_factors()
@@ -49,10 +49,10 @@ def groups_of(column, groups=5):
 def between(date, top, bottom, weighted=False):
     means = []
     for leg in (top, bottom):
-        held = date.filter(leg).drop_nulls("label")
+        held = date.filter(leg).with_columns(pl.col("label").fill_null(0))
         weights = held["size"].fill_null(0) if weighted else np.ones(held.height)
         means.append(np.average(held["label"], weights=weights) if sum(weights) else np.nan)
-    return means[0] - means[1]
+    return means[0] - means[1] if date["label"].count() else np.nan
 
 
 def spread(date, feature="copy", groups=5, weighted=False, least=30):
@@ -152,6 +152,19 @@ def test_the_firm_terms_equal_sums_over_pairs_of_dates():
         covariance = 2 * np.triu(shares @ shares.T, 1).sum()
         close([row[f"{name}_t"]], [mean_test(series, firm_covariance=covariance).t], 1e-8)
         assert abs(row[f"{name}_t"]) < abs(mean_test(series).t) / 2
+
+
+def test_a_position_without_a_label_earns_nothing_in_the_firm_term_too():
+    rng = np.random.default_rng(0)
+    x, lasting = rng.normal(size=(2, 60))
+    label = 0.1 * lasting + rng.normal(0, 0.1, (30, 60))
+    label[rng.random(label.shape) < 0.15] = np.nan
+    frames = (grid(30, 60, x=x, label=values) for values in (label, np.nan_to_num(label)))
+    missing, zero = (evaluate(frame, "x", candidates="x") for frame in frames)
+    columns = ["spread", "spread_firm_se", "spread_t"]
+    close(missing.tradability[columns], zero.tradability[columns])
+    assert missing.tradability["spread_firm_se"][0] > 0
+    assert_frame_equal(*(found.candidate_tests.filter(test="sort") for found in (missing, zero)))
 
 
 def test_spanning_equals_statsmodels(result):

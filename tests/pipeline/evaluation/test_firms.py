@@ -2,12 +2,13 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from support.evaluation import FEATURES, as_block, awkward_panel, dates_of, make_study
+from support.evaluation import FEATURES, as_panel, awkward_panel
 
 from panelgrove.errors import InputError
-from panelgrove.evaluation import ic_test, mean_test, period_statistics, rank_block, triage
+from panelgrove.evaluation import ic_test, mean_test, period_statistics, triage
 from panelgrove.evaluation.firms import stored_covariance
 from panelgrove.simulation import simulate_market
+from panelgrove.study.triage import TriageSettings
 
 KEYS = ("label", "date", "firm")
 
@@ -70,14 +71,15 @@ def test_a_firm_with_two_rows_on_a_date_is_refused():
 
 @pytest.mark.parametrize("horizon", [1, 4])
 def test_where_blocks_are_cut_does_not_move_the_firm_term(horizon):
-    rows, study = as_block(awkward_panel()), make_study()
+    panel = as_panel(awkward_panel())
+    dates = [panel.window(at, at + 1) for at in range(len(panel.dates))]
 
     def covariance(blocks):
-        tables = (period_statistics(rank_block(b, study), study)["period_firms"] for b in blocks)
+        tables = (period_statistics(b, TriageSettings())["period_firms"] for b in blocks)
         return stored_covariance(tables, len(FEATURES), horizon).tolist()
 
-    assert covariance([rows]) == covariance(dates_of(rows))
-    assert max(covariance([rows])) > 0
+    assert covariance([panel]) == covariance(dates)
+    assert max(covariance([panel])) > 0
 
 
 @pytest.mark.parametrize("horizon", [1, 3])

@@ -8,7 +8,7 @@ from scipy import stats
 from support.evaluation import (
     FEATURES,
     KEYS,
-    as_block,
+    as_panel,
     awkward_panel,
     by_feature,
     close,
@@ -17,7 +17,7 @@ from support.evaluation import (
     evaluate,
     grid,
     make_fold,
-    make_study,
+    month_ends,
     plain_correlation,
     plain_groups,
     plain_ic,
@@ -30,22 +30,22 @@ from panelgrove.evaluation import (
     ic_test,
     mean_test,
     period_statistics,
-    rank_block,
     score_features,
 )
 from panelgrove.evaluation.correlations import average_correlations
 from panelgrove.evaluation.ledger.decisions import DECISIONS
 from panelgrove.evaluation.ledger.stability import is_steady, null_pass_rate
 from panelgrove.notes import NOTE_MESSAGES
+from panelgrove.panel.spec import PanelSpec
 from panelgrove.study.triage import TriageSettings
 
 PANEL = awkward_panel()
 SCORED = [name for name in FEATURES if name not in ("macro", "sparse")]
-STUDY = make_study(validation=8)
+SPEC, SETTINGS = PanelSpec(), TriageSettings()
 
 
-def statistics_of(panel, study=STUDY):
-    return period_statistics(rank_block(as_block(panel), study), study)
+def statistics_of(panel):
+    return period_statistics(as_panel(panel), SETTINGS)
 
 
 @pytest.fixture(scope="module")
@@ -166,7 +166,7 @@ def test_a_stopped_feature_is_in_no_count_and_moves_no_other_features_verdict():
     assert_frame_equal(leaky.ledger.head(len(SCORED)), clean.ledger)
     assert leaky.ledger.select("feature", "fdr_p", "fdr_sig").row(-1) == ("leak", None, False)
     assert_frame_equal(*(r.search_accounting.drop("candidates", "scored") for r in (leaky, clean)))
-    held = by_feature(score_features(leaky.ic_timeseries, leaky.ledger, STUDY))["leak"]
+    held = by_feature(score_features(leaky.ic_timeseries, leaky.ledger, SPEC, SETTINGS))["leak"]
     assert (held["p_value"], held["reason"]) == (None, "the ledger stopped it")
 
 
@@ -243,32 +243,36 @@ def test_the_noise_estimate_matches_simulated_noise():
 
 def test_a_fold_reads_its_training_window_alone():
     fold, inside = make_fold((3, 33), (35, 39)), pl.col("period").is_between(3, 33)
-    found = fold_triage(statistics_of(PANEL), fold, STUDY)
+    found = fold_triage(statistics_of(PANEL), fold, SPEC, SETTINGS, 8)
     alone = evaluate(PANEL.filter(inside), window_length=8, tradable=False).ledger
     assert_frame_equal(found.drop("fold"), alone.select(found.columns[1:]), check_exact=True)
     other = awkward_panel(seed=1).filter(~inside).with_columns(signal=None, tied="label")
     changed = pl.concat([PANEL.filter(inside), other], how="vertical_relaxed").sort("period")
-    assert_frame_equal(fold_triage(statistics_of(changed), fold, STUDY), found, check_exact=True)
+    assert_frame_equal(
+        fold_triage(statistics_of(changed), fold, SPEC, SETTINGS, 8), found, check_exact=True
+    )
 
 
 @pytest.mark.parametrize(("validation", "windows"), [((36, 38), 1), ((6, 8), 0)])
 def test_a_short_window_needs_all_of_its_periods(validation, windows):
-    folds, study = [make_fold((0, 4), validation)], make_study(validation=3)
-    ledger = development_triage(statistics_of(PANEL), folds, study)["triage_ledger"]
+    spans = [tuple(month_ends(40).gather(validation))]
+    ledger = development_triage(statistics_of(PANEL), spans, SPEC, SETTINGS, 3)["triage_ledger"]
     assert by_feature(ledger)["signal"]["n_windows"] == windows
 
 
 def test_tables_keep_their_schema_without_dates():
-    statistics, folds = statistics_of(PANEL), [make_fold((0, 23), (25, 32))]
-    full = development_triage(statistics, folds, STUDY)
-    empty = development_triage({n: t.head(0) for n, t in statistics.items()}, folds, STUDY)
+    statistics, spans = statistics_of(PANEL), [tuple(month_ends(40).gather([25, 32]))]
+    full = development_triage(statistics, spans, SPEC, SETTINGS, 8)
+    empty = development_triage(
+        {n: t.head(0) for n, t in statistics.items()}, spans, SPEC, SETTINGS, 8
+    )
     assert {n: t.schema for n, t in empty.items()} == {n: t.schema for n, t in full.items()}
 
 
 def test_holdout_scores_are_signed_by_the_ledger(result):
     rows = awkward_panel(seed=5).filter(pl.col("period") < 6)
     series, firms = (statistics_of(rows)[name] for name in ("ic_timeseries", "period_firms"))
-    scores = by_feature(score_features(series, result.ledger, STUDY, [firms]))
+    scores = by_feature(score_features(series, result.ledger, SPEC, SETTINGS, [firms]))
     ic = -series.filter(feature="negative")["ic"].to_numpy()
     row, known = scores["negative"], by_feature(result.ledger)["negative"]
     assert (row["direction"], row["n_periods"]) == (-1, 6)

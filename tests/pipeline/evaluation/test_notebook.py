@@ -4,9 +4,17 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support.evaluation import FEATURES, assert_same_tables, awkward_panel, by_feature, evaluate
+from support.evaluation import (
+    FEATURES,
+    as_panel,
+    assert_same_tables,
+    awkward_panel,
+    by_feature,
+    evaluate,
+)
 
 from panelgrove.errors import InputError
+from panelgrove.evaluation import triage
 from panelgrove.numerics.parallel import as_worker
 from panelgrove.panel.sampling import sample_firms
 from panelgrove.simulation import simulate_market
@@ -54,6 +62,19 @@ def test_pandas_comes_back_as_pandas():
     expected = evaluate(PANEL, **ROLES)
     pd.testing.assert_frame_equal(result.tradability, expected.tradability.to_pandas())
     assert repr(result) == repr(expected)
+
+
+def test_a_panel_needs_no_further_argument_and_its_result_plots():
+    options = ROLES | {"composites": {"blend": ["signal", "gappy"]}}
+    panel = as_panel(PANEL, **options)
+    result = triage(panel)
+    assert_same_tables(vars(result), vars(evaluate(PANEL, **options)))
+    assert result.coverage_profile["constructed"].to_list() == [1]
+    assert "<table" in result._repr_html_()
+    assert "negative" in result.plot().svg()
+    assert result.plot("spreads", top=3).title != result.plot().title
+    with pytest.raises(InputError, match="knows its horizon"):
+        triage(panel, horizon=3)
 
 
 def test_a_single_feature_represents_itself():
@@ -115,6 +136,8 @@ DAILY = PANEL.with_columns(timestamp=pl.date(2020, 1, 1) + pl.duration(days="per
         (PANEL.head(0), {}, "no rows"),
         (PANEL, {"holdout_start": "1990-01-01"}, "No label is known"),
         (PANEL, {"settings": {"min_ob": 5}}, "Did you mean 'min_obs'"),
+        (PANEL, {"windows": 0}, "windows: Input should be greater"),
+        (PANEL, {"features": ()}, "no feature to evaluate"),
         (PANEL, {"frequency": "hourly"}, "frequency"),
     ],
 )

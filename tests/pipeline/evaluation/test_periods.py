@@ -1,25 +1,24 @@
 import numpy as np
 import polars as pl
 import pytest
-from pydantic import ValidationError
 from support.evaluation import (
     FEATURES,
-    as_block,
+    as_panel,
     assert_same_tables,
     awkward_panel,
     close,
     dates_of,
     grid,
-    make_study,
     plain_ic,
     ranks,
 )
 
 from panelgrove.errors import InputError
-from panelgrove.evaluation import PERIOD_TABLES, period_statistics, rank_block
+from panelgrove.evaluation import PERIOD_TABLES, period_statistics
+from panelgrove.study.triage import TriageSettings
 
 PANEL = awkward_panel()
-BLOCK = as_block(PANEL)
+SETTINGS = TriageSettings()
 
 
 def centred(column):
@@ -28,7 +27,7 @@ def centred(column):
 
 
 def test_features_are_sorted_and_ranked_over_all_of_a_dates_rows():
-    panel = rank_block(BLOCK, make_study())
+    panel = as_panel(PANEL)
     assert list(panel.features) == sorted(FEATURES)
     for name, found in zip(panel.features, panel.ranks, strict=True):
         close(found, np.concatenate([ranks(date[name]) for date in dates_of(PANEL)]))
@@ -46,12 +45,11 @@ def test_features_are_sorted_and_ranked_over_all_of_a_dates_rows():
 )
 @pytest.mark.filterwarnings("ignore:All-NaN")
 def test_label_variants_are_taken_within_each_date(variant, plain):
-    study = make_study(label={"variant": variant, "winsorize": 0.05})
-    panel = rank_block(BLOCK, study)
+    panel = as_panel(PANEL, variant=variant, winsorize=0.05)
     targets = [plain(date["label"].to_numpy()) for date in dates_of(PANEL)]
     close(panel.rows["target"], np.concatenate(targets))
     assert panel.rows["label"].equals(PANEL["label"])
-    ic = period_statistics(panel, study)["ic_timeseries"].filter(feature="signal")["ic"]
+    ic = period_statistics(panel, SETTINGS)["ic_timeseries"].filter(feature="signal")["ic"]
     pairs = zip(dates_of(PANEL), targets, strict=True)
     close(ic, [plain_ic(date["signal"], target.round(12)) for date, target in pairs])
 
@@ -61,7 +59,7 @@ def test_composites_and_interactions():
         "composites": {"blend": {"signal": 1, "gappy": -1}},
         "interactions": {"cross": ["blend", "copy"]},
     }
-    panel = rank_block(BLOCK, make_study(constructed=constructed))
+    panel = as_panel(PANEL, **constructed)
     blends, crosses = [], []
     for date in dates_of(PANEL):
         blend = np.nanmean([centred(date["signal"]), -centred(date["gappy"])], axis=0).round(10)
@@ -73,8 +71,8 @@ def test_composites_and_interactions():
 
 def test_members_that_cancel_give_true_ties():
     x = np.arange(97.0)
-    block = as_block(grid(1, 97, a=x, b=np.roll(x[::-1], 1), label=x), ["a", "b"])
-    panel = rank_block(block, make_study(constructed={"composites": {"c": ["a", "b"]}}))
+    frame = grid(1, 97, a=x, b=np.roll(x[::-1], 1), label=x)
+    panel = as_panel(frame, ["a", "b"], composites={"c": ["a", "b"]})
     assert len(np.unique(panel.ranks[2])) == 2
 
 
@@ -87,7 +85,7 @@ def test_members_that_cancel_give_true_ties():
 )
 def test_bad_members_are_refused(constructed, message):
     with pytest.raises(InputError, match=message):
-        rank_block(BLOCK, make_study(constructed=constructed))
+        as_panel(PANEL, **constructed)
 
 
 @pytest.mark.parametrize(
@@ -100,16 +98,15 @@ def test_bad_members_are_refused(constructed, message):
     ],
 )
 def test_bad_recipes_are_refused(constructed):
-    with pytest.raises(ValidationError):
-        make_study(constructed=constructed)
+    with pytest.raises(InputError, match="Bad arguments"):
+        as_panel(PANEL, **constructed)
 
 
 def test_where_blocks_are_cut_changes_nothing():
-    study = make_study(
-        label={"variant": "winsorized"}, constructed={"composites": {"c": ["gappy", "tied"]}}
-    )
-    whole = period_statistics(rank_block(BLOCK, study), study)
-    blocks = [BLOCK.head(0), *dates_of(BLOCK)]
-    parts = [period_statistics(rank_block(block, study), study) for block in blocks]
+    options = {"variant": "winsorized", "composites": {"c": ["gappy", "tied"]}}
+    panel = as_panel(PANEL, **options)
+    whole = period_statistics(panel, SETTINGS)
+    blocks = [panel.window(0, 0), *(as_panel(date, **options) for date in dates_of(PANEL))]
+    parts = [period_statistics(block, SETTINGS) for block in blocks]
     joined = {name: pl.concat(part[name] for part in parts) for name in PERIOD_TABLES}
     assert_same_tables(joined, whole)

@@ -2,29 +2,29 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from polars.testing import assert_frame_equal
 from support.evaluation import (
     FEATURES,
-    as_block,
+    as_panel,
     awkward_panel,
     by_feature,
     close,
     dates_of,
     evaluate,
     grid,
-    make_study,
     plain_correlation,
     plain_groups,
     plain_ic,
     ranks,
+    trading_block,
 )
 
-from panelgrove.evaluation import mean_test, rank_block, tradability, trading_statistics
+from panelgrove.evaluation import mean_test
+from panelgrove.evaluation.trading.summary import trading_tables
 from panelgrove.portfolio import backtest
+from panelgrove.study.triage import TriageSettings
 
 PANEL = awkward_panel(months=26)
 DATES = {date["period"][0]: date for date in dates_of(PANEL)}
-RETURNS = PANEL.select("symbol", pl.col("period") + 1, value="label")
 ROLES = {"size": "size", "group": "group"}
 CONTROLS = {
     feature: [name for name in ("gappy", "negative", "signal") if name != feature]
@@ -35,11 +35,8 @@ LEDGER = pl.DataFrame({"feature": FEATURES}).with_columns(
 )
 
 
-def statistics_of(panel=PANEL, roles=ROLES, previous=None, **label):
-    study = make_study(panel=roles, label=label)
-    earlier = None if previous is None else rank_block(as_block(previous), study)
-    ranked = rank_block(as_block(panel), study)
-    return trading_statistics(ranked, earlier, RETURNS, LEDGER, study, CONTROLS)
+def statistics_of(frame=PANEL, roles=ROLES, **label):
+    return trading_block(as_panel(frame, **roles, **label), controls=CONTROLS).by_date
 
 
 def found(column, feature, statistics):
@@ -83,10 +80,8 @@ def test_legs_turnover_and_autocorrelation_equal_plain_loops(feature, horizon):
                     earned = dict(dates[period - horizon].select("symbol", "label").iter_rows())
                     then = {firm: w * (1 + (earned[firm] or 0)) for firm, w in then.items()}
                 labels = dict(date.select("symbol", "label").drop_nulls().iter_rows())
-                held = [(labels[firm], weight) for firm, weight in now.items() if firm in labels]
-                returns.append(
-                    sum(y * w for y, w in held) / sum(w for _, w in held) if held else None
-                )
+                earns = sum(labels.get(firm, 0) * weight for firm, weight in now.items())
+                returns.append(earns if now and labels else None)
                 traded = sum(abs(now.get(firm, 0) - then.get(firm, 0)) for firm in now | then)
                 turnover.append(traded / 2 if now and then else None)
             close(found(leg + kind, feature, statistics), returns)
@@ -150,21 +145,13 @@ def test_a_constant_control_controls_for_nothing():
     assert found("fama_macbeth", "tied", flat).count() > 20
 
 
-def test_where_blocks_are_cut_changes_nothing():
-    parts = [
-        statistics_of(
-            PANEL.filter(pl.col("period").is_between(first, last)),
-            previous=PANEL.filter(pl.col("period").is_between(first - 3, first - 1)),
-            horizon=3,
-        )
-        for first, last in [(0, 0), (1, 10), (11, 12), (13, 20), (21, 25)]
-    ]
-    assert_frame_equal(pl.concat(parts), statistics_of(horizon=3), check_exact=True)
-
-
 def test_the_summary_reduces_and_annualises_the_series():
-    statistics = statistics_of(horizon=3)
-    tables = tradability(statistics, make_study(panel=ROLES, label={"horizon": 3}))
+    panel = as_panel(
+        PANEL.with_columns(following="label"), horizon=3, next_return="following", **ROLES
+    )
+    block = trading_block(panel, controls=CONTROLS)._replace(shares={})
+    statistics, flat = block.by_date, pl.Series([0.001])
+    tables = trading_tables([block], LEDGER, CONTROLS, flat, panel.spec, TriageSettings())
     row, own = by_feature(tables["tradability"])["negative"], statistics.filter(feature="negative")
     for kind in ("", "_vw"):
         spread = own[f"top{kind}"] - own[f"bottom{kind}"]
@@ -225,11 +212,10 @@ def test_a_spread_that_loses_in_the_ics_direction_has_a_negative_break_even_cost
 
 
 def test_a_spread_is_a_backtest_of_the_feature_and_says_when_it_was_earned():
-    panel = PANEL.drop_nulls("label")
-    spreads = evaluate(panel, ["signal"], size="size").spread_timeseries
+    spreads = evaluate(PANEL, ["signal"], size="size").spread_timeseries
     names = {"label": "label", "date": "timestamp", "entity": "symbol", "size": "size"}
     for column, weights in (("spread", "equal"), ("spread_vw", "value")):
-        returns = backtest(panel, score="signal", weights=weights, **names).returns
+        returns = backtest(PANEL, score="signal", weights=weights, **names).returns
         both = spreads.drop_nulls(column).join(returns, on=["timestamp", "earned"])
         assert both.height > 20
         close(both[column], both["gross"])

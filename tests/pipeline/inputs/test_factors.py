@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 from support.factors import NAMES, french_factors, write_french
 
 from panelgrove.errors import InputError
-from panelgrove.evaluation.factor_windows import factors_earned
+from panelgrove.evaluation.alphas import factors_earned
 from panelgrove.inputs.factors import read_factors
 from panelgrove.study.factors import FactorSettings
 

@@ -185,6 +185,10 @@ def test_a_feature_survives_only_if_it_is_confirmed_and_pays_with_and_without_sm
     )
     assert found.sentences[1].endswith("Returns are without small firms.")
 
+    varied = trading.with_columns(cost=pl.Series([0.002, 0.005, None, 0.003]), borrow=0.001)
+    sentence = about_features(TableSource(tables | {"tradability": varied})).sentences[1]
+    assert "costs that average 20 bp to 50 bp a trade (with borrowing fees on top)" in sentence
+
     unsized = trading.with_columns(spread_ex_small=None)
     found = about_features(TableSource(tables | {"tradability": unsized}))
     assert found.headline == "3 of 4 confirmed; 2 survive costs"

@@ -1,18 +1,22 @@
-"""Whether each feature could be traded: the per-date statistics, reduced and tested."""
+"""The tables on trading: every block's per-date statistics, reduced and tested."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from panelgrove.evaluation.arrays import FeatureGrid, typed_frame
-from panelgrove.evaluation.tradability.by_date import EX_SMALL, LEGS, WEIGHTINGS, decay_columns
-from panelgrove.evaluation.tradability.shares import FirmShares
+from panelgrove.evaluation.trading.conditional_ic import decay_columns, ic_by_group, ic_firm_se
+from panelgrove.evaluation.trading.legs import EX_SMALL, LEGS, WEIGHTINGS
+from panelgrove.evaluation.trading.sorts import FirmShares
 from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
-from panelgrove.numerics.inference import firm_mean_test
-from panelgrove.portfolio.costs import BASIS_POINT
+from panelgrove.numerics.inference import (
+    firm_mean_test,
+)
+from panelgrove.panel.spec import PanelSpec
 from panelgrove.portfolio.performance import sharpe_ratio
-from panelgrove.study import Study
+from panelgrove.study.triage import TriageSettings
 
 _DECAY_SCHEMA = {
     "feature": pl.String,
@@ -24,50 +28,80 @@ _DECAY_SCHEMA = {
 }
 
 
-def tradability(
-    statistics: pl.DataFrame, study: Study, shares: Mapping[str, FirmShares] | None = None
+class TradingStatistics(NamedTuple):
+    """What one block of dates gives to the tables."""
+
+    by_date: pl.DataFrame
+    """A row per date and feature."""
+    shares: dict[str, FirmShares]
+    """For the firm terms of the spreads and slopes."""
+    group_ics: list[pl.DataFrame]
+
+
+def trading_tables(
+    blocks: Iterable[TradingStatistics],
+    ledger: pl.DataFrame,
+    controls: Mapping[str, Sequence[str]],
+    spread_rates: pl.Series,
+    spec: PanelSpec,
+    settings: TriageSettings,
 ) -> dict[str, pl.DataFrame]:
-    """`tradability`, `ic_decay` and `spread_timeseries`, from all `trading_statistics`.
+    """`tradability`, `ic_decay`, `spread_timeseries` and `ic_by_group`.
 
     Args:
-        statistics: The `trading_statistics` of every block, stacked.
-        study: The study whose `panel`, `label` and `triage` sections apply.
-        shares: Those of every block, merged. Without them, the tests of spreads and slopes have
-            no firm term.
+        blocks: The statistics of each block of dates. They are merged one by one.
+        ledger: The sign of its `ic_mean` is the direction in which a feature is traded.
+        controls: Each feature's Fama-MacBeth controls.
+        spread_rates: The one-way cost of every row.
+        spec: That of the panel from which the statistics came.
+        settings: A study's `triage` section.
     """
-    statistics = statistics.with_columns(
+    parts, groups, shares = [], [], dict[str, FirmShares]()
+    for block in blocks:
+        parts.append(block.by_date)
+        groups += block.group_ics
+        for name, own in block.shares.items():
+            shares[name] = shares[name].merged(own) if name in shares else own
+    statistics = pl.concat(parts).with_columns(
         (pl.col(f"top{weighting}") - pl.col(f"bottom{weighting}")).alias(f"spread{weighting}")
         for weighting in (*WEIGHTINGS, EX_SMALL)
     )
     series = FeatureGrid.of(statistics)
-    decay = _decay(series, study)
+    decay = _decay(series, ledger, spec.horizon, settings)
     returns = [name + weighting for weighting in WEIGHTINGS for name in ("top", "bottom", "spread")]
-    controls = dict(statistics.select("feature", "fama_macbeth_controls").unique().iter_rows())
+    flat_cost = spread_rates[0] if spread_rates.n_unique() == 1 else None
+    named = [", ".join(controls[feature]) for feature in series.features]
     return {
-        "tradability": _summary(series, study, shares or {}).with_columns(
-            fama_macbeth_controls=pl.Series(
-                [controls[f] for f in series.features], dtype=pl.String
-            ),
-            horizon=pl.lit(study.label.horizon, pl.Int64),
-            unavailable=pl.lit(_unavailable(study, has_decay=decay.height > 0), pl.String),
+        "tradability": _summary(series, ledger, shares, flat_cost, spec, settings).with_columns(
+            fama_macbeth_controls=pl.Series(named, dtype=pl.String),
+            horizon=pl.lit(spec.horizon, pl.Int64),
+            unavailable=pl.lit(_unavailable(spec, has_decay=decay.height > 0), pl.String),
         ),
         "ic_decay": decay,
         "spread_timeseries": statistics.select("feature", "timestamp", "earned", *returns).sort(
             "feature", "timestamp"
         ),
+        "ic_by_group": ic_by_group(groups, ledger, spec.horizon),
     }
 
 
-def _summary(series: FeatureGrid, study: Study, shares: Mapping[str, FirmShares]) -> pl.DataFrame:
-    horizon = study.label.horizon
-    per_year = study.panel.periods_per_year / horizon
-    direction = mean_over_first_axis(series["direction"])
+def _summary(
+    series: FeatureGrid,
+    ledger: pl.DataFrame,
+    shares: Mapping[str, FirmShares],
+    flat_cost: float | None,
+    spec: PanelSpec,
+    settings: TriageSettings,
+) -> pl.DataFrame:
+    horizon, per_year = spec.horizon, spec.periods_per_year / spec.horizon
+    ic = dict(ledger.select("feature", "ic_mean").iter_rows())
+    direction = np.sign([ic.get(feature) or np.nan for feature in series.features])
     columns: dict[str, np.ndarray] = {}
-    ic_firm_se, nothing = _ic_firm_se(series), np.zeros(len(series.features))
+    nothing = np.zeros(len(series.features))
     firm_se = {name: own.firm_se() for name, own in shares.items()}
-    firm_se["ic_neutral"] = ic_firm_se
-    fewer_firms = (1 - study.triage.small_firms) ** 0.5
-    firm_se["ic_ex_small"] = ic_firm_se / fewer_firms
+    firm_se["ic_neutral"] = ic_firm_se(series.features, ledger)
+    fewer_firms = (1 - settings.small_firms) ** 0.5
+    firm_se["ic_ex_small"] = firm_se["ic_neutral"] / fewer_firms
     firm_se["net_spread"] = firm_se.get("spread", nothing)
     for name in ("spread", "net_spread"):
         firm_se[name + EX_SMALL] = firm_se["net_spread"] / fewer_firms
@@ -94,14 +128,22 @@ def _summary(series: FeatureGrid, study: Study, shares: Mapping[str, FirmShares]
         columns[f"break_even_cost{weighting}"] = ratio(direction * mean, traded.round(12))
     add_tested(f"spread{EX_SMALL}", series[f"spread{EX_SMALL}"])
     columns[f"annual_spread{EX_SMALL}"] = columns[f"spread{EX_SMALL}"] * per_year
-    columns["cost"] = np.full(len(series.features), study.portfolio.cost_bps * BASIS_POINT)
     for firms in ("", EX_SMALL):
         turnover = mean_over_first_axis(
             (series[f"turnover_top{firms}"] + series[f"turnover_bottom{firms}"]) / 2
         )
-        columns[f"turnover{firms}"] = turnover
         # Replacing a share of each of two legs takes a sale and a purchase.
-        net = direction * series[f"spread{firms}"] - 4 * turnover * columns["cost"]
+        traded, paid = 4 * turnover, mean_over_first_axis(series[f"cost{firms}"])
+        cost = ratio(paid, traded)
+        if flat_cost is not None:
+            # A flat cost is known without a trade, and without the rounding of a sum over firms.
+            cost, paid = nothing + flat_cost, traded * flat_cost
+        fees = (series[f"borrow_{leg}{firms}"] for leg in LEGS)
+        borrow = np.select([direction > 0, direction < 0], list(fees), np.nan)
+        if not firms:
+            columns["cost"], columns["borrow"] = cost, mean_over_first_axis(borrow)
+        columns[f"turnover{firms}"] = turnover
+        net = direction * series[f"spread{firms}"] - paid - borrow
         add_tested(f"net_spread{firms}", net)
         columns[f"annual_net_spread{firms}"] = columns[f"net_spread{firms}"] * per_year
     columns["rank_autocorrelation"] = mean_over_first_axis(series["rank_autocorrelation"])
@@ -112,17 +154,15 @@ def _summary(series: FeatureGrid, study: Study, shares: Mapping[str, FirmShares]
     return typed_frame({"feature": series.features, "n_periods": periods, **columns}, schema)
 
 
-def _ic_firm_se(series: FeatureGrid) -> np.ndarray:
-    return np.nan_to_num(series["ic_firm_se"]).max(axis=0, initial=0)
-
-
-def _decay(series: FeatureGrid, study: Study) -> pl.DataFrame:
+def _decay(
+    series: FeatureGrid, ledger: pl.DataFrame, horizon: int, settings: TriageSettings
+) -> pl.DataFrame:
     """Single-period returns do not overlap, whatever the label's horizon."""
     # Lasting differences weigh more in a long label, by about the root of its horizon.
-    firm_se = _ic_firm_se(series) / study.label.horizon**0.5
+    firm_se = ic_firm_se(series.features, ledger) / horizon**0.5
     rows = [
         (feature, lag, test.mean, test.t, test.p_value, test.n)
-        for lag, name in enumerate(decay_columns(study), start=1)
+        for lag, name in enumerate(decay_columns(settings), start=1)
         for feature, values, own in zip(series.features, series[name].T, firm_se, strict=True)
         if (test := firm_mean_test(values, 1, own)).n
     ]
@@ -131,18 +171,17 @@ def _decay(series: FeatureGrid, study: Study) -> pl.DataFrame:
     )
 
 
-def _unavailable(study: Study, *, has_decay: bool) -> str | None:
+def _unavailable(spec: PanelSpec, *, has_decay: bool) -> str | None:
     """Why some columns are null for every feature."""
-    panel = study.panel
     reasons = {
         "Turnover, costs, rank autocorrelation and decay follow firms through time, "
-        "which needs `panel.entity`.": panel.entity is None,
+        "which needs `panel.entity`.": not spec.has_firms,
         "Decay needs single-period returns, which this label does not give.": (
-            panel.entity is not None and not has_decay
+            spec.has_firms and not has_decay
         ),
-        "Value weights and the results without small firms need `panel.size`.": panel.size is None,
+        "Value weights and the results without small firms need `panel.size`.": not spec.has_size,
         "The neutral IC needs `panel.size` or `panel.group`.": (
-            panel.size is None and panel.group is None
+            not (spec.has_size or spec.has_group)
         ),
     }
     return " ".join(reason for reason, applies in reasons.items() if applies) or None

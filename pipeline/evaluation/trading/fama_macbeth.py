@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from panelgrove.evaluation.tradability.neutral import EXPLAINED
-from panelgrove.evaluation.tradability.shares import FirmShares
-from panelgrove.evaluation.tradability.sorts import add_shares
+from panelgrove.evaluation.trading.conditional_ic import EXPLAINED
+from panelgrove.evaluation.trading.sorts import FirmShares, add_shares
 from panelgrove.numerics.arithmetic import ratio
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import read_only
