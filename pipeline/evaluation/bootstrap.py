@@ -47,6 +47,7 @@ def bootstrap_interval(
         firm_covariance: As in `mean_test`. Resampling dates cannot see it, so it widens the result.
 
     Example:
+        >>> import numpy as np
         >>> low, high = bootstrap_interval(np.random.default_rng(0).normal(1, 1, 120))
         >>> bool(0 < low < 1 < high)
         True

@@ -26,6 +26,7 @@ def period_statistics(panel: Panel, settings: TriageSettings) -> dict[str, pl.Da
         >>> import panelgrove as pg
         >>> frame = pg.simulate_market(firms=50, months=24).panel
         >>> panel = pg.Panel(frame, date="timestamp", entity="symbol", label="next_return")
+        >>> from panelgrove.study.triage import TriageSettings
         >>> tuple(period_statistics(panel, TriageSettings())) == PERIOD_TABLES
         True
     """

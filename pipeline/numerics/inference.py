@@ -25,6 +25,10 @@ class MeanTest:
     `se`, `t`, `degrees_of_freedom`, `p_value` and `interval` all belong to the test that decisions
     use: the cosine test, with the firm term if one was given. `lags` and the `hac_` fields are
     Newey-West's, and the `naive_` fields the plain t-test's. Both reject too often.
+
+    Example:
+        >>> mean_test([0.1] * 24).reason is None
+        False
     """
 
     n: int
@@ -81,6 +85,11 @@ def mean_test(values: ArrayLike, *, horizon: int = 1, firm_covariance: float = 0
         horizon: The number of periods that each value spans.
         firm_covariance: What lasting differences between firms add to the variance of the values'
             sum. `ic_test` works it out from a panel.
+
+    Example:
+        >>> test = mean_test([0.03, -0.01, 0.02, 0.04] * 6)
+        >>> test.n, round(float(test.mean), 2)
+        (24, 0.02)
     """
     if not 0 <= firm_covariance < math.inf:
         raise InputError(f"firm_covariance is {firm_covariance}. Give a finite number from 0.")
@@ -137,6 +146,10 @@ def false_discovery(p_values: ArrayLike, method: Literal["bh", "by"] = "bh") -> 
     Args:
         p_values: One for each test. A missing one stays NaN and does not count as a test.
         method: `bh` for independent or positively dependent tests, or `by` for any dependence.
+
+    Example:
+        >>> false_discovery([0.001, 0.04, 0.3]).round(3).tolist()
+        [0.003, 0.06, 0.3]
     """
     from statsmodels.stats.multitest import fdrcorrection
 

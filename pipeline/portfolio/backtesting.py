@@ -124,7 +124,8 @@ def backtest(
         limits.small_firms,
         limits.confidence,
     )
-    return Backtest(**{n.removeprefix("portfolio_"): like(t, frame) for n, t in tables.items()})
+    kind = panel.rows if isinstance(frame, Panel) else frame
+    return Backtest(**{n.removeprefix("portfolio_"): like(t, kind) for n, t in tables.items()})
 
 
 def _scores(panel: Panel, score: Any) -> dict[str, np.ndarray]:

@@ -10,10 +10,13 @@ import pytest
 WITHOUT_EXAMPLE = {
     *("clean_bars", "compare_fold_designs", "design_differences"),
     *("fit_fold_regimes", "summarize_designs"),
+    *("development_triage", "ledger_changes", "score_features"),
 }
 
 
-@pytest.mark.parametrize("name", ["inputs", "regimes", "signals", "simulation", "trees"])
+@pytest.mark.parametrize(
+    "name", ["evaluation", "inputs", "regimes", "signals", "simulation", "trees"]
+)
 def test_every_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     package = import_module(f"panelgrove.{name}")

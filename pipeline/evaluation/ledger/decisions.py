@@ -99,6 +99,7 @@ def fold_triage(
         >>> frame = pg.simulate_market(firms=50, months=24).panel
         >>> panel = pg.Panel(frame, date="timestamp", entity="symbol", label="next_return")
         >>> from panelgrove.evaluation import period_statistics
+        >>> from panelgrove.study.triage import TriageSettings
         >>> (fold,) = pg.WalkForward(count=1, train=20, validation=3).folds(panel)
         >>> statistics = period_statistics(panel, settings := TriageSettings())
         >>> fold_triage(statistics, fold, panel.spec, settings, 3)["n_periods"].max()

@@ -52,6 +52,7 @@ def tradability(
         >>> import panelgrove as pg
         >>> frame = pg.simulate_market(firms=50, months=24).panel
         >>> panel = pg.Panel(frame, date="timestamp", entity="symbol", label="next_return")
+        >>> from panelgrove.study.triage import TriageSettings
         >>> found = pg.triage(panel, tradable=False)
         >>> known = found.ledger, found.feature_correlations
         >>> tables = tradability(panel, *known, TriageSettings(), pg.ProportionalCosts(25))
