@@ -16,8 +16,7 @@ from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import ranked_tables
 from panelgrove.cache.stage import stage
 from panelgrove.errors import GuardError
-from panelgrove.panel.columns import feature_column, feature_names
-from panelgrove.panel.keys import KEYS
+from panelgrove.panel.keys import KEYS, feature_column, feature_names
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.study import Study
 from panelgrove.tables.data import FOLDS, LABELED_PANEL

@@ -13,8 +13,7 @@ from panelgrove.cache.sources import RESULT_KEYS
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import panel_files
 from panelgrove.inputs.joined import joined_files
-from panelgrove.panel.columns import feature_names
-from panelgrove.panel.keys import KEYS
+from panelgrove.panel.keys import KEYS, feature_names
 from panelgrove.records.finished import SETTINGS_FILE, flat_settings
 from panelgrove.study import Study
 from panelgrove.study.data import PanelSettings

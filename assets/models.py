@@ -13,9 +13,8 @@ from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.sources import files_of_predictions
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.errors import GuardError
-from panelgrove.panel.columns import feature_names
 from panelgrove.panel.fold import Fold, read_folds
-from panelgrove.panel.keys import KEYS
+from panelgrove.panel.keys import KEYS, feature_names
 from panelgrove.panel.spec import SPEC_KEYS, PanelSpec
 from panelgrove.study import Study
 from panelgrove.study.models import ClassModel, FileModel

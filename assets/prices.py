@@ -41,7 +41,7 @@ def prices(settings: Study, build: Build) -> None:
 def panel(settings: Study, build: Build) -> None:
     """The firms' signals as features, keyed by period and firm, in blocks of whole dates."""
     from panelgrove.inputs.blocks import assign_blocks
-    from panelgrove.panel.columns import feature_names
+    from panelgrove.panel.keys import feature_names
     from panelgrove.signals.panel import panel_columns
 
     made, keys = build.inputs["prices"].read("signals"), [*KEYS, "stated"]

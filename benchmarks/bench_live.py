@@ -27,7 +27,7 @@ from panelgrove.cli.launch import QUIET
 from panelgrove.evaluation.ic import rank_ic
 from panelgrove.live import input_monitors, performance, window
 from panelgrove.panel.building import rank_block
-from panelgrove.panel.columns import feature_column
+from panelgrove.panel.keys import feature_column
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.portfolio.tables import portfolio_tables

@@ -18,7 +18,7 @@ from panelgrove.evaluation import triage
 from panelgrove.evaluation.candidates.sorts import Sample
 from panelgrove.evaluation.candidates.verdicts import candidate_verdicts
 from panelgrove.inputs import open_panel
-from panelgrove.panel.columns import feature_column
+from panelgrove.panel.keys import feature_column
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import rank_dates
 from panelgrove.study import Study, load_study

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 from panelgrove.numerics.kernels import provide_cache
 
 if TYPE_CHECKING:
-    from panelgrove.cli.notebook import run_study as run_study
     from panelgrove.errors import InputError as InputError
     from panelgrove.evaluation import triage as triage
     from panelgrove.models import Blend as Blend
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from panelgrove.portfolio import RankWeights as RankWeights
     from panelgrove.portfolio import backtest as backtest
     from panelgrove.regimes import RegimeModel as RegimeModel
+    from panelgrove.report import Chart as Chart
     from panelgrove.report import chart as chart
     from panelgrove.signals import signals_from_prices as signals_from_prices
     from panelgrove.simulation import simulate_market as simulate_market
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 provide_cache()
 
 _MODULES = {
-    "cli.notebook": ("run_study",),
     "errors": ("InputError",),
     "evaluation": ("triage",),
     "models": ("Blend", "FrontierModel", "RidgeModel", "TreeModel", "walk_forward"),
@@ -45,7 +44,7 @@ _MODULES = {
     "panel.panel": ("Panel",),
     "portfolio": ("ProportionalCosts", "QuantileWeights", "RankWeights", "backtest"),
     "regimes": ("RegimeModel",),
-    "report": ("chart",),
+    "report": ("Chart", "chart"),
     "signals": ("signals_from_prices",),
     "simulation": ("simulate_market",),
 }

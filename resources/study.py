@@ -20,7 +20,7 @@ from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.sources import results_digest
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import to_polars
+from panelgrove.panel.frames import to_polars
 from panelgrove.records.events import present_event
 from panelgrove.records.history import History
 from panelgrove.records.holdout import HoldoutRecord

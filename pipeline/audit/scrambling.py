@@ -34,8 +34,7 @@ from panelgrove.inputs.universe import (
 )
 from panelgrove.panel.as_of import usable_from
 from panelgrove.panel.calendar import build_calendar
-from panelgrove.panel.columns import feature_column, feature_names
-from panelgrove.panel.keys import KEYS
+from panelgrove.panel.keys import KEYS, feature_column, feature_names
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
 from panelgrove.study.data import YEARS, PanelSettings

@@ -12,7 +12,7 @@ from panelgrove.cache.graph import Argument
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.stage import Stage, require_name
 from panelgrove.errors import InputError, refusing_exit
-from panelgrove.inputs.frames import to_polars
+from panelgrove.panel.frames import to_polars
 
 Attempt = tuple[Entry, dict[str, str | None], Exception | None]
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from panelgrove.cache.entry import Entry
 from panelgrove.errors import InputError, suggestion
-from panelgrove.panel.columns import FEATURE_PREFIX, feature_column, feature_names
+from panelgrove.panel.keys import FEATURE_PREFIX, feature_column, feature_names
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.study import Study
 

@@ -98,7 +98,7 @@ def _names_in_results(study: Study) -> list[str]:
     """The names of the files that may give theirs to a firm or a feature."""
     prices, panel = study.prices, study.panel
     tickers = price_files(study) if prices and not prices.entity else []
-    wide = [j.path for j in panel.join if not j.name and j.layout != "long"]
+    wide = [j.path for j in panel.join if not j.name and j.layout == "wide"]
     return [path.name for path in (*tickers, *wide, *[panel.path] * (panel.layout == "wide"))]
 
 

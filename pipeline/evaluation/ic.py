@@ -9,7 +9,9 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.evaluation.arrays import long_frame
 from panelgrove.evaluation.firms import DateShares, firm_covariance
-from panelgrove.inputs.frames import (
+from panelgrove.numerics.inference import MeanTest, check_horizon, mean_test
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.frames import (
     Frame,
     feature_list,
     key_column,
@@ -18,8 +20,6 @@ from panelgrove.inputs.frames import (
     refuse_unordered_text,
     to_polars,
 )
-from panelgrove.numerics.inference import MeanTest, check_horizon, mean_test
-from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import date_starts, rank_dates, read_only
 from panelgrove.panel.spearman import spearman_by_date, spearman_shares
 

@@ -18,7 +18,7 @@ from panelgrove.evaluation.periods import period_statistics
 from panelgrove.evaluation.trading.blocks import tradability
 from panelgrove.inputs.factors import factor_table, read_factors
 from panelgrove.inputs.formats.dates import read_dates
-from panelgrove.inputs.frames import Frame, like, numeric_column, numeric_column_names, to_polars
+from panelgrove.panel.frames import Frame, like, numeric_column, numeric_column_names, to_polars
 from panelgrove.panel.panel import Panel
 from panelgrove.portfolio.costs import CostModel, ProportionalCosts
 from panelgrove.study.factors import FactorSettings
@@ -29,7 +29,7 @@ from panelgrove.study.triage import TriageSettings
 if TYPE_CHECKING:
     import pandas as pd
 
-    from panelgrove.report.charts.chart import Chart
+    from panelgrove import Chart
 
 _SUMMARY = ("feature", "decision", "confirmed", "ic_mean", "t", "ic_ir", "hit_rate")
 _SHOWN = 20
@@ -216,8 +216,7 @@ def triage(
             ledger, correlations, given.candidates, given.controls, limits.closest
         )
         tables |= candidate_tables(panel, chosen, ledger, limits, costs, known, market)
-    kind = panel.rows if isinstance(frame, Panel) else frame
-    return Triage(**{name: like(table, kind) for name, table in tables.items()})
+    return Triage(**{name: like(table, frame) for name, table in tables.items()})
 
 
 def _ledger_tables(panel: Panel, given: _Arguments) -> dict[str, pl.DataFrame]:

@@ -7,8 +7,8 @@ import polars as pl
 
 from panelgrove.errors import InputError, suggestion
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.frames import refuse_infinite
 from panelgrove.inputs.names import find, plain_name
+from panelgrove.panel.frames import refuse_infinite
 from panelgrove.panel.periods import period_end
 from panelgrove.study.data import Frequency
 from panelgrove.study.factors import FactorSettings

@@ -13,8 +13,7 @@ from panelgrove.inputs.features import adjustment_factors
 from panelgrove.inputs.files import expand
 from panelgrove.inputs.names import find, matching
 from panelgrove.inputs.universe import condition_names, further_column, typed_column
-from panelgrove.panel.columns import feature_column, feature_names
-from panelgrove.panel.keys import KEYS
+from panelgrove.panel.keys import KEYS, feature_column, feature_names
 from panelgrove.panel.names import named_like_the_future
 from panelgrove.panel.periods import period_end
 from panelgrove.study import Study

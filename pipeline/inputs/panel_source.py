@@ -25,7 +25,7 @@ from panelgrove.inputs.names import (
 )
 from panelgrove.inputs.returns import label_columns, label_style, label_values
 from panelgrove.panel.checks import repeated_keys
-from panelgrove.panel.columns import feature_column
+from panelgrove.panel.keys import feature_column
 from panelgrove.study import Study
 
 # Most rows show a value in the first columns that are tried, so the rest need not be read.

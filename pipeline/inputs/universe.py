@@ -9,8 +9,7 @@ from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors
 from panelgrove.inputs.formats.cells import is_text
 from panelgrove.inputs.names import SIGNABLE, find, looks_signed
-from panelgrove.panel.columns import feature_column, feature_names
-from panelgrove.panel.keys import KEYS, counted
+from panelgrove.panel.keys import KEYS, counted, feature_column, feature_names
 from panelgrove.panel.names import named_like_the_future
 from panelgrove.study import Study
 

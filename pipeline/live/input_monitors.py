@@ -7,8 +7,8 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.live.window import RECENT
-from panelgrove.panel.columns import feature_column, feature_names
 from panelgrove.panel.fold import Fold
+from panelgrove.panel.keys import feature_column, feature_names
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import count_values
 from panelgrove.regimes.alignment import refuse_holes

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame, column, float_column, key_codes, like, to_polars
 from panelgrove.live.explaining import explained_scores
 from panelgrove.models import load_fitted_model
 from panelgrove.models.base import require_firms
 from panelgrove.models.stored import MIN_FIRMS
 from panelgrove.panel.building import constructed_ranks
+from panelgrove.panel.frames import Frame, column, float_column, key_codes, like, to_polars
 from panelgrove.panel.from_frame import cross_sections
 from panelgrove.panel.ranking import Column, date_starts
 from panelgrove.regimes import indicator_columns

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation.ic import rank_ic
-from panelgrove.inputs.frames import Frame, column, float_column, row_values
+from panelgrove.panel.frames import Frame, column, float_column, row_values
 from panelgrove.panel.from_frame import cross_sections
 from panelgrove.panel.panel import Panel
 from panelgrove.trees.data.columns import Columns

@@ -13,7 +13,6 @@ from sklearn.base import clone
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation import fold_triage, period_statistics
-from panelgrove.inputs.frames import Frame
 from panelgrove.models.base import PanelModel
 from panelgrove.models.own import as_model
 from panelgrove.models.schemas import FOLD_TABLES, FOREST_TABLES, MODEL_TABLES, conform
@@ -22,6 +21,7 @@ from panelgrove.notes import NOTE_MESSAGES
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.fold import Fold
 from panelgrove.panel.folds import WalkForward
+from panelgrove.panel.frames import Frame
 from panelgrove.panel.panel import Panel
 from panelgrove.study.triage import TriageSettings
 from panelgrove.tables.table import OWN

@@ -11,9 +11,9 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import to_polars
 from panelgrove.models.base import Contributions, PanelModel
 from panelgrove.models.training import training_rows
+from panelgrove.panel.frames import to_polars
 from panelgrove.panel.panel import Panel
 from panelgrove.study.classes import cause, make_repeatable
 from panelgrove.study.models import FitLabel

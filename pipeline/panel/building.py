@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.errors import InputError, suggestion
 from panelgrove.numerics.arithmetic import mean_over_first_axis
-from panelgrove.panel.columns import FEATURE_PREFIX, feature_column, feature_names
+from panelgrove.panel.keys import FEATURE_PREFIX, feature_column, feature_names
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import Column, count_values, date_levels, date_starts, rank_dates
 from panelgrove.panel.spec import PanelSpec

@@ -13,9 +13,8 @@ import numpy as np
 import polars as pl
 
 from panelgrove.panel.calendar import DEVELOPMENT
-from panelgrove.panel.columns import FEATURE_PREFIX
 from panelgrove.panel.fold import Fold
-from panelgrove.panel.keys import counted, keys_of
+from panelgrove.panel.keys import FEATURE_PREFIX, counted, keys_of
 from panelgrove.panel.labels import Labels
 from panelgrove.panel.periods import Periods, spacing
 from panelgrove.panel.timeline import Timeline

@@ -66,7 +66,7 @@ class WalkForward:
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each fold's training rows and validation rows, by position in `X`."""
-        from panelgrove.inputs.frames import column, date_codes
+        from panelgrove.panel.frames import column, date_codes
         from panelgrove.panel.panel import Panel
 
         if isinstance(X, Panel):

@@ -12,7 +12,9 @@ import polars as pl
 from pydantic import ValidationError
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import (
+from panelgrove.panel.building import rank_block
+from panelgrove.panel.calendar import DEVELOPMENT, build_calendar
+from panelgrove.panel.frames import (
     Frame,
     column,
     date_codes,
@@ -26,14 +28,12 @@ from panelgrove.inputs.frames import (
     refuse_infinite,
     to_polars,
 )
-from panelgrove.panel.building import rank_block
-from panelgrove.panel.calendar import DEVELOPMENT, build_calendar
-from panelgrove.panel.columns import feature_column
+from panelgrove.panel.histories import sample_firms
+from panelgrove.panel.keys import feature_column
 from panelgrove.panel.labels import Labels
 from panelgrove.panel.names import matching, named_like_the_future
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.periods import Periods, period_end, spacing
-from panelgrove.panel.sampling import sample_firms
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.study import Study
 from panelgrove.study.data import YEARS

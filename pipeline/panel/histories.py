@@ -1,7 +1,8 @@
-"""Looking up a firm's value in any period, without a sort or a join."""
+"""Firms: numbering and sampling them, and looking up their values without a sort or a join."""
 
 import numpy as np
 import polars as pl
+import xxhash
 
 _NEVER = 2**30
 
@@ -27,6 +28,13 @@ def spelled_like(symbols: pl.Series, model: pl.Series) -> pl.Series:
     pairs = by_number(symbols, "old").join(by_number(model, "new"), on="number")
     pairs = pairs.filter(pl.col("old") != pl.col("new"))
     return symbols.replace(pairs["old"], pairs["new"]) if len(pairs) else symbols
+
+
+def sample_firms(symbols: pl.Series, count: int) -> pl.Series:
+    """Choose `count` of the firms by a hash of the identifier, which knows nothing of survival."""
+    firms = symbols.unique()
+    hashes = [xxhash.xxh3_64_intdigest(str(firm).encode()) for firm in firms]
+    return firms.gather(pl.Series(hashes, dtype=pl.UInt64).arg_sort().head(count))
 
 
 class Histories:

@@ -22,7 +22,7 @@ from panelgrove.study.data import Frequency
 from panelgrove.study.label import Timing, Variant
 
 if TYPE_CHECKING:
-    from panelgrove.inputs.frames import Frame
+    from panelgrove.panel.frames import Frame
 
 Result = TypeVar("Result")
 Source = Callable[[str], np.ndarray]

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from panelgrove.panel.calendar import DEVELOPMENT, HOLDOUT, PARTS, build_calendar
+from panelgrove.panel.histories import sample_firms
 from panelgrove.panel.labels import Labels
 from panelgrove.panel.periods import Periods
-from panelgrove.panel.sampling import sample_firms
 from panelgrove.study import Study
 
 

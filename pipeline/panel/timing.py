@@ -11,10 +11,9 @@ from math import ceil
 import numpy as np
 import polars as pl
 
-from panelgrove.panel.columns import feature_column, feature_names
-from panelgrove.panel.histories import Histories, firm_codes
+from panelgrove.panel.histories import Histories, firm_codes, sample_firms
+from panelgrove.panel.keys import feature_column, feature_names
 from panelgrove.panel.ranking import date_starts, rank_dates
-from panelgrove.panel.sampling import sample_firms
 from panelgrove.panel.spearman import spearman_by_date
 
 MIRRORED = 0.2

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import (
+from panelgrove.panel.frames import (
     Frame,
     date_column,
     distinct_names,
@@ -30,7 +30,7 @@ from panelgrove.study.portfolio import PortfolioSettings, Weighting
 from panelgrove.study.triage import TriageSettings
 
 if TYPE_CHECKING:
-    from panelgrove.report.charts.chart import Chart
+    from panelgrove import Chart
 
 _SUMMARY = ("model", "annual_gross", "annual_net", "sharpe_net", "t", "max_drawdown", "traded")
 
@@ -124,8 +124,7 @@ def backtest(
         limits.small_firms,
         limits.confidence,
     )
-    kind = panel.rows if isinstance(frame, Panel) else frame
-    return Backtest(**{n.removeprefix("portfolio_"): like(t, kind) for n, t in tables.items()})
+    return Backtest(**{n.removeprefix("portfolio_"): like(t, frame) for n, t in tables.items()})
 
 
 def _scores(panel: Panel, score: Any) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import as_floats
+from panelgrove.panel.frames import as_floats
 from panelgrove.panel.ranking import rank_dates
 from panelgrove.portfolio.costs import Rates
 from panelgrove.portfolio.positions import fill_legs, leg_edges, scale_legs

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame, like, time_series
+from panelgrove.panel.frames import Frame, like, time_series
 from panelgrove.regimes.features import checked_settings
 from panelgrove.study.regimes import RegimeSettings
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame, like, to_polars
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.fold import Fold
+from panelgrove.panel.frames import Frame, like, to_polars
 from panelgrove.regimes.designs import (
     compare_fold_designs,
     design_differences,

@@ -11,8 +11,8 @@ import polars as pl
 from threadpoolctl import ThreadpoolController
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame, like, to_polars
 from panelgrove.panel.fold import Fold
+from panelgrove.panel.frames import Frame, like, to_polars
 from panelgrove.regimes.features import BASE_FEATURES, indicator_columns
 from panelgrove.regimes.fitting import training_days, with_fold
 from panelgrove.study.regimes import RegimeSettings

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import ValidationError
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame, like, numeric_column, time_series, to_polars
+from panelgrove.panel.frames import Frame, like, numeric_column, time_series, to_polars
 from panelgrove.regimes import indicators
 from panelgrove.study.data import PERIODS_PER_YEAR
 from panelgrove.study.regimes import INDICATOR_NEEDS, IndicatorName, RegimeSettings

@@ -7,8 +7,8 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation import false_discovery
-from panelgrove.inputs.frames import Frame, like, time_series, to_polars
 from panelgrove.numerics.inference import cosine_variance, two_sided
+from panelgrove.panel.frames import Frame, like, time_series, to_polars
 from panelgrove.regimes.features import checked_settings
 from panelgrove.study.regimes import RegimeSettings
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame, to_polars
 from panelgrove.panel.fold import Fold
+from panelgrove.panel.frames import Frame, to_polars
 from panelgrove.regimes.alignment import as_of
 from panelgrove.regimes.features import indicator_columns, market_features
 from panelgrove.regimes.fitting import fit_fold_regimes

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from panelgrove.inputs.frames import Frame, to_polars
+from panelgrove.panel.frames import Frame, to_polars
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"  # noqa: RUF001
 _LATEX = {

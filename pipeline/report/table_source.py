@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import to_polars
+from panelgrove.panel.frames import to_polars
 
 # What the library's result objects call the pipeline's tables.
 _ATTRIBUTES = {

@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
-from panelgrove.inputs.frames import (
+from panelgrove.inputs.prices.bars import clean_bars
+from panelgrove.panel.frames import (
     Frame,
     date_column,
     key_column,
@@ -15,7 +16,6 @@ from panelgrove.inputs.frames import (
     time_series,
     to_polars,
 )
-from panelgrove.inputs.prices.bars import clean_bars
 from panelgrove.signals.panel import calendar_and_market, period_rows, price_panel
 from panelgrove.study.data import Frequency
 from panelgrove.study.prices import BAR_COLUMNS, OwnSignal

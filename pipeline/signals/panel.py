@@ -11,8 +11,7 @@ from panelgrove.errors import InputError, suggestion
 from panelgrove.inputs.names import VALUE_ROLES, matching, named_roles
 from panelgrove.inputs.prices.bars import key_arrays, trading_days, whole_periods
 from panelgrove.numerics.parallel import thread_map
-from panelgrove.panel.columns import feature_column
-from panelgrove.panel.keys import KEYS
+from panelgrove.panel.keys import KEYS, feature_column
 from panelgrove.panel.periods import Periods
 from panelgrove.signals.expressions import INPUTS, signal_expressions
 from panelgrove.signals.own import own_signals

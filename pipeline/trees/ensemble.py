@@ -11,8 +11,8 @@ import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame
 from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.frames import Frame
 from panelgrove.trees.data.columns import Columns
 from panelgrove.trees.data.regression_matrix import RegressionMatrix, chunks, read_matrix
 from panelgrove.trees.estimator import TreeEstimator, features_of, weights_of

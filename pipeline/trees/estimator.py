@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 
-from panelgrove.inputs.frames import Frame, row_values
+from panelgrove.panel.frames import Frame, row_values
 from panelgrove.trees.data.columns import Columns, frame_columns
 
 

@@ -10,7 +10,7 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from panelgrove.inputs.frames import Frame, like
+from panelgrove.panel.frames import Frame, like
 from panelgrove.trees.criteria import CriterionBase
 from panelgrove.trees.data.columns import Columns, frame_columns
 from panelgrove.trees.data.labeled_rows import LabeledRows, read_labeled_rows

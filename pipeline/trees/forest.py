@@ -7,9 +7,9 @@ import numpy as np
 import psutil
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame
 from panelgrove.numerics.machine import memory
 from panelgrove.numerics.parallel import single_threaded_blas, thread_map
+from panelgrove.panel.frames import Frame
 from panelgrove.study.trees import DEFAULTS
 from panelgrove.trees.data.columns import frame_columns, require_dates
 from panelgrove.trees.data.overlap import draw_dates, overlapping

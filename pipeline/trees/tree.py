@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame
 from panelgrove.numerics.parallel import single_threaded_blas
+from panelgrove.panel.frames import Frame
 from panelgrove.study.trees import DEFAULT_THRESHOLDS, DEFAULTS
 from panelgrove.trees.criteria import CriterionBase, R2DiffCriterion
 from panelgrove.trees.data.columns import require_dates

@@ -7,18 +7,18 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import (
+from panelgrove.models.base import Contributions, PanelModel
+from panelgrove.models.frontier.mixing import fit_terms
+from panelgrove.models.frontier.terms import Scale, Term, Terms
+from panelgrove.models.frontier.window import read_window
+from panelgrove.models.training import training_rows
+from panelgrove.panel.frames import (
     Frame,
     feature_list,
     float_column,
     numeric_column_names,
     row_values,
 )
-from panelgrove.models.base import Contributions, PanelModel
-from panelgrove.models.frontier.mixing import fit_terms
-from panelgrove.models.frontier.terms import Scale, Term, Terms
-from panelgrove.models.frontier.window import read_window
-from panelgrove.models.training import training_rows
 from panelgrove.panel.from_frame import cross_sections
 from panelgrove.panel.panel import Panel
 from panelgrove.study.frontier import FrontierSettings

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
-from panelgrove.inputs.frames import Frame, to_polars
+from panelgrove.panel.frames import Frame, to_polars
 from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
 from panelgrove.report.charts.models import model_lines

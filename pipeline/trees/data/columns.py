@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import (
+from panelgrove.panel.frames import (
     Frame,
     check_aligned,
     column,

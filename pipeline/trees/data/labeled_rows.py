@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import Frame, row_values
+from panelgrove.panel.frames import Frame, row_values
 from panelgrove.trees.data.columns import Columns, firm_numbering, frame_columns, periods
 
 

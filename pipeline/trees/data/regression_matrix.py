@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from panelgrove.inputs.frames import Frame, distinct_names, numeric_column_names
 from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.frames import Frame, distinct_names, numeric_column_names
 from panelgrove.panel.ranking import read_only
 from panelgrove.trees.data.columns import DEFAULT_DATE, DEFAULT_ENTITY
 from panelgrove.trees.data.labeled_rows import LabeledRows, read_labeled_rows

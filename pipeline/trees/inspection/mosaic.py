@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from panelgrove.inputs.frames import Frame
 from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.frames import Frame
 from panelgrove.panel.ranking import date_starts
 from panelgrove.trees.data.columns import require_dates
 from panelgrove.trees.inspection.node_scores import NodePredictions

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import as_floats
 from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.frames import as_floats
 from panelgrove.trees.data.labeled_rows import LabeledRows
 from panelgrove.trees.data.regression_matrix import RegressionMatrix
 from panelgrove.trees.leaves.logit import check_two_class

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import as_floats
+from panelgrove.panel.frames import as_floats
 
 
 class PredictorBase(BaseEstimator, ABC):

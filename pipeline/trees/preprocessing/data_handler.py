@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import (
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.frames import (
     Frame,
     column,
     date_codes,
@@ -19,7 +20,6 @@ from panelgrove.inputs.frames import (
     refuse_infinite,
     row_values,
 )
-from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import (
     date_level_fill,
     date_levels,

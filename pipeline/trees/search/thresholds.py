@@ -7,8 +7,8 @@ import numpy as np
 from numba import njit
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.frames import as_floats
 from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.frames import as_floats
 from panelgrove.panel.ranking import date_starts
 from panelgrove.trees.data.columns import in_unit_interval, quantiles
 from panelgrove.trees.data.regression_matrix import RegressionMatrix

@@ -80,6 +80,7 @@ def test_a_stage_whose_fingerprint_stays_sees_the_same_settings(finished, source
     settings = finished.study.model_dump(mode="json")
     settings["market"]["volatility_file"] = {"path": "vix.parquet"}
     settings |= {"factors": {"path": "f.csv"}, "candidates": ["momentum"], "live": {}}
+    settings["portfolio"]["policy"] = {"class": "panelgrove.RankWeights"}
     settings["universe"] = {"where": "momentum > 0"}
     if source == "prices":
         del settings["label"]

@@ -16,7 +16,7 @@ from support.evaluation import (
 from panelgrove.errors import InputError
 from panelgrove.evaluation import triage
 from panelgrove.numerics.parallel import as_worker
-from panelgrove.panel.sampling import sample_firms
+from panelgrove.panel.histories import sample_firms
 from panelgrove.simulation import simulate_market
 
 PANEL = awkward_panel()

@@ -40,8 +40,8 @@ def to_polars(frame: Frame, owner: str = _FRAME) -> pl.DataFrame:
 
 
 def like(result: pl.DataFrame, original: object) -> Any:
-    """Return `result` as the kind of frame that `original` is."""
-    return result if isinstance(original, pl.DataFrame) else result.to_pandas()
+    """Return `result` as pandas if `original` is a pandas frame, and otherwise as it is."""
+    return result.to_pandas() if _is_pandas(original, "DataFrame") else result
 
 
 def column_names(frame: Frame, owner: str = _FRAME) -> list[str]:
