@@ -5,7 +5,7 @@ import pytest
 
 from panelgrove.errors import InputError
 from panelgrove.evaluation import rank_ic
-from panelgrove.inputs import frames
+from panelgrove.panel import frames
 from panelgrove.trees import DataHandler, PanelTreeEngine
 
 CALLS = {
