@@ -30,7 +30,7 @@ from panelgrove.panel.building import rank_block
 from panelgrove.panel.keys import feature_column
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.spec import PanelSpec
-from panelgrove.portfolio.tables import portfolio_tables
+from panelgrove.portfolio.tables import model_portfolios
 from panelgrove.regimes import market_features
 from panelgrove.resources.study import open_run
 from panelgrove.simulation import simulate_market
@@ -133,7 +133,9 @@ def _watch(study: Study) -> tuple[list[set[str]], float]:
         "sector"
     )
     rows = rows.with_columns(period=pl.col("timestamp").rank("dense").cast(pl.Int32) - 1)
-    rows = rows.with_columns(known_time=pl.col("timestamp").dt.offset_by("1mo").dt.month_end())
+    rows = rows.with_columns(
+        decision_time="timestamp", known_time=pl.col("timestamp").dt.offset_by("1mo").dt.month_end()
+    )
     panel, dates = rank_block(rows, PanelSpec.of(study)), rows["timestamp"].unique().sort()
     calendar = rows.select("timestamp", "period", decision_time="timestamp").unique().sort("period")
     series = _model_series(panel, study).filter(pl.col("timestamp") >= dates[TRAINING])
@@ -144,13 +146,7 @@ def _watch(study: Study) -> tuple[list[set[str]], float]:
     raised, delay = [], np.inf
     for now in range(start, len(dates)):
         fold = window.live_fold(calendar[: now + 1], dates[:start], study)
-        first, stop = panel.starts[[start - TRAINING, now + 1]]
-        seen = Panel(
-            panel.rows[first:stop],
-            panel.features,
-            panel.ranks[:, first:stop],
-            panel.levels[:, start - TRAINING : now + 1],
-        )
+        seen = panel.window(start - TRAINING, now + 1)
         record = live.filter(pl.col("timestamp") <= dates[now])
         ranges = performance.live_ranges(record, validation, study)
         recent = rows.filter(pl.col("period").is_between(now - input_monitors.DRIFT_PERIODS, now))
@@ -189,7 +185,12 @@ def _model_series(panel: Panel, study: Study) -> pl.DataFrame:
         )
         for model, rows in scored.items()
     )
-    returns = portfolio_tables(scored.items(), None, study)["portfolio_returns"]
+    predictions = pl.concat(
+        rows.select("timestamp", "symbol", model=pl.lit(model), prediction="score")
+        for model, rows in scored.items()
+    )
+    tables = model_portfolios(panel, predictions, study.portfolio, study.triage)
+    returns = tables["portfolio_returns"]
     return ics.join(returns, on=["model", "timestamp"]).sort("model", "timestamp")
 
 
