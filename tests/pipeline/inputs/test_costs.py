@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 from support.data import month, random_panel, read_panel
 
-from panelgrove.cache.ranked import load_ranked
+from panelgrove.cache.ranked import StoredPanel
 from panelgrove.errors import InputError
 from panelgrove.inputs import open_panel, write_scrambled
 
@@ -28,7 +28,11 @@ def test_costs_reach_the_ranked_rows_and_negative_ones_are_refused(unrun):
     unrun.configure(portfolio=COSTS)
     unrun.build("labeled_panel")
     with unrun.runner() as runner:
-        rows = load_ranked(runner.require("labeled_panel"), month(0), month(5)).rows
+        rows = (
+            StoredPanel.of(runner.require("labeled_panel"), unrun.study)
+            .load(month(0), month(5))
+            .rows
+        )
     assert len(rows) and rows["cost"].equals(rows["size"].sqrt())
     unrun.edit_panel(lambda panel: panel.with_columns(pl.col("spread") - 10))
     with pytest.raises(InputError, match=r"'spread' is negative.*portfolio\.cost_column"):
