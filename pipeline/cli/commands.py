@@ -145,7 +145,7 @@ def score(study: StudyFile, out: Out = None, reason: Reason = None) -> None:
     """Refit on the latest training window, and score the newest period's firms."""
     location = _locate(study, out)
     from panelgrove.cli.launch import run_scores
-    from panelgrove.cli.scores import show_scores
+    from panelgrove.cli.terminal import show_scores
 
     run_scores(location, reason)
     show_scores(location.folder)

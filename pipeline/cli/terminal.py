@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from panelgrove.cache.manifest import read_manifest
+from panelgrove.cache.manifest import read_manifest, table_file
 from panelgrove.report.findings import findings
 from panelgrove.report.findings.features import has_costs, verdicts
 from panelgrove.report.table_source import TableSource
@@ -49,6 +49,15 @@ PORTFOLIOS = {
     "max_drawdown": ("drawdown", ".0%"),
     "break_even_cost": ("break-even", "bp"),
 }
+AT_EACH_END = 3
+LIVE_SCORES = {
+    "model": ("model", ""),
+    "rank": ("rank", ","),
+    "symbol": ("firm", ""),
+    "score": ("score", "+.3f"),
+    "weight": ("weight", "+.2%"),
+    "reasons": ("reasons", ""),
+}
 MODEL_TABLES = {
     "portfolio_scores": ("Portfolios, on validation periods", PORTFOLIOS),
     "model_scores": ("Models, on validation periods", SCORES),
@@ -82,6 +91,24 @@ def show_results(folder: Path) -> None:
     say("", f"Tables:  {folder / 'tables'}")
     if "report.html" in files:
         say(f"Report:  {folder / 'report.html'}")
+
+
+def show_scores(folder: Path) -> None:
+    """What `panelgrove score` prints."""
+    scores, fits = (
+        pl.read_parquet(folder / table_file(name), glob=False) for name in ("scores", "live_models")
+    )
+    ranked = scores.drop_nulls("rank").sort("model", "rank", "symbol")
+    place, firms = pl.int_range(pl.len()).over("model"), pl.len().over("model")
+    ends = ranked.filter((place < AT_EACH_END) | (place >= firms - AT_EACH_END))
+    title = (
+        f"The highest and lowest of {scores['symbol'].n_unique():,} firms on "
+        f"{scores['timestamp'][0]}, fitted to {fits['train_end'][0]}"
+    )
+    show_table(title, ends, LIVE_SCORES)
+    notes = fits.select("model", "note").drop_nulls().iter_rows()
+    say(*(f"{model}: {note}" for model, note in notes), "")
+    say(f"Scores:  {folder / 'scores.csv'}", f"Page:    {folder / 'live.html'}")
 
 
 def _ledger(tables: TableSource) -> None:

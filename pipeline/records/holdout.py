@@ -159,6 +159,8 @@ class HoldoutRecord:
             reason = f"The seal moved from {furthest} to {run.seal}."
             return run.model_copy(update={"kind": kind, "reason": reason})
         new = all(event.settings_digest != run.settings_digest for event in own)
+        # Lines of formats 1 and 2 have no sample, by which other studies would know these data.
+        new |= bool(run.label_sample) and not any(event.label_sample for event in own)
         return run if new or run.rule != previous.rule else None
 
 

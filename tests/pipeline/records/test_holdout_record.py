@@ -209,6 +209,13 @@ def test_format_3_opens_and_still_knows_its_data(record):
     assert openings(other, event(data="other", label_file="b.csv", label_sample=sample)) == 1
 
 
+def test_a_record_of_an_older_format_gains_a_sample_at_its_next_run(record):
+    record.path.write_text(FORMAT_1, newline="")
+    for _ in range(2):
+        record.note_run(event(label_sample="0123abcde"))
+    assert [(line.format, line.kind) for line in record.events()] == [(1, "opened"), (3, "run")]
+
+
 def test_format_2_opens(record):
     record.path.write_text(FORMAT_2)
     (line,) = record.events()
