@@ -61,6 +61,7 @@ def _built_in(name: str, study: Study, folds: int) -> PanelModel:
         return FrontierModel(
             **shared, **keys, **study.frontier.model_dump(), horizon=study.label.horizon
         )
-    settings = study.trees.model_dump() | {"max_hours": study.trees.max_hours / folds}
+    settings = study.trees.model_dump()
+    settings["max_hours"] /= folds
     ensembles = {key: settings.pop(key) for key in ("forest", "boost")}
     return _TREES[name](**shared, **settings | ensembles.get(name, {}))

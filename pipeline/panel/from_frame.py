@@ -90,7 +90,7 @@ def cross_sections(
     read = key_codes if label is None else date_codes
     period, _ = read(column(frame, date, "X"), f"Column '{date}'")
     values = {feature_column(name): float_column(frame, name, "X") for name in features}
-    firms, within = np.arange(len(period)), []
+    firms, within = np.arange(len(period)), list[np.ndarray]()
     if entity is not None:
         firms, _ = key_codes(column(frame, entity, "X"), f"Column '{entity}'")
     if label is not None:

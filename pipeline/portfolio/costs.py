@@ -25,8 +25,8 @@ class Rates(NamedTuple):
     impact: np.ndarray
     borrow: np.ndarray
 
-    def take(self, places: np.ndarray | slice) -> Self:
-        return self._make(rate[places] for rate in self)
+    def take(self, places: np.ndarray | slice) -> "Rates":
+        return Rates(*(rate[places] for rate in self))
 
 
 class CostModel(Protocol):

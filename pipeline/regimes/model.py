@@ -122,19 +122,37 @@ class RegimeModel:
         return forward_filter(self.standardize(days), self.parameters_)[0]
 
     def transform(self, days: ArrayLike) -> np.ndarray:
-        """`filter` for rows that begin on any day, from the states' long-run probabilities."""
+        """`filter` for rows that begin on any day, from the states' long-run probabilities.
+
+        Args:
+            days: As for `fit`.
+        """
         return self._from_long_run(self.standardize(days))[0]
 
     def fit_transform(self, days: ArrayLike, y: object = None) -> np.ndarray:
-        """`fit`, and then `transform` of the same days."""
+        """`fit`, and then `transform` of the same days.
+
+        Args:
+            days: As for `fit`.
+            y: Ignored, as in scikit-learn.
+        """
         return self.fit(days).transform(days)
 
     def predict(self, days: ArrayLike) -> np.ndarray:
-        """Each day's likeliest state by `transform`."""
+        """Each day's likeliest state by `transform`.
+
+        Args:
+            days: As for `fit`.
+        """
         return self.transform(days).argmax(axis=1)
 
     def score(self, days: ArrayLike, y: object = None) -> float:
-        """The mean log density of a complete day given the days before it, in the input's units."""
+        """The mean log density of a complete day given the days before it, in the input's units.
+
+        Args:
+            days: As for `fit`.
+            y: Ignored, as in scikit-learn.
+        """
         standard = self.standardize(days)
         complete = np.count_nonzero(~np.isnan(standard).any(axis=1))
         if not complete:

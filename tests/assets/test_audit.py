@@ -147,7 +147,7 @@ def test_features_chosen_from_the_whole_period_ledger(unrun, monkeypatch):
         return trees(**inputs | {"fold_triage": ledger})
 
     leak = replace(trees, function=leaky, needs=("triage_ledger",))
-    monkeypatch.setattr(models, "STAGES", [leak if s is trees else s for s in models.STAGES])
+    monkeypatch.setattr(models, "panel_trees", leak)
     assert_caught(unrun, "of fold 0, column", "fitted_models")
 
 

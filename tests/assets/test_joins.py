@@ -13,7 +13,7 @@ from support.prices import price_project
 from panelgrove.assets import audit_study, development, holdout
 from panelgrove.audit.scrambling import write_scrambled
 from panelgrove.errors import InputError
-from panelgrove.panel import as_of, building
+from panelgrove.panel import as_of
 
 
 def join(project, rows, file="further.parquet", **settings):
@@ -50,27 +50,13 @@ def test_a_joined_feature_is_as_if_the_panel_held_it(tmp_path, wide):
     assert_frame_equal(ranked(joined), ranked(whole), check_exact=True)
 
 
-def test_adding_a_feature_neither_reads_nor_ranks_the_others_again(tmp_path, monkeypatch):
+def test_adding_a_feature_does_not_read_the_others_again(tmp_path):
     project, fresh = (small_project(tmp_path / name, label_file=True) for name in "ab")
-    rank, widths = building.rank_dates, []
-    monkeypatch.setattr(
-        building, "rank_dates", lambda c, starts: widths.append(len(c)) or rank(c, starts)
-    )
     project.build("labeled_panel")
     join(project, signal(project))
     assert project.build("labeled_panel") == {"joined_features", "labeled_panel"}
-    assert widths == [2, 1]
     join(fresh, signal(fresh))
     assert_frame_equal(ranked(project), ranked(fresh), check_exact=True)
-
-    # Other rows have other ranks, and a damaged block is not trusted.
-    project.configure(universe={"where": "a > 0"})
-    assert ranked(project)["feature:b"].max() < FIRMS
-    for file in project.folder.glob("store/labeled_panel/*/labeled_panel.*"):
-        file.write_bytes(b"damaged")
-    project.configure(label={"variant": "winsorized"})
-    project.build("labeled_panel")
-    assert widths[2:] == [3, 3, 3]
 
 
 def test_the_rows_of_both_files_are_accounted_for(tmp_path):

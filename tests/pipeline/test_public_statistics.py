@@ -12,13 +12,11 @@ from panelgrove import evaluation, regimes, report
 PUBLIC = [
     getattr(package, name) for package in (evaluation, regimes, report) for name in package.__all__
 ]
-# The front door, and the results that plot themselves. No stage calls their charts.
-_PLOTTING = ("__init__.py", "evaluation/notebook.py", "portfolio/backtesting.py")
 METHODS = [
     method
     for public in filter(inspect.isclass, PUBLIC)
     for name, method in inspect.getmembers(public, inspect.isroutine)
-    if not name.startswith("_")
+    if not name.startswith("_") and method.__module__.startswith("panelgrove")
 ]
 
 
@@ -37,11 +35,10 @@ def test_research_code_never_imports_the_report():
     """A stage's cache key covers what it imports, and a change to the report must refit nothing."""
     root = Path(panelgrove.__file__).parent
     imports = re.compile(r"^\s*(from|import) panelgrove(\.report| import .*\breport)\b", re.M)
-    plotting = {root / name for name in _PLOTTING}
     importers = {
         path.relative_to(root).parts[0]
         for path in root.rglob("*.py")
-        if path not in plotting and imports.search(path.read_text("utf-8"))
+        if path != root / "__init__.py" and imports.search(path.read_text("utf-8"))
     }
     # The assets draw the charts and publish the page.
     assert importers - {"assets"} == {"cli", "report"}
