@@ -145,17 +145,18 @@ def _file(name: str) -> Path | None:
 
 
 def _read(name: str, file: Path) -> _Source:
-    text, imports = file.read_bytes(), list[str]()
+    text, imports, whole = file.read_bytes(), list[str](), False
     package = name if file.stem == "__init__" else name.rpartition(".")[0]
     for statement in _IMPORT.findall(text.removeprefix(b"\xef\xbb\xbf")):
         with suppress(SyntaxError, ValueError, ImportError):
             node = ast.parse(statement).body[0]
             if isinstance(node, ast.Import):
                 imports += [alias.name for alias in node.names]
+                whole |= any(alias.name == PACKAGE for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
                 module = resolve_name("." * node.level + (node.module or ""), package)
                 imports += [module, *(f"{module}.{alias.name}" for alias in node.names)]
-    if PACKAGE in imports:
+    if whole:
         imports += [f"{PACKAGE}.{word.decode()}" for word in re.findall(rb"\.(\w+)", text)]
     return _Source(bytes_digest(text), imports)
 
@@ -195,7 +196,8 @@ def _our_source(name: str) -> _Source:
     ours = [other for other in imports if _package(other) == PACKAGE]
     if not name.startswith((*_DRIVERS, _REPORT)):
         # Research code reaches the report only for a result to plot itself.
-        ours = [other for other in ours if not other.startswith((_REPORT, f"{PACKAGE}.chart"))]
+        drawing = _REPORT, f"{PACKAGE}.chart"
+        ours = [other for other in ours if not other.lower().startswith(drawing)]
     return _Source(value_digest([name, digest, pages]), ours)
 
 

@@ -105,7 +105,9 @@ def simulate(
     returns = returns.with_columns(
         pl.col(_COUNTS).cast(pl.Int64), gross=gross, cost=cost, net=gross - cost
     )
-    times = calendar.select("timestamp", "decision_time")
+    # A weight may depend on the drift of the holdings, and so on the return that has just ended.
+    drifted = returns["earned"].shift(sleeves.overlap)
+    times = calendar.select("timestamp", pl.max_horizontal("decision_time", drifted))
     return Simulation(returns, sleeves, times, book.symbols, book.positions)
 
 

@@ -140,7 +140,7 @@ PORTFOLIO_SCORES = (
         {
             **MODEL,
             "timestamp": _DATES["timestamp"],
-            "decision_time": "The day on which the weight was decided",
+            "decision_time": "The day by which the weight, and the drift before it, could be known",
             "symbol, weight": "The firm, and its weight, which is negative for a short position",
         },
         timing="point_in_time",
