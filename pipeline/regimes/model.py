@@ -256,11 +256,19 @@ class RegimeModel:
 
     # These three stand in for `BaseEstimator`, so that importing this does not import scikit-learn.
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The arguments, by name."""
+        """The arguments, by name.
+
+        Args:
+            deep: Ignored, since the model holds no other estimator.
+        """
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def set_params(self, **changes: Any) -> Self:
-        """Change some arguments. They apply from the next `fit`."""
+        """Change some arguments. They apply from the next `fit`.
+
+        Args:
+            changes: New values of its parameters.
+        """
         vars(self).update(replace(self, **changes).get_params())
         return self
 

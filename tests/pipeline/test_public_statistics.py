@@ -16,7 +16,7 @@ METHODS = [
     method
     for public in filter(inspect.isclass, PUBLIC)
     for name, method in inspect.getmembers(public, inspect.isroutine)
-    if not name.startswith("_") and method.__module__.startswith("panelgrove")
+    if not name.startswith("_")
 ]
 
 
