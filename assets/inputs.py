@@ -19,12 +19,13 @@ from panelgrove.cache.entry import Part
 from panelgrove.cache.progress import PROGRESS
 from panelgrove.cache.stage import stage
 from panelgrove.inputs.files import label_files, market_files, panel_files
+from panelgrove.inputs.names import ROLE_SETTINGS
 from panelgrove.study import Study
 
 UNIQUE_KEYS = Check("unique_keys", "Every row has a date and a firm, and no pair is repeated.")
 FINITE = Check("finite_values", "No value is infinite.")
 PLAUSIBLE = Check("plausible_returns", "Returns are decimals that a security could have earned.")
-COSTS = Check("plausible_costs", "No trading cost is negative.")
+COSTS = Check("plausible_costs", "Costs, volumes and volatilities are in their units, from 0.")
 PANEL_CHECKS = (UNIQUE_KEYS, FINITE, COSTS)
 LABEL_CHECKS = (UNIQUE_KEYS, FINITE, PLAUSIBLE)
 
@@ -95,7 +96,7 @@ def store_label(rows: pl.DataFrame, path: Path, study: Study, build: Build) -> N
 
 @stage(
     group="inputs",
-    settings=("panel", "label", "portfolio.cost_column"),
+    settings=(*ROLE_SETTINGS, "label"),
     files=panel_files,
     checks=PANEL_CHECKS,
     sealed=True,
@@ -113,7 +114,7 @@ def panel(settings: Study, build: Build) -> None:
 
 @stage(
     group="inputs",
-    settings=("panel", "label", "portfolio.cost_column"),
+    settings=(*ROLE_SETTINGS, "label"),
     files=label_files,
     checks=LABEL_CHECKS,
     sealed=True,

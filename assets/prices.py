@@ -10,6 +10,7 @@ from panelgrove.cache.capacity import BLOCK_CELLS
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import price_files
+from panelgrove.inputs.names import ROLE_SETTINGS
 from panelgrove.panel.keys import KEYS
 from panelgrove.study import Study
 from panelgrove.tables.data import SIGNALS
@@ -34,7 +35,7 @@ def prices(settings: Study, build: Build) -> None:
 @stage(
     group="inputs",
     needs="prices",
-    settings=("panel", "portfolio.cost_column"),
+    settings=ROLE_SETTINGS,
     checks=inputs.PANEL_CHECKS,
     sealed=True,
 )

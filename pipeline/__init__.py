@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from panelgrove.models import walk_forward as walk_forward
     from panelgrove.panel.folds import WalkForward as WalkForward
     from panelgrove.panel.panel import Panel as Panel
+    from panelgrove.portfolio import MarketCosts as MarketCosts
     from panelgrove.portfolio import ProportionalCosts as ProportionalCosts
     from panelgrove.portfolio import QuantileWeights as QuantileWeights
     from panelgrove.portfolio import RankWeights as RankWeights
@@ -42,7 +43,7 @@ _MODULES = {
     "models": ("Blend", "FrontierModel", "RidgeModel", "TreeModel", "walk_forward"),
     "panel.folds": ("WalkForward",),
     "panel.panel": ("Panel",),
-    "portfolio": ("ProportionalCosts", "QuantileWeights", "RankWeights", "backtest"),
+    "portfolio": ("MarketCosts", "ProportionalCosts", "QuantileWeights", "RankWeights", "backtest"),
     "regimes": ("RegimeModel",),
     "report": ("Chart", "chart"),
     "signals": ("signals_from_prices",),

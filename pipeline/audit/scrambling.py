@@ -41,6 +41,9 @@ from panelgrove.study.data import YEARS, PanelSettings
 from panelgrove.study.join import JoinSettings
 from panelgrove.study.label import LabelSettings
 
+_SCALES = {"volume": 1e9, "volatility": 0.01, "half_spread": 0.001}
+"""Redrawn values of these columns must pass the check of their units."""
+
 
 def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
     """Copy the inputs into `folder`, with every value that is unknown at the end of `cut` redrawn.
@@ -153,7 +156,7 @@ def _scramble_block(
     def draw(column: pl.Series) -> pl.Series:
         if column.name == "group":
             return "scrambled " + pl.Series(rng.integers(8, size=len(column))).cast(pl.String)
-        return pl.Series(rng.lognormal(size=len(column)))
+        return pl.Series(rng.lognormal(size=len(column)) * _SCALES.get(column.name, 1))
 
     block = _permute_within_dates(block, permuted, unknown, rng) if permuted else block
     values = block.drop("timestamp", "symbol", "stated", *permuted)

@@ -1,6 +1,7 @@
 """The part of a study that a stage declared: all that it can read, and all that is hashed."""
 
 from collections.abc import Iterable
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -11,9 +12,9 @@ from panelgrove.study.section import Section
 
 Settings = TypeVar("Settings", bound=Section)
 
-_LATER_KEYS = ("portfolio.policy",)
-"""Settings that some released studies lack. They count only when they are set, so that a stored
-digest still matches its study."""
+_LATER_KEYS = ("portfolio.policy", "liquidity")
+"""Settings and sections that some released studies lack. They count only when they differ from
+their defaults, so that a stored digest still matches its study."""
 
 
 def study_keys(model: type[Section] = Study, prefix: str = "") -> list[str]:
@@ -51,11 +52,23 @@ def restrict(section: Settings, keys: Iterable[str], prefix: str = "") -> Settin
 
 def settings_values(study: Study, keys: Iterable[str]) -> list[Any]:
     """The value of each key, in lists and dicts."""
-    dump = study.model_dump(by_alias=True)
-    unset = [key for key in _LATER_KEYS if _find(dump, key) is None]
-    for section, _, name in (key.rpartition(".") for key in unset):
-        del (_find(dump, section) if section else dump)[name]
-    return [_find(dump, key) for key in keys if key not in unset]
+    dump, keys = study.model_dump(by_alias=True), list(keys)
+    # A later key keeps its name, since its place in the list depends on which others are set.
+    values = {key: _find(dump, key) for key in keys}
+    values |= {key: {key: values[key]} for key in _LATER_KEYS if key in values}
+    for key in _LATER_KEYS:
+        path, _, name = key.rpartition(".")
+        section = reduce(lambda held, part: getattr(held, part, None), key.split(".")[:-1], study)
+        if section is not None and _is_default(section, name):
+            del (_find(dump, path) if path else dump)[name]
+            values.pop(key, None)
+    return [values[key] for key in keys if key in values]
+
+
+def _is_default(section: Section, name: str) -> bool:
+    pair = getattr(section, name), type(section).model_fields[name].default
+    value, default = (each.model_dump() if isinstance(each, Section) else each for each in pair)
+    return bool(value == default)
 
 
 def settings_digest(study: Study, keys: Iterable[str]) -> str:

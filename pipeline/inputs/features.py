@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.names import matching, named_roles
+from panelgrove.inputs.names import LIQUIDITY_ROLES, matching, named_roles
 from panelgrove.panel.names import named_like_the_future
 from panelgrove.study import Study
 
@@ -29,7 +29,7 @@ def choose_features(data_file: DataFile, study: Study) -> list[str]:
     """The study's features, sorted."""
     panel = study.panel
     excluded = {column for entry in panel.exclude for column in _matching_columns(entry, data_file)}
-    roles = named_roles(study)
+    roles = {role: name for role, name in named_roles(study).items() if role not in LIQUIDITY_ROLES}
     if study.label.layout == "long":
         roles["label"] = study.label.column
     if study.label.delisting is not None:

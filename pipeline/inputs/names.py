@@ -6,12 +6,17 @@ from fnmatch import fnmatchcase
 
 import polars as pl
 
-from panelgrove.study import Study
+from panelgrove.study import Study, liquidity
 
 KEY_ROLES = {"stated": "panel.date", "symbol": "panel.entity"}
+LIQUIDITY_ROLES = {role: f"liquidity.{role}" for role in liquidity.COLUMNS}
+"""A column with one of these roles is a feature just as it would be without."""
 VALUE_ROLES = {"size": "panel.size", "group": "panel.group", "cost": "portfolio.cost_column"}
+VALUE_ROLES |= LIQUIDITY_ROLES
 ROLES = KEY_ROLES | VALUE_ROLES
 """Each role's stored column, and the setting that names it in the user's file."""
+ROLE_SETTINGS = ("panel", VALUE_ROLES["cost"], *LIQUIDITY_ROLES.values(), "liquidity.per_dollar")
+"""What a stage that reads the panel's columns declares."""
 # CRSP marks a bid-ask midpoint with a minus sign, in a price and so in a market value.
 SIZES = ("me", "market_cap", "marketcap", "mktcap", "market_equity", "mcap", "mthcap", "dlycap")
 SIGNABLE = (*SIZES, "mve", "prc", "altprc", "price", "bidlo", "askhi", "mthprc", "dlyprc")

@@ -17,6 +17,7 @@ from panelgrove.inputs.formats.cells import is_number, is_text
 from panelgrove.inputs.formats.contents import in_memory
 from panelgrove.inputs.names import (
     KEY_ROLES,
+    LIQUIDITY_ROLES,
     ROLES,
     SIGNABLE,
     VALUE_ROLES,
@@ -159,13 +160,13 @@ class PanelSource:
 
     @cached_property
     def _sources(self) -> dict[str, str]:
-        """The file's column for each of size, group, cost and the features."""
+        """The file's column for each of the `VALUE_ROLES` and the features."""
         sources = {role: name for role, name in self._roles.items() if role in VALUE_ROLES}
         return sources | {feature_column(feature): feature for feature in self.features}
 
     @property
     def _numbers(self) -> list[str]:
-        return [name for name in self._sources if name != "group"]
+        return [name for name in self._sources if name not in ("group", *LIQUIDITY_ROLES)]
 
     @cached_property
     def _signable(self) -> list[str]:
@@ -192,7 +193,7 @@ class PanelSource:
             "midpoint with it (panel.signed)."
             for column in sorted(columns)
         )
-        return {name for name in self._numbers if sources[name] in columns}
+        return {name for name in sources if name != "group" and sources[name] in columns}
 
     def blocks(self, max_cells: int, scratch: Path) -> Iterator[pl.DataFrame]:
         """Whole dates in order, about `max_cells` feature values at a time, sorted by key.
@@ -211,7 +212,7 @@ class PanelSource:
             done += len(values)
 
     def _values(self, cells: int) -> Iterator[pl.DataFrame]:
-        """size, group, cost and the features of the kept rows, in the file's order."""
+        """The `VALUE_ROLES` and the features of the kept rows, in the file's order."""
         signed = self._signed
         for values in self._converted(list(self._sources), self._kept, cells):
             yield values.with_columns(values[name].abs() for name in signed) if signed else values
@@ -272,11 +273,12 @@ def _digest(values: pl.DataFrame) -> pl.Series:
 
 def _row_hashes(values: pl.DataFrame) -> np.ndarray:
     """A hash of each row that, unlike Polars' own, is the same in every version."""
-    numbers = values.drop("group", strict=False).fill_null(np.inf).to_numpy(order="c") + 0.0
+    numbers = values.drop("group", *LIQUIDITY_ROLES, strict=False)
+    cells = numbers.fill_null(np.inf).to_numpy(order="c") + 0.0
     groups = values.get_column("group", default=pl.repeat("", len(values), eager=True))
     hashes = (
         xxhash.xxh3_64_intdigest(row.tobytes() + group.encode())
-        for row, group in zip(numbers, groups.fill_null(""), strict=True)
+        for row, group in zip(cells, groups.fill_null(""), strict=True)
     )
     return np.fromiter(hashes, dtype=np.uint64, count=len(values))
 

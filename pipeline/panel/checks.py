@@ -16,9 +16,10 @@ from panelgrove.panel.calendar import DEVELOPMENT
 from panelgrove.panel.fold import Fold
 from panelgrove.panel.keys import FEATURE_PREFIX, counted, keys_of
 from panelgrove.panel.labels import Labels
+from panelgrove.panel.liquidity import unit_problem
 from panelgrove.panel.periods import Periods, spacing
 from panelgrove.panel.timeline import Timeline
-from panelgrove.study import Study
+from panelgrove.study import Study, liquidity
 from panelgrove.study.market import MarketSettings
 
 _SYMMETRIC = 1.1
@@ -114,7 +115,12 @@ def finite_values(frame: pl.DataFrame, path: Path | str) -> str | None:
 
 
 def plausible_costs(block: pl.DataFrame, study: Study) -> str | None:
-    """No trade in this block of the panel is paid for."""
+    """No trade in this block of the panel is paid for, and its liquidity is in the right units."""
+    per_dollar = study.liquidity.per_dollar or 1
+    for role in liquidity.COLUMNS:
+        name = getattr(study.liquidity, role)
+        if name is not None and (problem := unit_problem(role, name, block[role], per_dollar)):
+            return f"{study.panel.path}: liquidity.{role}: {problem}"
     if "cost" not in block.columns or not (negative := block["cost"] < 0).any():
         return None
     return (

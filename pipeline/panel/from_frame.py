@@ -31,11 +31,12 @@ from panelgrove.panel.frames import (
 from panelgrove.panel.histories import sample_firms
 from panelgrove.panel.keys import feature_column
 from panelgrove.panel.labels import Labels
+from panelgrove.panel.liquidity import unit_problem
 from panelgrove.panel.names import matching, named_like_the_future
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.periods import Periods, period_end, spacing
 from panelgrove.panel.spec import PanelSpec
-from panelgrove.study import Study
+from panelgrove.study import Study, liquidity
 from panelgrove.study.data import YEARS
 from panelgrove.study.section import refusal
 
@@ -57,6 +58,7 @@ def read_frame(
     numbers = {role: name for role, name in named.items() if name is not None}
     keys = {settings.date, settings.entity, settings.group, label.column}
     chosen = _features(frame, features, {*keys, *numbers.values()} if features is None else keys)
+    numbers |= _liquidity_columns(frame, study)
     rows = _rows(frame, numbers | {feature_column(name): name for name in chosen}, study)
 
     stated, returns = date_column(frame, settings.date), None
@@ -106,6 +108,20 @@ def cross_sections(
     panel = rank_block(rows.with_columns(position=order), spec)
     two_class = len(np.unique(label[~np.isnan(label)])) <= 2
     return panel.replace(spec=replace(spec, variant="two_class")) if two_class else panel
+
+
+def _liquidity_columns(frame: pl.DataFrame, study: Study) -> dict[str, str]:
+    """Those that were named, and those that have both the name and the unit of our signal."""
+    found, numeric = {}, numeric_column_names(frame)
+    for role in liquidity.COLUMNS:
+        named = getattr(study.liquidity, role)
+        name = named or liquidity.SIGNALS.get(role, "")
+        if named or name in numeric:
+            if not (problem := unit_problem(role, name, numeric_column(frame, name))):
+                found[role] = name
+            elif named:
+                raise InputError(problem)
+    return found
 
 
 def _finite_column(frame: pl.DataFrame, name: str) -> np.ndarray:

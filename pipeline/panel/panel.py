@@ -18,6 +18,7 @@ from panelgrove.panel.ranking import (
     unit_ranks,
 )
 from panelgrove.panel.spec import PanelSpec
+from panelgrove.study import liquidity
 from panelgrove.study.data import Frequency
 from panelgrove.study.label import Timing, Variant
 
@@ -58,6 +59,10 @@ class Panel:
         size: The column of market values.
         group: The column of sectors.
         cost: The column of one-way trading costs, in basis points.
+        volume: The column of money traded a day. By default `dollar_volume`, if there is one.
+        volatility: The column of daily volatility, as a decimal. By default `vol_12m`, likewise.
+        half_spread: The column of half the bid-ask spread, as a share of the price. These three
+            give each firm its trading costs, and stay features.
         frequency: `daily`, `weekly`, `monthly`, `quarterly` or `annual`. By default, the usual
             spacing of a firm's rows.
         horizon: The number of periods that a label spans.
@@ -76,8 +81,9 @@ class Panel:
 
     Attributes:
         rows: timestamp, symbol, period, decision_time, known_time, label (the raw return, null
-            where there is none), target (its `variant`), and size, group and cost if they were
-            named. A row's label is earned in the periods `period + 1` to `period + horizon`.
+            where there is none), target (its `variant`), and size, group, cost, volume, volatility
+            and half_spread if the panel has them.
+            A row's label is earned in the periods `period + 1` to `period + horizon`.
         features: The features' names, in order.
         constructed: Those of them that `composites` and `interactions` made.
         ranks: float32 (features, rows): ranks from 1 among all of a date's rows, labelled or not.
@@ -119,6 +125,9 @@ class Panel:
         size: str | None = None,
         group: str | None = None,
         cost: str | None = None,
+        volume: str | None = None,
+        volatility: str | None = None,
+        half_spread: str | None = None,
         frequency: Frequency | None = None,
         horizon: int = 1,
         timing: Timing = "forward",
@@ -137,6 +146,7 @@ class Panel:
         sections = {
             "panel": {"frequency": frequency, "sample_firms": sample_firms, **columns},
             "label": {"column": label, "timing": timing, **target},
+            "liquidity": {"volume": volume, "volatility": volatility, "half_spread": half_spread},
             "constructed": {"composites": composites or {}, "interactions": interactions or {}},
         }
         roles = {"cost": cost, "next_return": next_return}
@@ -279,7 +289,8 @@ class Panel:
 
     def to_frame(self) -> pl.DataFrame:
         """`rows`, with each input's `column` beside them where its name is free."""
-        rows = self.rows.drop("position", strict=False)
+        shadows = set(liquidity.COLUMNS).intersection(self.inputs)
+        rows = self.rows.drop("position", *shadows, strict=False)
         return rows.hstack([pl.Series(n, self.column(n)) for n in self.inputs if n not in rows])
 
     def rank(self, values: np.ndarray | pl.Series) -> np.ndarray:

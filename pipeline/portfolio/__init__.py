@@ -1,7 +1,7 @@
 """What scores earn: policies, cost models and the simulator, for features and models alike."""
 
 from panelgrove.portfolio.backtesting import Backtest, backtest
-from panelgrove.portfolio.costs import CostModel, ProportionalCosts, Rates
+from panelgrove.portfolio.costs import CostModel, MarketCosts, ProportionalCosts, Rates
 from panelgrove.portfolio.policies import (
     Policy,
     QuantileWeights,
@@ -15,6 +15,7 @@ from panelgrove.portfolio.simulator import Simulation, simulate
 __all__ = [
     "Backtest",
     "CostModel",
+    "MarketCosts",
     "Policy",
     "ProportionalCosts",
     "QuantileWeights",

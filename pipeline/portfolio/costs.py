@@ -7,8 +7,12 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
+from panelgrove.panel.liquidity import filled, liquidity
+from panelgrove.study.liquidity import LiquiditySettings
 
 BASIS_POINT = 1e-4
+_WIDEST_HALF_SPREAD = 0.5
+_DEFAULT = LiquiditySettings()
 
 if TYPE_CHECKING:
     from panelgrove.study.portfolio import PortfolioSettings
@@ -66,6 +70,60 @@ class ProportionalCosts:
                 )
             bps = latest_or_median(rows, stated).fill_null(self.bps).to_numpy()
         return Rates(bps * BASIS_POINT, nothing, nothing)
+
+
+@dataclass(frozen=True)
+class MarketCosts:
+    """Each firm's half spread, market impact and borrowing fee, from its volume and volatility.
+
+    With sigma the daily volatility and V the money traded a day, the half spread is
+    `spread_scale * sigma ** (2/3) / (V / per_dollar) ** (1/3)`, unless the panel has its own. A
+    trade of x, as a share of capital, moves the price by
+    `impact_scale * sigma * sqrt(|x| * capital / V)`.
+
+    Args:
+        capital: The portfolio's capital, in the data's currency. Without it there is no impact.
+        per_dollar: Units of the data's currency to a US dollar.
+        spread_scale: The constant of the half spread.
+        impact_scale: The constant of the impact.
+        borrow_fee: The yearly fee on short positions.
+
+    Example:
+        >>> rows = pl.DataFrame({"period": [0], "volume": [8e6], "volatility": [0.027]})
+        >>> MarketCosts().rates(rows).spread
+        array([0.0018])
+    """
+
+    capital: float | None = None
+    per_dollar: float = 1
+    spread_scale: float = _DEFAULT.spread_scale
+    impact_scale: float = _DEFAULT.impact_scale
+    borrow_fee: float = _DEFAULT.borrow_fee
+
+    def __post_init__(self) -> None:
+        LiquiditySettings.of({k: v for k, v in vars(self).items() if k != "capital"})
+        if self.capital is not None and not 0 <= self.capital < np.inf:
+            raise InputError(f"capital is {self.capital!r}. Give an amount of money, such as 1e8.")
+
+    @classmethod
+    def of(cls, settings: LiquiditySettings, capital: float | None = None) -> Self:
+        """The costs that a study's `liquidity` section describes."""
+        scales = settings.spread_scale, settings.impact_scale
+        return cls(capital, settings.per_dollar or 1, *scales, settings.borrow_fee)
+
+    def rates(self, rows: pl.DataFrame) -> Rates:
+        borrow, own = np.full(rows.height, float(self.borrow_fee)), "half_spread" in rows.columns
+        if own and not self.capital and "volume" not in rows.columns:
+            spread, impact = filled(rows, "half_spread"), np.zeros(rows.height)
+        else:
+            volume, sigma = liquidity(rows)
+            spread = self.spread_scale * np.cbrt(sigma * sigma * self.per_dollar / volume)
+            spread = np.minimum(spread, _WIDEST_HALF_SPREAD)
+            impact = self.impact_scale * sigma * np.sqrt((self.capital or 0) / volume)
+        if own:
+            stated = rows["half_spread"].cast(pl.Float64).to_numpy()
+            spread = np.where(np.isfinite(stated), stated, spread)
+        return Rates(spread, impact, borrow)
 
 
 def latest_or_median(rows: pl.DataFrame, stated: pl.Series) -> pl.Series:

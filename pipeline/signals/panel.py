@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
-from panelgrove.inputs.names import VALUE_ROLES, matching, named_roles
+from panelgrove.inputs.names import LIQUIDITY_ROLES, VALUE_ROLES, matching, named_roles
 from panelgrove.inputs.prices.bars import key_arrays, trading_days, whole_periods
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.keys import KEYS, feature_column
@@ -18,6 +18,7 @@ from panelgrove.signals.own import own_signals
 from panelgrove.signals.summary import market_index, summarize
 from panelgrove.study import Study
 from panelgrove.study.data import Frequency
+from panelgrove.study.liquidity import SIGNALS
 from panelgrove.study.prices import OwnSignal
 
 _RESERVED = ("timestamp", "symbol", "stated", "decision_time", "label", "period", "value")
@@ -138,7 +139,7 @@ def _left_out(frequency: Frequency, held: set[str]) -> list[str]:
 
 
 def panel_columns(signals: Sequence[str], study: Study) -> list[pl.Expr]:
-    """The stored panel's columns beside its keys: any size and cost, then the features, sorted."""
+    """The stored panel's columns beside its keys: those with a role, then the features, sorted."""
 
     def meant(entries: Sequence[str], setting: str) -> set[str]:
         found = {entry: matching(entry, signals) for entry in entries}
@@ -152,10 +153,11 @@ def panel_columns(signals: Sequence[str], study: Study) -> list[pl.Expr]:
     named = {role: name for role, name in named_roles(study).items() if role in VALUE_ROLES}
     roles = {role: min(meant([name], VALUE_ROLES[role])) for role, name in named.items()}
     if panel.features is None:
-        features = set(signals) - set(roles.values())
+        features = set(signals) - {n for role, n in roles.items() if role not in LIQUIDITY_ROLES}
     else:
         features = meant(panel.features, "panel.features")
     if not (features := features - meant(panel.exclude, "panel.exclude")):
         raise InputError("No signal is left as a feature. Check panel.features and panel.exclude.")
+    roles = {role: name for role, name in SIGNALS.items() if name in signals} | roles
     stored = roles | {feature_column(name): name for name in sorted(features)}
     return [pl.col(name).alias(column) for column, name in stored.items()]

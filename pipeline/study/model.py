@@ -13,6 +13,7 @@ from panelgrove.study.files import Texts
 from panelgrove.study.folds import FoldSettings, HoldoutSettings
 from panelgrove.study.frontier import FrontierSettings
 from panelgrove.study.label import LabelSettings
+from panelgrove.study.liquidity import LiquiditySettings
 from panelgrove.study.live import LiveSettings
 from panelgrove.study.market import MarketSettings
 from panelgrove.study.models import FitLabel, ModelSettings, check_models
@@ -68,6 +69,7 @@ class Study(Section):
     trees: TreeSettings = TreeSettings()
     frontier: FrontierSettings = FrontierSettings()
     portfolio: PortfolioSettings = PortfolioSettings()
+    liquidity: LiquiditySettings = LiquiditySettings()
     live: LiveSettings | None = None
     stages: Texts = Field(
         [],
@@ -107,6 +109,12 @@ class Study(Section):
     def stage_modules(self) -> dict[str, ModuleType]:
         """The modules of `stages`, imported."""
         return {name: import_stages(name, self._folder) for name in self.stages}
+
+    @property
+    def has_volume(self) -> bool:
+        """Whether the money traded a day is named, or comes from daily prices."""
+        supplied = self.prices is not None and self.prices.volume is not None
+        return supplied or self.liquidity.volume is not None
 
     @property
     def gap(self) -> int:
