@@ -9,6 +9,7 @@ from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors
 from panelgrove.inputs.formats.cells import is_text
 from panelgrove.inputs.names import SIGNABLE, find, looks_signed
+from panelgrove.inputs.sql import read_sql
 from panelgrove.panel.keys import KEYS, counted, feature_column, feature_names
 from panelgrove.panel.names import named_like_the_future
 from panelgrove.study import Study
@@ -24,17 +25,7 @@ FAILS, UNKNOWN, NO_SIZE, SMALL = REASONS = (
 def condition_names(study: Study) -> list[str]:
     """The columns that `universe.where` reads, as it spells them."""
     where = study.universe.where
-    return [] if where is None else sorted(set(_parsed(where).meta.root_names()))
-
-
-def _parsed(where: str) -> pl.Expr:
-    try:
-        return pl.sql_expr(where)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(
-            f"universe.where is not an SQL condition: {_first_line(error)}. Write one like "
-            "price >= 5 AND exchange = 'NYSE'."
-        ) from error
+    return sorted(set(read_sql(where, "universe.where").meta.root_names())) if where else []
 
 
 def _first_line(error: Exception) -> str:
@@ -200,7 +191,8 @@ def _met(rows: pl.DataFrame, columns: Mapping[str, str], where: str) -> pl.Serie
     for as_numbers in ([], *([name] for name in codes), codes):
         try:
             typed = frame.cast(dict.fromkeys(as_numbers, pl.Float64))
-            met = typed.with_columns(_parsed(where).alias(" met"))[" met"]
+            condition = read_sql(where, "universe.where", typed.schema)
+            met = typed.with_columns(condition.alias(" met"))[" met"]
         except pl.exceptions.PolarsError as error:
             failures.append(_first_line(error))
         else:

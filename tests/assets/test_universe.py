@@ -62,7 +62,7 @@ def test_a_firm_that_leaves_the_universe_keeps_its_label(tmp_path):
         ("RET IS NOT NULL", "features_lagged", "the label, which is not known"),
         ("fwd_ret > 0", "same_period", "named like a future return"),
         ("prise > 5", "same_period", "Did you mean 'price'"),
-        ("price >", "same_period", "not an SQL condition"),
+        ("price >", "same_period", "cannot be read as SQL"),
         ("price + 1", "same_period", "not true or false"),
         ("exchange > 3", "same_period", "exchange is String"),
         ("exchange = 'select avg('", "same_period", "leaves none"),
