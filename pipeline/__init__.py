@@ -17,6 +17,7 @@ from panelgrove.numerics.kernels import provide_cache
 if TYPE_CHECKING:
     from panelgrove.errors import InputError as InputError
     from panelgrove.evaluation import triage as triage
+    from panelgrove.fund import Fund as Fund
     from panelgrove.models import Blend as Blend
     from panelgrove.models import FrontierModel as FrontierModel
     from panelgrove.models import RidgeModel as RidgeModel
@@ -40,6 +41,7 @@ provide_cache()
 _MODULES = {
     "errors": ("InputError",),
     "evaluation": ("triage",),
+    "fund": ("Fund",),
     "models": ("Blend", "FrontierModel", "RidgeModel", "TreeModel", "walk_forward"),
     "panel.folds": ("WalkForward",),
     "panel.panel": ("Panel",),

@@ -116,6 +116,8 @@ def backtest(
         )
     if rules.cost_column is not None:
         panel = panel.replace(rows=panel.rows.with_columns(cost=panel.values(rules.cost_column)))
+    if own := getattr(policy, "backtest", None):
+        return own(panel, _scores(panel, score), costs, limits.confidence)
     tables = portfolio_tables(
         panel,
         _scores(panel, score),

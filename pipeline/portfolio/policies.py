@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from typing import Protocol
+from typing import TYPE_CHECKING, NoReturn, Protocol
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,13 @@ from panelgrove.panel.ranking import rank_dates
 from panelgrove.portfolio.costs import Rates
 from panelgrove.portfolio.positions import fill_legs, leg_edges, scale_legs
 from panelgrove.study.portfolio import PortfolioSettings
+
+if TYPE_CHECKING:
+    from panelgrove.portfolio.risk import Risk
+
+
+def _no_history() -> NoReturn:
+    raise InputError("This policy needs a panel's history. Run it with `backtest`.")
 
 
 @dataclass(frozen=True)
@@ -35,12 +42,21 @@ class Snapshot:
     rates: Rates
     """What trading costs."""
     exposure: Callable[[str], np.ndarray]
-    """Gives `size`, `group` (a number for each sector), or a feature's rank from 0 to 1."""
+    """Gives `size`, `volume`, `group` (a number for each sector), or a feature's rank in 0 to 1."""
+    can_buy: np.ndarray
+    can_sell: np.ndarray
+    """Whether an order on that side would be filled."""
+    years: float = 0
+    """How long the new weights will be held."""
+    risk: Callable[[], "Risk"] = _no_history
+    """Gives the forecast covariance of the firms' returns."""
+    skill: Callable[[], float] = _no_history
+    """Gives the IC that these scores have shown so far, shrunk by how unsure it is."""
 
     @property
     def ranks(self) -> np.ndarray:
         """The scores' average ranks, from 1."""
-        return _ranks(self.scores)
+        return ranks_of(self.scores)
 
 
 @dataclass(frozen=True)
@@ -201,12 +217,20 @@ def rebalance(
     was, firms = np.sign(before if legs is None else sides), pl.int_range(len(score), eager=True)
     free, known = Rates(*np.zeros((3, len(score)))), {"size": size}
     snapshot = Snapshot(
-        date.min, firms.cast(pl.String), score, before, was, free, known.__getitem__
+        date.min,
+        firms.cast(pl.String),
+        score,
+        before,
+        was,
+        free,
+        known.__getitem__,
+        *np.ones((2, len(score)), dtype=bool),
     )
     return decide(policy_of(settings, groups), snapshot)
 
 
-def _ranks(scores: np.ndarray) -> np.ndarray:
+def ranks_of(scores: np.ndarray) -> np.ndarray:
+    """One date's average ranks, from 1."""
     return rank_dates([scores], np.array([0, len(scores)] if len(scores) else [0]))[0]
 
 

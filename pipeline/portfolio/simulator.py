@@ -4,6 +4,7 @@ A position whose return is missing earns nothing, as cash would. A firm that has
 traded at its latest rates.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Self
@@ -13,12 +14,15 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.panel.histories import firm_codes
+from panelgrove.panel.liquidity import liquidity
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import unit_ranks
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.portfolio.costs import CostModel, Rates
 from panelgrove.portfolio.policies import Policy, Snapshot, decide
 from panelgrove.portfolio.positions import drift, leg_sums
+from panelgrove.portfolio.risk import Forecasts, RiskModel
+from panelgrove.portfolio.skill import score_record, skill
 
 _AMOUNTS = ("long", "short", "traded", "spread", "impact", "borrow", "leverage")
 _COUNTS = ("n_long", "n_short", "missing_labels")
@@ -55,7 +59,8 @@ class Simulation:
     returns: pl.DataFrame
     """A row per date: timestamp, earned, gross, net and cost, and what lies behind them."""
     sleeves: Sleeves
-    _dates: pl.DataFrame
+    dates: pl.DataFrame
+    """timestamp and decision_time: the day by which each date's weights could be known."""
     _symbols: pl.Series
     _positions: list[tuple[np.ndarray, ...]]
 
@@ -66,7 +71,7 @@ class Simulation:
         empty = (np.zeros(0, np.int64), *np.zeros((3, 0)))
         firm, weight, trade, leg = map(np.concatenate, zip(empty, *self._positions, strict=True))
         sizes = [len(position[0]) for position in self._positions]
-        return self._dates[np.repeat(np.arange(len(sizes)), sizes)].with_columns(
+        return self.dates[np.repeat(np.arange(len(sizes)), sizes)].with_columns(
             symbol=self._symbols.gather(firm), weight=weight, trade=trade, leg=leg.astype(np.int8)
         )
 
@@ -77,6 +82,8 @@ def simulate(
     policy: Policy,
     costs: CostModel,
     start: pl.DataFrame | None = None,
+    risk: Forecasts | None = None,
+    record: pl.DataFrame | None = None,
 ) -> Simulation:
     """Trade through the panel's dates, from the first that has a score to the last.
 
@@ -86,12 +93,16 @@ def simulate(
         policy: What turns them into weights.
         costs: What gives the rows their rates.
         start: symbol, weight and leg of what is held before the first date. By default, nothing.
+        risk: For a policy that asks for it. By default, a `RiskModel` of this panel.
+        record: For a policy that asks for its skill. By default, the scores' `score_record`.
     """
     scored = np.searchsorted(panel.starts, np.flatnonzero(~np.isnan(scores)), "right") - 1
     dates = range(scored[0], scored[-1] + 1) if len(scored) else range(0)
     calendar = panel.calendar[dates.start : dates.stop]
     sleeves = Sleeves.of(calendar["period"], panel.spec, has_returns=panel.returns is not None)
-    book = _Book(panel, costs.rates(panel.rows), sleeves, start)
+    fitted = cache(lambda: risk or RiskModel().forecasts(panel))
+    past = cache(lambda: score_record(panel, scores, fitted()) if record is None else record)
+    book = _Book(panel, costs.rates(panel.rows), sleeves, start, fitted, past)
     totals = np.zeros((len(dates), len(_AMOUNTS) + len(_COUNTS)))
     for row, date in zip(totals, dates, strict=True):
         row[:] = book.step(date, scores, policy)
@@ -124,9 +135,17 @@ class _Book:
     """Each sleeve's holdings, as arrays over all the panel's firms."""
 
     def __init__(
-        self, panel: Panel, rates: Rates, sleeves: Sleeves, start: pl.DataFrame | None
+        self,
+        panel: Panel,
+        rates: Rates,
+        sleeves: Sleeves,
+        start: pl.DataFrame | None,
+        risk: Callable[[], Forecasts],
+        record: Callable[[], pl.DataFrame],
     ) -> None:
-        self.panel, self.rates, self.sleeves = panel, rates, sleeves
+        # A sleeve's trade is a share of its own part of the capital.
+        self.rates = rates._replace(impact=rates.impact / sleeves.count**0.5)
+        self.panel, self.sleeves, self.risk, self.record = panel, sleeves, risk, record
         others = [] if start is None else [start["symbol"]]
         self.symbols, (self.firm, *started) = firm_codes(panel.rows["symbol"], *others)
         self.label = panel.rows["label"].to_numpy()
@@ -152,8 +171,7 @@ class _Book:
         self.legs[turn] = 0
         self.held[turn, firms], self.legs[turn, firms] = decision.weights, decision.legs
         size, rates = np.abs(decision.trades), snapshot.rates
-        years = panel.spec.horizon / panel.spec.periods_per_year
-        borrow = rates.borrow @ np.maximum(-decision.weights, 0) * years
+        borrow = rates.borrow @ np.maximum(-decision.weights, 0) * snapshot.years
         paid = size @ rates.spread, (size * np.sqrt(size)) @ rates.impact, borrow
 
         earning, earned = self.held[turn : turn + 1], np.full(len(self.symbols), np.nan)
@@ -181,14 +199,21 @@ class _Book:
         for latest, rate in zip(self.latest, self.rates, strict=True):
             latest[listed] = rate[rows]
         unknown = np.full(len(firms) - len(listed), np.nan)
+        calendar, spec = self.panel.calendar, self.panel.spec
+        day, decided = calendar["timestamp"][date], calendar["decision_time"][date]
         return firms, Snapshot(
-            timestamp=self.panel.dates[date],
+            timestamp=day,
             symbols=self.symbols.gather(firms),
             scores=np.concatenate([scores[rows], unknown]),
             held=self.held[turn, firms],
             legs=self.legs[turn, firms],
             rates=self.latest.take(firms),
             exposure=lambda name: np.concatenate([self.exposure(name)[rows], unknown]),
+            can_buy=np.ones(len(firms), dtype=bool),
+            can_sell=np.ones(len(firms), dtype=bool),
+            years=spec.horizon / spec.periods_per_year,
+            risk=cache(lambda: self.risk()(day).padded(len(firms))),
+            skill=cache(lambda: skill(self.record(), decided, spec.horizon)),
         )
 
     def _record(self, book: np.ndarray, firms: np.ndarray, trades: np.ndarray, turn: int) -> None:
@@ -202,9 +227,13 @@ class _Book:
 
 def _exposure(panel: Panel, name: str) -> np.ndarray:
     """What a policy may know of each row. The label is no feature, so it cannot be asked for."""
-    if name in ("size", "group") and name in panel.rows.columns:
+    if name == "volume":
+        return liquidity(panel.rows)[0]
+    if name in ("size", "group", "benchmark") and name in panel.rows.columns:
         known = panel.rows[name]
         return (known.rank("dense") if name == "group" else known).cast(pl.Float64).to_numpy()
+    if name == "group":
+        return np.full(len(panel), np.nan)
     if name == "size" and name not in panel.features:
         raise InputError(
             "The policy needs each firm's market value. Name its column as the panel's `size`."

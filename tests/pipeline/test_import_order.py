@@ -7,7 +7,18 @@ ROOT = Path(__file__).parents[2] / "pipeline"
 ORDER = (
     "tables",
     *("study", "simulation", "numerics", "panel", "inputs", "signals", "audit", "cache"),
-    *("portfolio", "evaluation", "regimes", "trees", "models", "records", "live", "report", "cli"),
+    *(
+        "portfolio",
+        "fund",
+        "evaluation",
+        "regimes",
+        "trees",
+        "models",
+        "records",
+        "live",
+        "report",
+        "cli",
+    ),
 )
 
 
