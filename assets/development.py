@@ -133,12 +133,13 @@ def checked_timeline(build: Build) -> "Timeline":
     from panelgrove.panel import build_timeline, checks
 
     keys = build.inputs["panel"].read("panel", [*KEYS, "stated"])
-    label = build.inputs["label"].read("label")
+    stored = build.inputs["label"]
+    label, daily = stored.read("label"), {n: stored.read(n) for n in stored.tables if n != "label"}
     build.check(ONE_TO_ONE, checks.matched_keys(keys, label, build.settings))
     left_out = None
     if build.settings.universe.narrows:
         left_out = on_keys(keys, build.inputs["universe"].read("universe"))["left_out"]
-    return build_timeline(keys, label, build.settings, left_out)
+    return build_timeline(keys, label, build.settings, left_out, daily)
 
 
 def development_rows(timeline: "Timeline") -> pl.DataFrame:

@@ -111,10 +111,10 @@ def live_panel(settings: Study, build: Build, pool: Pool) -> None:
             f"No firm of the study's universe is left on {last}, the panel's last date. Check that "
             "date's values, or widen the universe."
         )
-    blanked = rows.with_columns(label=pl.when(day.is_in(readable.implode())).then("label"))
+    blanked = rows.with_columns(pl.when(day.is_in(readable.implode())).then(pl.col("^label.*$")))
     development.write_ranked_blocks(unsealed, pool, blanked)
     if live_settings(settings).fit_on == "all" and timeline.returns is not None:
-        earned = pl.col("known_time") >= seal, pl.col("period") <= calendar["period"][-1]
+        earned = pl.col("known_time").is_between(seal, dates[-1])
         sealed = replace(timeline, returns=timeline.returns.filter(earned))
         development.write_returns(build.draft, sealed, before=date.max)
     recent = dates.tail(input_monitors.DRIFT_PERIODS + 1)

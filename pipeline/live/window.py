@@ -16,6 +16,8 @@ RECENT = 12
 def readable(calendar: pl.DataFrame, study: Study) -> pl.DataFrame:
     """The periods whose labels were earned by the newest decision, and are not kept sealed."""
     earned = calendar.filter(pl.col("period") + study.label.horizon <= pl.col("period").max())
+    if study.label.delay:
+        earned = earned.filter(pl.col("known_time") <= calendar["decision_time"][-1])
     return earned if live_settings(study).fit_on == "all" else earned.filter(part=DEVELOPMENT)
 
 

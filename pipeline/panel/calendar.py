@@ -17,15 +17,41 @@ DEVELOPMENT, STRADDLING, HOLDOUT, AFTER_HOLDOUT = PARTS = (
     "after_holdout",
 )
 
+LONGEST_HALT = 365
+"""After more calendar days than this without a price, a firm is taken never to return."""
+
 # No exchange's holidays last this long.
 _LONGEST_HOLIDAY = 21
 _HALF_A_YEAR = 183
 
 
-def build_calendar(keys: pl.DataFrame, periods: Periods, study: Study) -> tuple[pl.DataFrame, date]:
+def execution_days(
+    periods: Periods, period: np.ndarray, days: pl.Series | None, delay: int
+) -> np.ndarray:
+    """The day on which each period's return ends, `delay` of the trading `days` after its last day.
+
+    Weekdays follow the last of `days`. A period in which the market was closed takes the next
+    one's day, so that the label before it spans the closure.
+    """
+    ends = periods.last_day(period)
+    if not delay or days is None or not len(period):
+        return ends
+    known = days.to_numpy()
+    later = np.arange(known[-1] + 1, max(known[-1], ends.max()) + 7 * delay + 40)
+    known = np.concatenate([known, later[np.is_busday(later)]])
+    span = np.arange(period.min(), period.max() + 1)
+    opening = pl.Series(known[np.searchsorted(known, periods.first_day(span))])
+    closing = np.searchsorted(known, periods.last_day(periods.number(opening)), "right") - 1
+    return known[closing + delay][period - span[0]]
+
+
+def build_calendar(
+    keys: pl.DataFrame, periods: Periods, study: Study, days: pl.Series | None = None
+) -> tuple[pl.DataFrame, date]:
     """A row per period that has panel rows, and the holdout's first day.
 
-    The columns are timestamp, period (of the decision), decision_time, known_time and part.
+    The columns are timestamp, period (of the decision), decision_time, known_time and part. With a
+    delay, which is counted in the trading `days`, there is also execution_time.
     """
     dated = keys.group_by("timestamp").agg(pl.col("stated").max(), pl.len()).sort("timestamp")
     _refuse_strays(keys, dated, study)
@@ -34,7 +60,7 @@ def build_calendar(keys: pl.DataFrame, periods: Periods, study: Study) -> tuple[
     horizon = study.label.horizon
     period = own - (horizon if study.label.timing == "features_lagged" else 0)
     decision = _decision_times(period, own, dated["stated"], periods, study)
-    known = periods.last_day(period + horizon)
+    known = execution_days(periods, period + horizon, days, study.label.delay)
     at_the_close = periods.last_day(period) - decision <= np.timedelta64(CLOSED_DAYS, "D")
     earned_from = np.where(at_the_close, periods.first_day(period + 1), decision + 1)
 
@@ -50,6 +76,9 @@ def build_calendar(keys: pl.DataFrame, periods: Periods, study: Study) -> tuple[
         known_time=pl.Series(known),
         part=pl.Series(part, dtype=pl.String),
     )
+    if study.label.delay:
+        executed = execution_days(periods, period, days, study.label.delay)
+        calendar = calendar.with_columns(execution_time=executed)
     return calendar, seal
 
 

@@ -142,8 +142,12 @@ class WalkForward:
         self, number: int, calendar: pl.DataFrame, periods: range, gap: int, source: object
     ) -> Fold:
         last = min([periods[0] - gap - 1, *_periods(calendar, DEVELOPMENT)[-1:]])
-        training = self._training(calendar.filter(part=DEVELOPMENT), last)
         validation = calendar.filter(pl.col("period").is_between(periods[0], periods[-1]))
+        if "execution_time" in calendar.columns and len(validation):
+            # A delayed label ends inside a later period, which a short gap does not cover.
+            unknown = calendar.filter(pl.col("known_time") > validation["decision_time"][0])
+            last = min(last, unknown["period"][0] - 1)
+        training = self._training(calendar.filter(part=DEVELOPMENT), last)
         for name, window in (("training", training), ("validation", validation)):
             if window.is_empty():
                 raise InputError(

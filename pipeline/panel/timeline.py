@@ -1,13 +1,15 @@
 """A panel's rows with their labels, their times and their side of the seal."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from panelgrove.panel.calendar import DEVELOPMENT, HOLDOUT, PARTS, build_calendar
-from panelgrove.panel.histories import sample_firms
+from panelgrove.panel.calendar import DEVELOPMENT, HOLDOUT, PARTS, build_calendar, execution_days
+from panelgrove.panel.histories import Histories, sample_firms
 from panelgrove.panel.labels import Labels
 from panelgrove.panel.periods import Periods
 from panelgrove.study import Study
@@ -18,7 +20,8 @@ class Timeline:
     """Everything about a study's rows but their features."""
 
     rows: pl.DataFrame
-    """timestamp, symbol, period, decision_time, known_time, label and part, of the kept rows."""
+    """timestamp, symbol, period, decision_time, known_time, label and part, of the kept rows. With
+    a delay, also execution_time and label_no_delay."""
     returns: pl.DataFrame | None
     """symbol, period (in which it was earned), value and known_time, sealed ones included."""
     accounting: pl.DataFrame
@@ -41,16 +44,24 @@ def decision_times(
 
 
 def build_timeline(
-    keys: pl.DataFrame, label: pl.DataFrame, study: Study, left_out: pl.Series | None = None
+    keys: pl.DataFrame,
+    label: pl.DataFrame,
+    study: Study,
+    left_out: pl.Series | None = None,
+    daily: Mapping[str, pl.DataFrame] | None = None,
 ) -> Timeline:
     """Label and seal a panel. Both frames have passed the checks of their keys and values.
 
     `left_out` says why each of `keys` is outside the universe, and is null for those inside. The
     whole panel sets the labels, the decision times and the seal, so a universe moves none of them.
+    `daily` holds the `execution_tables` of a label that comes from daily prices.
     """
     periods = Periods.of(study.panel.frequency, keys["timestamp"], label["timestamp"])
-    calendar, seal = build_calendar(keys, periods, study)
-    labels = Labels(keys, label, periods, study.label)
+    days, delay = daily["trading_days"].to_series() if daily else None, study.label.delay
+    calendar, seal = build_calendar(keys, periods, study, days)
+    labels = undelayed = Labels(keys, label, periods, study.label)
+    if daily and delay:
+        labels = Labels(keys, daily["executions"], periods, study.label)
 
     order = _by_period_and_firm(labels.period, labels.firm)
     firm, period = labels.firm[order], labels.period[order]
@@ -59,6 +70,11 @@ def build_timeline(
     inside = np.ones(len(keys), bool) if left_out is None else left_out.is_null().to_numpy()[order]
     chosen = _chosen_firms(labels.firms, firm[days_of[DEVELOPMENT][day] & inside], study)
     value = labels.build(firm, period)
+    if daily and delay:
+        # A stock with no trade on the day of execution has no price for its label to start from.
+        traded = daily["executions"].select(pl.col("can_buy") | pl.col("can_sell")).to_series()
+        cells = labels.label_firm, labels.label_period, traded.cast(pl.Float64).to_numpy()
+        value[Histories(len(labels.firms), *cells).at(firm, period) != 1] = np.nan
 
     sampled, labelled = chosen[firm] & inside, ~np.isnan(value)
     development, straddling, holdout, later = (days_of[part][day] & sampled for part in PARTS)
@@ -89,8 +105,13 @@ def build_timeline(
     if left_out is not None:
         calendar = calendar.filter(np.bincount(day[inside], minlength=len(calendar)) > 0)
     columns = ["timestamp", "symbol", "period", "decision_time", "known_time", "label", "part"]
-    returns = None if study.panel.entity is None else _returns(labels, chosen, periods, origin)
-    dropped = len(labels.label_only()) if study.label.unmatched == "allow" else 0
+    if delay:
+        at_once = undelayed.build(undelayed.firm[order], period)[kept]
+        rows = rows.with_columns(label_no_delay=pl.Series(at_once, nan_to_null=True))
+        columns += ["execution_time", "label_no_delay"]
+    ends = partial(execution_days, periods, days=days, delay=delay)
+    returns = None if study.panel.entity is None else _returns(labels, chosen, ends, origin)
+    dropped = len(undelayed.label_only()) if study.label.unmatched == "allow" else 0
     return Timeline(rows.select(columns), returns, accounting, calendar, seal, dropped)
 
 
@@ -108,7 +129,7 @@ def _chosen_firms(firms: pl.Series, in_development: np.ndarray, study: Study) ->
 
 
 def _returns(
-    labels: Labels, chosen: np.ndarray, periods: Periods, origin: int
+    labels: Labels, chosen: np.ndarray, ends: Callable[[np.ndarray], np.ndarray], origin: int
 ) -> pl.DataFrame | None:
     if (single := labels.single_period_returns()) is None:
         return None
@@ -120,6 +141,6 @@ def _returns(
             "symbol": labels.firms.gather(firm[order]),
             "period": pl.Series(period[order] - origin, dtype=pl.Int32),
             "value": value[order],
-            "known_time": periods.last_day(period[order]),
+            "known_time": ends(period[order]),
         }
     )

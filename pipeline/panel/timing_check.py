@@ -99,7 +99,7 @@ def _in_own_row(sample: TimingSample, study: Study) -> str | None:
 def _late(sample: TimingSample, study: Study) -> str | None:
     """A feature may skip a period, as momentum does. A whole panel with a return in it does not."""
     label = study.label
-    if label.horizon > 1 or sample.size_growth(1).above(_UNMOVED):
+    if label.horizon > 1 or label.delay or sample.size_growth(1).above(_UNMOVED):
         return None
     copies = strongest(sample.levels(2), label.max_late_correlation)
     if not copies or strongest(sample.rank_changes(1), _UNMOVED):

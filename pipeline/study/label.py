@@ -42,6 +42,13 @@ class LabelSettings(FileSettings):
     horizon: int = Field(
         default=1, ge=1, le=2_520, description="The periods over which a label is earned."
     )
+    delay: int = Field(
+        default=0,
+        ge=0,
+        le=20,
+        description="The trading days from a signal's close to the close at which it is traded. "
+        "It needs daily `prices`, and with them it is 1 unless you set it.",
+    )
     unmatched: Literal["refuse", "allow"] = Field(
         default="refuse", description="What to do with a key that only one of the two files has."
     )

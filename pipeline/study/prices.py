@@ -96,7 +96,7 @@ def with_sections_from_prices(given: Any) -> Any:
     if label.get("path") is not None:
         label = {"unmatched": "allow"} | label
     else:
-        label = {"column": close, "timing": "price"} | label
+        label = {"column": close, "timing": "price", "delay": 1} | label
         if (label["column"], label["timing"]) != (close, "price"):
             raise ValueError(
                 "with prices, the label is the return of prices.close. Remove label.column and "
