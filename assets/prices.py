@@ -16,10 +16,16 @@ from panelgrove.study import Study
 from panelgrove.tables.data import SIGNALS
 
 
-@stage(group="inputs", settings=("prices", "panel.frequency"), files=price_files, sealed=True)
+@stage(
+    group="inputs",
+    settings=("prices", "panel.frequency", "label.delay"),
+    files=price_files,
+    sealed=True,
+)
 def prices(settings: Study, build: Build) -> None:
     """The daily bars, reduced to each period's signals and last closes, and to an index."""
     from panelgrove.inputs.prices import read_bars
+    from panelgrove.signals.execution import execution_tables
     from panelgrove.signals.panel import price_panel
 
     section, notes = settings.prices, list[str]()
@@ -30,6 +36,7 @@ def prices(settings: Study, build: Build) -> None:
     inputs.show_notes(build, [f"{section.path.name}: {note}" for note in (*notes, *made.notes)])
     build.show({"bars": len(bars)})
     build.draft.write(signals=made.signals, closes=made.closes, index=made.market)
+    build.draft.write(**execution_tables(bars, settings.panel.frequency, settings.label.delay))
 
 
 @stage(
@@ -61,8 +68,10 @@ def panel(settings: Study, build: Build) -> None:
     sealed=True,
 )
 def label(settings: Study, build: Build) -> None:
-    """Each firm's last close in each period, which labels are built from."""
-    inputs.store_label(build.inputs["prices"].read("closes"), settings.panel.path, settings, build)
+    """Each firm's last close in each period, and its close on the day of execution."""
+    made = build.inputs["prices"]
+    inputs.store_label(made.read("closes"), settings.panel.path, settings, build)
+    build.draft.write(executions=made.read("executions"), trading_days=made.read("trading_days"))
 
 
 @stage(group="inputs", needs="prices", settings="market.path", checks=(inputs.FINITE,), sealed=True)

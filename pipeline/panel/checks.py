@@ -298,4 +298,11 @@ def fold_gap(folds: Sequence[Fold], calendar: pl.DataFrame, study: Study) -> str
                 f"{fold.train_end}) and validation (from {fold.val_start}), and needs {needed} to "
                 "keep their labels apart. Rebuild folds."
             )
+        if "execution_time" in calendar.columns:
+            known = calendar.filter(timestamp=fold.train_end)["known_time"].item()
+            if known > calendar.filter(timestamp=fold.val_start)["decision_time"].item():
+                return (
+                    f"Fold {fold.fold} trains on a label that is known on {known}, after its first "
+                    "validation decision. Rebuild folds."
+                )
     return None

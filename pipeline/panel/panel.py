@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 Source = Callable[[str], np.ndarray]
 
-OUTCOMES = ("label", "target")
+OUTCOMES = ("label", "target", "label_no_delay")
 """The columns of `rows` that are not known at the decision."""
 _PARTS = (
     "rows",
@@ -90,7 +90,7 @@ class Panel:
         levels: float64 (features, dates): a feature's value where a date has just one, else NaN.
         spec: The frequency, the label's horizon and variant, and which optional columns there are.
         returns: Single-period returns, where the label gives them: symbol, period (in which it was
-            earned), value and timestamp (that period's last day).
+            earned), value and timestamp (the day on which it ends, which `label.delay` puts later).
         market: timestamp and the market's variables, such as `p_volatile`, as each date knew them.
         ledger: In a fold, the triage ledger of its training window.
 
@@ -181,8 +181,8 @@ class Panel:
 
     @cached_property
     def calendar(self) -> pl.DataFrame:
-        """timestamp, period, decision_time and known_time of each date."""
-        times = pl.col("^(timestamp|period|decision_time|known_time)$")
+        """timestamp, period, decision_time, known_time and any execution_time of each date."""
+        times = pl.col("^(timestamp|period|decision_time|known_time|execution_time)$")
         return self.rows.select(times)[self.starts[:-1]]
 
     @property
@@ -240,7 +240,7 @@ class Panel:
 
     def without_labels(self) -> Self:
         """The panel as it was known at its decisions, which is what a model predicts from."""
-        blank = {name: pl.lit(None, pl.Float64) for name in OUTCOMES}
+        blank = {name: pl.lit(None, pl.Float64) for name in OUTCOMES if name in self.rows}
         panel = self.replace(rows=self.rows.with_columns(**blank), returns=None, source=None)
         return panel.with_fills(vars(self)["fills"]) if "fills" in vars(self) else panel
 

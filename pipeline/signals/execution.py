@@ -1,4 +1,4 @@
-"""From daily bars to the price at which each period's orders are filled, and whether they can be."""
+"""From daily bars to the price at which a period's orders are filled, and whether they can be."""
 
 import numpy as np
 import polars as pl

@@ -89,6 +89,12 @@ class Study(Section):
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         _check_data(self.panel, self.label, self.folds)
+        if self.label.delay and (self.prices is None or self.label.path is not None):
+            raise ValueError(
+                "label.delay counts trading days, so the label must come from daily prices. Give "
+                "them as `prices`, with no label.path. Or remove label.delay, and give returns "
+                "that begin after the delay."
+            )
         check_models(self.models, self.baseline, self.panel.entity)
         self.portfolio.check_columns(self.panel.size is not None, self.panel.entity is not None)
         check_settings(self.trees, self.label.variant)

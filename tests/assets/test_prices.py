@@ -23,10 +23,10 @@ def test_the_panel_has_the_newest_whole_period_and_signals_stop_at_the_seal(tmp_
     assert stored["timestamp"].max() == date(2020, 12, 31)
     assert stored.columns[:4] == ["timestamp", "symbol", "stated", "size"]
     assert stored.width == 4 + 30
-    assert signals["timestamp"].max() == date(2020, 4, 30)
+    assert signals["timestamp"].max() == date(2020, 3, 31)
     bars = pl.read_parquet(tmp_path / "bars.parquet").filter(symbol="T07")
-    closes = bars.group_by_dynamic("timestamp", every="1mo").agg(pl.last("close"))["close"]
-    np.testing.assert_allclose(rows["label"], closes.pct_change()[1 : len(rows) + 1])
+    closes = bars.group_by_dynamic("timestamp", every="1mo").agg(pl.first("close"))["close"]
+    np.testing.assert_allclose(rows["label"], closes.pct_change()[2 : len(rows) + 2])
 
 
 def test_the_audit_passes_with_a_market_and_a_label_of_the_studys_own(tmp_path):
