@@ -94,11 +94,16 @@ def regress(y: np.ndarray, x: np.ndarray, horizon: int, firm_se: np.ndarray) -> 
 
 
 def factors_earned(
-    factors: pl.DataFrame, earned: pl.Series, span: int, frequency: Frequency
+    factors: pl.DataFrame,
+    earned: pl.Series,
+    span: int,
+    frequency: Frequency,
+    delayed: tuple[pl.Series, int] | None = None,
 ) -> np.ndarray:
     """(dates, factors): each factor compounded over the `span` periods that end on `earned`.
 
-    It is NaN where the factors do not cover those periods whole.
+    It is NaN where the factors do not cover those periods whole. `delayed` gives the rows' dates
+    and a delay in trading days. Daily factors follow it, and longer ones keep to whole periods.
     """
     ends, values = factors["timestamp"], factors.drop("timestamp").to_numpy()
     result = np.full((len(earned), values.shape[1]), np.nan)
@@ -119,8 +124,15 @@ def factors_earned(
     else:
         periods = Periods(frequency)
         first = periods.first_day(periods.number(earned) - span + 1)
+        if delayed is not None:
+            decided = periods.number(delayed[0])
+            first = periods.first_day(decided + 1)
+            if own != "daily":
+                earned = pl.Series(periods.last_day(decided + span))
+                stops = np.searchsorted(days, earned.to_numpy(), side="right")
         starts = np.searchsorted(days, first)
         if own == "daily":
+            starts += delayed[1] if delayed else 0
             whole = _traded_throughout(days, first, last, starts, stops)
         else:
             number = Periods(own).number
@@ -142,14 +154,16 @@ def _traded_throughout(
 
 
 def factor_models(
-    factors: pl.DataFrame, earned: pl.Series, span: int, spec: PanelSpec, market: str | None
+    factors: pl.DataFrame, dates: pl.DataFrame, span: int, spec: PanelSpec, market: str | None
 ) -> Iterator[tuple[str, list[str], np.ndarray]]:
     """`market` if there is one, and then `all`: each with its factors' names and returns.
 
-    `market` names the market's factor. By default, it is found by its name.
+    `dates` has each return's timestamp and the day on which it was `earned`. `market` names the
+    market's factor. By default, it is found by its name.
     """
     names = factors.drop("timestamp").columns
-    returns = factors_earned(factors, earned, span, spec.frequency)
+    delayed = (dates["timestamp"], spec.delay) if spec.delay else None
+    returns = factors_earned(factors, dates["earned"], span, spec.frequency, delayed)
     if (market := market_factor(names, market)) is not None:
         yield "market", [market], returns[:, [names.index(market)]]
     yield "all", names, returns
@@ -164,10 +178,11 @@ def feature_alphas(
 ) -> dict[str, pl.DataFrame]:
     """`factor_alphas` and `factor_loadings`, from `spread_timeseries`."""
     grid, horizon = FeatureGrid.of(spreads), spec.horizon
-    earned = spreads.select("timestamp", "earned").unique().sort("timestamp")["earned"]
+    dates = spreads.select("timestamp", "earned").unique().sort("timestamp")
+    earned = dates["earned"]
     weightings = {"equal": "spread"} | ({"value": "spread_vw"} if spec.has_size else {})
     tables, summary = _Tables(("feature", "factors", "weights")), tradability.sort("feature")
-    for model, names, x in factor_models(factors, earned, horizon, spec, market):
+    for model, names, x in factor_models(factors, dates, horizon, spec, market):
         if model == "all" and np.isnan(x).any(axis=1).all():
             raise InputError(
                 f"The factors cover none of the periods from {earned[0]} to {earned[-1]}, in which "
@@ -199,7 +214,7 @@ def portfolio_alphas(
         periods = calendar.join(rows, on="timestamp", how="semi")["period"]
         sleeves = Sleeves.of(periods, spec, has_returns=has_returns)
         span, y = 1 if sleeves.marked else spec.horizon, rows.select(bases).to_numpy()
-        for model, names, x in factor_models(factors, rows["earned"], span, spec, market):
+        for model, names, x in factor_models(factors, rows, span, spec, market):
             # A row that books one sleeve's whole return holds that share of the capital.
             fits = regress(y, x / sleeves.overlap, sleeves.overlap, np.zeros(len(bases)))
             tables.add([(name, model, basis) for basis in bases], names, fits, sleeves.per_year)

@@ -9,7 +9,7 @@ from panelgrove.study.label import Variant
 
 SPEC_KEYS = (
     *("panel.frequency", "panel.entity", "panel.size", "panel.group"),
-    *("label.horizon", "label.variant", "label.winsorize"),
+    *("label.horizon", "label.delay", "label.variant", "label.winsorize"),
 )
 """The settings that `PanelSpec.of` reads, which a stage that calls it must declare."""
 
@@ -29,12 +29,21 @@ class PanelSpec:
     """Whether `symbol` follows a firm through time."""
     has_size: bool = False
     has_group: bool = False
+    delay: int = 0
+    """The trading days from a decision to its execution, by which every return ends later."""
 
     @classmethod
     def of(cls, study: Study) -> Self:
         panel, label = study.panel, study.label
         named = (column is not None for column in (panel.entity, panel.size, panel.group))
-        return cls(panel.frequency, label.horizon, label.variant, label.winsorize, *named)
+        return cls(
+            panel.frequency,
+            label.horizon,
+            label.variant,
+            label.winsorize,
+            *named,
+            delay=label.delay,
+        )
 
     @property
     def periods_per_year(self) -> int:

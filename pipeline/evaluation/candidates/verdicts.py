@@ -183,8 +183,8 @@ def _tests(
 def _alphas(
     sample: Sample, feature: str, factors: pl.DataFrame, market: str | None
 ) -> Iterator[Row]:
-    spec, earned = sample.panel.spec, sample.panel.calendar["known_time"]
-    models = list(factor_models(factors, earned, spec.horizon, spec, market))
+    spec, dates = sample.panel.spec, sample.panel.calendar.rename({"known_time": "earned"})
+    models = list(factor_models(factors, dates, spec.horizon, spec, market))
     for weights in weightings(sample):
         spread = sample.sort(sample.ranks(feature), weights=weights)
         for model, names, x in models:
