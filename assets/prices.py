@@ -1,6 +1,7 @@
 """The panel, the label and the market, built from daily prices."""
 
 from dataclasses import replace
+from math import inf
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from panelgrove.inputs.files import price_files
 from panelgrove.inputs.names import ROLE_SETTINGS
 from panelgrove.panel.keys import KEYS
 from panelgrove.study import Study
+from panelgrove.study.label import LabelSettings
 from panelgrove.tables.data import SIGNALS
 
 
@@ -36,6 +38,8 @@ def prices(settings: Study, build: Build) -> None:
     inputs.show_notes(build, [f"{section.path.name}: {note}" for note in (*notes, *made.notes)])
     build.show({"bars": len(bars)})
     build.draft.write(signals=made.signals, closes=made.closes, index=made.market)
+    build.draft.write(faults=made.mended.faults, daily_returns=made.mended.daily_returns())
+    bars = made.mended.for_labels()
     build.draft.write(**execution_tables(bars, settings.panel.frequency, settings.label.delay))
 
 
@@ -70,6 +74,10 @@ def panel(settings: Study, build: Build) -> None:
 def label(settings: Study, build: Build) -> None:
     """Each firm's last close in each period, and its close on the day of execution."""
     made = build.inputs["prices"]
+    # Each jump in these closes has been judged, so only a bound that the user chose refuses one.
+    if settings.label.max_return == LabelSettings.model_fields["max_return"].default:
+        unbounded = settings.label.model_copy(update={"max_return": inf})
+        settings = settings.model_copy(update={"label": unbounded})
     inputs.store_label(made.read("closes"), settings.panel.path, settings, build)
     build.draft.write(executions=made.read("executions"), trading_days=made.read("trading_days"))
 
@@ -86,11 +94,17 @@ def market(settings: Study, build: Build) -> None:
 
 
 @stage(group="development", needs="prices", exports=SIGNALS)
-def signals(labeled_panel: Entry, build: Build) -> pl.DataFrame:
-    """The signals from daily prices, as values and not as ranks, for the development rows."""
+def signals(labeled_panel: Entry, build: Build) -> dict[str, pl.DataFrame]:
+    """The signals from daily prices, as values and not as ranks, for the development rows, and the
+    faults in the prices before the seal."""
+    from panelgrove.signals.faults import faults_before, in_words
+
     rows = labeled_panel.read("labeled_panel", [*KEYS, "decision_time"])
     made = build.inputs["prices"].read("signals").drop("stated")
-    return rows.join(made, on=KEYS, maintain_order="left")
+    faults = faults_before(build.inputs["prices"].read("faults"), labeled_panel.read("seal").item())
+    if len(faults):
+        inputs.show_notes(build, [f"price_faults lists {in_words(faults)}."])
+    return {"signals": rows.join(made, on=KEYS, maintain_order="left"), "price_faults": faults}
 
 
 def stages_for(study: Study) -> list[Stage]:

@@ -43,13 +43,12 @@ def simulate(bars: int) -> tuple[pl.DataFrame, pl.DataFrame]:
 def study_bars(study_file: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
     from panelgrove.inputs.files import price_files
     from panelgrove.inputs.prices import read_bars
-    from panelgrove.inputs.prices.bars import trading_days
-    from panelgrove.signals.summary import market_index
+    from panelgrove.signals.panel import prepare
     from panelgrove.study import load_study
 
     study = load_study(study_file)
     bars = read_bars(study.prices, price_files(study))
-    return bars.cast({"symbol": pl.String}), market_index(bars, trading_days(bars))
+    return bars.cast({"symbol": pl.String}), prepare(bars, "monthly", None)[2]
 
 
 def in_pandas(bars: pd.DataFrame, market: pd.DataFrame) -> pd.DataFrame:

@@ -39,12 +39,12 @@ def _rolling(value: pl.Expr, how: str, periods: int) -> pl.Expr:
     if periods == 1:
         return value
     rolled: pl.Expr = getattr(value, f"rolling_{how}")(periods, min_samples=ceil(periods * 2 / 3))
-    return rolled.over("symbol")
+    return rolled.over("listing")
 
 
 def _close(periods_ago: int) -> pl.Expr:
-    symbol = pl.col("symbol")
-    return pl.when(symbol == symbol.shift(periods_ago)).then(pl.col("close").shift(periods_ago))
+    same = pl.col("listing")
+    return pl.when(same == same.shift(periods_ago)).then(pl.col("close").shift(periods_ago))
 
 
 def _centered(squares: pl.Expr, total: pl.Expr, count: pl.Expr) -> pl.Expr:

@@ -16,7 +16,7 @@ from panelgrove.panel.frames import (
     time_series,
     to_polars,
 )
-from panelgrove.signals.panel import calendar_and_market, period_rows, price_panel
+from panelgrove.signals.panel import period_rows, prepare, price_panel
 from panelgrove.study.data import Frequency
 from panelgrove.study.prices import BAR_COLUMNS, OwnSignal
 from panelgrove.study.section import refusal
@@ -75,8 +75,8 @@ def summarize_periods(
         >>> rows["days"][0]
         22.0
     """
-    daily = _bars(bars, date, entity)
-    rows = period_rows(daily, frequency, *calendar_and_market(daily, frequency, _market(market)))
+    mended, calendar, index = prepare(_bars(bars, date, entity), frequency, _market(market))
+    rows = period_rows(mended.bars, frequency, calendar, index).drop("last_bar")
     return rows.drop_nulls("timestamp").cast({"symbol": pl.String})
 
 

@@ -8,7 +8,6 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.panel.periods import Periods
-from panelgrove.signals.summary import LONGEST_GAP
 from panelgrove.study.prices import OwnSignal
 
 _KEYS = ["symbol", "period"]
@@ -44,9 +43,7 @@ def after_split(bars: pl.DataFrame, ratio: float | pl.Expr) -> pl.DataFrame:
 
 
 def _daily(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None) -> pl.DataFrame:
-    symbol, close = pl.col("symbol"), pl.col("close")
-    gap = pl.col("timestamp").to_physical().diff()
-    follows = (symbol == symbol.shift()) & (gap <= LONGEST_GAP)
+    close, follows = pl.col("close"), ~pl.col("first_bar")
     prices = pl.selectors.by_name("open", "high", "low", require_all=False)
     daily = bars.with_columns(
         pl.when(prices.is_finite() & (prices > 0)).then(prices),
@@ -58,7 +55,7 @@ def _daily(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None) ->
     if market is not None:
         returns = market.select("timestamp", market_ret=close / close.shift() - 1)
         daily = daily.join(returns, on="timestamp", how="left", maintain_order="left")
-    return daily.drop("timestamp")
+    return daily.drop("timestamp", "first_bar")
 
 
 def _evaluate(daily: pl.DataFrame, name: str, signal: OwnSignal) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.keys import KEYS, feature_column
 from panelgrove.panel.periods import Periods
 from panelgrove.signals.expressions import INPUTS, signal_expressions
+from panelgrove.signals.faults import Mended, mend
 from panelgrove.signals.own import own_signals
 from panelgrove.signals.summary import market_index, summarize
 from panelgrove.study import Study
@@ -37,12 +38,13 @@ class PricePanel:
     market: pl.DataFrame
     """timestamp and close, of the market that was given or else of the bars' own index."""
     notes: list[str]
+    mended: Mended
 
 
-def calendar_and_market(
+def prepare(
     bars: pl.DataFrame, frequency: Frequency, market: pl.DataFrame | None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The periods that are over, and the market that was given or else the bars' own index."""
+) -> tuple[Mended, pl.DataFrame, pl.DataFrame]:
+    """The mended bars, the periods that are over, and the given market or else the bars' index."""
     days = trading_days(bars)
     if (days.to_physical().diff().drop_nulls() > _LONGEST_DAILY_STEP).sum() > len(days) / 2:
         raise InputError(
@@ -52,8 +54,10 @@ def calendar_and_market(
     calendar = whole_periods(days, Periods(frequency))
     if calendar.is_empty():
         raise InputError(f"The prices cover no whole {frequency} period. Give a longer history.")
-    market = market_index(bars, days) if market is None else market.select("timestamp", "close")
-    return calendar, market
+    mended = mend(bars, days, Periods(frequency))
+    if market is None:
+        market = market_index(mended.bars.with_columns(close=mended.seen), days)
+    return mended, calendar, market.select("timestamp", "close")
 
 
 def period_rows(
@@ -76,7 +80,7 @@ def price_panel(
     expressions = signal_expressions(frequency, held)
     if taken := {*_RESERVED, *expressions}.intersection(own or ()):
         raise InputError(f"prices.signals: the name '{min(taken)}' is taken. Choose another.")
-    calendar, index = calendar_and_market(bars, frequency, market)
+    mended, calendar, index = prepare(bars, frequency, market)
 
     # A close that was only carried forward through a whole period is no price.
     traded = pl.col("v_sum") > 0 if "volume" in held else pl.lit(False)
@@ -86,16 +90,19 @@ def price_panel(
     stated = pl.col("last_day").cast(pl.Int32).cast(pl.Date).alias("stated")
 
     def compute(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        earned, block = block["earned"], block.drop("earned")
         rows = period_rows(block, frequency, calendar, index)
         table = rows.lazy().select("period", *KEYS, stated, *expressions.values())
         for frame in own_signals(block, Periods(frequency), index, own) if own else ():
             table = table.join(frame.lazy(), ["symbol", "period"], "left", maintain_order="left")
         numbers = pl.col(pl.Float64)
         table = table.with_columns(pl.when(numbers.is_finite()).then(numbers))
-        closes = rows.select(*KEYS, value="close", priced=priced, kept=priced & enough)
+        value = earned.gather(rows["last_bar"])
+        closes = rows.select(*KEYS, value=value, priced=priced, kept=priced & enough)
         return table.drop("period").collect(engine="in-memory"), closes.fill_null(False)
 
-    tables, parts = zip(*thread_map(compute, _blocks(bars)), strict=True)
+    blocks = _blocks(mended.bars.with_columns(earned=mended.earned))
+    tables, parts = zip(*thread_map(compute, blocks), strict=True)
     closes = pl.concat(parts, rechunk=True)
     order = _in_date_order(closes["timestamp"], calendar["timestamp"])
 
@@ -114,7 +121,8 @@ def price_panel(
     notes = _left_out(frequency, held)
     if (last := bars.select(pl.max("timestamp")).item()) > calendar["timestamp"][-1]:
         notes.append(f"the prices end on {last}, in a period that is not over, so it has no row.")
-    return PricePanel(signals, chosen(closes.select(*KEYS, "value"), "priced"), index, notes)
+    closes = chosen(closes.select(*KEYS, "value"), "priced")
+    return PricePanel(signals, closes, index, notes, mended)
 
 
 def _blocks(bars: pl.DataFrame) -> list[pl.DataFrame]:

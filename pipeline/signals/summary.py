@@ -9,9 +9,6 @@ from numba import njit
 from panelgrove.inputs.prices.bars import key_arrays
 from panelgrove.panel.periods import Periods
 
-LONGEST_GAP = 62
-"""After more calendar days than this without a bar, a close has no daily return."""
-
 _WEEK = 5
 _SUMS = {
     "close": (
@@ -35,7 +32,11 @@ _LOWEST_RETURN, _HIGHEST_RETURN = -0.5, 1.0
 
 
 def summarize(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None) -> pl.DataFrame:
-    """A row for every period from a firm's first to its last, so a shift by row goes by period."""
+    """A row for every period from a firm's first to its last, so a shift by row goes by period.
+
+    `listing` numbers the unbroken histories, each from a `first_bar` of the mended `bars`, and
+    `last_bar` is the row of the period's last close.
+    """
     firm, day = key_arrays(bars)
     first, last = int(day.min()), int(day.max())
     period_of = periods.number(pl.int_range(first, last + 1, eager=True).cast(pl.Date))
@@ -52,9 +53,10 @@ def summarize(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None)
     )
     by_day = np.zeros(0) if market is None else returns_by_day(market, first, last)
     sums = np.full((len(_NAMES), lives.sum()), np.nan)
-    _summarize(
-        starts, offsets, day, first, period_of, close, opening, high, low, volume, by_day, sums
-    )
+    fresh, marks = bars["first_bar"].to_numpy(), np.zeros((2, lives.sum()), np.uint32)
+    parts = close, opening, high, low, volume
+    _summarize(starts, offsets, day, first, period_of, fresh, *parts, by_day, sums, marks)
+    listing, last_bar = np.maximum.accumulate(marks, axis=1)
 
     held = {*bars.columns, *([] if market is None else ["market"])}
     kept = [name for source, names in _SUMS.items() if source in held for name in names]
@@ -62,6 +64,8 @@ def summarize(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None)
         [
             bars["symbol"].gather(pl.Series(np.repeat(starts[:-1], lives))).set_sorted(),
             pl.Series("period", np.arange(lives.sum()) - np.repeat(offsets, lives), pl.Int32),
+            pl.Series("listing", listing).set_sorted(),
+            pl.Series("last_bar", last_bar),
             *(pl.Series(name, sums[_NAMES.index(name)], nan_to_null=True) for name in kept),
         ]
     )
@@ -74,6 +78,7 @@ def _summarize(
     day: np.ndarray,
     first: int,
     period_of: np.ndarray,
+    fresh: np.ndarray,
     close: np.ndarray,
     opening: np.ndarray,
     high: np.ndarray,
@@ -81,6 +86,7 @@ def _summarize(
     volume: np.ndarray,
     market: np.ndarray,
     sums: np.ndarray,
+    marks: np.ndarray,
 ) -> None:
     buffer = np.empty(31)
     for firm in range(len(offsets)):
@@ -89,8 +95,10 @@ def _summarize(
             period, stop = period_of[day[start] - first], start + 1
             while stop < starts[firm + 1] and period_of[day[stop] - first] == period:
                 stop += 1
-            if start > listed and day[start] - day[start - 1] > LONGEST_GAP:
-                listed = start
+            for row in range(start, stop):
+                if fresh[row]:
+                    start = listed = row
+            marks[0, offsets[firm] + period], marks[1, offsets[firm] + period] = listed, stop - 1
             # The bars from `begin` on have a return, and `week` is the close before the last five.
             begin, week = max(start, listed + 1), max(stop - 1 - _WEEK, listed)
             r, out = buffer[: stop - begin], sums[:, offsets[firm] + period]
@@ -188,24 +196,25 @@ def _of_volumes(
 
 def market_index(bars: pl.DataFrame, days: pl.Series) -> pl.DataFrame:
     """timestamp and close of an index that holds equally the firms that traded the day before."""
-    firm, day = key_arrays(bars)
+    day = key_arrays(bars)[1]
     first, last = day.min(), day.max()
     trading = days.to_physical().to_numpy()
     previous = np.full(last - first + 1, np.iinfo(np.int32).max)
     previous[trading[1:] - first] = trading[:-1]
-    total, firms = _daily_returns(firm, day, bars["close"].to_numpy(), previous, first)
+    fresh = bars["first_bar"].to_numpy()
+    total, firms = _daily_returns(fresh, day, bars["close"].to_numpy(), previous, first)
     mean = (total / np.maximum(firms, 1))[trading - first]
     return pl.DataFrame({"timestamp": days, "close": 100 * np.cumprod(1 + mean)})
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _daily_returns(
-    firm: np.ndarray, day: np.ndarray, close: np.ndarray, previous: np.ndarray, first: int
+    fresh: np.ndarray, day: np.ndarray, close: np.ndarray, previous: np.ndarray, first: int
 ) -> tuple[np.ndarray, np.ndarray]:
     total, firms = np.zeros(len(previous)), np.zeros(len(previous))
-    for row in range(1, len(firm)):
+    for row in range(1, len(day)):
         at = day[row] - first
-        if firm[row] == firm[row - 1] and day[row - 1] >= previous[at]:
+        if not fresh[row] and day[row - 1] >= previous[at]:
             total[at] += min(max(close[row] / close[row - 1] - 1, _LOWEST_RETURN), _HIGHEST_RETURN)
             firms[at] += 1
     return total, firms

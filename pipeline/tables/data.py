@@ -56,6 +56,22 @@ SIGNALS = (
         {**ROW_KEYS, "*": "Each signal, as a value and not as a rank"},
         timing="point_in_time",
     ),
+    Table(
+        "price_faults",
+        "Each false or doubtful jump in the daily prices before the seal.",
+        {
+            "timestamp, symbol": "The day of the jump, and the firm",
+            "kind": "`split`, `change of unit`, `bad tick`, `unexplained jump`, `reused ticker` "
+            "or `long gap`",
+            "action": "`mended` if the day's true return is known, `left out` if it is not, and "
+            "`kept` if the jump may be real",
+            "ratio": "The close over the one before it, as the file has them",
+            "activity": "The lesser of the shares and the money traded, each over its median in "
+            "the 21 bars before",
+            "back_on": "The day on which the close was back at its old level, if it was",
+        },
+        timing="summary",
+    ),
 )
 
 FOLDS = (
