@@ -49,7 +49,7 @@ def mend(bars: pl.DataFrame, days: pl.Series, periods: Periods) -> Mended:
     firm, day = key_arrays(bars)
     starts = np.flatnonzero(np.r_[True, firm[1:] != firm[:-1], True])
     found = _jumps(bars, starts, day, days)
-    found = found[(found["kind"] != j.NONE) | found["undone"]]
+    found = found[(found["kind"] != j.NONE) | found["undone"] | found["restarts"]]
     row, end, kept = found["row"], found["end"], found["action"] == j.KEPT
     ends = bars["timestamp"].gather(np.minimum(end, len(bars) - 1))
     late = found["undone"] & kept

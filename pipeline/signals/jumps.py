@@ -101,7 +101,8 @@ def find_jumps(
                     jump.kind = SPLIT if abs(math.log(given)) > math.log(_NOTICED) else ADJUSTMENT
                     jump.action, jump.step = MENDED, given
                 elif min(abs(move), abs(jump.net)) > _large(sigma):
-                    _judge(jump, bar, sigma, shares, missed >= _WEEK - 1, given > 0)
+                    again = _repeats(earlier, jump, sigma)
+                    _judge(jump, bar, sigma, shares, missed >= _WEEK - 1, given > 0, again)
                 _settle_volume(jump, shares)
                 # So early, the bars before the jump are as likely to be the false ones.
                 jump.restarts = row - listed < _WEEK and jump.action != KEPT and not restated
@@ -170,6 +171,7 @@ def _judge(
     shares: float,
     halted: bool,
     confirmed: bool,
+    repeated: bool,
 ) -> None:
     """Give a large move its kind, action and step. One on heavy trading is left with none."""
     row, net, activity = jump.row, jump.net, jump.activity
@@ -178,9 +180,11 @@ def _judge(
     ratio = common if common > 0 and abs(net) > _ALWAYS_LARGE else ratio
     outside = len(bar[1]) > 0 and _outside(bar, row) and not _outside(bar, row - 1)
     tenfold = abs(math.log10(ratio) - round(math.log10(ratio))) < 1e-9 if ratio > 0 else False
-    if outside or not _IMPOSSIBLE_FALL < net < _IMPOSSIBLE_RISE:
+    # A fault moves the whole bar, while news also widens the day's range.
+    wild = len(bar[1]) > 0 and abs(net) / 2 < math.log(bar[1][row] / bar[2][row]) < np.inf
+    if outside or repeated or not _IMPOSSIBLE_FALL < net < _IMPOSSIBLE_RISE:
         false = True
-    elif halted and net < 0:
+    elif (halted and net < 0) or (wild and not (tenfold and not activity >= _QUIET)):
         false = False
     elif math.isnan(activity):
         close_to = min(3 * sigma, 0.08)
@@ -189,6 +193,9 @@ def _judge(
     elif activity < _QUIET:
         # A deep fall shrinks the money traded, however many shares change hands.
         false = ratio > 0 or shares < _HEAVY
+    elif net > math.log(3):
+        # The greater a real rise, the heavier its trading.
+        false = activity < 2 * math.exp(net) and ratio > 0
     else:
         false = activity < _HEAVY and _ratio(net, _COMMON, min(2 * sigma, 0.05)) > 0
     if false:
@@ -218,8 +225,17 @@ def _judge_gap(jump: np.record, move: float, idle: int) -> None:
     jump.restarts, jump.net = True, move
     if reused:
         jump.kind, jump.action, jump.step = REUSED, LEFT_OUT, math.exp(move)
-    else:
+    elif abs(move) > LARGE:
         jump.kind = GAP
+
+
+@njit(cache=True)
+def _repeats(earlier: np.ndarray, jump: np.record, sigma: float) -> bool:
+    """Whether the close goes back to a false level that it left within the last month."""
+    for old in earlier[-_WEEK:]:
+        if old.undone and jump.row - old.end <= _MONTH and abs(jump.net - old.net) < 4 * sigma:
+            return True
+    return False
 
 
 @njit(cache=True, error_model="numpy")
