@@ -10,6 +10,14 @@ class InputError(ValueError):
     """A bad study, file or argument. The message gives the cause and the remedy."""
 
 
+class Unsettled(InputError):
+    """A file that can be read in several ways. `guess` holds the likeliest settings, for `init`."""
+
+    def __init__(self, message: str, **guess: object) -> None:
+        super().__init__(message)
+        self.guess = guess
+
+
 class UndeclaredSetting(InputError):
     """A stage read a setting that its fingerprint does not cover."""
 

@@ -8,11 +8,13 @@ from typing import Any, TypeVar, get_args
 from panelgrove.cache.digest import value_digest
 from panelgrove.errors import InputError, suggestion
 from panelgrove.study import Study
+from panelgrove.study.prices import OWN_INDEX_STALE_DAYS
+from panelgrove.study.regimes import RegimeSettings
 from panelgrove.study.section import Section
 
 Settings = TypeVar("Settings", bound=Section)
 
-_LATER_KEYS = ("portfolio.policy", "liquidity", "label.delay")
+_LATER_KEYS = ("portfolio.policy", "liquidity", "label.delay", "prices.keep", "prices.repeats")
 """Settings and sections that some released studies lack. They count only when they differ from
 their defaults, so that a stored digest still matches its study."""
 
@@ -53,6 +55,10 @@ def restrict(section: Settings, keys: Iterable[str], prefix: str = "") -> Settin
 def settings_values(study: Study, keys: Iterable[str]) -> list[Any]:
     """The value of each key, in lists and dicts."""
     dump, keys = study.model_dump(by_alias=True), list(keys)
+    own_index = study.prices is not None and study.prices.builds(study.market)
+    if own_index and study.regimes.max_stale_days == OWN_INDEX_STALE_DAYS:
+        # It only lifts a refusal, and released studies of prices count the section's default.
+        dump["regimes"]["max_stale_days"] = RegimeSettings().max_stale_days
     # A later key keeps its name, since its place in the list depends on which others are set.
     values = {key: _find(dump, key) for key in keys}
     values |= {key: {key: values[key]} for key in _LATER_KEYS if key in values}

@@ -4,12 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from panelgrove.study.files import FileSettings
+from panelgrove.study.files import FileSettings, Texts
 from panelgrove.study.market import MarketSettings
 from panelgrove.study.section import DataPath, Section
 
 BAR_COLUMNS = ("open", "high", "low", "close", "volume")
 SIZE = "dollar_volume"
+OWN_INDEX_STALE_DAYS = 366
+"""The bars' own index lacks no day that they have, so a hole in it is a closure."""
 
 SignalName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
 
@@ -35,8 +37,13 @@ class OwnSignal(Section):
 class PriceSettings(FileSettings):
     """The daily bars from which the features, the label and an index are built."""
 
-    path: DataPath = Field(description="Daily bars: one table, or a folder with a file per ticker.")
-    date: str = Field(description="The date column.")
+    path: DataPath = Field(
+        description="Daily bars: one table, or a folder of them, such as one per ticker or day."
+    )
+    date: str | None = Field(
+        default=None,
+        description="The date column; unset in a folder, the date in each file's name.",
+    )
     entity: str | None = Field(
         default=None, description="The ticker column; unset in a folder, each file's name."
     )
@@ -53,6 +60,15 @@ class PriceSettings(FileSettings):
     high: str | None = Field(default=None, description="The column of daily highs.")
     low: str | None = Field(default=None, description="The column of daily lows.")
     volume: str | None = Field(default=None, description="The column of shares traded.")
+    keep: dict[str, Texts] | None = Field(
+        default=None,
+        description="Read only rows with these values in these columns, like `{SERIES: [EQ, BE]}`.",
+    )
+    repeats: Literal["first", "last"] | None = Field(
+        default=None,
+        description="Which of a ticker's different closes for one day stands; unset, they are "
+        "refused.",
+    )
     signals: dict[SignalName, OwnSignal] = Field(
         default={},
         max_length=200,
@@ -70,6 +86,10 @@ class PriceSettings(FileSettings):
     def _consistent(self) -> Self:
         if (self.high is None) != (self.low is None):
             raise ValueError("high and low go together. Name both, or neither.")
+        if self.date is None and (self.entity is None or self.layout == "wide"):
+            raise ValueError("name the date column in `date`.")
+        if self.keep and self.layout == "wide":
+            raise ValueError("keep chooses among the rows of a long table. Remove it.")
         return self
 
     def columns(self) -> dict[str, str]:
@@ -103,6 +123,8 @@ def with_sections_from_prices(given: Any) -> Any:
                 "label.timing, or give label.path."
             )
     market = {"path": path, "date": date, "close": close}
+    if "market" not in given and isinstance(regimes := _as_dict(given.get("regimes")), dict):
+        given = given | {"regimes": {"max_stale_days": OWN_INDEX_STALE_DAYS} | regimes}
     return {"market": market} | given | {"panel": panel, "label": label}
 
 

@@ -56,7 +56,8 @@ class RegimeSettings(Section):
         10,
         ge=0,
         le=366,
-        description="How many calendar days a market value may be older than a decision time.",
+        description="How many calendar days a market value may be older than a decision time. "
+        "For the index that `prices` builds, whose holes are closures, the default is 366.",
     )
     volatility_window: int = Field(
         21,

@@ -6,6 +6,7 @@ from numba import njit
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.filler import dropped
+from panelgrove.inputs.prices.repeats import without_repeats
 from panelgrove.panel.keys import counted
 from panelgrove.panel.periods import Periods
 from panelgrove.study.prices import BAR_COLUMNS
@@ -16,12 +17,15 @@ _RECENT_DATES = 5
 
 
 def clean_bars(
-    rows: pl.DataFrame, owner: object = "The frame", notes: list[str] | None = None
+    rows: pl.DataFrame,
+    owner: object = "The frame",
+    notes: list[str] | None = None,
+    repeats: str | None = None,
 ) -> pl.DataFrame:
     """timestamp, symbol (an Enum) and the parts of a bar, sorted by symbol and day.
 
     A row without a positive close is no bar. Nor is a copy of another row, or a day on which no
-    close moved. Each kind that was dropped is added to `notes`.
+    close moved. Each kind that was dropped is added to `notes`. `repeats` is as in the study file.
     """
     notes = [] if notes is None else notes
     values = [name for name in BAR_COLUMNS if name in rows.columns]
@@ -41,7 +45,7 @@ def clean_bars(
         )
     bars = bars.with_columns(_coded(bars["symbol"])).rechunk()
     if not _in_order(*key_arrays(bars)):
-        bars = _without_copies(_sorted(bars), owner, notes)
+        bars = without_repeats(_sorted(bars), owner, notes, repeats)
     return _without_closed_days(bars.rechunk(), notes)
 
 
@@ -74,21 +78,6 @@ def _sorted(bars: pl.DataFrame) -> pl.DataFrame:
     firm, day = key_arrays(bars)
     order = pl.Series((firm.astype(np.int64) << 32) + day).arg_sort()
     return pl.DataFrame([column.rechunk().gather(order) for column in bars])
-
-
-def _without_copies(bars: pl.DataFrame, owner: object, notes: list[str]) -> pl.DataFrame:
-    def as_above(columns: pl.Expr) -> pl.Series:
-        return bars.select(pl.all_horizontal(columns.eq_missing(columns.shift()))).to_series()
-
-    if not (repeats := as_above(pl.col(_KEYS))).any():
-        return bars
-    if (conflicts := repeats & ~as_above(pl.all())).any():
-        raise InputError(
-            f"{owner} has different bars for one ticker and day in "
-            f"{counted(bars.filter(conflicts))}. Keep one row for each; the bars must be daily."
-        )
-    notes += dropped(bars.filter(repeats), "that repeat another")
-    return bars.filter(~repeats)
 
 
 def _without_closed_days(bars: pl.DataFrame, notes: list[str]) -> pl.DataFrame:

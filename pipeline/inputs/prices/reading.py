@@ -1,7 +1,8 @@
-"""Reading daily prices from a long file, a wide file or a folder with a file per ticker."""
+"""Reading daily prices from a long file, a wide file or a folder of files."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,16 +12,23 @@ import pyarrow.parquet as pq
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.files import is_parquet, table_name
+from panelgrove.inputs.formats.cells import identifiers
 from panelgrove.inputs.formats.contents import Contents, in_memory
 from panelgrove.inputs.formats.opening import open_contents
 from panelgrove.inputs.names import plain_name
 from panelgrove.inputs.prices.bars import clean_bars
+from panelgrove.inputs.prices.repeats import RepeatedBars, main_series
 from panelgrove.study.prices import PriceSettings
 
 _CELLS = 4_000_000
 Table = tuple[DataFile, str | None]
 """A table, and the ticker of all its rows unless it has a column of tickers."""
 
+_MOST_SERIES, _COLUMNS_TRIED = 300, 4
+_DAY_IN_NAME = re.compile(
+    r"(?<!\d)(\d{4}[-_./]\d\d?[-_./]\d\d?|\d\d?[-_.]\d\d?[-_.]\d{4}|\d{8}|\d{6}"
+    r"|\d\d[-_]?[A-Za-z]{3}[-_]?\d{2,4})(?!\d)"
+)
 _PLAIN = (pl.String, pl.Categorical, pl.Date, pl.Datetime)
 _PAIR = re.compile(r"\('(.*)', '(.*)'\)")
 """How pandas saves the name of a column that has two headers."""
@@ -31,28 +39,73 @@ def read_bars(
 ) -> pl.DataFrame:
     """The bars in these files, adjusted alike, as `clean_bars` gives them."""
     notes = [] if notes is None else notes
+    try:
+        return clean_bars(_rows(prices, files, notes), prices.path, notes, prices.repeats)
+    except RepeatedBars as error:
+        raise (
+            _naming_the_series(prices, files, str(error).partition(". Keep")[0]) or error
+        ) from None
+
+
+def _rows(
+    prices: PriceSettings, files: Sequence[Path], notes: list[str], series: str | None = None
+) -> pl.DataFrame:
+    """The rows with their keys and the parts of a bar, and with the column `series` as text."""
     batches, first = list[pl.DataFrame](), None
     for table, ticker in price_tables(prices, files, notes):
         first = first or table
-        batches += _batches(table, ticker, prices)
+        batches += _batches(table, ticker, prices, series)
         notes += [remark for remark in table.remarks if remark not in notes]
     if first is None or not batches:
+        kept = ", and the values in prices.keep" if prices.keep else ""
         raise InputError(
-            f"{prices.path} has no rows with the columns '{prices.date}' and '{prices.close}'. "
-            "Check prices.date and prices.close."
+            f"{prices.path} has no rows with a date and the column '{prices.close}'. Check "
+            f"prices.date and prices.close{kept}."
         )
     # Dates are read together, since one file of a folder may not settle day-first or month-first.
     first.path = prices.path
     rows = pl.concat(batches, how="vertical_relaxed", rechunk=False)
     del batches
-    rows = rows.with_columns(first.dates(prices.date, rows["timestamp"], "daily")["timestamp"])
+    dates = first.dates(prices.date or "file name", rows["timestamp"], "daily")
+    rows = rows.with_columns(dates["timestamp"])
     if prices.entity is not None and prices.layout == "long":
         rows = rows.with_columns(symbol=first.firms(prices.entity, rows["symbol"]))
-    return clean_bars(rows, prices.path, notes)
+    return rows
 
 
-def _batches(table: DataFile, ticker: str | None, prices: PriceSettings) -> Iterator[pl.DataFrame]:
-    keys = {"timestamp": table.date_column(prices.date)}
+def _naming_the_series(
+    prices: PriceSettings, files: Sequence[Path], problem: str
+) -> RepeatedBars | None:
+    """The refusal that names a column of few values, if one tells the repeated bars apart."""
+    table = next(price_tables(prices, files, []))[0]
+    used = {table.find(name or "") for name in (prices.date, prices.entity, prices.close)}
+    others = [c for c in table.columns if c not in used and not table.dtype(c).is_nested()]
+    top = next(table.batches(others), []) if others else []
+    values = {name: cells.head(5_000).n_unique() for name, cells in zip(others, top, strict=False)}
+    few = [name for name in values if values[name] <= min(_MOST_SERIES, len(top[0]) / 2)]
+    for name in sorted(few, key=lambda name: (values[name] == 1, values[name]))[:_COLUMNS_TRIED]:
+        with suppress(InputError):
+            if kept := main_series(_rows(prices, files, [], name)):
+                return RepeatedBars(
+                    f"{problem}, which differ in '{name}'. Choose among them, as with "
+                    f"prices.keep: {{{name}: [{', '.join(kept)}]}}.",
+                    keep=(prices.keep or {}) | {name: kept},
+                )
+    return None
+
+
+def day_in_name(path: Path) -> str | None:
+    """The date in a file's name as it is typed there, with any folders for the year and month."""
+    found = _DAY_IN_NAME.findall("/".join(path.parts[-3:]))
+    return found[-1] if found else None
+
+
+def _batches(
+    table: DataFile, ticker: str | None, prices: PriceSettings, series: str | None
+) -> Iterator[pl.DataFrame]:
+    keys = {} if prices.date is None else {"timestamp": table.date_column(prices.date)}
+    keys |= {} if series is None else {"series": table.column(series, "prices.keep")}
+    keep = {table.column(name, "prices.keep"): kept for name, kept in (prices.keep or {}).items()}
     if ticker is None:
         keys["symbol"] = table.column(prices.entity or "", "prices.entity")
     values = {role: table.column(name, f"prices.{role}") for role, name in prices.columns().items()}
@@ -61,12 +114,19 @@ def _batches(table: DataFile, ticker: str | None, prices: PriceSettings) -> Iter
     if unadjusted is not None and raw:
         values["unadjusted"] = unadjusted
     style = table.style()
-    for batch in table.batches([*keys.values(), *values.values()], _CELLS):
+    for batch in table.batches([*keys.values(), *values.values(), *keep], _CELLS):
+        for kept in reversed(keep.values()):
+            chosen = identifiers(batch.pop()).is_in(kept)
+            batch = [column.filter(chosen) for column in batch]
         cells = dict(zip([*keys, *values], batch, strict=True))
         cells |= {role: table.numbers(name, cells[role], style) for role, name in values.items()}
         rows = pl.DataFrame(cells)
         if ticker is not None:
             rows = rows.with_columns(symbol=pl.lit(ticker))
+        if prices.date is None:
+            rows = rows.with_columns(timestamp=pl.lit(day_in_name(table.path)))
+        if series is not None:
+            rows = rows.with_columns(series=identifiers(rows["series"]))
         if len(rows):
             yield _adjusted(rows, raw) if "unadjusted" in values else rows
 
@@ -94,7 +154,9 @@ def price_tables(prices: PriceSettings, files: Sequence[Path], notes: list[str])
     wanted = [prices.date, prices.entity, *prices.columns().values()]
     if prices.layout == "wide":
         yield from _wide(prices)
-    elif prices.path.is_file() or (prices.entity and all(map(is_parquet, files))):
+    elif prices.path.is_file() or (prices.entity and prices.date and all(map(is_parquet, files))):
+        if prices.date is None:
+            raise InputError(f"{prices.path} is one file, so set prices.date to its date column.")
         if prices.entity is None:
             raise InputError(
                 f"{prices.path} is one file, so set prices.entity to its ticker column, or "
@@ -130,20 +192,26 @@ def _folder(
     prices: PriceSettings, files: Sequence[Path], wanted: Collection[str | None], notes: list[str]
 ) -> Iterator[Table]:
     """Vendors' folders also hold empty files, and lists of the tickers."""
-    skipped = []
+    skipped, marks = [], [name for name in (prices.date, prices.close) if name]
     for path in files:
         table = DataFile(path, prices, "prices", wanted) if path.stat().st_size else None
-        if table is not None and (table.find(prices.date) or table.find(prices.close)):
+        if table is not None and any(map(table.find, marks)):
+            if prices.date is None and day_in_name(path) is None:
+                raise InputError(
+                    f"{path} has no date in its name. Name it like 2021-03-15{path.suffix}, move "
+                    "it out of the folder, or set prices.date to the date column."
+                )
             yield table, None if prices.entity else table_name(path)
         else:
             skipped.append(path.name)
     if skipped:
         some = ", ".join(skipped[:5]) + f" and {len(skipped) - 5:,} more" * (len(skipped) > 5)
-        notes.append(f"skipped what has neither '{prices.date}' nor '{prices.close}': {some}.")
+        notes.append(f"skipped what has no column {' or '.join(map(repr, marks))}: {some}.")
 
 
 def _wide(prices: PriceSettings) -> Iterator[Table]:
     """A column holds a ticker's closes or, under two headers, any part of its bars."""
+    assert prices.date is not None
     table = DataFile(prices.path, prices, "prices", [prices.date], _stacked(prices))
     date = table.find(f"('{prices.date}', '')") or table.date_column(prices.date)
     columns = [column for column in table.columns if column != date]
@@ -178,4 +246,4 @@ def _stacked(prices: PriceSettings) -> Contents | None:
     if not any([plain_name(name) for name in row.names].count("close") > 1 for row in rows):
         return None
     names = [f"('{a}', '{b}')" for a, b in zip(rows[0].names, rows[1].names, strict=False)]
-    return replace(rows[1], names=[prices.date, *names[1:]])
+    return replace(rows[1], names=[str(prices.date), *names[1:]])

@@ -1,6 +1,7 @@
 """The study that `panelgrove init` writes for daily prices."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +10,13 @@ from typing import Any
 import polars as pl
 from pydantic import ValidationError
 
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, Unsettled
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.files import is_parquet, tables_in
 from panelgrove.inputs.names import plain_name
 from panelgrove.inputs.prices import read_bars
 from panelgrove.inputs.prices.bars import trading_days, whole_periods
-from panelgrove.inputs.prices.reading import price_tables
+from panelgrove.inputs.prices.reading import day_in_name, price_tables
 from panelgrove.inputs.proposal.guessing import guess_roles, market_columns
 from panelgrove.inputs.proposal.writing import (
     HOLDOUT_SHARE,
@@ -29,29 +30,47 @@ from panelgrove.panel.periods import Periods, spacing
 from panelgrove.study.data import PERIODS_PER_YEAR, Frequency
 from panelgrove.study.files import FileSettings
 from panelgrove.study.prices import PriceSettings
+from panelgrove.study.regimes import RegimeSettings
 
 # Each role's usual names without case or punctuation, the likeliest first.
 _NAMES = {
-    "date": ("date", "timestamp", "datetime", "tradedate", "dtyyyymmdd", "day", "time"),
-    "entity": ("symbol", "ticker", "permno", "id", "code", "tscode", "stock", "asset", "name"),
-    "close": (
-        *("adjclose", "adjustedclose", "closeadj", "adjusted"),
-        *("close", "closelast", "closeprice", "closingprice", "price", "last"),
+    "date": (
+        *("date", "timestamp", "datetime", "tradedate", "tradingdate", "traddt", "date1"),
+        *("dtyyyymmdd", "day", "time", "日期", "交易日期"),
     ),
-    **{part: (f"adj{part}", part, f"{part}price") for part in ("open", "high", "low")},
-    "volume": ("adjvolume", "volume", "vol"),
+    "entity": (
+        *("symbol", "ticker", "permno", "id", "code", "tscode", "stockcode", "tckrsymb", "sccode"),
+        *("secid", "orderbookid", "instrument", "stock", "asset", "股票代码", "代码", "name"),
+    ),
+    "close": (
+        *("adjclose", "adjustedclose", "closeadj", "adjusted", "close", "closelast", "closeprice"),
+        *("closingprice", "clspric", "收盘", "收盘价", "price", "last"),
+    ),
+    "open": ("adjopen", "open", "openprice", "opnpric", "开盘", "开盘价"),
+    "high": ("adjhigh", "high", "highprice", "hghpric", "最高", "最高价"),
+    "low": ("adjlow", "low", "lowprice", "lwpric", "最低", "最低价"),
+    "volume": ("adjvolume", "volume", "vol", "tottrdqty", "ttltrdqnty", "ttltradgvol", "成交量"),
 }
 _BESIDE_BARS = (
     *("per", "openint", "dividends", "dividend", "divcash", "exdividend", "dividendamount"),
     *("stocksplits", "splitfactor", "splitratio", "splitcoefficient", "capitalgains", "vwap"),
     *("closeunadj", "unadjustedvolume", "transactions", "tradecount", "change", "changepercent"),
-    *("index", "year", "repaired"),
+    *("index", "year", "repaired", "series", "turnover", "value", "trades", "bid", "ask"),
 )
-_KNOWN = {*_BESIDE_BARS, *(name for names in _NAMES.values() for name in names)}
+# Vendors of bars give these, and a panel of characteristics seldom does.
+_OF_VENDORS = (
+    *("preclose", "prevclose", "previousclose", "prvsclsgpric", "pctchg", "pctchange", "amount"),
+    *("money", "turn", "turnoverrate", "totalturnover", "tottrdval", "totaltrades", "adjfactor"),
+    *("adjustflag", "tradestatus", "paused", "highlimit", "lowlimit", "limitup", "limitdown"),
+    *("成交额", "涨跌幅", "涨跌额", "换手率", "振幅"),
+)
+_LABEL = re.compile("fwd|forward|future|next|target|label")
+_KNOWN = {*_BESIDE_BARS, *_OF_VENDORS, *(name for names in _NAMES.values() for name in names)}
 _HEADERS = [form.format(name) for name in _KNOWN for form in ("{}", "<{}>")]
 
 _FEWEST_TICKERS = 5
 _SAMPLED_FILES = 20
+_FEWEST_DAYS = 100
 _YEARS_FOR_MONTHS = 6
 
 
@@ -90,25 +109,53 @@ def _roles(table: DataFile) -> dict[str, str]:
 
 
 def _recognize(path: Path, written: dict[str, str]) -> dict[str, Any] | None:
-    """The keys of the `prices` section. A table with other columns of numbers is a panel."""
+    """The keys of the `prices` section."""
     files = [file for file in tables_in(path) if file.stat().st_size]
     whole = path.is_file() or any("=" in f.parent.name and is_parquet(f) for f in files)
     if path.is_file() and (keys := _recognize_wide(path, written)):
         return keys
+    by_day = None
     for file in [path] if whole else files[:_SAMPLED_FILES]:
         table = DataFile(file, FileSettings.model_validate(written), "prices", _HEADERS)
         roles = _roles(table)
-        if not {"date", "close"} <= roles.keys():
+        if "entity" in roles and not whole and day_in_name(file):
+            # A row index is no date here.
+            roles = {role: name for role, name in roles.items() if name in table.columns}
+        elif "date" not in roles:
             continue
-        if table.numeric([column for column in table.columns if plain_name(column) not in _KNOWN]):
+        if "close" not in roles:
+            continue
+        # A folder is a panel only if its files are Parquet, and have the firm and the date.
+        may_be_panel = whole or (is_parquet(file) and {"entity", "date"} <= roles.keys())
+        if may_be_panel and _has_features(table):
             return None
         if "entity" not in roles and (whole or len(files) < 2):
             return None
         # A file may be empty, or too short to tell.
         with suppress(InputError):
-            if _is_daily(table, roles):
+            if "date" in roles and _is_daily(table, roles):
                 return roles
-    return None
+            if "entity" in roles and len(files) >= _FEWEST_DAYS and not whole:
+                by_day = roles
+    # Files per day may sort in any order, so only all of them show how far apart they are.
+    return by_day if by_day and _has_daily_files(path, files, by_day | written) else None
+
+
+def _has_daily_files(path: Path, files: list[Path], keys: dict[str, str]) -> bool:
+    prices = PriceSettings.model_validate(keys | {"path": path})
+    try:
+        return spacing(read_bars(prices, files)["timestamp"].unique()) == "daily"
+    except InputError:
+        # The files are bars, and the proposal settles the fault or reports it.
+        return True
+
+
+def _has_features(table: DataFile) -> bool:
+    """Whether other columns of numbers make this a panel. A vendor of bars may add a few."""
+    names = [plain_name(column) for column in table.columns]
+    others = table.numeric([column for column in table.columns if plain_name(column) not in _KNOWN])
+    few = len(others) <= len(_KNOWN.intersection(names)) and not set(names).isdisjoint(_OF_VENDORS)
+    return bool(others) and (not few or any(_LABEL.search(plain_name(name)) for name in others))
 
 
 def _is_daily(table: DataFile, roles: dict[str, str]) -> bool:
@@ -134,6 +181,10 @@ def _recognize_wide(path: Path, written: dict[str, str]) -> dict[str, Any] | Non
     try:
         prices = PriceSettings.model_validate(keys | written | {"path": path})
         tables = [table for table, _ in price_tables(prices, [path], [])]
+    except Unsettled as error:
+        guess: dict[str, Any] = error.guess
+        found = _recognize_wide(path, written | guess)
+        return found and found | guess
     except InputError:
         return None
     if len(tables) < _FEWEST_TICKERS:
@@ -152,18 +203,29 @@ def _index(path: Path, written: dict[str, str]) -> dict[str, Any] | None:
     if not (guess.row_per_date and guess.numeric) or guess.wide:
         return None
     close, volatility, returns = market_columns(guess)
-    keys = {"path": path, "date": guess.date, "close": close, "volatility_index": volatility}
+    keys: dict[str, Any] = {
+        "path": path,
+        "date": guess.date,
+        "close": close,
+        "volatility_index": volatility,
+    }
+    table = DataFile(path, FileSettings.model_validate(written), "market", [guess.date])
+    try:
+        table.dates(guess.date, table.read([table.date_column(guess.date)])[0], "daily")
+    except Unsettled as error:
+        keys |= error.guess
     return {k: v for k, v in (keys | {"returns": returns} | written).items() if v}
 
 
 def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, folder: Path) -> str:
     def section(settings: dict[str, Any]) -> list[str]:
         relative = settings | {"path": relative_path(settings["path"], folder)}
-        return [f"  {k}: {'true' if v is True else yaml_text(v)}" for k, v in relative.items()]
+        return [f"  {key}: {_text(value)}" for key, value in relative.items()]
 
     keys = {"path": path} | keys
     files = [file for file in tables_in(path) if market is None or file != market["path"]]
-    days = trading_days(read_bars(PriceSettings.model_validate(keys), files))
+    keys, days = _settled(keys, files)
+    closure = int(days.to_physical().diff().to_numpy()[1:].max(initial=0))
     long_enough = (days[-1] - days[0]).days >= 365 * _YEARS_FOR_MONTHS
     frequency: Frequency = "monthly" if long_enough else "weekly"
     numbers = whole_periods(days, Periods(frequency))["period"]
@@ -188,10 +250,32 @@ def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, fold
             if market is None
             else ["market:", *section(market)]
         ),
+        *(
+            [f"regimes: {{max_stale_days: {min(closure, 366)}}}  # The exchange's longest closure."]
+            if market is not None and closure > RegimeSettings().max_stale_days
+            else []
+        ),
         "",
         *_windows(numbers, frequency, path),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _settled(keys: dict[str, Any], files: list[Path]) -> tuple[dict[str, Any], pl.Series]:
+    """The keys with a guess for whatever a run would refuse as unclear, and the trading days."""
+    try:
+        return keys, trading_days(read_bars(PriceSettings.model_validate(keys), files))
+    except Unsettled as error:
+        if keys | error.guess == keys:
+            raise
+        guess = error.guess
+    return _settled(keys | guess, files)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{yaml_text(k)}: {yaml_text(v)}" for k, v in value.items()) + "}"
+    return "true" if value is True else yaml_text(value)
 
 
 def _windows(numbers: pl.Series, frequency: Frequency, path: Path) -> list[str]:
