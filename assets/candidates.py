@@ -111,7 +111,7 @@ def candidate_verdicts(
     controls = choose_controls(triage_ledger, feature_correlations, *named, limits.closest)
     needed = [*controls, *(name for names in controls.values() for name in names)]
     panel = StoredPanel.of(labeled_panel, settings).load(features=[*needed, limits.breakpoints])
-    costs, market = cost_model(settings), _market(settings)
+    costs, market = cost_model(labeled_panel, settings), _market(settings)
     tables = candidate_tables(panel, controls, triage_ledger, limits, costs, factor_returns, market)
     build.draft.write_file("candidates.html", candidates_page(tables).encode())
     for name, table in tables.items():

@@ -24,15 +24,16 @@ if TYPE_CHECKING:
     from panelgrove.portfolio import CostModel
 
 SETTINGS = ("triage", "families", "constructed", "label", "panel", "folds.validation")
-COST_SETTINGS = ("portfolio.cost_bps",)
+COST_SETTINGS = ("portfolio.cost_bps", "liquidity")
 """What a stage that calls `cost_model` declares."""
 
 
-def cost_model(settings: Study) -> "CostModel":
+def cost_model(labeled_panel: Entry, settings: Study) -> "CostModel":
     """What features and candidates pay to trade."""
-    from panelgrove.portfolio import ProportionalCosts
+    from panelgrove.portfolio.costs import paper_costs
 
-    return ProportionalCosts.of(settings.portfolio)
+    columns = labeled_panel.tables["labeled_panel"].columns
+    return paper_costs(columns, settings.portfolio.cost_bps, settings.liquidity)
 
 
 @stage(group="evaluation", settings=SETTINGS, exports=IC_TIMESERIES)
@@ -150,7 +151,7 @@ def tradability(
     and the IC by size and sector."""
     from panelgrove.evaluation.trading.blocks import stored_tradability
 
-    stored, costs = StoredPanel.of(labeled_panel, settings), cost_model(settings)
+    stored, costs = StoredPanel.of(labeled_panel, settings), cost_model(labeled_panel, settings)
     in_pool = partial(pool.map, unit="blocks")
     return stored_tradability(
         stored, triage_ledger, feature_correlations, settings.triage, costs, in_pool

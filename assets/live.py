@@ -155,6 +155,7 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
     latest training window."""
     from panelgrove.live import input_monitors as monitors
     from panelgrove.live import refitting, trading, window
+    from panelgrove.panel.liquidity import needs_past_returns, with_volatility
     from panelgrove.report.exports import to_csv
 
     ranked = Entry.joined([labeled_panel, build.inputs["live_panel"]])
@@ -184,6 +185,8 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
         tables["live_regime"] = summary
     tables |= refitting.refit_and_score(panel.replace(market=states), fold, regime, settings)
     last = read_period(build.state["last"][0]) if build.state["last"] else None
+    if needs_past_returns(panel.rows.columns):
+        panel = panel.replace(rows=with_volatility(panel.rows))
     tables |= trading.with_trades(tables["scores"], panel.between(fold.val_start), last, settings)
     for file, table in {"scores.csv": "scores", "trades.csv": "score_trades"}.items():
         # Without the byte-order mark, Excel reads the file in the machine's own encoding.

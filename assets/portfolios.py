@@ -15,6 +15,8 @@ from panelgrove.tables.portfolios import PORTFOLIO_SCORES
     group="models",
     settings=(
         "portfolio",
+        "liquidity",
+        "prices.volume",
         *SPEC_KEYS,
         "triage.confidence",
         "triage.groups",
@@ -29,7 +31,7 @@ def portfolio_scores(
     from panelgrove.portfolio.tables import model_portfolios
 
     panel = StoredPanel.of(labeled_panel, settings).to_simulate(predictions["timestamp"])
-    tables = model_portfolios(panel, predictions, settings.portfolio, settings.triage)
+    tables = model_portfolios(panel, predictions, settings)
     scores = tables["portfolio_scores"].select("model", "sharpe_net").drop_nulls().iter_rows()
     build.show({f"{model} net Sharpe": sharpe for model, sharpe in scores})
     return tables

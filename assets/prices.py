@@ -12,6 +12,7 @@ from panelgrove.cache.entry import Entry
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import price_files
 from panelgrove.inputs.names import ROLE_SETTINGS
+from panelgrove.notes import NOT_DOLLARS
 from panelgrove.panel.keys import KEYS
 from panelgrove.study import Study
 from panelgrove.study.label import LabelSettings
@@ -29,6 +30,7 @@ def prices(settings: Study, build: Build) -> None:
     from panelgrove.inputs.prices import read_bars
     from panelgrove.signals.execution import execution_tables
     from panelgrove.signals.panel import price_panel
+    from panelgrove.signals.spreads import quarterly_spreads
 
     section, notes = settings.prices, list[str]()
     assert section is not None
@@ -37,6 +39,7 @@ def prices(settings: Study, build: Build) -> None:
     made = price_panel(bars, settings.panel.frequency, given, section.signals)
     inputs.show_notes(build, [f"{section.path.name}: {note}" for note in (*notes, *made.notes)])
     build.show({"bars": len(bars)})
+    build.draft.write(spreads=quarterly_spreads(bars))
     build.draft.write(signals=made.signals, closes=made.closes, index=made.market)
     build.draft.write(faults=made.mended.faults, daily_returns=made.mended.daily_returns())
     bars = made.mended.for_labels()
@@ -46,7 +49,7 @@ def prices(settings: Study, build: Build) -> None:
 @stage(
     group="inputs",
     needs="prices",
-    settings=ROLE_SETTINGS,
+    settings=(*ROLE_SETTINGS, "folds.count", "folds.validation", "holdout", "label.horizon"),
     checks=inputs.PANEL_CHECKS,
     sealed=True,
 )
@@ -55,9 +58,15 @@ def panel(settings: Study, build: Build) -> None:
     from panelgrove.inputs.blocks import assign_blocks
     from panelgrove.panel.keys import feature_names
     from panelgrove.signals.panel import panel_columns
+    from panelgrove.signals.spreads import before_validation, currency_doubt
 
     made, keys = build.inputs["prices"].read("signals"), [*KEYS, "stated"]
     rows = made.select(*keys, *panel_columns(made.drop(keys).columns, settings))
+    if settings.liquidity.per_dollar is None and settings.liquidity.volume is None:
+        spreads = build.inputs["prices"].read("spreads")
+        if doubt := currency_doubt(before_validation(spreads, rows["timestamp"], settings)):
+            inputs.show_notes(build, [f"{settings.panel.path.name}: {doubt} {NOT_DOLLARS}"])
+            rows = rows.drop("volume")
     features = len(feature_names(rows.columns))
     numbers = assign_blocks(rows["timestamp"], BLOCK_CELLS // features)
     blocks = rows.with_columns(block=numbers).partition_by("block", include_key=False)

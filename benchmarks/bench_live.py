@@ -189,7 +189,7 @@ def _model_series(panel: Panel, study: Study) -> pl.DataFrame:
         rows.select("timestamp", "symbol", model=pl.lit(model), prediction="score")
         for model, rows in scored.items()
     )
-    tables = model_portfolios(panel, predictions, study.portfolio, study.triage)
+    tables = model_portfolios(panel, predictions, study)
     returns = tables["portfolio_returns"]
     return ics.join(returns, on=["model", "timestamp"]).sort("model", "timestamp")
 

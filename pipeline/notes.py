@@ -1,4 +1,4 @@
-"""The notes of the ledger: why a feature got its decision."""
+"""The notes of the ledger, on why a feature got its decision, and the note on currencies."""
 
 CONFIRMED = "false_discovery_controlled"
 UNCONFIRMED = "steady_and_above_threshold"
@@ -43,3 +43,8 @@ STATUS = {
     LOW_COVERAGE: "low coverage",
 }
 """Each note of the ledger in a word or two, in the ledger's order."""
+
+NOT_DOLLARS = (
+    "The volumes do not seem to be in US dollars, so they are not used for costs. Setting "
+    "liquidity.per_dollar, the units of their currency to a dollar, settles it."
+)

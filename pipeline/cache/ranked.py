@@ -92,9 +92,15 @@ class StoredPanel:
 
     def to_simulate(self, dates: pl.Series) -> "Panel":
         """The rows of the span of `dates`, with the returns that they went on to earn."""
+        from panelgrove.panel.liquidity import needs_past_returns, with_volatility
+
         first, last = (dates.min(), dates.max()) if len(dates) else (date.max, date.max)
         assert isinstance(first, date) and isinstance(last, date)
-        panel = self.load(first, last, features=())
+        if needs_past_returns(self.entry.tables[TABLE].columns):
+            panel = self.load(last=last, features=())
+            panel = panel.replace(rows=with_volatility(panel.rows)).between(first)
+        else:
+            panel = self.load(first, last, features=())
         if self.spec.horizon == 1 or not len(panel):
             return panel
         return panel.replace(returns=self.returns(first, panel.rows["known_time"][-1]))

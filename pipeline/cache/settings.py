@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 from panelgrove.cache.digest import value_digest
 from panelgrove.errors import InputError, suggestion
 from panelgrove.study import Study
+from panelgrove.study.portfolio import FLAT_COST_BPS
 from panelgrove.study.prices import OWN_INDEX_STALE_DAYS
 from panelgrove.study.regimes import RegimeSettings
 from panelgrove.study.section import Section
@@ -59,6 +60,9 @@ def settings_values(study: Study, keys: Iterable[str]) -> list[Any]:
     if own_index and study.regimes.max_stale_days == OWN_INDEX_STALE_DAYS:
         # It only lifts a refusal, and released studies of prices count the section's default.
         dump["regimes"]["max_stale_days"] = RegimeSettings().max_stale_days
+    if study.portfolio.cost_bps is None and not study.has_volume:
+        # Released studies hold the flat cost that applies as the default itself.
+        dump["portfolio"]["cost_bps"] = FLAT_COST_BPS
     # A later key keeps its name, since its place in the list depends on which others are set.
     values = {key: _find(dump, key) for key in keys}
     values |= {key: {key: values[key]} for key in _LATER_KEYS if key in values}

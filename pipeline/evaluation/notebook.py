@@ -20,7 +20,7 @@ from panelgrove.inputs.factors import factor_table, read_factors
 from panelgrove.inputs.formats.dates import read_dates
 from panelgrove.panel.frames import Frame, like, numeric_column, numeric_column_names, to_polars
 from panelgrove.panel.panel import Panel
-from panelgrove.portfolio.costs import CostModel, ProportionalCosts
+from panelgrove.portfolio.costs import CostModel, paper_costs
 from panelgrove.study.factors import FactorSettings
 from panelgrove.study.files import Texts
 from panelgrove.study.section import Section, refusal
@@ -165,7 +165,8 @@ def triage(
         settings: The keys of a study's `triage` section.
         tradable: Whether to compute `tradability`, `ic_decay`, `spread_timeseries` and
             `ic_by_group`. Factors need them, and so turn this on.
-        costs: A cost model. By default, the panel's `cost` column, or else 10 basis points.
+        costs: A cost model. By default, the panel's `cost` column; or else `MarketCosts()` if the
+            panel has volumes or spreads, and 10 basis points if not.
         factors: Factor returns, dated by the period earned: a frame, the path of a file, or the
             keys of a study's `factors` section.
         candidates: The features to test for whether they add anything, by name or glob.
@@ -205,7 +206,7 @@ def triage(
 
     tables = _ledger_tables(panel, given)
     ledger, correlations = tables["ledger"], tables["feature_correlations"]
-    limits, costs = given.settings, costs or ProportionalCosts()
+    limits, costs = given.settings, costs or paper_costs(panel.rows.columns)
     if tradable or known is not None:
         tables |= tradability(panel, ledger, correlations, limits, costs)
     if known is not None:

@@ -54,7 +54,7 @@ def live_record(
     ]
     if not ics:
         return pl.DataFrame(schema=_RECORD)
-    tables = model_portfolios(panel, judged, study.portfolio, study.triage)
+    tables = model_portfolios(panel, judged, study)
     returns = tables["portfolio_returns"].select(*KEYS, "net")
     return pl.concat(ics).join(returns, on=KEYS, how="left").sort(KEYS)
 

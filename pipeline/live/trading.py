@@ -6,7 +6,8 @@ The last weights are not drifted, since the returns that would move them may be 
 import polars as pl
 
 from panelgrove.panel.panel import Panel
-from panelgrove.portfolio import ProportionalCosts, simulate
+from panelgrove.portfolio import simulate
+from panelgrove.portfolio.costs import paper_costs
 from panelgrove.portfolio.policies import policy_of
 from panelgrove.portfolio.tables import scores_by_model
 from panelgrove.study import Study
@@ -26,7 +27,8 @@ def with_trades(
         study: The study whose `portfolio` section applies.
     """
     policy = policy_of(study.portfolio, study.triage.groups)
-    costs, followed, books = ProportionalCosts.of(study.portfolio), newest.spec.has_firms, []
+    costs = paper_costs(newest.rows.columns, study.portfolio.cost_bps, study.liquidity)
+    followed, books = newest.spec.has_firms, []
     for model, own in scores_by_model(newest, scores.rename({"score": "prediction"})).items():
         held = last.filter(model=model) if last is not None and followed else None
         positions = simulate(newest, own, policy, costs, held).positions

@@ -1,5 +1,7 @@
 """Each row's volume and volatility as its decision knew them, and the check of their units."""
 
+from collections.abc import Collection
+
 import numpy as np
 import polars as pl
 
@@ -47,6 +49,11 @@ def filled(rows: pl.DataFrame, name: str) -> np.ndarray:
         edge = value.quantile(CAUTION if name == "volume" else 1 - CAUTION, "linear").over("period")
         known = known.select(pl.coalesce(value, edge.forward_fill(), _LAST_RESORT[name]))
     return known[name].to_numpy()
+
+
+def needs_past_returns(columns: Collection[str]) -> bool:
+    """Whether rows must pass `with_volatility` before their earlier dates are cut off."""
+    return "volume" in columns and "volatility" not in columns
 
 
 def with_volatility(rows: pl.DataFrame) -> pl.DataFrame:

@@ -23,7 +23,7 @@ from panelgrove.panel.frames import (
 from panelgrove.panel.keys import KEYS, counted
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.periods import period_end
-from panelgrove.portfolio.costs import CostModel, ProportionalCosts
+from panelgrove.portfolio.costs import CostModel, paper_costs
 from panelgrove.portfolio.policies import Policy, policy_of
 from panelgrove.portfolio.tables import portfolio_tables, scores_by_model
 from panelgrove.study.portfolio import PortfolioSettings, Weighting
@@ -71,7 +71,7 @@ def backtest(
     policy: Policy | None = None,
     costs: CostModel | None = None,
     weights: Weighting = "rank",
-    cost_bps: float | str = 10,
+    cost_bps: float | str | None = None,
     groups: int = 5,
     band: float = 0,
     speed: float = 1,
@@ -87,7 +87,8 @@ def backtest(
             columns' names, what `walk_forward` or `predict` returned, or a study's `predictions`.
         policy: What turns scores into weights. By default, the one that `weights`, `groups`,
             `band` and `speed` describe.
-        costs: A cost model. By default, `cost_bps` or the panel's `cost` column.
+        costs: A cost model. By default, `cost_bps` or the panel's `cost` column; or else
+            `MarketCosts()` if the panel has volumes or spreads, and 10 basis points if not.
         weights: `rank`, or `equal` or `value` weights in the top and bottom groups.
         cost_bps: The one-way cost of a trade in basis points, or the column that holds it.
         groups: The number of groups that each date's firms form, for `equal` and `value`.
@@ -122,7 +123,7 @@ def backtest(
         panel,
         _scores(panel, score),
         policy or policy_of(rules, groups),
-        costs or ProportionalCosts.of(rules),
+        costs or paper_costs(panel.rows.columns, rules.cost_bps),
         limits.small_firms,
         limits.confidence,
     )

@@ -1,7 +1,8 @@
 """Cost models: what it costs to trade each firm, and to hold it short."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -9,13 +10,11 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.panel.liquidity import filled, liquidity
 from panelgrove.study.liquidity import LiquiditySettings
+from panelgrove.study.portfolio import FLAT_COST_BPS
 
 BASIS_POINT = 1e-4
 _WIDEST_HALF_SPREAD = 0.5
 _DEFAULT = LiquiditySettings()
-
-if TYPE_CHECKING:
-    from panelgrove.study.portfolio import PortfolioSettings
 
 
 class Rates(NamedTuple):
@@ -53,11 +52,7 @@ class ProportionalCosts:
         array([0.0025])
     """
 
-    bps: float = 10
-
-    @classmethod
-    def of(cls, settings: "PortfolioSettings") -> Self:
-        return cls(settings.cost_bps)
+    bps: float = FLAT_COST_BPS
 
     def rates(self, rows: pl.DataFrame) -> Rates:
         bps, nothing = np.full(rows.height, float(self.bps)), np.zeros(rows.height)
@@ -124,6 +119,27 @@ class MarketCosts:
             stated = rows["half_spread"].cast(pl.Float64).to_numpy()
             spread = np.where(np.isfinite(stated), stated, spread)
         return Rates(spread, impact, borrow)
+
+
+def paper_costs(
+    columns: Collection[str], bps: float | None = None, settings: LiquiditySettings = _DEFAULT
+) -> CostModel:
+    """What a portfolio without a capital pays, in a panel whose rows have these `columns`.
+
+    A flat cost or a column of costs that the user gave comes first, and then each firm's own.
+    """
+    if bps is None and "cost" not in columns and {"volume", "half_spread"}.intersection(columns):
+        return MarketCosts.of(settings)
+    return ProportionalCosts(FLAT_COST_BPS if bps is None else bps)
+
+
+def cost_kind(costs: CostModel, columns: Collection[str]) -> str:
+    """The `cost_model` of `portfolio_scores`."""
+    if isinstance(costs, MarketCosts):
+        return "impact" if costs.capital else "spread"
+    if isinstance(costs, ProportionalCosts):
+        return "column" if "cost" in columns else "flat"
+    return "own"
 
 
 def latest_or_median(rows: pl.DataFrame, stated: pl.Series) -> pl.Series:

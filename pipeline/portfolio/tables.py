@@ -10,12 +10,11 @@ from panelgrove.numerics.inference import holm
 from panelgrove.panel.keys import KEYS
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import large_firms
-from panelgrove.portfolio.costs import CostModel, ProportionalCosts
+from panelgrove.portfolio.costs import CostModel, cost_kind, paper_costs
 from panelgrove.portfolio.performance import by_cost, by_year, overall
 from panelgrove.portfolio.policies import Policy, policy_of
 from panelgrove.portfolio.simulator import Sleeves, simulate
-from panelgrove.study.portfolio import PortfolioSettings
-from panelgrove.study.triage import TriageSettings
+from panelgrove.study import Study
 
 _WITHOUT_SMALL = ("annual_gross", "annual_net", "sharpe_gross", "sharpe_net", "t", "p_value")
 
@@ -33,7 +32,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         **_floats("annual_long", "annual_short"),
         **_floats(*(f"{name}_ex_small" for name in _WITHOUT_SMALL)),
         **dict.fromkeys(("n_periods", "missing_labels"), pl.Int64),
-        **dict.fromkeys(("basis", "unavailable"), pl.String),
+        **dict.fromkeys(("basis", "cost_model", "volume", "unavailable"), pl.String),
     },
     "portfolio_returns": {
         "model": pl.String,
@@ -71,12 +70,19 @@ def scores_by_model(panel: Panel, predictions: pl.DataFrame) -> dict[str, np.nda
 
 
 def model_portfolios(
-    panel: Panel, predictions: pl.DataFrame, rules: PortfolioSettings, limits: TriageSettings
+    panel: Panel, predictions: pl.DataFrame, study: Study
 ) -> dict[str, pl.DataFrame]:
     """`portfolio_tables` of every model in `predictions`, by a study's sections."""
-    policy, costs = policy_of(rules, limits.groups), ProportionalCosts.of(rules)
+    rules, limits, columns = study.portfolio, study.triage, panel.rows.columns
+    policy = policy_of(rules, limits.groups)
+    costs = paper_costs(columns, rules.cost_bps, study.liquidity)
     scores = scores_by_model(panel, predictions)
-    return portfolio_tables(panel, scores, policy, costs, limits.small_firms, limits.confidence)
+    tables = portfolio_tables(panel, scores, policy, costs, limits.small_firms, limits.confidence)
+    if study.has_volume and "volume" not in columns:
+        tables["portfolio_scores"] = tables["portfolio_scores"].with_columns(
+            volume=pl.lit("not_dollars")
+        )
+    return tables
 
 
 def portfolio_tables(
@@ -109,6 +115,8 @@ def portfolio_tables(
             summary |= {f"{name}_ex_small": without[name] for name in _WITHOUT_SMALL}
         notes = [summary["unavailable"], *_limits(panel, run.sleeves)]
         summary["unavailable"] = " ".join(str(note) for note in notes if note) or None
+        summary["cost_model"] = cost_kind(costs, panel.rows.columns)
+        summary["volume"] = "known" if "volume" in panel.rows.columns else "unknown"
         tables: dict[str, Any] = {
             "portfolio_scores": [summary],
             "portfolio_returns": run.returns,

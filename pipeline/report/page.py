@@ -23,6 +23,7 @@ from panelgrove.report.svg.plot import FULL, HALF, SMALL
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.templating import read_template, render
 from panelgrove.study import Study
+from panelgrove.study.portfolio import FLAT_COST_BPS
 from panelgrove.tables import Table
 
 
@@ -75,6 +76,7 @@ def render_report(
         held_features=rows.holdout_features(source),
         row_accounting=rows.row_accounting(source),
         verdicts=verdicts(source),
+        flat_cost_bps=FLAT_COST_BPS,
         decisions=DECISIONS,
         meanings=MEANINGS,
         statuses=STATUS,

@@ -9,6 +9,7 @@ from panelgrove.study.classes import OwnClass
 from panelgrove.study.section import Section
 
 Weighting = Literal["rank", "equal", "value"]
+FLAT_COST_BPS = 10
 
 
 class OwnPolicy(OwnClass):
@@ -31,12 +32,12 @@ class PortfolioSettings(Section):
         description="`rank` weighs every firm by its centred rank. `equal` and `value` hold the "
         "top and bottom of `triage.groups` groups, and `value` needs `panel.size`.",
     )
-    cost_bps: float = Field(
-        10,
+    cost_bps: float | None = Field(
+        None,
         ge=0,
         le=10_000,
-        description="The one-way cost of a trade, in basis points. A column's name here sets "
-        "`cost_column`.",
+        description="A flat one-way cost of a trade, in basis points; unset, each firm's own by "
+        "`liquidity`, or 10 without volume. A column's name here sets `cost_column`.",
     )
     cost_column: str | None = Field(
         None, description="The panel's column of one-way costs, in basis points."

@@ -96,6 +96,10 @@ PORTFOLIO_SCORES = (
             "annual_long, annual_short": "What each leg adds to `annual_gross`",
             "sharpe_gross, sharpe_net": "The mean over the sample deviation, annualised",
             "basis": "The return that is tested: `net`, or `gross` where costs are unknown",
+            "cost_model": "What was charged: a `flat` cost, a `column` of costs, each firm's half "
+            "`spread` and borrowing fee, those and `impact`, or a cost model of your `own`",
+            "volume": "Whether the money traded a day is `known`, `unknown`, or was set aside as "
+            "`not_dollars`",
             **MEAN_TEST,
             "annual_low, annual_high, confidence": "That test's interval, and its level",
             "p_holm": "`p_value` after Holm's adjustment for the number of models. A portfolio is "
@@ -105,8 +109,8 @@ PORTFOLIO_SCORES = (
             "positive number",
             "traded": "The mean amount traded in a period, where each leg holds 1",
             "break_even_cost, mean_cost": "The one-way cost that would cancel the gross return, "
-            "and the one that was paid. Both are shares of the value traded, so 0.001 is 10 basis "
-            "points",
+            "and the one that was paid, with any borrowing fees. Both are shares of the value "
+            "traded, so 0.001 is 10 basis points",
             "*_ex_small": "The returns, Sharpe ratios and test of the portfolio formed again "
             "without the smallest `triage.small_firms` of each date's firms, and without those "
             "that have no size",

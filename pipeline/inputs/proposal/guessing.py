@@ -12,6 +12,7 @@ from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors
 from panelgrove.inputs.formats.cells import identifiers, is_text
 from panelgrove.inputs.names import SIZES
+from panelgrove.inputs.proposal.liquidity import panel_lines
 from panelgrove.panel.names import named_like_the_future
 from panelgrove.panel.periods import spacing
 from panelgrove.study.data import Frequency
@@ -65,6 +66,8 @@ class Guess:
     """The columns that hold no numbers and have no role."""
     delisting: str | None
     row_per_date: bool
+    liquidity: list[str]
+    """The lines of that section, were this the panel."""
 
     @property
     def wide(self) -> bool:
@@ -112,6 +115,7 @@ def guess_roles(path: Path, settings: FileSettings | None = None) -> Guess:
         unread=[c for c in data_file.columns if c not in {*numeric, date, entity, group}],
         delisting=data_file.find("dlret") if label == data_file.find("ret") else None,
         row_per_date=cells.n_unique() == len(cells),
+        liquidity=panel_lines(data_file, [c for c in numeric if c not in doubtful], firms),
     )
 
 

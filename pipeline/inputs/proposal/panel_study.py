@@ -105,6 +105,8 @@ def _study(files: Files, folder: Path, encoding: str | None, evidence: LabelEvid
             else ["market:", *source(market), *_market(market)]
         ),
         "",
+        *panel.liquidity,
+        "",
         *_windows(panel, evidence.horizon or 1),
     ]
     return "\n".join(lines) + "\n"

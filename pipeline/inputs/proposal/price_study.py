@@ -18,6 +18,7 @@ from panelgrove.inputs.prices import read_bars
 from panelgrove.inputs.prices.bars import trading_days, whole_periods
 from panelgrove.inputs.prices.reading import day_in_name, price_tables
 from panelgrove.inputs.proposal.guessing import guess_roles, market_columns
+from panelgrove.inputs.proposal.liquidity import price_lines
 from panelgrove.inputs.proposal.writing import (
     HOLDOUT_SHARE,
     MOST_FOLDS,
@@ -224,7 +225,8 @@ def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, fold
 
     keys = {"path": path} | keys
     files = [file for file in tables_in(path) if market is None or file != market["path"]]
-    keys, days = _settled(keys, files)
+    keys, bars = _settled(keys, files)
+    days = trading_days(bars)
     closure = int(days.to_physical().diff().to_numpy()[1:].max(initial=0))
     long_enough = (days[-1] - days[0]).days >= 365 * _YEARS_FOR_MONTHS
     frequency: Frequency = "monthly" if long_enough else "weekly"
@@ -256,15 +258,17 @@ def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, fold
             else []
         ),
         "",
+        *price_lines(bars),
+        "",
         *_windows(numbers, frequency, path),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _settled(keys: dict[str, Any], files: list[Path]) -> tuple[dict[str, Any], pl.Series]:
-    """The keys with a guess for whatever a run would refuse as unclear, and the trading days."""
+def _settled(keys: dict[str, Any], files: list[Path]) -> tuple[dict[str, Any], pl.DataFrame]:
+    """The keys with a guess for whatever a run would refuse as unclear, and the bars."""
     try:
-        return keys, trading_days(read_bars(PriceSettings.model_validate(keys), files))
+        return keys, read_bars(PriceSettings.model_validate(keys), files)
     except Unsettled as error:
         if keys | error.guess == keys:
             raise

@@ -74,7 +74,8 @@ def sharpe_by_cost(tables: TableSource, width: int = HALF) -> Chart:
     paid = {basis_points(share): share for share in shares if share is not None}
     if len(paid) == 1:
         ((cost, share),) = paid.items()
-        label = f"this study's {cost}"
+        flat = tables.rows("portfolio_scores")[0].get("cost_model", "flat") == "flat"
+        label = f"this study's {cost if flat else f'mean of {cost}'}"
         plot.rule(x=min(share * 10_000, x.stop), dash="2 3", label=label)
     caption = (
         "The same trades at one cost for every firm. A line meets zero at its break-even cost."

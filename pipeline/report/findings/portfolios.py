@@ -1,5 +1,6 @@
 """What the best model's portfolio earns after costs."""
 
+from panelgrove.notes import NOT_DOLLARS
 from panelgrove.report.findings.finding import (
     Finding,
     Row,
@@ -22,6 +23,17 @@ from panelgrove.report.wording import (
 )
 
 _NEVER_FELL = "It lost money in no period."
+_CHARGED = {
+    "spread": "Each firm pays its own half spread, and short positions a borrowing fee. Market "
+    "impact, which grows with capital, is left out.",
+    "impact": "Each firm pays its own half spread and market impact, and short positions a "
+    "borrowing fee.",
+}
+_PAPER = "This is a paper return, since what a trade of real size costs depends on volume."
+_VOLUME = {
+    "unknown": [_PAPER, "Name its column as liquidity.volume, or as prices.volume for daily bars."],
+    "not_dollars": [_PAPER, NOT_DOLLARS],
+}
 
 
 def about_portfolios(tables: TableSource) -> Finding:
@@ -31,7 +43,8 @@ def about_portfolios(tables: TableSource) -> Finding:
     basis, model, costs = best["basis"], best["model"], costs_of(best)
     held = portfolio_on_holdout(tables, model)
     paid = best["mean_cost"]
-    at = "" if paid is None else f" of {basis_points(paid)} a trade"
+    level = "of" if best.get("cost_model", "flat") == "flat" else "that average"
+    at = "" if paid is None else f" {level} {basis_points(paid)} a trade"
     scores = tables.rows("portfolio_scores")
     sentences = [_result(best, scores, costs + at)]
     if earns(best):
@@ -42,6 +55,8 @@ def about_portfolios(tables: TableSource) -> Finding:
         sentences.append("Its predictions came from a file, and may look ahead unseen.")
     if basis == "gross":
         sentences.append("The panel names no firms, so turnover and costs are unknown.")
+    else:
+        sentences += _charged(best)
     if missing := best["missing_labels"]:
         sentences.append(f"A return of zero stands in for {count(missing, 'missing label')}.")
     if held:
@@ -51,11 +66,21 @@ def about_portfolios(tables: TableSource) -> Finding:
     return Finding("Portfolios", *_headline(best, held), sentences)
 
 
+def _charged(row: Row) -> list[str]:
+    """What the costs were, and what they leave out. A table stored earlier does not say."""
+    kind = row.get("cost_model")
+    charged = [_CHARGED[kind]] if kind in _CHARGED else []
+    if kind in ("flat", "column") and row["volume"] == "known":
+        charged = ["Those are the costs that the study sets, in place of each firm's spread."]
+    return charged + _VOLUME.get(row.get("volume", ""), [])
+
+
 def _headline(best: Row, held: Row | None) -> tuple[str, Tone]:
     if not earns(best):
         return "No model earns beyond chance", "nothing"
     subject = model_subject(best["model"])
     earned = f"{number(annual_return(best), '.1%')} a year {costs_of(best)}"
+    earned += ", on paper" * (best.get("volume") in _VOLUME and best["basis"] == "net")
     if held and held["matches_study"] and annual_return(held) is not None and not earns(held):
         later = number(annual_return(held), "+.1%")
         return f"{subject} earned {earned}, then {later} on the holdout", "warning"
