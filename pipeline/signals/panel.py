@@ -166,6 +166,6 @@ def panel_columns(signals: Sequence[str], study: Study) -> list[pl.Expr]:
         features = meant(panel.features, "panel.features")
     if not (features := features - meant(panel.exclude, "panel.exclude")):
         raise InputError("No signal is left as a feature. Check panel.features and panel.exclude.")
-    roles = {role: name for role, name in SIGNALS.items() if name in signals} | roles
+    roles |= {role: n for role, n in SIGNALS.items() if n in signals and role not in roles}
     stored = roles | {feature_column(name): name for name in sorted(features)}
     return [pl.col(name).alias(column) for column, name in stored.items()]

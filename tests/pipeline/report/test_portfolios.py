@@ -39,7 +39,7 @@ def finding(tables):
 def test_the_best_model_leads_with_its_adjusted_test_its_interval_and_its_cost():
     tables = portfolios(["noise", ODD, "loser"], cost_bps=12.5)
     row, found = tables["portfolio_scores"].row(1, named=True), finding(tables)
-    assert found.headline == f"{ODD} earns {row['annual_net']:.1%} a year after costs"
+    assert found.headline == f"{ODD} earns {row['annual_net']:.1%} a year after costs, on paper"
     assert found.sentences[0].startswith(f"The best of 3 models by Sharpe ratio, {ODD}, returns +")
     for part in (
         "after costs of 12.5 bp a trade",
