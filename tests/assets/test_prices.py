@@ -21,8 +21,8 @@ def test_the_panel_has_the_newest_whole_period_and_signals_stop_at_the_seal(tmp_
         rows = runner.require("labeled_panel").read("labeled_panel").filter(symbol="T07")
         signals = runner.require("signals").read("signals")
     assert stored["timestamp"].max() == date(2020, 12, 31)
-    assert stored.columns[:4] == ["timestamp", "symbol", "stated", "size"]
-    assert stored.width == 4 + 30
+    assert stored.columns[:6] == ["timestamp", "symbol", "stated", "size", "volume", "volatility"]
+    assert stored.width == 6 + 30
     assert signals["timestamp"].max() == date(2020, 3, 31)
     bars = pl.read_parquet(tmp_path / "bars.parquet").filter(symbol="T07")
     closes = bars.group_by_dynamic("timestamp", every="1mo").agg(pl.first("close"))["close"]
