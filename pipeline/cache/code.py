@@ -70,11 +70,9 @@ def package_digest() -> str:
 
 def _sources(modules: Iterable[str], home: str, *, libraries: bool) -> list[object]:
     """The digests of these modules and of all that they import, and the libraries' versions."""
-    waiting, seen, found = list(modules), set[str](), set[str | None]()
+    waiting, seen, found = set(modules), set[str](), set[str | None]()
     while waiting:
-        if (name := waiting.pop()) in seen:
-            continue
-        seen.add(name)
+        seen.add(name := waiting.pop())
         if _package(name) == PACKAGE:
             digest, imports = _our_source(name)
         elif _is_users(name, home):
@@ -82,7 +80,8 @@ def _sources(modules: Iterable[str], home: str, *, libraries: bool) -> list[obje
         else:
             digest, imports = " ".join(_versions(_package(name))) if libraries else None, []
         found.add(digest)
-        waiting += imports
+        if imports:
+            waiting |= set(imports) - seen
     return [_environment(), sorted(filter(None, found))]
 
 

@@ -14,6 +14,8 @@ import xxhash
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _MISSING = np.uint64(0xFFF8DEADBEEF0001)
+_FEW_ROWS = 1000
+"""Hashing this many texts takes about as long as finding the distinct ones."""
 
 
 def value_digest(value: object) -> str:
@@ -61,6 +63,8 @@ def _words(column: pl.Series) -> np.ndarray:
         return _hashed(column)
     if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
         text = column.cast(pl.String)
+        if len(text) < _FEW_ROWS:
+            return _hashed(None if value is None else value.encode() for value in text.to_list())
         distinct = text.drop_nulls().unique()
         words = np.append(_hashed(value.encode() for value in distinct), _MISSING)
         codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
@@ -70,10 +74,10 @@ def _words(column: pl.Series) -> np.ndarray:
         words, missing = values.view(np.uint64), np.isnan(values)
     else:
         integers = column.to_physical().cast(pl.Int64, wrap_numerical=True)
-        words, missing = (
-            integers.fill_null(0).to_numpy().view(np.uint64),
-            column.is_null().to_numpy(),
-        )
+        if not column.has_nulls():
+            return integers.to_numpy().view(np.uint64)
+        words = integers.fill_null(0).to_numpy().view(np.uint64)
+        missing = column.is_null().to_numpy()
     return np.where(missing, _MISSING, words) if missing.any() else words
 
 

@@ -1,5 +1,6 @@
 """The Jinja environment that every page is rendered in."""
 
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -16,6 +17,13 @@ def render(template: str, **context: Any) -> str:
         template: The name of a file in `templates/`.
         context: The names that it uses.
     """
+    page = _environment().get_template(template)
+    return page.render(style=read_template("report.css"), **context)
+
+
+@cache
+def _environment() -> Environment:
+    """It keeps the templates that it has compiled."""
     environment = Environment(
         loader=FunctionLoader(read_template),
         autoescape=True,
@@ -30,7 +38,7 @@ def render(template: str, **context: Any) -> str:
         "plain": wording.plain,
         "filled": _filled,
     }
-    return environment.get_template(template).render(style=read_template("report.css"), **context)
+    return environment
 
 
 def read_template(name: str) -> str:

@@ -64,3 +64,8 @@ def test_it_does_not_use_the_hash_of_polars(digest, monkeypatch):
     for kind, method in [(pl.DataFrame, "hash_rows"), (pl.Series, "hash"), (pl.Expr, "hash")]:
         monkeypatch.delattr(kind, method)
     assert digest(TABLE) == expected
+
+
+def test_long_columns_and_those_without_gaps_are_hashed_like_the_others(digest):
+    long = pl.concat([TABLE] * 300)
+    assert digest(long) == digest(long[:1], long[1:600], long[600:])
