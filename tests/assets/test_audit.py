@@ -49,10 +49,16 @@ def test_overlapping_labels_ensembles_and_indicators_pass(unrun):
 
 
 @pytest.fixture
-def light(unrun):
-    """A study that is quick to run several times."""
-    unrun.configure(market=None, models=["ridge"])
+def one_fold(unrun):
+    unrun.configure(models=["ridge"], folds={"count": 1})
     return unrun
+
+
+@pytest.fixture
+def light(one_fold):
+    """A study that is quick to run several times."""
+    one_fold.configure(market=None)
+    return one_fold
 
 
 def train_into_validation(monkeypatch, months, folds):
@@ -67,7 +73,7 @@ def train_into_validation(monkeypatch, months, folds):
 
 @pytest.mark.parametrize("months", [1, 5])
 def test_models_that_train_on_the_first_validation_months(light, monkeypatch, months):
-    train_into_validation(monkeypatch, months, folds=range(FOLDS))
+    train_into_validation(monkeypatch, months, folds=[0])
     result = light.invoke("audit", "--fold", "0")
     first, middle = (line for line in result.output.splitlines() if "of fold 0's" in line)
     assert "the first decision" in first and "moved in" in first
@@ -75,11 +81,12 @@ def test_models_that_train_on_the_first_validation_months(light, monkeypatch, mo
 
 
 def test_every_fold_but_the_oldest_trains_on_its_validation_window(light, monkeypatch):
+    light.configure(folds={"count": FOLDS})
     train_into_validation(monkeypatch, 12, folds=range(1, FOLDS))
     assert_caught(light, f"of fold {FOLDS - 1}, column", fold=None)
 
 
-def test_a_market_forecast_that_is_its_own_target(unrun, monkeypatch):
+def test_a_market_forecast_that_is_its_own_target(one_fold, monkeypatch):
     honest = regimes.compare_fold_designs
 
     def leaky(*arguments):
@@ -88,9 +95,8 @@ def test_a_market_forecast_that_is_its_own_target(unrun, monkeypatch):
             "regime_forecasts": tables["regime_forecasts"].with_columns(forecast="target")
         }
 
-    unrun.configure(models=["ridge"], folds={"count": 1})
     monkeypatch.setattr(regimes, "compare_fold_designs", leaky)
-    assert_caught(unrun, "table regime_forecasts of fold 0, column forecast")
+    assert_caught(one_fold, "table regime_forecasts of fold 0, column forecast")
 
 
 def test_new_stages_are_covered_without_being_listed(light):
@@ -106,7 +112,6 @@ def test_new_stages_are_covered_without_being_listed(light):
     def hits(predictions, fold):
         return predictions.select(hits=(pl.col("prediction") * pl.col("label") > 0).mean())
 
-    light.configure(folds={"count": 1})
     findings = audit.audit_study(light.study_file, light.folder, extra=[hits, mean_ic, smoothed])
     at_the_seal, first, middle = (finding.problem for finding in findings)
     assert at_the_seal is None
@@ -114,15 +119,15 @@ def test_new_stages_are_covered_without_being_listed(light):
     assert "table smoothed, column ic" in middle
 
 
-def test_smoothed_probabilities(unrun, monkeypatch):
+def test_smoothed_probabilities(one_fold, monkeypatch):
     def smoothed(model, days):
         return model.to_hmmlearn().predict_proba(days)
 
     monkeypatch.setattr(RegimeModel, "filter", smoothed)
-    assert_caught(unrun, "table regime_probabilities of fold 0, column p_volatile")
+    assert_caught(one_fold, "table regime_probabilities of fold 0, column p_volatile")
 
 
-def test_a_regime_model_fitted_on_all_dates(unrun, monkeypatch):
+def test_a_regime_model_fitted_on_all_dates(one_fold, monkeypatch):
     fit, training_days, everything = fitting._fit, fitting.training_days, []
 
     def remember(features, fold):
@@ -131,7 +136,7 @@ def test_a_regime_model_fitted_on_all_dates(unrun, monkeypatch):
 
     monkeypatch.setattr(fitting, "training_days", remember)
     monkeypatch.setattr(fitting, "_fit", lambda _, *rest: fit(everything[-1], *rest))
-    assert_caught(unrun, "table regime_probabilities of fold 0", "regime_models")
+    assert_caught(one_fold, "table regime_probabilities of fold 0", "regime_models")
 
 
 def test_features_chosen_from_the_whole_period_ledger(unrun, monkeypatch):
@@ -151,7 +156,7 @@ def test_features_chosen_from_the_whole_period_ledger(unrun, monkeypatch):
     assert_caught(unrun, "of fold 0, column", "fitted_models")
 
 
-def test_a_label_that_crosses_the_seal(unrun, monkeypatch):
+def test_a_label_that_crosses_the_seal(light, monkeypatch):
     honest = panel.build_timeline
 
     def one_period_too_long(*arguments):
@@ -159,14 +164,14 @@ def test_a_label_that_crosses_the_seal(unrun, monkeypatch):
         longer = pl.col("label") + pl.col("label").shift(-1).over("symbol")
         return replace(timeline, rows=timeline.rows.with_columns(longer))
 
-    unrun.configure(label={"max_autocorrelation": 1}, models=["ridge"], market=None)
+    light.configure(label={"max_autocorrelation": 1})
     monkeypatch.setattr(panel, "build_timeline", one_period_too_long)
-    assert_caught(unrun, "Cut at the seal, 2023-01-01: table labeled_panel, column label")
+    assert_caught(light, "Cut at the seal, 2023-01-01: table labeled_panel, column label")
 
 
-def test_an_audit_that_replaced_nothing_does_not_pass(unrun, monkeypatch):
+def test_an_audit_that_replaced_nothing_does_not_pass(light, monkeypatch):
     monkeypatch.setattr(audit, "write_scrambled", lambda study, *_: study)
-    assert_caught(unrun, "shows nothing")
+    assert_caught(light, "shows nothing")
 
 
 @pytest.mark.parametrize(("step", "same"), [(1e-13, True), (1e-11, False)])

@@ -57,7 +57,7 @@ def test_development_tables_are_untouched_and_no_sealed_row_is_kept(opened, fini
 def test_a_new_folder_does_not_reset_the_record(opened, tmp_path):
     project = opened.copy(tmp_path)
     elsewhere = Project(project.study_file, tmp_path / "elsewhere")
-    elsewhere.configure(trees={"max_depth": 1})
+    elsewhere.configure(trees={"max_depth": 1}, folds={"count": 1}, market=None)
     open_it(elsewhere, "second look")
     openings = elsewhere.table("holdout_openings")
     assert openings["reason"].to_list() == ["final test", "second look"]

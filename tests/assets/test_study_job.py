@@ -102,7 +102,7 @@ def test_select_brings_in_what_the_asset_needs(unrun):
 
 
 def test_a_study_needs_no_market(unrun):
-    unrun.configure(market=None)
+    unrun.configure(market=None, folds={"count": 1})
     unrun.run()
     assert not [name for name in unrun.tables() if "regime" in name]
     assert unrun.table("model_scores")["model"].to_list() == ["ridge", "tree", "frontier"]

@@ -90,6 +90,7 @@ def test_classes_constructed_features_and_every_model(unrun):
             "composites": {"blend": {"momentum": 1, "accruals": -1}},
             "interactions": {"small_reversal": ["market_cap", "reversal"]},
         },
+        folds={"count": 2},
         models=["ridge", "tree", "forest", "boost"],
         regimes={"n_states": 3, "indicators": ["hurst_exponent"]},
         trees={
@@ -109,7 +110,7 @@ def test_classes_constructed_features_and_every_model(unrun):
 
 def test_a_panel_without_identifiers_leaves_out_what_needs_them(unrun):
     unrun.edit_panel(lambda panel: panel.drop("symbol"))
-    unrun.configure(panel={"entity": None})
+    unrun.configure(panel={"entity": None}, folds={"count": 1})
     unrun.run()
     trading = unrun.table("tradability").filter(feature="momentum").row(0, named=True)
     assert trading["turnover_top"] is None and "panel.entity" in trading["unavailable"]

@@ -8,7 +8,7 @@ import sys
 import time
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import dagster as dg
@@ -28,6 +28,11 @@ from panelgrove.study import load_study
 FOLDS = 3
 
 
+@cache
+def _market():
+    return simulate_market(firms=200, months=112, noise=2)
+
+
 @dataclass
 class Project:
     study_file: Path
@@ -35,8 +40,7 @@ class Project:
 
     @classmethod
     def simulate(cls, root):
-        market = simulate_market(firms=200, months=112, noise=2)
-        return cls(market.write(root, folds=FOLDS, train=60), root / "results")
+        return cls(_market().write(root, folds=FOLDS, train=60), root / "results")
 
     def copy(self, root):
         shutil.copytree(self.study_file.parent, root, dirs_exist_ok=True)
@@ -180,8 +184,9 @@ def free_port():
 
 
 def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
+    """The pauses grow, since a look may cost more than the pause before it."""
+    deadline, pause = time.monotonic() + seconds, 0.05
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.1)
+        time.sleep(pause := min(1.1 * pause, 0.5))
     return result
