@@ -1,7 +1,6 @@
 """The part of a study that a stage declared: all that it can read, and all that is hashed."""
 
 from collections.abc import Iterable
-from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -68,7 +67,9 @@ def settings_values(study: Study, keys: Iterable[str]) -> list[Any]:
     values |= {key: {key: values[key]} for key in _LATER_KEYS if key in values}
     for key in _LATER_KEYS:
         path, _, name = key.rpartition(".")
-        section = reduce(lambda held, part: getattr(held, part, None), key.split(".")[:-1], study)
+        section: Any = study
+        for part in key.split(".")[:-1]:
+            section = getattr(section, part, None)
         if section is not None and _is_default(section, name):
             del (_find(dump, path) if path else dump)[name]
             values.pop(key, None)
