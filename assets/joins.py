@@ -3,21 +3,25 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from panelgrove.assets import development, inputs
 from panelgrove.cache.build import Build, Check
-from panelgrove.cache.capacity import require_capacity
+from panelgrove.cache.capacity import require_capacity, require_room_for_keys
 from panelgrove.cache.sources import RESULT_KEYS
 from panelgrove.cache.stage import Stage, stage
-from panelgrove.inputs.files import panel_files
+from panelgrove.inputs.files import expand, panel_files
 from panelgrove.inputs.joined import joined_files
 from panelgrove.panel.keys import KEYS, feature_names
 from panelgrove.records.finished import SETTINGS_FILE, flat_settings
 from panelgrove.study import Study
 from panelgrove.study.data import PanelSettings
 from panelgrove.tables.data import JOIN_ACCOUNTING
+
+if TYPE_CHECKING:
+    from panelgrove.panel.periods import Periods
 
 OWN_SETTINGS = tuple(f"panel.{key}" for key in PanelSettings.model_fields if key != "join")
 """The `panel` section without its further files."""
@@ -35,21 +39,21 @@ NEW_NAMES = Check("new_names", "No joined feature has the name of another, or of
 )
 def joined_features(settings: Study, build: Build) -> None:
     """The figures of `panel.join` that each panel row could know at its decision time."""
-    from panelgrove.inputs.joined import join_keys, name_clash, read_joined
+    from panelgrove.inputs.joined import name_clash, read_joined, repeated_figures
     from panelgrove.panel import checks
     from panelgrove.panel.as_of import match_rows
-    from panelgrove.panel.timeline import decision_times
 
     panel = build.inputs["panel"]
-    keys = panel.read("panel", [*KEYS, "stated"])
-    dates = build.inputs["label"].read("label", ["timestamp"])["timestamp"]
-    decisions, periods = decision_times(keys, dates, settings)
+    decisions, periods = _decisions(settings, build)
+    keys = decisions.select(KEYS)
     features = feature_names(panel.tables["panel"].columns)
     counts: list[tuple[int, str, str, int]] = []
     columns: dict[str, tuple[pl.Series, pl.Series]] = {}
     for number, join in enumerate(settings.panel.join, 1):
+        require_room_for_keys(expand(join.path, "panel.join"))
         file = read_joined(join, settings)
-        build.check(inputs.UNIQUE_KEYS, checks.unique_keys(join_keys(file, settings), join.path))
+        inputs.show_notes(build, file.notes)
+        build.check(inputs.UNIQUE_KEYS, repeated_figures(file, settings))
         build.check(inputs.FINITE, checks.finite_values(file.rows, join.path))
         build.check(NEW_NAMES, name_clash(file, features, settings))
         features += feature_names(file.rows.columns)
@@ -63,26 +67,41 @@ def joined_features(settings: Study, build: Build) -> None:
     for number, part in enumerate(panel.tables["panel"].parts):
         rows = slice(start, start := start + part.rows)
         values = [column.gather(figure[rows]) for column, figure in columns.values()]
-        block = keys.select(KEYS)[rows].hstack(values)
+        block = keys[rows].hstack(values)
         blocks.append(build.draft.write_block(number, {"joined": block}))
     build.draft.add_blocks(blocks)
     schema = ["file", "columns", "reason", "rows"]
     build.draft.write(accounting=pl.DataFrame(counts, schema, orient="row"))
 
 
-def _condition_files(study: Study) -> list[Path]:
-    return panel_files(study) if study.universe.where and study.prices is None else []
+def _member_files(study: Study) -> list[Path]:
+    members = study.universe.members
+    return [] if members is None else expand(members.path, "universe.members")
+
+
+def _universe_files(study: Study) -> list[Path]:
+    conditioned = study.universe.where and study.prices is None
+    return [*(panel_files(study) if conditioned else []), *_member_files(study)]
+
+
+def _decisions(settings: Study, build: Build) -> tuple[pl.DataFrame, "Periods"]:
+    from panelgrove.panel.timeline import decision_times
+
+    keys = build.inputs["panel"].read("panel", [*KEYS, "stated"])
+    dates = build.inputs["label"].read("label", ["timestamp"])["timestamp"]
+    return decision_times(keys, dates, settings)
 
 
 @stage(
     group="inputs",
-    needs="panel",
-    settings=(*OWN_SETTINGS, "label", "prices", "universe"),
-    files=_condition_files,
+    needs=("panel", "label"),
+    settings=(*OWN_SETTINGS, "label", "prices", "universe", "holdout", "market.path"),
+    files=_universe_files,
     sealed=True,
 )
 def universe(settings: Study, build: Build) -> None:
     """Which of the panel's rows are left out before ranking, and why."""
+    from panelgrove.inputs.members import are_members, read_members
     from panelgrove.inputs.universe import further_columns, left_out, locate, on_keys, panel_file
 
     panel, joins = build.inputs["panel"], build.inputs.get("joined_features")
@@ -95,6 +114,10 @@ def universe(settings: Study, build: Build) -> None:
         rows = on_keys(rows, further_columns(data_file, in_file, settings))
     if joins and (further := sorted(set(columns.values()) - set(rows.columns))):
         rows = on_keys(rows, joins.read("joined", [*KEYS, *further]))
+    if settings.universe.members is not None:
+        require_room_for_keys(_member_files(settings))
+        member = are_members(_decisions(settings, build)[0], read_members(settings))
+        rows = rows.with_columns(member=member)
     build.draft.write(universe=rows.select(*KEYS, left_out=left_out(rows, columns, settings)))
 
 

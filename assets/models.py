@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from panelgrove.cache.build import Build, Check
-from panelgrove.cache.capacity import folds_at_once
+from panelgrove.cache.capacity import folds_at_once, require_room_for_keys
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.sources import files_of_predictions
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.errors import GuardError
+from panelgrove.inputs.files import expand
 from panelgrove.panel.fold import Fold, read_folds
 from panelgrove.panel.keys import KEYS, feature_names
 from panelgrove.panel.spec import SPEC_KEYS, PanelSpec
@@ -46,6 +47,8 @@ def prediction_files(labeled_panel: Entry, settings: Study) -> dict[str, pl.Data
         return {}
     from panelgrove.models.prediction_files import match_predictions
 
+    for model in models:
+        require_room_for_keys(expand(model.predictions, "models"))
     keys = labeled_panel.read("labeled_panel", KEYS)
     rows, counts = zip(*(match_predictions(m, keys, settings.panel) for m in models), strict=True)
     return {"given": pl.concat(rows), "prediction_accounting": pl.concat(counts)}

@@ -1,7 +1,7 @@
 """Copies of a study's inputs in which everything after a cut is different, for the audit."""
 
 from collections.abc import Collection
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from panelgrove.audit.scrambled_series import (
 from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.joined import read_joined
 from panelgrove.inputs.label import read_label
+from panelgrove.inputs.members import read_members
 from panelgrove.inputs.names import ROLES, find, named_roles
 from panelgrove.inputs.panel_source import open_panel
 from panelgrove.inputs.universe import (
@@ -40,6 +41,7 @@ from panelgrove.study import Study
 from panelgrove.study.data import YEARS, PanelSettings
 from panelgrove.study.join import JoinSettings
 from panelgrove.study.label import LabelSettings
+from panelgrove.study.universe import MemberSettings, UniverseSettings
 
 _SCALES = {"volume": 1e9, "volatility": 0.01, "half_spread": 0.001}
 """Redrawn values of these columns must pass the check of their units."""
@@ -61,6 +63,8 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
         sections["panel"] = sections.get("panel", study.panel).model_copy(update={"join": joins})
     if study.factors is not None:
         sections |= scramble_factors(study, cut, folder, rng)
+    if study.universe.members is not None:
+        sections["universe"] = _scramble_members(study, cut, folder, rng)
     return study.model_copy(update=sections)
 
 
@@ -185,8 +189,24 @@ def _scramble_joins(
         features = feature_names(names)
         plain = {"path": path, "date": keys["timestamp"], "entity": keys["symbol"]}
         plain |= {"layout": "long", "name": None, "features": features, "exclude": []}
+        plain["period"] = []
         copies.append(join.model_copy(update=plain_settings("panel.join") | plain))
     return copies
+
+
+def _scramble_members(
+    study: Study, cut: date, folder: Path, rng: np.random.Generator
+) -> UniverseSettings:
+    """Every spell ends at the cut, and what was left of it goes to another of the later members."""
+    spells, path = read_members(study), folder / "scrambled_members.parquet"
+    start, end = pl.col("start"), pl.col("end")
+    before = spells.filter(start <= cut).with_columns(end.clip(upper_bound=cut))
+    after = spells.filter(end > cut).with_columns(start.clip(cut + timedelta(days=1)))
+    firms = after["symbol"].unique().sort()
+    dealt = pl.col("symbol").replace(firms, firms.gather(rng.permutation(len(firms))))
+    pl.concat([before, after.with_columns(dealt)]).write_parquet(path)
+    members = MemberSettings(path=path, entity="symbol", start="start", end="end")
+    return study.universe.model_copy(update={"members": members})
 
 
 def _permute_within_dates(

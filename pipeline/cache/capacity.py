@@ -1,12 +1,17 @@
 """How large a study may be, and how much of it fits in this machine's memory at once."""
 
+import re
+from collections.abc import Iterator
 from contextlib import suppress
+from os.path import commonpath
 from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet as pq
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.files import is_parquet
+from panelgrove.inputs.files import FEATHER_SUFFIXES, is_parquet
+from panelgrove.inputs.formats.contents import DAMAGE, decompressed
 from panelgrove.numerics.machine import memory
 from panelgrove.study import Study
 
@@ -32,14 +37,31 @@ def folds_at_once(rows: int, features: int) -> int:
 
 
 def require_room_for_keys(files: list[Path]) -> None:
-    """Refuse Parquet files by the row counts in their footers, before a row is read."""
+    """Refuse the files of one table if they have too many rows, before a row is parsed."""
     rows = 0
     for file in files:
-        # The reader explains a damaged file, and counts the rows of any other kind.
-        with suppress(OSError, pl.exceptions.PolarsError):
-            if is_parquet(file):
-                rows += pl.scan_parquet(file, glob=False).select(pl.len()).collect().item()
-    _require_rows(rows, files[0])
+        # The reader explains a damaged file.
+        with suppress(*DAMAGE):
+            for count in _row_counts(file):
+                if (rows := rows + count) > MAX_ROWS:
+                    break
+        if rows > MAX_ROWS:
+            break
+    if files:
+        _require_rows(rows, Path(commonpath(files)))
+
+
+def _row_counts(file: Path) -> Iterator[int]:
+    """Counts that add up to the file's rows. Workbooks, SAS and Stata files give none."""
+    if is_parquet(file):
+        yield pq.read_metadata(file).num_rows
+    elif file.suffix.lower() in FEATHER_SUFFIXES:
+        yield pl.scan_ipc(file, glob=False).select(pl.len()).collect().item()
+    elif not re.search(r"\.(xls.?|ods|dta|sas7bdat)\b", file.name, re.IGNORECASE):
+        yield -1  # The header.
+        with decompressed(file) as stream:
+            while chunk := stream.read(1 << 22):
+                yield chunk.count(b"\n")
 
 
 def require_capacity(keys: pl.DataFrame, features: int, study: Study) -> None:
@@ -63,7 +85,9 @@ def require_capacity(keys: pl.DataFrame, features: int, study: Study) -> None:
 def _require_rows(rows: int, path: Path) -> None:
     remedy = "Keep fewer firms or dates in the file."
     if rows > MAX_ROWS:
-        raise InputError(f"{path} has {rows:,} rows, and the limit is {MAX_ROWS:,}. {remedy}")
+        raise InputError(
+            f"{path} has at least {rows:,} rows, and the limit is {MAX_ROWS:,}. {remedy}"
+        )
     _require_memory(BYTES_PER_KEY * rows, f"{path} has {rows:,} rows. {remedy}")
 
 

@@ -14,7 +14,14 @@ from panelgrove.study.section import Section
 
 Settings = TypeVar("Settings", bound=Section)
 
-_LATER_KEYS = ("portfolio.policy", "liquidity", "label.delay", "prices.keep", "prices.repeats")
+_LATER_KEYS = (
+    "portfolio.policy",
+    "liquidity",
+    "label.delay",
+    "prices.keep",
+    "prices.repeats",
+    "universe.members",
+)
 """Settings and sections that some released studies lack. They count only when they differ from
 their defaults, so that a stored digest still matches its study."""
 

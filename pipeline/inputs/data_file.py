@@ -1,19 +1,13 @@
 """A data file, whatever its format, read by column name with errors that name the remedy."""
 
-import csv
-import lzma
 import re
-import struct
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from pathlib import Path
 
 import polars as pl
-import pyarrow as pa
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.formats.cells import (
@@ -24,7 +18,7 @@ from panelgrove.inputs.formats.cells import (
     is_text,
     missing_words,
 )
-from panelgrove.inputs.formats.contents import Contents
+from panelgrove.inputs.formats.contents import DAMAGE, Contents
 from panelgrove.inputs.formats.dates import Precision, read_dates
 from panelgrove.inputs.formats.opening import open_contents
 from panelgrove.inputs.names import find
@@ -37,23 +31,15 @@ BATCH_CELLS = 8_000_000
 _ROW_INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.1")
 # A column of text in which more than this share is numbers is a numeric column gone wrong.
 _NUMERIC_SHARE = 0.1
-_FINE_ENOUGH: dict[Precision, tuple[Frequency, ...]] = {
+_AT_ONCE = 50
+# How vendors write the end of what has not ended.
+_NO_END = r"(?i)^(9999|2999|3000)\D?\d\d\D?\d\d|\D(9999|2999|3000)$|^(e|present|current|now)$"
+FINE_ENOUGH: dict[Precision, tuple[Frequency, ...]] = {
+    "day": ("daily", "weekly", "monthly", "quarterly", "annual"),
     "month": ("monthly", "quarterly", "annual"),
     "quarter": ("quarterly", "annual"),
     "year": ("annual",),
 }
-_DAMAGE = (
-    OSError,
-    EOFError,
-    ValueError,
-    csv.Error,
-    lzma.LZMAError,
-    struct.error,
-    zipfile.BadZipFile,
-    zlib.error,
-    pa.ArrowException,
-    pl.exceptions.PolarsError,
-)
 
 
 class DataFile:
@@ -112,7 +98,7 @@ class DataFile:
             yield
         except InputError:
             raise
-        except _DAMAGE as error:
+        except DAMAGE as error:
             cause = " ".join(str(error).split())[:300]
             remedy = "Check that the file is whole and of the kind that its suffix says."
             if isinstance(error, UnicodeError):
@@ -225,11 +211,19 @@ class DataFile:
         text = [column for column in columns if is_text(self.dtype(column))]
         numbers, words, style = Counter[str](), Counter[str](), self.style()
         for batch in self.batches(text) if text else ():
-            for column, cells in zip(text, batch, strict=True):
-                values, unparsed = style.read(cells)
-                malformed = int(unparsed.str.contains(NUMBER_LIKE).sum())
-                numbers[column] += values.count() + malformed
-                words[column] += len(unparsed) - malformed
+            for start in range(0, len(text), _AT_ONCE):
+                group = slice(start, start + _AT_ONCE)
+                # Each reading has a fixed cost, which thousands of short columns would multiply.
+                if len(text) > _AT_ONCE and style.read(_end_to_end(batch[group]))[1].is_empty():
+                    numbers.update(
+                        dict(zip(text[group], map(pl.Series.count, batch[group]), strict=True))
+                    )
+                    continue
+                for column, cells in zip(text[group], batch[group], strict=True):
+                    values, unparsed = style.read(cells)
+                    malformed = int(unparsed.str.contains(NUMBER_LIKE).sum())
+                    numbers[column] += values.count() + malformed
+                    words[column] += len(unparsed) - malformed
         worded = {c for c in text if numbers[c] < _NUMERIC_SHARE * (numbers[c] + words[c])}
         kept = set(text) - worded
         return [column for column in columns if column in kept or is_number(self.dtype(column))]
@@ -240,6 +234,18 @@ class DataFile:
         with self._as_input_errors():
             return read_dates(cells, self.settings, where, self.section)
 
+    def any_dates(self, column: str, cells: pl.Series) -> tuple[pl.Series, Precision]:
+        """As `typed_dates`, for a further column, which may have blanks and a form of its own."""
+        if not cells.dtype.is_temporal():
+            cells = self.sectors(column, cells)
+            cells = cells.set(cells.str.contains(_NO_END), None)
+        where = f"{self.path}: column '{column}'"
+        with suppress(InputError), self._as_input_errors():
+            return read_dates(cells, self.settings, where, self.section)
+        unformatted = self.settings.model_copy(update={"date_format": None})
+        with self._as_input_errors():
+            return read_dates(cells, unformatted, where, self.section)
+
     def dates(
         self, column: str, cells: pl.Series, frequency: Frequency, finer: bool = False
     ) -> pl.DataFrame:
@@ -248,7 +254,7 @@ class DataFile:
         A date without a day is stated at the end of the period, or with `finer` at its own end.
         """
         dates, precision = self.typed_dates(column, cells)
-        if precision != "day" and frequency not in _FINE_ENOUGH[precision]:
+        if frequency not in FINE_ENOUGH[precision]:
             raise InputError(
                 f"{self.path}: column '{column}' gives only the {precision}, as in "
                 f"'{cells.drop_nulls()[0]}', but the data should be {frequency}. Give full dates, "
@@ -256,8 +262,12 @@ class DataFile:
             )
         ends = period_end(dates, frequency)
         if precision != "day":
-            dates = period_end(dates, _FINE_ENOUGH[precision][0]) if finer else ends
+            dates = period_end(dates, FINE_ENOUGH[precision][0]) if finer else ends
         return pl.DataFrame({"timestamp": ends, "stated": dates})
+
+
+def _end_to_end(columns: Sequence[pl.Series]) -> pl.Series:
+    return pl.concat([cells.cast(pl.String) for cells in columns])
 
 
 def _quoted_few(texts: Sequence[str], count: int) -> str:
@@ -278,7 +288,11 @@ def read_wide(
     cells, *columns = data_file.read([date, *firms])
     dates = data_file.dates(date, cells, frequency, finer=True)
     hint = f"With {data_file.section}.layout: wide, every column but the date is a firm."
-    values = [
+    values = []
+    if all(is_text(column.dtype) for column in columns):
+        together, unparsed = style.read(_end_to_end(columns))
+        values = [together] * unparsed.is_empty()
+    values = values or [
         data_file.numbers(f, c, style, hint).alias("") for f, c in zip(firms, columns, strict=True)
     ]
     firm = pl.int_range(len(firms) * len(dates), eager=True) // len(dates)

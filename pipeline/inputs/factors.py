@@ -7,6 +7,7 @@ import polars as pl
 
 from panelgrove.errors import InputError, suggestion
 from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.formats.cells import identifiers
 from panelgrove.inputs.names import find, plain_name
 from panelgrove.panel.frames import refuse_infinite
 from panelgrove.panel.periods import period_end
@@ -14,8 +15,10 @@ from panelgrove.study.data import Frequency
 from panelgrove.study.factors import FactorSettings
 
 _DATES = ("date", "timestamp", "month")
+_DATE_PARTS = ("year", "quarter", "month", "day")
 _RISK_FREE = ("rf", "riskfree", "riskfreerate")
-_MARKET = ("mktrf", "mktexcess", "rmrf", "mkt", "market", "marketexcess")
+_MARKET = ("mktrf", "mktexcess", "rmrf", "rmkt", "mkt", "market", "marketexcess")
+_STYLES = ("smb", "hml", "rmw", "cma", "umd", "wml", "mom", "rme", "ria", "rroe", "qmj", "bab")
 _LONGEST_GAP: dict[Frequency, int] = {"daily": 4, "weekly": 10, "monthly": 45, "quarterly": 135}
 # The usual size of a return is at least 0.2 in percent (daily), and at most 0.05 as a decimal.
 _SMALLEST_IN_PERCENT = 0.1
@@ -24,21 +27,35 @@ _EARLIEST = 60
 
 def read_factors(settings: FactorSettings) -> pl.DataFrame:
     """timestamp (the last day of the period earned) and each factor's decimal return."""
-    wanted = [*([settings.date] if settings.date else _DATES), settings.market]
+    wanted = [*([settings.date] if settings.date else (*_DATES, "year")), settings.market]
     file = DataFile(settings.path, settings, "factors", [*wanted, *(settings.columns or ())])
+    parts = list(filter(None, map(file.find, _DATE_PARTS)))
     if settings.date is not None:
         date = file.date_column(settings.date)
     else:
-        usual = [name for name in map(file.find, _DATES) if name]
-        date = next(name for name in (*usual, file.row_index, *file.columns) if name is not None)
-    others = [name for name in file.columns if name != date]
-    names = file.numeric(others)
+        usual = [*map(file.find, _DATES), *parts[:-1], file.row_index, *file.columns]
+        date = next(name for name in usual if name is not None)
+    names = file.numeric([name for name in file.columns if name not in (date, *parts)])
     if settings.columns is not None:
         names = list(dict.fromkeys(file.column(n, "factors.columns") for n in settings.columns))
     cells, *stored = file.read([date, *names])
+    if date in parts and parts[0] == file.find("year") and len(parts) > 1:
+        cells = _put_together(file, parts, cells)
     style = file.style()
     columns = [file.numbers(n, c, style).alias(n) for n, c in zip(names, stored, strict=True)]
     return factor_table(file.typed_dates(date, cells)[0], columns, settings, str(settings.path))
+
+
+def _put_together(file: DataFile, parts: list[str], whole: pl.Series) -> pl.Series:
+    """Dates from a column of years and those of months and days, or of quarters."""
+    texts = dict(zip(map(str.casefold, parts), map(identifiers, file.read(parts)), strict=True))
+    if "month" not in texts:
+        quarter = texts.get("quarter", texts["year"]).str.strip_chars_start("Qq")
+        return texts["year"] + "Q" + quarter if (quarter.str.len_chars() == 1).all() else whole
+    year, month, day = texts["year"], texts["month"], texts.get("day")
+    if not month.str.contains(r"^(\d\d?|[A-Za-z]+)$").all():
+        return whole
+    return month + "-" + year if day is None else year + "-" + month + "-" + day
 
 
 def factor_table(
@@ -82,6 +99,12 @@ def market_factor(names: Sequence[str], named: str | None, owner: str = "factors
         return _named(named, names, owner, "market")
     by_spelling = {plain_name(name): name for name in names}
     return next((by_spelling[name] for name in _MARKET if name in by_spelling), None)
+
+
+def named_like_factors(names: Sequence[str]) -> bool:
+    """Whether at least two of the names are those of well-known factors, and one is no market."""
+    plain = set(map(plain_name, names))
+    return bool(plain & {*_STYLES}) and len(plain & {*_STYLES, *_MARKET, *_RISK_FREE}) > 1
 
 
 def _named(name: str, names: Sequence[str], owner: str, key: str) -> str:

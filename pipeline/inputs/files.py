@@ -7,6 +7,7 @@ from panelgrove.errors import InputError
 from panelgrove.study import Study
 
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
+FEATHER_SUFFIXES = (".feather", ".arrow", ".ipc", ".ftr")
 _CODECS = (".gzip", ".gz", ".snappy", ".zstd", ".zst", ".brotli", ".lz4")
 _TABLE_SUFFIXES = (
     *PARQUET_SUFFIXES,

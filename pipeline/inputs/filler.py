@@ -7,6 +7,7 @@ from panelgrove.panel.keys import KEYS, counted
 from panelgrove.study.data import Frequency
 
 REPEATS = "repeating a key with no other values"
+THINNER = "repeating a key with only some of another row's values"
 CLOSED = "on weekends and holidays, whose values are empty or carried over"
 
 _FRIDAY, _SATURDAY, _SUNDAY = 5, 6, 7
@@ -35,6 +36,32 @@ def without_repeats(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     drop = repeated.scatter(repeated.arg_true(), redundant(rows.filter(repeated)))
     notes += dropped(rows.filter(drop), REPEATS)
     return rows.filter(~drop)
+
+
+def covering(keys: pl.DataFrame, values: pl.DataFrame) -> pl.Series:
+    """Which rows hold every value that any row of their key has."""
+    key = keys.select(pl.struct(KEYS).rank("dense")).to_series()
+    cells = pl.DataFrame({str(at): column for at, column in enumerate(values)})
+    rows = cells.with_columns(key=key)
+    distinct = rows.select(pl.exclude("key").drop_nulls().n_unique().over("key"))
+    covers = (distinct[column.name] == column.is_not_null().cast(pl.UInt32) for column in cells)
+    return pl.select(pl.all_horizontal(covers)).to_series()
+
+
+def thinner(keys: pl.DataFrame, covers: pl.Series) -> pl.Series:
+    """Every row of a key but the first that `covers` it, if one does."""
+    count = pl.col("covers").cum_sum().over(KEYS)
+    kept = (pl.col("covers") & (count == 1)) | ~pl.col("covers").any().over(KEYS)
+    return keys.with_columns(covers=covers).select(~kept).to_series()
+
+
+def without_thinner(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each key's fullest row, where it contradicts none. Conflicts stay, for a check to refuse."""
+    if not (repeated := repeated_keys(rows)).any():
+        return rows
+    among = rows.filter(repeated)
+    drop = thinner(among.select(KEYS), covering(among, among))
+    return rows.filter(~repeated.scatter(repeated.arg_true(), drop))
 
 
 def without_days(rows: pl.DataFrame, closed: pl.Series, notes: list[str]) -> pl.DataFrame:

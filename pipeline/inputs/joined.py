@@ -11,8 +11,11 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile, read_wide
 from panelgrove.inputs.features import adjustment_factors
 from panelgrove.inputs.files import expand
+from panelgrove.inputs.filler import dropped, without_thinner
 from panelgrove.inputs.names import find, matching
+from panelgrove.inputs.restatements import other_dates, period_columns, period_order, superseded
 from panelgrove.inputs.universe import condition_names, further_column, typed_column
+from panelgrove.panel.checks import repeated_keys, unique_keys
 from panelgrove.panel.keys import KEYS, feature_column, feature_names
 from panelgrove.panel.names import named_like_the_future
 from panelgrove.panel.periods import period_end
@@ -32,7 +35,8 @@ class JoinedFile:
     rows: pl.DataFrame
     """timestamp (the figure's own date), symbol, the features and the universe's columns."""
     repeats: int
-    """The rows that were dropped because another agrees with them in every column read."""
+    """The rows that were dropped as adding nothing to another, or as being of an older period."""
+    notes: list[str]
 
     @property
     def names(self) -> dict[str, str]:
@@ -54,10 +58,44 @@ def read_joined(settings: JoinSettings, study: Study) -> JoinedFile:
     no_firms = settings.entity is None and data_file.find(entity) is None
     if settings.layout == "wide" or (settings.layout is None and no_firms):
         rows = _wide(data_file, date, settings)
+        kept = without_thinner(rows)
     else:
-        rows = _long(data_file, date, entity, settings, study)
-    distinct = rows.unique(maintain_order=True) if rows.select(KEYS).is_duplicated().any() else rows
-    return JoinedFile(settings, distinct, len(rows) - len(distinct))
+        keys = (
+            data_file.column(date, f"{SECTION}.date"),
+            data_file.column(entity, f"{SECTION}.entity"),
+        )
+        free = [column for column in data_file.columns if column not in keys]
+        rows = _long(data_file, *keys, free, settings, study)
+        kept = _settled(rows, data_file, keys[0], free, settings)
+    return JoinedFile(settings, kept, len(rows) - len(kept), data_file.notes())
+
+
+def _settled(
+    rows: pl.DataFrame, data_file: DataFile, date: str, free: list[str], settings: JoinSettings
+) -> pl.DataFrame:
+    """Without late rows of old periods, and with a repeated key's fullest row."""
+    others = other_dates(data_file, free)
+    # A fuller row that is dated later elsewhere may have been published later.
+    days = {c: dates for c, (dates, precision) in others.items() if precision == "day"}
+    later = {c: dates for c, dates in days.items() if (dates > rows["timestamp"]).any()}
+    if settings.period is None:
+        period = period_columns(free, others, rows["timestamp"].alias(date))
+    else:
+        period = [data_file.column(name, f"{SECTION}.period") for name in settings.period]
+    late = pl.repeat(False, len(rows), eager=True)
+    if period:
+        late = superseded(rows.select(KEYS), period_order(data_file, period))
+        why = f"of an older {' and '.join(period)} than the firm had published ({SECTION}.period)"
+        data_file.remarks.extend(dropped(rows.filter(late), why))
+    dated = rows.with_columns(dates.alias(f"dated:{c}") for c, dates in later.items()).filter(~late)
+    kept = without_thinner(dated).select(rows.columns)
+    if repeated_keys(kept).any():
+        kept = kept.unique(maintain_order=True)
+    if repeats := len(dated) - len(kept):
+        data_file.remarks.append(
+            f"dropped rows that add nothing to another of their key ({repeats:,})."
+        )
+    return kept
 
 
 def _wide(data_file: DataFile, date: str, settings: JoinSettings) -> pl.DataFrame:
@@ -73,23 +111,21 @@ def _wide(data_file: DataFile, date: str, settings: JoinSettings) -> pl.DataFram
 
 
 def _long(
-    data_file: DataFile, date: str, entity: str, settings: JoinSettings, study: Study
+    data_file: DataFile, date: str, firm: str, free: list[str], settings: JoinSettings, study: Study
 ) -> pl.DataFrame:
     if settings.name is not None:
         raise InputError(
             f"{data_file.path} has a row per firm and date, so its columns name its features. "
             f"Remove {SECTION}.name, or set {SECTION}.layout: wide."
         )
-    date = data_file.column(date, f"{SECTION}.date")
-    firm = data_file.column(entity, f"{SECTION}.entity")
-    free = [column for column in data_file.columns if column not in (date, firm)]
     features = _features(data_file, free, settings)
     asked = {name: find(name, free) for name in condition_names(study)}
     further = {name: column for name, column in asked.items() if column and column not in features}
     if not features and not further:
         raise InputError(
             f"{data_file.path} has no feature: no numeric column is left beside its keys. Check "
-            f"{SECTION}.features and {SECTION}.exclude."
+            f"{SECTION}.features and {SECTION}.exclude. A list of an index's members belongs in "
+            "universe.members."
         )
     columns = [date, firm, *dict.fromkeys([*features, *further.values()])]
     cells = dict(zip(columns, data_file.read(columns), strict=True))
@@ -118,7 +154,9 @@ def _features(data_file: DataFile, free: list[str], settings: JoinSettings) -> l
             chosen.update(found)
         return chosen
 
-    kept = sorted(set(free) - meant(settings.exclude, "exclude"))
+    kept = sorted(
+        set(free) - meant(settings.exclude, "exclude") - meant(settings.period or (), "period")
+    )
     if settings.features is None:
         features = data_file.numeric(kept)
         remedy = f"choose the features with {SECTION}.features"
@@ -138,12 +176,18 @@ def _refuse_future_names(data_file: DataFile, features: list[str], remedy: str) 
         )
 
 
-def join_keys(file: JoinedFile, study: Study) -> pl.DataFrame:
-    """The keys that must be unique. With a lag, a firm's later figure in a period replaces one."""
+def repeated_figures(file: JoinedFile, study: Study) -> str | None:
+    """The problem, if keys are not unique. With a lag, a later figure in a period replaces one."""
     keys = file.rows.select(KEYS)
-    if file.settings.lag is not None:
-        return keys
-    return keys.with_columns(timestamp=period_end(keys["timestamp"], study.panel.frequency))
+    if file.settings.lag is None:
+        keys = keys.with_columns(timestamp=period_end(keys["timestamp"], study.panel.frequency))
+    problem = unique_keys(keys, file.settings.path)
+    if problem is None or any(column.has_nulls() for column in keys):
+        return problem
+    return (
+        f"{problem} If they are reports of several periods, or restatements, set {SECTION}.date to "
+        f"the day of publication and {SECTION}.period to the column of the period."
+    )
 
 
 def name_clash(file: JoinedFile, features: Sequence[str], study: Study) -> str | None:

@@ -17,6 +17,12 @@ ROLES = KEY_ROLES | VALUE_ROLES
 """Each role's stored column, and the setting that names it in the user's file."""
 ROLE_SETTINGS = ("panel", VALUE_ROLES["cost"], *LIQUIDITY_ROLES.values(), "liquidity.per_dollar")
 """What a stage that reads the panel's columns declares."""
+FIRMS = (
+    *("id", "permno", "lpermno", "symbol", "ticker", "gvkey", "isin", "sedol", "cusip", "permco"),
+    *("lpermco", "stkcd", "firm", "firm_id", "stock", "stock_id", "asset", "entity"),
+    *("secid", "cik"),
+)
+"""The usual names of a firm's identifier, the likeliest first."""
 # CRSP marks a bid-ask midpoint with a minus sign, in a price and so in a market value.
 SIZES = ("me", "market_cap", "marketcap", "mktcap", "market_equity", "mcap", "mthcap", "dlycap")
 SIGNABLE = (*SIZES, "mve", "prc", "altprc", "price", "bidlo", "askhi", "mthprc", "dlyprc")

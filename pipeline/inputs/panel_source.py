@@ -26,7 +26,7 @@ from panelgrove.inputs.names import (
 )
 from panelgrove.inputs.returns import label_columns, label_style, label_values
 from panelgrove.panel.checks import repeated_keys
-from panelgrove.panel.keys import feature_column
+from panelgrove.panel.keys import KEYS, feature_column
 from panelgrove.study import Study
 
 # Most rows show a value in the first columns that are tried, so the rest need not be read.
@@ -113,6 +113,7 @@ class PanelSource:
             rules["holding only keys"] = self._only_keys
         if named:
             rules[filler.REPEATS] = self._repeats
+            rules[filler.THINNER] = self._thinner
         for why, rule in rules.items():
             if (drop := rule(kept) & kept).any():
                 self._file.remarks.extend(filler.dropped(rows.filter(drop), why))
@@ -154,6 +155,19 @@ class PanelSource:
         rows = rows.filter(among).with_columns(content=self._contents(list(self._sources), among))
         whole = rows.select("timestamp", "symbol", "stated", value=_digest(rows[:, 3:]))
         return none.scatter(among.arg_true(), filler.redundant(whole))
+
+    def _thinner(self, kept: pl.Series) -> pl.Series:
+        rows, none = self._rows, pl.repeat(False, len(kept), eager=True)
+        if not (repeated := repeated_keys(rows.filter(kept))).any():
+            return none
+        among = none.clone().scatter(kept.arg_true(), repeated)
+        rows, names = rows.filter(among), list(self._sources)
+        covers, width = filler.covering(rows, rows), max(1, BATCH_CELLS // len(rows))
+        for start in range(0, len(names), width):
+            if covers.any():
+                values = self._converted(names[start : start + width], among, BATCH_CELLS)
+                covers &= filler.covering(rows, pl.concat(values))
+        return none.scatter(among.arg_true(), filler.thinner(rows.select(KEYS), covers))
 
     def _contents(self, names: Sequence[str], among: pl.Series) -> pl.Series:
         return pl.concat(map(_digest, self._converted(names, among, BATCH_CELLS)))

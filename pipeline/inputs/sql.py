@@ -143,6 +143,8 @@ class _Reader:
                 "extract(year FROM date)"
             )
         if "date" in kinds:
+            if any(each[:1] == "'" and not re.fullmatch(f"'{_DAY}'", each) for each in operands):
+                raise ValueError(f"in {' '.join(items)}, write the date as DATE '2000-01-31'")
             operands = [
                 f"DATE {_quoted_day(each)}" if re.fullmatch(f"'{_DAY}'", each) else each
                 for each in operands

@@ -1,12 +1,15 @@
 """Which of a panel's rows are in the study's universe, judged by each row's own columns."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors
+from panelgrove.inputs.filler import without_thinner
 from panelgrove.inputs.formats.cells import is_text
 from panelgrove.inputs.names import SIGNABLE, find, looks_signed
 from panelgrove.inputs.sql import read_sql
@@ -14,7 +17,8 @@ from panelgrove.panel.keys import KEYS, counted, feature_column, feature_names
 from panelgrove.panel.names import named_like_the_future
 from panelgrove.study import Study
 
-FAILS, UNKNOWN, NO_SIZE, SMALL = REASONS = (
+NO_MEMBER, FAILS, UNKNOWN, NO_SIZE, SMALL = REASONS = (
+    "not_a_member",
     "fails_universe_condition",
     "universe_condition_unknown",
     "universe_size_missing",
@@ -72,7 +76,12 @@ def typed_column(data_file: DataFile, column: str, cells: pl.Series, numeric: bo
         return cells
     if numeric:
         return data_file.numbers(column, cells, data_file.style())
-    return data_file.sectors(column, cells)
+    text = data_file.sectors(column, cells)
+    # As text, 1/31/2000 would come after 01/31/2001.
+    if text.str.contains(r"\d\W\w+\W\d|\d[A-Za-z]{3}\d").any():
+        with suppress(InputError):
+            return data_file.any_dates(column, cells)[0]
+    return text
 
 
 def panel_file(study: Study) -> DataFile | None:
@@ -99,7 +108,7 @@ def further_columns(data_file: DataFile, names: Sequence[str], study: Study) -> 
         )
         for name, column, cells in zip(names, columns, stored, strict=True)
     ]
-    rows = rows.hstack(values).drop_nulls(KEYS).unique(maintain_order=True)
+    rows = without_thinner(rows.hstack(values).drop_nulls(KEYS))
     if len(repeated := rows.filter(rows.select(KEYS).is_duplicated())):
         raise InputError(
             f"{data_file.path} has {counted(repeated)} that share a key and disagree in the "
@@ -158,16 +167,18 @@ def left_out(rows: pl.DataFrame, columns: Mapping[str, str], study: Study) -> pl
     """Why each row is outside the universe, or null if it is inside.
 
     Args:
-        rows: timestamp, the size if the study names one, and the condition's columns.
+        rows: timestamp, the size if the study names one, the condition's columns, and `member`
+            if the study names members.
         columns: The column of `rows` for each name in the condition.
     """
     universe = study.universe
     met = pl.lit(True) if universe.where is None else pl.lit(_met(rows, columns, universe.where))
-    rules = {UNKNOWN: met.is_null(), FAILS: ~met}
+    member = pl.lit(True) if universe.members is None else pl.col("member")
+    rules = {NO_MEMBER: ~member, UNKNOWN: met.is_null(), FAILS: ~met}
     if universe.min_size_rank:
         if "size" not in rows.columns:
             raise InputError("universe.min_size_rank ranks firms by their size. Set panel.size.")
-        rows = rows.with_columns(pl.when(met).then("size"))
+        rows = rows.with_columns(pl.when(member & met).then("size"))
         size = pl.col("size")
         below = ((size.rank() - 1) / size.count()).over("timestamp")
         rules |= {NO_SIZE: size.is_null(), SMALL: below < universe.min_size_rank}
@@ -182,15 +193,22 @@ def left_out(rows: pl.DataFrame, columns: Mapping[str, str], study: Study) -> pl
 
 
 def _met(rows: pl.DataFrame, columns: Mapping[str, str], where: str) -> pl.Series:
-    """Firms and sectors are stored as text, but may be compared with numbers if they are such."""
+    """Firms and sectors are stored as text, but may be compared with numbers if they are such.
+
+    Dates may be compared with text, as 2000-01-31.
+    """
     if not columns:
         raise InputError("universe.where reads no column. Write a condition like price >= 5.")
     frame = pl.DataFrame({name: rows[column] for name, column in columns.items()})
     codes = [n for n, c in columns.items() if c in ("symbol", "group") and is_text(frame[n].dtype)]
     failures = []
-    for as_numbers in ([], *([name] for name in codes), codes):
+    readings: list[dict[str, Any]] = [
+        *(dict.fromkeys(names, pl.Float64) for names in ([], *([n] for n in codes), codes)),
+        {name: pl.String for name in frame.columns if frame[name].dtype == pl.Date},
+    ]
+    for reading in readings:
         try:
-            typed = frame.cast(dict.fromkeys(as_numbers, pl.Float64))
+            typed = frame.with_columns(frame[name].cast(kind) for name, kind in reading.items())
             condition = read_sql(where, "universe.where", typed.schema)
             met = typed.with_columns(condition.alias(" met"))[" met"]
         except pl.exceptions.PolarsError as error:

@@ -86,12 +86,14 @@ def match_rows(
 def _expiry(offered: pl.DataFrame, settings: JoinSettings, periods: Periods) -> pl.Series:
     """The last decision time that may use each figure."""
     dates, spacing = offered["dated"], _spacing(offered, periods)
-    if settings.lag is None and spacing != 1:
+    if settings.lag is None and (spacing != 1 or periods.frequency in ("quarterly", "annual")):
         pace = f"are about {spacing} {periods.frequency} periods apart" if spacing else "are single"
+        slow = f"is slower than the panel: a firm's rows {pace}"
         raise InputError(
-            f"{settings.path} is slower than the panel: a firm's rows {pace}. Such figures are "
-            "published after the date that they describe, so state the delay in panel.join, as in "
-            "`lag: 4 months`. If the dates are those of publication, write `lag: 1 day`."
+            f"{settings.path} {f'is {periods.frequency}' if spacing == 1 else slow}. Such figures "
+            "are published after the date that they describe, so state the delay in panel.join, "
+            "as in `lag: 4 months`. If the dates are those of publication, write `lag: 1 day`, "
+            "and for figures that are known at once, such as prices, `lag: 0`."
         )
     if settings.max_age is None:
         if spacing is None:

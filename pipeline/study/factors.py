@@ -13,7 +13,10 @@ class FactorSettings(FileSettings):
         description="One of Kenneth French's CSV or zip files as it was downloaded, or any table "
         "with a row per period and a column per factor."
     )
-    date: str | None = Field(None, description="The column of dates; unset, the first column.")
+    date: str | None = Field(
+        None,
+        description="The column of dates; unset, `date`, or `year` with `month`, or the first.",
+    )
     percent: bool | None = Field(
         None, description="Returns are in percent; unset, the size of the earliest ones decides."
     )

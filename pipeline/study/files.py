@@ -50,7 +50,8 @@ class FileSettings(Section):
     )
     decimal_comma: bool | None = Field(
         default=None,
-        description="Numbers are written as 0,5; unset, a semicolon file's numbers decide.",
+        description="Numbers are written as 0,5; unset, the numbers decide, unless commas "
+        "separate the fields.",
     )
     thousands: Literal[",", ".", " ", "'"] | None = Field(
         default=None, description="The mark between thousands, if numbers have one."

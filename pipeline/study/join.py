@@ -3,7 +3,13 @@
 import re
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from panelgrove.study.files import FileSettings, Texts
 from panelgrove.study.section import DataPath
@@ -73,13 +79,25 @@ class JoinSettings(FileSettings):
     lag: TypedSpan | None = Field(
         default=None,
         description="How long after its date a figure may be used: a number of the panel's "
-        "periods, or a time such as `4 months`. A file slower than the panel must state it.",
+        "periods, or a time such as `4 months`. A file that is quarterly, annual or slower than "
+        "the panel must state it.",
     )
     max_age: TypedSpan | None = Field(
         default=None,
         description="How long after its date a figure expires, typed like `lag`; unset, it serves "
         "for one period, or in a slower file for twice the time between a firm's rows.",
     )
+    period: Texts | None = Field(
+        default=None,
+        description="In a file dated by publication, the column of the period that a row "
+        "describes, or those of its year and quarter; unset, a column that looks like it; `[]`, "
+        "none.",
+    )
+
+    @model_serializer(mode="wrap")
+    def _without_unset_period(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """Some released studies lack the setting, and their stored digests must still match."""
+        return {k: v for k, v in dump(self).items() if k != "period" or v is not None}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

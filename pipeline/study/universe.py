@@ -1,10 +1,13 @@
 """Settings of which rows are studied."""
 
 import re
+from pathlib import Path
+from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from panelgrove.study.section import Section
+from panelgrove.study.files import FileSettings
+from panelgrove.study.section import DataPath, Section
 
 FUNCTIONS = (
     *("abs", "ceil", "floor", "round", "sign", "sqrt", "exp", "ln", "log", "log10", "pow", "power"),
@@ -18,9 +21,39 @@ _CALL = re.compile(r"(\w+)\s*\(")
 _BEYOND_THE_ROW = re.compile(r"\b(select|over|with|values|table)\b|--|/\*|[;\\$\[#]")
 
 
+class MemberSettings(FileSettings):
+    """A file of an index's members. Text alone stands for its `path`."""
+
+    path: DataPath = Field(description="A row for each spell in the index, or each date's list.")
+    entity: str | None = Field(
+        default=None, description="Its firm column; unset, `panel.entity` or a usual name."
+    )
+    date: str | None = Field(
+        default=None, description="The date of a list; unset, `panel.date` or a usual name."
+    )
+    start: str | None = Field(
+        default=None, description="A spell's first day; unset, a name like `start_date` or `from`."
+    )
+    end: str | None = Field(
+        default=None,
+        description="A spell's last day, which is empty while it lasts; unset, a name like "
+        "`end_date` or `thru`.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str | Path) else given
+
+
 class UniverseSettings(Section):
     """The rules that leave rows out of the study."""
 
+    members: MemberSettings | None = Field(
+        default=None,
+        description="A file of an index's members, as spells or as lists by date. A row is left "
+        "out before ranking unless its firm is a member at its decision time.",
+    )
     where: str | None = Field(
         default=None,
         min_length=1,
@@ -33,7 +66,7 @@ class UniverseSettings(Section):
         ge=0,
         lt=1,
         description="The share of each date's smallest firms to leave out before ranking, by "
-        "`panel.size` and among the rows that meet `where`.",
+        "`panel.size` and among the rows that `members` and `where` keep.",
     )
 
     @field_validator("where")
@@ -52,4 +85,4 @@ class UniverseSettings(Section):
     @property
     def narrows(self) -> bool:
         """Whether any row may be left out."""
-        return self.where is not None or self.min_size_rank > 0
+        return self.members is not None or self.where is not None or self.min_size_rank > 0

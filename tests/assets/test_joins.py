@@ -12,6 +12,7 @@ from support.prices import price_project
 
 from panelgrove.assets import audit_study, development, holdout
 from panelgrove.audit.scrambling import write_scrambled
+from panelgrove.cache import capacity
 from panelgrove.errors import InputError
 from panelgrove.panel import as_of
 
@@ -96,6 +97,20 @@ def test_a_faulty_file_is_refused(tmp_path, change, complaint):
     join(project, change(signal(project)))
     with pytest.raises(InputError, match=complaint):
         project.build("labeled_panel")
+
+
+def test_a_file_past_the_row_limit_is_refused_unread(tmp_path, monkeypatch):
+    project = small_project(tmp_path)
+    (tmp_path / "long.csv").write_text("no,table\n" + "x\n" * 7000)
+    monkeypatch.setattr(capacity, "MAX_ROWS", 6000)
+    for stage, sections in {
+        "prediction_files": {"models": ["ridge", {"name": "mine", "predictions": "long.csv"}]},
+        "universe": {"universe": {"members": "long.csv"}},
+        "joined_features": {"panel": {"join": [{"path": "long.csv"}]}},
+    }.items():
+        project.configure(**sections)
+        with pytest.raises(InputError, match=r"long\.csv has at least 7,000 rows"):
+            project.build(stage)
 
 
 def test_the_timing_check_sees_a_joined_feature(tmp_path):

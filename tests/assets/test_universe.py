@@ -1,13 +1,18 @@
 """A universe is applied before ranking, and its condition reads nothing but the row."""
 
+from datetime import date
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support.joining import KEYS, small_project
+from support.joining import FIRMS, KEYS, MONTHS, small_project
 
 from panelgrove.assets import audit_study
+from panelgrove.audit.scrambling import write_scrambled
 from panelgrove.errors import InputError
+from panelgrove.inputs import members
 
 WHERE = "price >= 5 AND exchange = 'NYSE'"
 
@@ -92,8 +97,64 @@ def test_a_size_rank_needs_a_size(tmp_path):
         project.build("labeled_panel")
 
 
+def with_members(project):
+    """Firm n is a member from the 10th of month n % 30 for 20 months, and the first 40 always."""
+    starts = [date(2000 + n % 30 // 12, n % 30 % 12 + 1, 10) for n in range(FIRMS)]
+    spells = pl.DataFrame({"firm": range(FIRMS), "from": starts})
+    spells = spells.with_columns(thru=pl.col("from").dt.offset_by("20mo"))
+    always = pl.DataFrame({"firm": range(40), "from": date(1990, 1, 1)})
+    pl.concat([spells, always], how="diagonal").write_csv(project.study_file.with_name("index.csv"))
+    project.configure(universe={"members": "index.csv"})
+
+
+@pytest.mark.parametrize(("timing", "earlier"), [("same_period", 0), ("features_lagged", 1)])
+def test_members_are_those_of_the_decision_time(tmp_path, timing, earlier):
+    project = small_project(tmp_path)
+    with_members(project)
+    project.configure(label={"timing": timing})
+
+    def kept():
+        with project.runner() as runner:
+            runner.build_all("universe")
+            rows = runner.require("universe").read("universe").filter(pl.col("left_out").is_null())
+        return {(12 * (d.year - 2000) + d.month - 1, int(n)) for d, n in rows.select(KEYS).rows()}
+
+    pairs = list(product(range(MONTHS), range(FIRMS)))
+    assert kept() == {(m, n) for m, n in pairs if n < 40 or 0 <= m - earlier - n % 30 < 20}
+    (tmp_path / "index.csv").write_text("firm,from,thru\n7,,\n")
+    assert kept() == {(m, n) for m, n in pairs if n == 7}
+
+
+def test_the_audits_copy_shows_members_that_are_known_too_early(tmp_path):
+    project = small_project(tmp_path)
+    with_members(project)
+    honest = members.are_members
+
+    def early(decisions, spells):
+        return honest(decisions.with_columns(pl.col("decision_time").dt.offset_by("6mo")), spells)
+
+    copy = project.study, write_scrambled(project.study, date(2001, 6, 30), tmp_path / "copy", 0)
+    known = pl.read_parquet(project.panel_file).filter(pl.col("date") <= date(2001, 6, 30))
+    known = known.select(decision_time="date", symbol=pl.col("firm").cast(pl.String))
+    real, scrambled = map(members.read_members, copy)
+    assert honest(known, real).equals(honest(known, scrambled))
+    assert not early(known, real).equals(early(known, scrambled))
+
+
+def test_a_column_of_dates_in_text_is_compared_as_dates(tmp_path):
+    project = small_project(tmp_path)
+    listed = pl.date(1999 + pl.col("firm") % 3, 12 - pl.col("firm") % 12, 15)
+    expected = pl.read_parquet(project.panel_file).filter(listed < pl.col("date")).height
+    project.edit_panel(lambda rows: rows.with_columns(listed=listed.dt.strftime("%m/%d/%Y")))
+    project.configure(universe={"where": "listed < date"})
+    with project.runner() as runner:
+        runner.build_all("universe")
+        assert runner.require("universe").read("universe")["left_out"].null_count() == expected
+
+
 def test_the_audit_passes_with_a_universe(tmp_path):
     project = small_project(tmp_path)
+    with_members(project)
     project.configure(universe={"where": f"{WHERE} AND cap > 100 AND b < 2", "min_size_rank": 0.1})
     findings = audit_study(project.study_file, project.folder, fold=0)
     assert [finding.problem for finding in findings] == [None] * 3

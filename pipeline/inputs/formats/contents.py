@@ -1,9 +1,12 @@
 """What every file format is reduced to, and a file's bytes or text, compressed or not."""
 
+import csv
 import io
 import lzma
 import re
+import struct
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +20,19 @@ from panelgrove.errors import InputError
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 COMPRESSED = (*_CODECS, ".xz", ".zip")
+DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    csv.Error,
+    lzma.LZMAError,
+    struct.error,
+    zipfile.BadZipFile,
+    zlib.error,
+    pa.ArrowException,
+    pl.exceptions.PolarsError,
+)
+"""What reading a damaged file may raise."""
 
 
 @dataclass(frozen=True)

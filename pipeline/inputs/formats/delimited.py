@@ -22,6 +22,7 @@ _CHUNK_CHARACTERS = 16 << 20
 _BYTES_PER_THREAD = 4 << 20
 _MOST_LINES_IN_A_CELL = 100
 _CLEAR_DECIMAL_COMMA = re.compile(r"\s*-?(0,\d+|[\d.\s]*\d,(\d\d?|\d{4,}))([eE][-+]?\d+)?\s*")
+_DECIMAL_POINT = re.compile(r"\s*-?\d*\.\d+([eE][-+]?\d+)?\s*")
 
 
 def open_text(
@@ -38,7 +39,14 @@ def open_text(
         for separator in settings.separator or _SEPARATORS
     }
     headers = {mark: find_header(top, wanted, settings.header_row) for mark, top in tops.items()}
-    separator = max(headers, key=lambda mark: headers[mark].fit)
+
+    def fit(mark: str) -> tuple[int, bool, bool, int]:
+        # Decimal commas cut a row into more cells than its separator does.
+        found, indexed, names = headers[mark].fit
+        uncut = any(re.search(r"\d *[;\t|]", name) for name in headers[mark].names)
+        return found, len(headers[mark].names) > 1 and not uncut, indexed, names
+
+    separator = max(headers, key=fit)
     header = headers[separator]
 
     def opened() -> IO[str]:
@@ -47,11 +55,11 @@ def open_text(
             stream.readline()
         return stream
 
-    decimal_comma = separator == ";" and any(
-        _CLEAR_DECIMAL_COMMA.fullmatch(cell)
-        for row in tops[separator][header.first_data_row :]
-        for cell in row
+    cells = [cell for row in tops[separator][header.first_data_row :] for cell in row]
+    may_have_commas = separator == ";" or (
+        separator != "," and not any(map(_DECIMAL_POINT.fullmatch, cells))
     )
+    decimal_comma = may_have_commas and any(map(_CLEAR_DECIMAL_COMMA.fullmatch, cells))
     remedy = f"{section}.header_row or {section}.separator"
     contents = text_rows(path, header.names, separator, opened)
     return replace(contents, decimal_comma=decimal_comma, header_remedy=remedy)

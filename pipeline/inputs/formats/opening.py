@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from panelgrove.errors import InputError
-from panelgrove.inputs.files import expand, is_parquet
+from panelgrove.inputs.files import FEATHER_SUFFIXES, expand, is_parquet
 from panelgrove.inputs.formats.contents import (
     COMPRESSED,
     Contents,
@@ -49,7 +49,7 @@ def open_contents(
         return _workbook(path, settings, section, wanted)
     if suffix in (".dta", ".sas7bdat") or start.startswith(b"<stata_dta>"):
         return _statistical(path, suffix, settings)
-    if suffix in (".feather", ".arrow", ".ipc", ".ftr"):
+    if suffix in FEATHER_SUFFIXES:
         return _feather(path)
     wide_letters = start.startswith(_BYTE_ORDER_MARKS) or b"\0" in "a".encode(settings.encoding)
     if suffix in _UNREAD or (binary and not wide_letters):
@@ -150,12 +150,39 @@ def _statistical(path: Path, suffix: str, settings: FileSettings) -> Contents:
     import pandas as pd
 
     with decompressed(path) as stream:
-        whole = io.BytesIO(stream.read())
+        whole = io.BytesIO(data := stream.read())
     if suffix == ".sas7bdat":
         frame = pd.read_sas(whole, format="sas7bdat", encoding=settings.encoding)
     else:
         frame = pd.read_stata(whole, convert_categoricals=False)
+        if dated := list(frame.select_dtypes("datetime")):
+            counts = pd.read_stata(
+                io.BytesIO(data), convert_categoricals=False, convert_dates=False, columns=dated
+            )
+            for name in dated:
+                frame[name] = _period_ends(frame[name], counts[name])
     return in_memory(list(frame), [cells_of(pa.array(frame[name])) for name in frame])
+
+
+def _period_ends(days: Any, counts: Any) -> Any:
+    """Stata's years, half years, quarters, months and weeks by their last days.
+
+    pandas gives their first days and keeps the format to itself, but the stored counts show it.
+    """
+    import pandas as pd
+
+    def numbered(numbers: Any) -> bool:
+        return bool((numbers == counts // 1)[days.notna()].all() and counts.any())
+
+    years = days.dt.year - 1960
+    for months in (12, 6, 3, 1):
+        within = (years * 12 + days.dt.month - 1) // months
+        if numbered(days.dt.year if months == 12 else within):
+            return days + pd.offsets.MonthEnd(months)
+    weeks = (days.dt.day_of_year - 1) // 7
+    if numbered(years * 52 + weeks):
+        return (days + pd.Timedelta(days=6)).where(weeks < 51, days + pd.offsets.YearEnd(0))
+    return days
 
 
 def _workbook(

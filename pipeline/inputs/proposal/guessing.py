@@ -1,7 +1,6 @@
 """What data files and their columns seem to be, for a first draft of a study."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors
 from panelgrove.inputs.formats.cells import identifiers, is_text
-from panelgrove.inputs.names import SIZES
+from panelgrove.inputs.names import FIRMS, SIZES
 from panelgrove.inputs.proposal.liquidity import panel_lines
 from panelgrove.panel.names import named_like_the_future
 from panelgrove.panel.periods import spacing
@@ -24,24 +23,33 @@ _DATES = (
     *("month", "time"),
 )
 _YEARS = ("year", "fyear", "yyyy")
-_FIRMS = (
-    *("id", "permno", "symbol", "ticker", "gvkey", "isin", "sedol", "cusip", "permco", "stkcd"),
-    *("firm", "firm_id", "stock", "stock_id", "asset", "entity", "secid", "cik"),
-)
 _RETURNS = (
     *("ret", "return", "returns", "mthret", "dlyret", "mretwd", "dretwd", "ret_exc", "exret"),
     *("excess_return", "label"),
 )
+HEADERS = (*_DATES, *FIRMS, *_RETURNS)
 _PRICES = ("adj close", "adj_close", "adjclose", "close", "price")
 _SIZES = (*SIZES, "mvel1")
 _GROUPS = ("sector", "industry", "gsector", "ff49", "ff48", "ff12", "sic2", "gics", "siccd", "sic")
-_BOOKKEEPING = ("index", "level_0", *_YEARS, "quarter", "naics", "exchcd", "shrcd")
+_BOOKKEEPING = (
+    "index",
+    "level_0",
+    *_YEARS,
+    "quarter",
+    "fyearq",
+    "fqtr",
+    "fyr",
+    "naics",
+    "exchcd",
+    "shrcd",
+)
 _OTHER_RETURNS = (*_RETURNS, "retx", "dlret", "mthretx", "dlyretx", "mretnd", "dretnd")
 _SAMPLED_CELLS = 200
+_MOST_TRIED = 20
+"""A column of dates without a telling name is looked for among this many at either end."""
 _FEWEST_WIDE_FIRMS = 10
 _VOLATILITY = re.compile(r"vix.*|vstoxx|volatility_index", re.IGNORECASE)
 _INDEX_RETURN = re.compile(r"sprtrn|[ve]wret[dx]|mkt([-_]?rf)?|ret|returns?", re.IGNORECASE)
-_ABOUT_RETURNS = re.compile(r"ret|price|close|label", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,8 @@ class Guess:
     row_per_date: bool
     liquidity: list[str]
     """The lines of that section, were this the panel."""
+    identifiers: dict[str, set[str]]
+    """The columns that could name the firm, the likeliest first, each with its firms."""
 
     @property
     def wide(self) -> bool:
@@ -75,15 +85,18 @@ class Guess:
         return self.row_per_date and len(self.numeric) >= _FEWEST_WIDE_FIRMS and not self.label
 
 
-def guess_roles(path: Path, settings: FileSettings | None = None) -> Guess:
-    data_file = DataFile(path, settings or FileSettings(), "panel", [*_DATES, *_FIRMS, *_RETURNS])
+def guess_roles(path: Path, settings: FileSettings | None = None, firm: str | None = None) -> Guess:
+    """`firm` is the column to take for the firm's, if another file has shown it."""
+    data_file = DataFile(path, settings or FileSettings(), "panel", HEADERS)
     date = _date_column(data_file)
     cells, problem = data_file.read([date])[0], None
     try:
         stated, precision = data_file.typed_dates(date, cells)
     except InputError as error:
         stated, precision, problem = pl.Series(dtype=pl.Date), "month", str(error)
-    entity, firms = _entity(data_file, date, cells)
+    keys = _identifiers(data_file, date, cells)
+    entity = firm or next(iter(keys), None)
+    firms = keys.get(entity or "")
     numeric = [c for c in data_file.numeric(data_file.columns) if c not in (date, entity)]
     future = named_like_the_future(numeric)
     labels = [
@@ -102,8 +115,9 @@ def guess_roles(path: Path, settings: FileSettings | None = None) -> Guess:
     doubtful = {
         *future,
         *other_returns,
-        *_present(data_file, (*_DATES, *_FIRMS, *_GROUPS, *_BOOKKEEPING)),
+        *_present(data_file, (*_DATES, *FIRMS, *_GROUPS, *_BOOKKEEPING)),
     }
+    doubtful.update(column for column in keys if _one_to_one(keys[column], keys[entity or column]))
     doubtful.update(adjustment_factors(numeric))
     exclude = [column for column in numeric if column in doubtful - {label, size, group}]
     frequency = None if problem else spacing(stated, firms)
@@ -116,6 +130,9 @@ def guess_roles(path: Path, settings: FileSettings | None = None) -> Guess:
         delisting=data_file.find("dlret") if label == data_file.find("ret") else None,
         row_per_date=cells.n_unique() == len(cells),
         liquidity=panel_lines(data_file, [c for c in numeric if c not in doubtful], firms),
+        identifiers={
+            c: set(keys[c].drop_nulls().unique().str.strip_chars_start("0")) for c in keys
+        },
     )
 
 
@@ -140,8 +157,10 @@ def _date_column(data_file: DataFile) -> str:
     ]
     unnamed = [] if data_file.row_index is None else [data_file.row_index]
     columns = list(dict.fromkeys([*candidates, *unnamed, *data_file.columns]))
-    firms = _present(data_file, _FIRMS)
+    firms = _present(data_file, FIRMS)
     columns = [c for c in columns if c not in firms] or columns
+    if len(columns) > _MOST_TRIED:
+        columns = columns[:_MOST_TRIED] + columns[_MOST_TRIED:][-_MOST_TRIED:]
     batch = next(data_file.batches(columns, _SAMPLED_CELLS * len(columns)), [])
     found = [_precision(data_file, *pair) for pair in zip(columns, batch, strict=False)]
     years = _present(data_file, _YEARS)
@@ -168,54 +187,30 @@ def _precision(data_file: DataFile, column: str, cells: pl.Series) -> str | None
         return "day" if "no date settles" in str(error) else None
 
 
-def _entity(
-    data_file: DataFile, date: str, dates: pl.Series
-) -> tuple[str | None, pl.Series | None]:
-    """A column with a firm's usual name, or else one that recurs and tells a date's rows apart."""
-    named = _present(data_file, _FIRMS)
+def _identifiers(data_file: DataFile, date: str, dates: pl.Series) -> dict[str, pl.Series]:
+    """Columns with a firm's usual name, and others that recur and tell a date's rows apart."""
+    named = _present(data_file, FIRMS)
     others = [
         c
         for c in data_file.columns
-        if is_text(data_file.dtype(c)) or data_file.dtype(c).is_integer()
+        if (is_text(data_file.dtype(c)) or data_file.dtype(c).is_integer())
+        and c not in (date, *named)
     ]
-    for column in [*named, *(c for c in others[:5] if c != date and c not in named)]:
-        firms = identifiers(data_file.read([column])[0])
-        keys = pl.DataFrame({"date": dates, "firm": firms})
+    columns = [*named, *([] if dates.is_unique().all() else others[:5])]
+    stored = data_file.read(columns) if columns else []
+    found, faults = dict(zip(columns, map(identifiers, stored), strict=True)), {}
+    for column, firms in found.items():
         recurs = firms.n_unique() <= len(firms) / 2 and not firms.str.contains(r"\d[.,]\d").any()
-        if not firms.has_nulls() and keys.n_unique() == len(keys) and (recurs or column in named):
-            return column, firms
-    return (named[0], identifiers(data_file.read(named[:1])[0])) if named else (None, None)
+        share = pl.DataFrame({"date": dates, "firm": firms}).drop_nulls().n_unique() / len(firms)
+        if column in named or (recurs and share > 0.95):
+            faults[column] = share <= 0.95, not recurs, column not in named, share < 1
+    return {column: found[column] for column in sorted(faults, key=faults.__getitem__)}
 
 
-@dataclass(frozen=True)
-class Files:
-    """The data files by their role in the study. `others` have none."""
-
-    panel: Guess
-    label: Guess | None
-    market: Guess | None
-    others: list[Guess]
-
-
-def assign_files(guesses: Sequence[Guess]) -> Files:
-    """The label is in the narrowest file that has one. The first of the rest is the panel."""
-    rest = list(guesses)
-
-    def take(fitting: list[Guess]) -> Guess | None:
-        if len(rest) < 2 or not fitting:
-            return None
-        return rest.pop([each is fitting[0] for each in rest].index(True))
-
-    market = take([g for g in rest if g.row_per_date and g.numeric and not g.wide])
-    long = sorted((g for g in reversed(rest) if g.label), key=lambda g: len(g.numeric))
-    wide = sorted(
-        (g for g in reversed(rest) if g.wide), key=lambda g: not _ABOUT_RETURNS.search(g.path.name)
-    )
-    widest = max(rest, key=lambda g: 1 if g.wide else len(g.numeric))
-    # A file with both the most features and a label is a whole panel.
-    apart = [g for g in long if g is not widest or len(g.numeric) <= 2 or len(rest) == 2]
-    label = take([*apart, *wide])
-    return Files(rest[0], label, market, rest[1:])
+def _one_to_one(first: pl.Series, second: pl.Series) -> bool:
+    """Nearly so, as two identifiers of the same firms are."""
+    pairs = pl.DataFrame({"first": first, "second": second}).n_unique()
+    return pairs <= 1.2 * min(first.n_unique(), second.n_unique())
 
 
 def market_columns(guess: Guess) -> tuple[str, str | None, bool]:

@@ -13,13 +13,8 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import BATCH_CELLS
 from panelgrove.inputs.label import read_label
 from panelgrove.inputs.panel_source import open_panel
-from panelgrove.inputs.proposal.guessing import (
-    Files,
-    Guess,
-    assign_files,
-    guess_roles,
-    market_columns,
-)
+from panelgrove.inputs.proposal.file_roles import Files, assign_files
+from panelgrove.inputs.proposal.guessing import Guess, market_columns
 from panelgrove.inputs.proposal.writing import (
     FOLDS_COMMENT,
     HOLDOUT_SHARE,
@@ -65,7 +60,7 @@ def propose_study(files: Path | Sequence[Path], folder: Path, encoding: str | No
     except ValidationError as error:
         raise refusal("--encoding is not valid", error) from error
     paths = [files] if isinstance(files, Path) else files
-    found = assign_files([guess_roles(path, settings) for path in paths])
+    found = assign_files(paths, settings)
     draft = yaml.safe_load(_study(found, folder, encoding, LabelEvidence("forward")))
     try:
         evidence = label_evidence(Study.model_validate(draft, context={"folder": folder.resolve()}))
@@ -76,9 +71,9 @@ def propose_study(files: Path | Sequence[Path], folder: Path, encoding: str | No
 
 
 def _study(files: Files, folder: Path, encoding: str | None, evidence: LabelEvidence) -> str:
-    def source(guess: Guess) -> list[str]:
+    def source(path: Path) -> list[str]:
         encoded = [] if encoding is None else [f"  encoding: {yaml_text(encoding)}"]
-        return [f"  path: {yaml_text(relative_path(guess.path, folder))}", *encoded]
+        return [f"  path: {yaml_text(relative_path(path, folder))}", *encoded]
 
     panel, label, market = files.panel, files.label, files.market
     task = "choose" if evidence.timing is None else "above all"
@@ -87,29 +82,32 @@ def _study(files: Files, folder: Path, encoding: str | None, evidence: LabelEvid
         name_line(panel.path),
         "",
         "panel:",
-        *source(panel),
+        *source(panel.path),
         *_panel(panel, own_label=label is None),
         *(
-            f"  # {yaml_text(other.path.name)} is not used. panel.join adds a file's features."
+            f"  # {yaml_text(other.name)} is not used. panel.join adds a file's features."
             for other in files.others
         ),
         "",
         "label:",
-        *([] if label is None else [*source(label), *_label_keys(label)]),
+        *([] if label is None else [*source(label.path), *_label_keys(label)]),
         *_label(label or panel, evidence, wide=label is not None and label.wide),
         "",
         "# A daily index series adds the regime stage.",
         *(
             ["# market: {path: market.csv, date: date, close: close, volatility_index: vix}"]
             if market is None
-            else ["market:", *source(market), *_market(market)]
+            else ["market:", *source(market.path), *_market(market)]
         ),
         "",
         *panel.liquidity,
         "",
-        *_windows(panel, evidence.horizon or 1),
     ]
-    return "\n".join(lines) + "\n"
+    if files.factors is not None:
+        lines += ["factors:", *source(files.factors), ""]
+    if files.members is not None:
+        lines += ["universe:", "  members:", *(f"  {line}" for line in source(files.members)), ""]
+    return "\n".join([*lines, *_windows(panel, evidence.horizon or 1)]) + "\n"
 
 
 def _label_keys(guess: Guess) -> list[str]:

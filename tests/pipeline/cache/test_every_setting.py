@@ -81,7 +81,7 @@ def test_a_stage_whose_fingerprint_stays_sees_the_same_settings(finished, source
     settings["market"]["volatility_file"] = {"path": "vix.parquet"}
     settings |= {"factors": {"path": "f.csv"}, "candidates": ["momentum"], "live": {}}
     settings["portfolio"]["policy"] = {"class": "panelgrove.RankWeights"}
-    settings["universe"] = {"where": "momentum > 0"}
+    settings["universe"] = {"where": "momentum > 0", "members": "members.csv"}
     if source == "prices":
         del settings["label"]
         settings["panel"] = {"frequency": "monthly"}

@@ -80,7 +80,7 @@ def test_a_plain_table_is_read_in_either_unit(tmp_path, scale):
         (lambda f: f, {"market": "Mkt"}, "no factor 'Mkt'"),
         (lambda f: f["date", "RF"], {}, "no factor beside"),
         (lambda f: pl.concat([f, f.tail(1)]), {}, "date of its own"),
-        (lambda f: f.with_columns(year=pl.col("date").dt.year()), {}, "does not hold returns"),
+        (lambda f: f.with_columns(level=pl.col("date").dt.year()), {}, "does not hold returns"),
     ],
 )
 def test_bad_factors_are_refused(tmp_path, change, settings, message):

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
+from panelgrove.errors import InputError
 from panelgrove.panel.as_of import match_rows
 from panelgrove.panel.periods import Periods
 from panelgrove.study.join import JoinSettings, Span
@@ -61,6 +62,16 @@ def test_a_file_at_the_panels_frequency_meets_its_own_period_and_no_other():
     assert used(CLOSES, ends[:5] + ends[6:]) == [*ends[:5], None, *ends[6:]]
     # A panel that decides on the 15th cannot know the month's end.
     assert used(CLOSES.dt.replace(day=15), ends, max_age=1) == [None, *ends[:-1]]
+
+
+@pytest.mark.parametrize(("frequency", "months"), [("quarterly", 3), ("annual", 12)])
+def test_accounts_need_a_lag_on_a_panel_that_is_as_slow(frequency, months):
+    days = CLOSES.filter(CLOSES.dt.month() % months == 0)
+    ends = days.dt.month_end().to_list()
+    with pytest.raises(InputError, match=f"is {frequency}. Such figures"):
+        used(days, ends, frequency)
+    assert used(days, ends, frequency, lag="2 months") == [None, *ends[:-1]]
+    assert used(days, ends, frequency, lag=0) == ends
 
 
 def test_a_slower_figure_bridges_one_missing_report():
