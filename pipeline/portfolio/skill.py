@@ -5,15 +5,29 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from panelgrove.numerics.arithmetic import ratio
+from panelgrove.panel.histories import firm_codes
 from panelgrove.panel.panel import Panel
+from panelgrove.panel.spec import PanelSpec
 from panelgrove.portfolio.risk import Forecasts
 
 RECORD = {"known_time": pl.Date, "ic": pl.Float64, "noise": pl.Float64}
-_SCORE_CLIP, _RETURN_CLIP = 3, 4
+_SCORE_CLIP, _RETURN_CLIP = 3, 5
+_HOLDING_MONTHS, _MONTHLY_DECAY = 3, 0.7
 _PRIOR_DATES = 3
 """So many dates of no skill, and of twice the noise of independent firms, begin every record."""
 _CHANCE = 1.0
 """The squared t below which a record earns no trust at all."""
+
+
+def holding(spec: PanelSpec) -> list[float]:
+    """What each coming period's return counts for, to a fund that trades slowly.
+
+    It falls by 30% a month, and ends after a quarter. A label of several periods counts alone.
+    """
+    months = 12 / spec.periods_per_year
+    periods = max(1, round(_HOLDING_MONTHS / months)) if spec.horizon == 1 else 1
+    return [_MONTHLY_DECAY ** (period * months) for period in range(periods)]
 
 
 def standard_scores(scores: np.ndarray) -> np.ndarray:
@@ -28,18 +42,29 @@ def standard_scores(scores: np.ndarray) -> np.ndarray:
 def score_record(panel: Panel, scores: np.ndarray, risk: Forecasts) -> pl.DataFrame:
     """For each scored date: when its label was known, the IC, and that IC's variance by chance.
 
-    This IC is the slope of the firms' own returns, over their specific risk, on the standard score.
+    An IC here is the slope of the returns on the standard scores times specific risk, by generalised
+    least squares. That hedges the factors, as a fund does, and so is far steadier than a rank IC.
+    A position outlasts its period, so the ICs of the last dates' scores are added, by `holding`.
     """
-    label, found = panel.rows["label"].to_numpy(), []
+    label, found, weights = panel.rows["label"].to_numpy(), [], np.array(holding(panel.spec))
+    symbols, (firm,) = firm_codes(panel.rows["symbol"])
+    recent = np.zeros((len(weights), len(symbols)))
     for at, (day, known) in enumerate(panel.calendar.select("timestamp", "known_time").iter_rows()):
         rows = slice(*panel.starts[at : at + 2])
-        z, earned = standard_scores(scores[rows]), label[rows]
-        if np.count_nonzero(paired := (z != 0) & ~np.isnan(earned)) < 3:
+        recent = np.roll(recent, 1, axis=0)
+        recent[0] = 0
+        recent[0, firm[rows]] = standard_scores(scores[rows])
+        z, earned = recent[:, firm[rows]].T, label[rows]
+        if not z[:, 0].any() or (missing := np.isnan(earned)).all():
             continue
-        forecast, z, earned = risk(day), z[paired], earned[paired]
-        beta, scale = forecast.beta[paired], np.sqrt(forecast.specific[paired])
-        own = ((earned - beta * earned.mean()) / scale).clip(-_RETURN_CLIP, _RETURN_CLIP)
-        found.append((known, z @ (own - own.mean()) / (z @ z), own.var() / (z @ z)))
+        forecast = risk(day)
+        scale, market = np.sqrt(forecast.specific), forecast.beta * np.nanmedian(earned)
+        own = np.where(missing, 0, (earned - market) / scale).clip(-_RETURN_CLIP, _RETURN_CLIP)
+        g, money = forecast.loadings / scale[:, None], 1 / scale / np.linalg.norm(1 / scale)
+        hedged = z - g @ np.linalg.solve(np.eye(g.shape[1]) + g.T @ g, g.T @ z)
+        hedged -= np.outer(money, money @ hedged)
+        portfolio = hedged @ ratio(weights, (hedged * z).sum(axis=0), 0.0)
+        found.append((known, portfolio @ own, portfolio @ portfolio + ((portfolio @ g) ** 2).sum()))
     return pl.DataFrame(found, RECORD, orient="row")
 
 
