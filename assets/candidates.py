@@ -110,7 +110,9 @@ def candidate_verdicts(
     limits, named = settings.triage, (settings.candidates, settings.controls)
     controls = choose_controls(triage_ledger, feature_correlations, *named, limits.closest)
     needed = [*controls, *(name for names in controls.values() for name in names)]
-    panel = StoredPanel.of(labeled_panel, settings).load(features=[*needed, limits.breakpoints])
+    stored = StoredPanel.of(labeled_panel, settings)
+    panel = stored.load(features=[*needed, limits.breakpoints])
+    panel = panel.replace(executions=stored.executions())
     costs, market = cost_model(labeled_panel, settings), _market(settings)
     tables = candidate_tables(panel, controls, triage_ledger, limits, costs, factor_returns, market)
     build.draft.write_file("candidates.html", candidates_page(tables).encode())

@@ -190,10 +190,14 @@ def _rank(
     return parts, None if keep is None else sampled(joined, keep)
 
 
-def write_returns(draft: Entry, timeline: "Timeline", before: date) -> None:
-    """Single-period returns, dated by when they are known, in parts that can be read by date."""
-    if timeline.returns is not None:
-        known = timeline.returns.rename({"known_time": "timestamp"})
-        known = known.filter(pl.col("timestamp") < before)
-        parts = enumerate(list(known.iter_slices(RETURNS_PER_PART)) or [known])
-        draft.add_blocks([draft.write_block(number, {"returns": part}) for number, part in parts])
+def write_returns(draft: Entry, timeline: "Timeline", before: date, since: date = date.min) -> None:
+    """Single-period returns and executions that were known in those days, dated by when."""
+    for name, rows in {"returns": timeline.returns, "executions": timeline.executions}.items():
+        if rows is None:
+            continue
+        known = rows.rename({"known_time": "timestamp"})
+        known = known.filter(pl.col("timestamp").is_between(since, before, closed="left"))
+        # A gap that ends behind the seal must not show, even as an empty table.
+        if len(known) or name == "returns":
+            parts = enumerate(list(known.iter_slices(RETURNS_PER_PART)) or [known])
+            draft.add_blocks([draft.write_block(number, {name: part}) for number, part in parts])

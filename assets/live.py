@@ -4,7 +4,7 @@ The audit leaves these stages out: they describe the present, which is all that 
 """
 
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ COVERAGE = Check("feature_coverage", "No feature has gone blank or constant.")
 DRIFT = Check("feature_drift", "Each feature's values resemble earlier ones.", blocking=False)
 KEEPS_UP = Check("panel_keeps_up", "The panel is as recent as the market.", blocking=False)
 REGIME = Check("familiar_regime", "Training saw a market about this volatile.", blocking=False)
+TRADED = Check("tradable_firms", "Every order could be filled on the last day.", blocking=False)
 TURNOVER = Check("turnover", "No model trades far more than in validation.", blocking=False)
 IC = Check("realised_ic", "The stored scores' IC is within the validation range.", blocking=False)
 NET = Check("net_return", "Their net return is within the validation range.", blocking=False)
@@ -51,10 +52,11 @@ def live_stages(study: Study) -> list[Stage]:
 
     graph = study_graph(without_live(study))
     source, market = graph["labeled_panel"], ["market"] if study.market else []
+    prices = ["prices"] if study.prices else []
     opens = live_settings(study).fit_on == "all"
     shared: dict[str, Any] = {"group": "live", "audited": False, "keep_published": True}
     rows = stage(
-        needs=["labeled_panel", *graph.needs["labeled_panel"]],
+        needs=["labeled_panel", *graph.needs["labeled_panel"], *prices],
         settings=[*source.settings, "live.fit_on"],
         files=source.files,
         sealed=True,
@@ -65,7 +67,14 @@ def live_stages(study: Study) -> list[Stage]:
         needs=["live_panel", *market],
         settings=RESULT_KEYS,
         state=_scores_state,
-        checks=(FRESH, UNIVERSE, COVERAGE, DRIFT, *((KEEPS_UP, REGIME) if market else ())),
+        checks=(
+            FRESH,
+            UNIVERSE,
+            COVERAGE,
+            DRIFT,
+            *(KEEPS_UP, REGIME) * len(market),
+            *(TRADED,) * len(prices),
+        ),
         exports=SCORES,
         pages=("scores.csv", "trades.csv"),
         **shared,
@@ -113,10 +122,10 @@ def live_panel(settings: Study, build: Build, pool: Pool) -> None:
         )
     blanked = rows.with_columns(pl.when(day.is_in(readable.implode())).then(pl.col("^label.*$")))
     development.write_ranked_blocks(unsealed, pool, blanked)
-    if live_settings(settings).fit_on == "all" and timeline.returns is not None:
-        earned = pl.col("known_time").is_between(seal, dates[-1])
-        sealed = replace(timeline, returns=timeline.returns.filter(earned))
-        development.write_returns(build.draft, sealed, before=date.max)
+    if live_settings(settings).fit_on == "all":
+        development.write_returns(build.draft, timeline, dates[-1] + timedelta(days=1), since=seal)
+    if "prices" in build.inputs:
+        build.draft.write(last_day=build.inputs["prices"].read("last_day").drop("value", "earned"))
     recent = dates.tail(input_monitors.DRIFT_PERIODS + 1)
     drift = [
         input_monitors.feature_drift(build.inputs[name].read_dates(table, recent[0], recent[-1]))
@@ -187,7 +196,12 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
     last = read_period(build.state["last"][0]) if build.state["last"] else None
     if needs_past_returns(panel.rows.columns):
         panel = panel.replace(rows=with_volatility(panel.rows))
-    tables |= trading.with_trades(tables["scores"], panel.between(fold.val_start), last, settings)
+    newest = panel.between(fold.val_start)
+    if "last_day" in ranked.tables:
+        newest = trading.with_halts(newest, ranked.read("last_day"))
+    tables |= trading.with_trades(tables["scores"], newest, last, settings)
+    if newest.executions is not None:
+        build.check(TRADED, trading.halted_firms(newest.executions, tables["scores"]))
     for file, table in {"scores.csv": "scores", "trades.csv": "score_trades"}.items():
         # Without the byte-order mark, Excel reads the file in the machine's own encoding.
         build.draft.write_file(file, to_csv(tables[table]).encode("utf-8-sig"))

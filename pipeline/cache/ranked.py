@@ -101,6 +101,7 @@ class StoredPanel:
             panel = panel.replace(rows=with_volatility(panel.rows)).between(first)
         else:
             panel = self.load(first, last, features=())
+        panel = panel.replace(executions=self.executions(first))
         if self.spec.horizon == 1 or not len(panel):
             return panel
         return panel.replace(returns=self.returns(first, panel.rows["known_time"][-1]))
@@ -109,6 +110,11 @@ class StoredPanel:
         """The single-period returns that were earned by those days, if the label gives any."""
         has = "returns" in self.entry.tables
         return self.entry.read_dates("returns", first, last) if has else None
+
+    def executions(self, first: date = date.min) -> pl.DataFrame | None:
+        """A panel's `executions` from that date on, if the study has any."""
+        has = "executions" in self.entry.tables
+        return self.entry.read_dates("executions", first, date.max) if has else None
 
     def _blocks(self, first: date, last: date, columns: list[str]) -> Iterable[pl.DataFrame]:
         parts, inside = self.entry.tables[TABLE].parts, pl.col("timestamp").is_between(first, last)

@@ -36,7 +36,7 @@ def live_record(
 ) -> pl.DataFrame:
     """model, timestamp, ic and net of each `readable` period that was scored before its label."""
     judged = history.filter("before_label", pl.col("timestamp").is_in(readable.implode()))
-    judged = judged.select(*KEYS, "symbol", prediction="score")
+    judged = judged.select(*KEYS, "symbol", prediction="score").drop_nulls("prediction")
     if judged.is_empty():
         return pl.DataFrame(schema=_RECORD)
     panel = stored.to_simulate(judged["timestamp"])

@@ -15,6 +15,30 @@ from panelgrove.study import Study
 _SCORES = ("timestamp", "symbol", "model", "score", "rank", "weight", "trade", "leg")
 
 
+def with_halts(newest: Panel, last_day: pl.DataFrame) -> Panel:
+    """The newest period's rows, with the firms that could not be traded on its last day.
+
+    Orders are written before the day of execution, so that day is all there is to judge by. A
+    price limit lasts a day, and does not stop a delayed order.
+    """
+    buy, sell = pl.col("can_buy"), pl.col("can_sell")
+    halts = last_day.filter(~(buy | sell) if newest.spec.delay else ~(buy & sell))
+    period = pl.lit(newest.rows["period"][0], pl.Int32)
+    return newest.replace(executions=halts.with_columns(period=period, value=float("nan")))
+
+
+def halted_firms(halts: pl.DataFrame, scores: pl.DataFrame) -> str | None:
+    """Name the firms that are scored or held, but cannot be traded freely."""
+    halts = halts.join(scores, on="symbol", how="semi").sort("symbol")
+    locked = pl.col("can_buy") | pl.col("can_sell")
+    kinds = {
+        "No trade on the period's last day, so no order is given and any position is kept": ~locked,
+        "Locked at a price limit on that day, so no order is given against it": locked,
+    }
+    named = {words: halts.filter(kind)["symbol"] for words, kind in kinds.items()}
+    return " ".join(f"{w}: {', '.join(firms)}." for w, firms in named.items() if len(firms)) or None
+
+
 def with_trades(
     scores: pl.DataFrame, newest: Panel, last: pl.DataFrame | None, study: Study
 ) -> dict[str, pl.DataFrame]:
@@ -36,6 +60,9 @@ def with_trades(
     book, keys = pl.concat(books), ["timestamp", "symbol", "model"]
     rows = scores.join(book, on=keys, how="left", maintain_order="left")
     rows = rows.with_columns(pl.col("weight", "trade", "leg").fill_null(0))
+    # The next period starts from these rows, so they must hold a firm that has no score too.
+    carried = book.filter(pl.col("weight") != 0).join(scores, on=keys, how="anti")
+    rows = pl.concat([rows, carried.sort(keys)], how="diagonal")
     trades = book.filter(pl.col("trade") != 0, followed).select(
         *keys, (pl.col("weight") - pl.col("trade")).alias("last_weight"), "weight", "trade"
     )

@@ -34,7 +34,7 @@ def rank_block(
     features = tuple(sorted(columns))
     values = [columns[name] for name in features]
     rows = block.select(name for name in block.columns if not name.startswith(FEATURE_PREFIX))
-    rows = rows.with_columns(pl.col("label").fill_nan(None)).with_columns(target=_target(spec))
+    rows = rows.with_columns(pl.col("label").fill_nan(None)).with_columns(target=target_of(spec))
     ranks, levels = rank_dates(values, starts), date_levels(values, starts)
     built = () if constructed is None else tuple(constructed.names)
     return Panel.assemble(
@@ -58,7 +58,8 @@ def _check_constructed(constructed: ConstructedSettings, features: Iterable[str]
                 )
 
 
-def _target(label: PanelSpec) -> pl.Expr:
+def target_of(label: PanelSpec) -> pl.Expr:
+    """The label's variant, which ICs and models use."""
     value = pl.col("label")
     if label.variant == "winsorized":
         tails = (label.winsorize, 1 - label.winsorize)

@@ -78,6 +78,23 @@ class Histories:
         length = holes[np.searchsorted(holes, start)] - start
         return np.where(start < 0, after, np.minimum(after + length, self.last[firm]))
 
+    def gaps(self, *, with_rows: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The firm, the last period with a value and the next one, of each hole in a history.
+
+        `with_rows` leaves out a hole in which some period has no row at all.
+        """
+        valued = np.flatnonzero(~np.isnan(self._values))
+        steps = np.flatnonzero(np.diff(valued) > 1)
+        before, after = valued[steps], valued[steps + 1]
+        ends = np.cumsum(np.maximum(self.last.astype(np.int64) - self.first + 1, 0))
+        firm = np.searchsorted(ends, before, "right")
+        inside = after < ends[firm]
+        if with_rows and inside.any():
+            rows = np.cumsum(self._has_row)
+            inside &= rows[after] - rows[before] == after - before
+        firm = firm[inside]
+        return firm, before[inside] - self._origin[firm], after[inside] - self._origin[firm]
+
     def compound(self, firm: np.ndarray, after: np.ndarray, through: np.ndarray) -> np.ndarray:
         """The compounded return of periods `after + 1` to `through`; NaN if one is missing."""
         start, stop = self._cells(firm, after + 1), self._cells(firm, through)

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from panelgrove.panel.calendar import LONGEST_HALT
 from panelgrove.panel.histories import Histories, firm_codes, spelled_like
 from panelgrove.panel.periods import Periods
 from panelgrove.study.label import LabelSettings
@@ -66,6 +67,32 @@ class Labels:
         if self._settings.horizon > 1 and not self._settings.from_later_rows:
             return None
         return self.value, self.label_period + (self._settings.timing == "forward")
+
+    def gaps(self, periods: Periods) -> pl.DataFrame | None:
+        """Each period in which a firm is `suspended`: it has no value, but has one within a year.
+
+        The columns are firm, period, value (the next period's return, which in the last is that of
+        the whole gap) and resumed (the gap's end). The rest of a horizon follows each gap.
+        """
+        if not self._settings.from_later_rows:
+            return None
+        at, priced = self.histories.at, self._settings.timing == "price"
+        # A return after rows that are simply absent need not span them.
+        gaps = np.array(self.histories.gaps(with_rows=not priced))
+        days = periods.last_day(gaps[2]) - periods.last_day(gaps[1])
+        gaps = gaps[:, days <= np.timedelta64(LONGEST_HALT, "D")]
+        cells = gaps[2] - gaps[1] + self._settings.horizon - 2
+        firm, last, resumed = np.repeat(gaps, cells, axis=1)
+        period = last + 1 + np.arange(len(firm)) - np.repeat(np.cumsum(cells) - cells, cells)
+        suspended, value = period < resumed, at(firm, period + 1)
+        if priced:
+            value = value / at(firm, np.where(suspended, last, period)) - 1
+        rows = pl.DataFrame(
+            {"firm": firm, "period": period, "value": value, "resumed": resumed}, nan_to_null=True
+        )
+        rows = rows.with_columns(suspended=suspended).filter(suspended | ~np.isnan(value))
+        rows = rows.sort("suspended", "resumed", descending=[True, False])
+        return rows.unique(["firm", "period"], keep="first") if len(rows) else None
 
     def panel_only(self) -> np.ndarray:
         """Which panel rows the label file lacks.

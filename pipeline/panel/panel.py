@@ -37,6 +37,7 @@ _PARTS = (
     "levels",
     "spec",
     "returns",
+    "executions",
     "market",
     "ledger",
     "source",
@@ -91,6 +92,8 @@ class Panel:
         spec: The frequency, the label's horizon and variant, and which optional columns there are.
         returns: Single-period returns, where the label gives them: symbol, period (in which it was
             earned), value and timestamp (the day on which it ends, which `label.delay` puts later).
+        executions: What the simulator knows of halts: symbol, period, value (the next period's
+            return, with the whole of a gap that ends in it), and can_buy and can_sell or suspended.
         market: timestamp and the market's variables, such as `p_volatile`, as each date knew them.
         ledger: In a fold, the triage ledger of its training window.
 
@@ -109,6 +112,7 @@ class Panel:
     spec: PanelSpec
     constructed: tuple[str, ...] = ()
     returns: pl.DataFrame | None = None
+    executions: pl.DataFrame | None = None
     market: pl.DataFrame | None = None
     ledger: pl.DataFrame | None = None
     source: Source | None = None
@@ -209,6 +213,7 @@ class Panel:
         return panel.replace(
             returns=None if self.returns is None else self.returns.filter(known),
             market=None if self.market is None else self.market.filter(pl.col("timestamp") <= last),
+            executions=None,
             source=None,
         )
 
@@ -241,7 +246,8 @@ class Panel:
     def without_labels(self) -> Self:
         """The panel as it was known at its decisions, which is what a model predicts from."""
         blank = {name: pl.lit(None, pl.Float64) for name in OUTCOMES if name in self.rows}
-        panel = self.replace(rows=self.rows.with_columns(**blank), returns=None, source=None)
+        unknown = dict.fromkeys(("returns", "executions", "source"))
+        panel = self.replace(rows=self.rows.with_columns(**blank), **unknown)
         return panel.with_fills(vars(self)["fills"]) if "fills" in vars(self) else panel
 
     def values(self, name: str) -> np.ndarray:

@@ -32,6 +32,8 @@ class Timeline:
     """The holdout's first day."""
     label_only_rows: int
     """The rows of the label file that `label.unmatched: allow` dropped."""
+    executions: pl.DataFrame | None = None
+    """A panel's `executions`, each with its known_time, sealed ones included."""
 
 
 def decision_times(
@@ -112,7 +114,30 @@ def build_timeline(
     ends = partial(execution_days, periods, days=days, delay=delay)
     returns = None if study.panel.entity is None else _returns(labels, chosen, ends, origin)
     dropped = len(undelayed.label_only()) if study.label.unmatched == "allow" else 0
-    return Timeline(rows.select(columns), returns, accounting, calendar, seal, dropped)
+    executions = None if returns is None else _executions(labels, daily, periods, ends, origin)
+    return Timeline(rows.select(columns), returns, accounting, calendar, seal, dropped, executions)
+
+
+def _executions(
+    labels: Labels,
+    daily: Mapping[str, pl.DataFrame] | None,
+    periods: Periods,
+    ends: Callable[[np.ndarray], np.ndarray],
+    origin: int,
+) -> pl.DataFrame | None:
+    """Daily prices say who could be traded. Other labels show only their gaps."""
+    if daily:
+        rows = daily["executions"]
+        period = periods.number(rows["timestamp"])
+        rows, known = rows.select("symbol", "can_buy", "can_sell", value="earned"), period + 1
+    elif (gaps := labels.gaps(periods)) is not None:
+        period = gaps["period"].to_numpy()
+        known = np.maximum(period + 1, gaps["resumed"].to_numpy())
+        rows = gaps.select("suspended", "value", symbol=labels.firms.gather(gaps["firm"]))
+    else:
+        return None
+    rows = rows.with_columns(period=pl.Series(period - origin, dtype=pl.Int32))
+    return rows.with_columns(known_time=ends(known)).sort("known_time", "period", "symbol")
 
 
 def _by_period_and_firm(period: np.ndarray, firm: np.ndarray) -> np.ndarray | slice:

@@ -8,6 +8,7 @@ import polars as pl
 
 from panelgrove.numerics.inference import mean_test
 from panelgrove.portfolio.costs import BASIS_POINT
+from panelgrove.study.label import DELISTING_RETURN
 
 if TYPE_CHECKING:
     from panelgrove.portfolio.simulator import Simulation, Sleeves
@@ -63,6 +64,11 @@ def overall(run: "Simulation", basis: str, confidence: float) -> dict[str, objec
         "mean_cost": mean["cost"] / traded,
         "n_periods": series.height,
         "missing_labels": series["missing_labels"].sum(),
+        "never_returned": len(run.stranded),
+        "annual_delisting_effect": DELISTING_RETURN
+        * run.stranded.sum()
+        * per_year
+        / (len(tested) or math.nan),
         "unavailable": test.reason and f"The return is not tested: {test.reason}.",
     }
 

@@ -45,7 +45,7 @@ class Snapshot:
     """Gives `size`, `volume`, `group` (a number for each sector), or a feature's rank in 0 to 1."""
     can_buy: np.ndarray
     can_sell: np.ndarray
-    """Whether an order on that side would be filled."""
+    """Whether an order on that side would be filled. The simulator drops one that would not."""
     years: float = 0
     """How long the new weights will be held."""
     risk: Callable[[], "Risk"] = _no_history

@@ -76,3 +76,13 @@ def leg_trades(weights: np.ndarray, held: np.ndarray) -> tuple[float, float]:
         long += abs((new if new > 0 else 0.0) - (old if old > 0 else 0.0))
         short += abs((new if new < 0 else 0.0) - (old if old < 0 else 0.0))
     return long, short
+
+
+@njit(cache=True, nogil=True)
+def fill_orders(
+    weights: np.ndarray, held: np.ndarray, can_buy: np.ndarray, can_sell: np.ndarray
+) -> None:
+    """Leave `weights` at what is `held` wherever the order between them cannot be filled."""
+    for row in range(len(weights)):
+        filled = can_buy[row] if weights[row] > held[row] else can_sell[row]
+        weights[row] = weights[row] if filled else held[row]

@@ -1,6 +1,7 @@
-"""The simulator: one rule for drift, costs and missing returns, whatever the policy.
+"""The simulator: one rule for drift, costs, halts and missing returns, whatever the policy.
 
-A position whose return is missing earns nothing, as cash would. A firm that has left the panel is
+An order that cannot be filled is dropped, and the position is carried. A position whose return is
+missing earns nothing, as cash would, until its firm trades again. A firm that has left the panel is
 traded at its latest rates.
 """
 
@@ -19,8 +20,9 @@ from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import unit_ranks
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.portfolio.costs import CostModel, Rates
+from panelgrove.portfolio.halts import Execution, Halts
 from panelgrove.portfolio.policies import Policy, Snapshot, decide
-from panelgrove.portfolio.positions import drift, leg_sums
+from panelgrove.portfolio.positions import drift, fill_orders, leg_sums
 from panelgrove.portfolio.risk import Forecasts, RiskModel
 from panelgrove.portfolio.skill import score_record, skill
 
@@ -61,6 +63,8 @@ class Simulation:
     sleeves: Sleeves
     dates: pl.DataFrame
     """timestamp and decision_time: the day by which each date's weights could be known."""
+    stranded: np.ndarray
+    """The last weight in each firm whose returns stopped while it was held, and never resumed."""
     _symbols: pl.Series
     _positions: list[tuple[np.ndarray, ...]]
 
@@ -116,10 +120,13 @@ def simulate(
     returns = returns.with_columns(
         pl.col(_COUNTS).cast(pl.Int64), gross=gross, cost=cost, net=gross - cost
     )
-    # A weight may depend on the drift of the holdings, and so on the return that has just ended.
-    drifted = returns["earned"].shift(sleeves.overlap)
-    times = calendar.select("timestamp", pl.max_horizontal("decision_time", drifted))
-    return Simulation(returns, sleeves, times, book.symbols, book.positions)
+    # A weight depends on which orders were filled, and may on the return that has just ended.
+    drifted, filled = returns["earned"].shift(sleeves.overlap), "^(decision|execution)_time$"
+    stranded = book.stranded.mean(axis=0) * panel.spec.has_firms
+    times = calendar.select("timestamp", decision_time=pl.max_horizontal(filled, drifted))
+    return Simulation(
+        returns, sleeves, times, stranded[stranded != 0], book.symbols, book.positions
+    )
 
 
 def _earned(calendar: pl.DataFrame, returns: pl.DataFrame | None) -> pl.DataFrame:
@@ -149,7 +156,10 @@ class _Book:
         others = [] if start is None else [start["symbol"]]
         self.symbols, (self.firm, *started) = firm_codes(panel.rows["symbol"], *others)
         self.label = panel.rows["label"].to_numpy()
-        self.held, self.legs = np.zeros((2, sleeves.count, len(self.symbols)))
+        books = np.zeros((4, sleeves.count, len(self.symbols)))
+        # `exposed` is what earns, which is what is `held` unless a firm is suspended.
+        self.held, self.exposed, self.legs, self.stranded = books
+        self.halts = Halts(panel.executions, self.symbols)
         self.latest = Rates(*np.zeros((3, len(self.symbols))))
         self.positions: list[tuple[np.ndarray, ...]] = []
         self.exposure = cache(partial(_exposure, panel))
@@ -166,32 +176,49 @@ class _Book:
         turn = period // sleeves.step % sleeves.count
         if not panel.spec.has_firms:
             self.held[turn] = self.legs[turn] = 0
-        firms, snapshot = self._snapshot(date, rows, turn, scores)
+        earned = self._returns(rows, period)
+        market = self.halts.at(period, 1 if sleeves.marked else panel.spec.horizon, earned)
+        if not sleeves.marked and np.isnan(self.label[rows]).all():
+            earned[:] = np.nan
+        firms, snapshot = self._snapshot(date, rows, turn, scores, market)
         decision = decide(policy, snapshot)
+        weights = decision.weights.astype(np.float64)
+        fill_orders(weights, self.held[turn, firms], market.can_buy[firms], market.can_sell[firms])
+        trades = np.where(weights == decision.weights, decision.trades, 0)
         self.legs[turn] = 0
-        self.held[turn, firms], self.legs[turn, firms] = decision.weights, decision.legs
-        size, rates = np.abs(decision.trades), snapshot.rates
-        borrow = rates.borrow @ np.maximum(-decision.weights, 0) * snapshot.years
+        self.held[turn, firms], self.legs[turn, firms] = weights, decision.legs
+        np.copyto(self.exposed[turn], self.held[turn], where=~market.suspended)
+        size, rates = np.abs(trades), snapshot.rates
+        borrow = rates.borrow @ np.maximum(-weights, 0) * snapshot.years
         paid = size @ rates.spread, (size * np.sqrt(size)) @ rates.impact, borrow
 
-        earning, earned = self.held[turn : turn + 1], np.full(len(self.symbols), np.nan)
-        if sleeves.marked:
-            first, stop = (self.returns["period"].search_sorted(period + k, "left") for k in (1, 2))
-            earning, following = self.held, self.returns[first:stop]
-            earned[following["symbol"].to_numpy()] = following["value"].to_numpy()
-        else:
-            earned[self.firm[rows]] = self.label[rows]
-        book, missing = earning.sum(axis=0), np.isnan(earned)
-        self._record(book, firms, decision.trades, turn)
+        earning = slice(None) if sleeves.marked else slice(turn, turn + 1)
+        held, exposed, stranded = self.held[earning], self.exposed[earning], self.stranded[earning]
+        book, missing = held.sum(axis=0), np.isnan(earned)
+        self._record(book, firms, trades, turn)
+        if not missing.all():
+            np.copyto(stranded, held, where=stranded == 0)
+            self.stranded *= missing
         earned[missing] = 0
-        legs = (np.nan, np.nan) if missing.all() else leg_sums(book, earned)
+        legs = (np.nan, np.nan) if missing.all() else leg_sums(exposed.sum(axis=0), earned)
         counts = (int(np.count_nonzero(c)) for c in (book > 0, book < 0, missing & (book != 0)))
-        for sleeve in earning:
+        for sleeve in (*held, *exposed):
             drift(sleeve, earned)
         return (*legs, size.sum(), *paid, np.abs(book).sum(), *counts)
 
+    def _returns(self, rows: slice, period: int) -> np.ndarray:
+        """Each firm's label, or its next single-period return where sleeves are valued by those."""
+        earned = np.full(len(self.symbols), np.nan)
+        if self.sleeves.marked:
+            first, stop = (self.returns["period"].search_sorted(period + k, "left") for k in (1, 2))
+            following = self.returns[first:stop]
+            earned[following["symbol"].to_numpy()] = following["value"].to_numpy()
+        else:
+            earned[self.firm[rows]] = self.label[rows]
+        return earned
+
     def _snapshot(
-        self, date: int, rows: slice, turn: int, scores: np.ndarray
+        self, date: int, rows: slice, turn: int, scores: np.ndarray, market: Execution
     ) -> tuple[np.ndarray, Snapshot]:
         listed, departed = self.firm[rows], self.held[turn] != 0
         departed[listed] = False
@@ -209,8 +236,8 @@ class _Book:
             legs=self.legs[turn, firms],
             rates=self.latest.take(firms),
             exposure=lambda name: np.concatenate([self.exposure(name)[rows], unknown]),
-            can_buy=np.ones(len(firms), dtype=bool),
-            can_sell=np.ones(len(firms), dtype=bool),
+            can_buy=market.can_buy[firms],
+            can_sell=market.can_sell[firms],
             years=spec.horizon / spec.periods_per_year,
             risk=cache(lambda: self.risk()(day).padded(len(firms))),
             skill=cache(lambda: skill(self.record(), decided, spec.horizon)),

@@ -31,7 +31,8 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         **_floats("max_drawdown", "traded", "break_even_cost", "mean_cost"),
         **_floats("annual_long", "annual_short"),
         **_floats(*(f"{name}_ex_small" for name in _WITHOUT_SMALL)),
-        **dict.fromkeys(("n_periods", "missing_labels"), pl.Int64),
+        **dict.fromkeys(("n_periods", "missing_labels", "never_returned"), pl.Int64),
+        **_floats("annual_delisting_effect"),
         **dict.fromkeys(("basis", "cost_model", "volume", "unavailable"), pl.String),
     },
     "portfolio_returns": {

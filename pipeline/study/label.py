@@ -10,6 +10,8 @@ from panelgrove.study.section import DataPath
 Timing = Literal["forward", "same_period", "price", "features_lagged"]
 Variant = Literal["raw", "winsorized", "two_class"]
 
+DELISTING_RETURN = -0.3
+"""The usual loss in a delisting for poor performance, which Shumway (1997) measured."""
 TIMING_LIMITS = (
     "max_autocorrelation",
     "max_feature_correlation",

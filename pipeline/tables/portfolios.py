@@ -41,6 +41,8 @@ TRADABILITY = (
             "with no size are left out",
             "ic_ex_small": "The IC without the smallest fifth of firms, and without those that "
             "have no size",
+            "ic_no_delay": "The mean IC against the return from the signal's own close, which "
+            "cannot be earned. The ledger's `ic_mean` has the delay. Null without `label.delay`",
             "fama_macbeth, fama_macbeth_controls": "The mean slope of the return on the feature's "
             "rank, in a regression on each date that also holds its six most correlated features "
             "(`triage.closest`), and their names. A missing rank counts as the middle one",
@@ -116,6 +118,10 @@ PORTFOLIO_SCORES = (
             "that have no size",
             "n_periods": "The periods with a return",
             "missing_labels": "The positions that had no label",
+            "never_returned": "The firms whose returns stopped while they were held, and had not "
+            "resumed by the end. Each counts at its last price",
+            "annual_delisting_effect": "What the annual return would gain or lose, had each of "
+            "those lost 30% instead",
             "unavailable": "Why some columns are null",
         },
         timing="summary",

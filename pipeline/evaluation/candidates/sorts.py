@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
+from panelgrove.evaluation.trading.carried import CarriedLegs
 from panelgrove.evaluation.trading.conditional_ic import group_min_obs
 from panelgrove.evaluation.trading.fama_macbeth import fama_macbeth_slopes
 from panelgrove.evaluation.trading.sorts import (
@@ -28,6 +29,7 @@ from panelgrove.panel.ranking import (
 )
 from panelgrove.portfolio import QuantileWeights, simulate
 from panelgrove.portfolio.costs import CostModel
+from panelgrove.portfolio.halts import has_halts
 from panelgrove.study.triage import TriageSettings
 
 _FINE_GROUPS = 1000
@@ -48,6 +50,7 @@ class Sample:
         self.panel, self.settings = panel, settings
         spaced = spaced_dates(panel.calendar, panel.spec.horizon)
         self.shares = FirmShares.of(panel, spaced if panel.spec.has_firms else spaced.clear())
+        self._carried = CarriedLegs(panel) if has_halts(panel.executions) else None
         self._spreads: dict[str, TimeSeries] = {}
 
     def ranks(self, feature: str) -> np.ndarray:
@@ -68,7 +71,11 @@ class Sample:
         rows, settings, shares = self.panel.rows, self.settings, self.shares.blank(len(ranks))
         sizes = np.fmax(rows["size"].to_numpy(), 0) if weights == "value" else np.ones(rows.height)
         limits = groups or settings.groups, min_obs or settings.min_obs
-        return sort_spreads(self.panel, ranks, sizes, *limits, shares), shares
+        spreads = sort_spreads(self.panel, ranks, sizes, *limits, shares)
+        if self._carried is not None:
+            legs = self._carried.trade(ranks, sizes, *limits)
+            spreads = np.where(np.isnan(spreads), np.nan, legs[:, 1] - legs[:, 0])
+        return spreads, shares
 
     def sort(
         self, ranks: np.ndarray, groups: int | None = None, weights: str = "equal"

@@ -10,11 +10,13 @@ import polars as pl
 
 from panelgrove.evaluation.arrays import long_frame
 from panelgrove.evaluation.correlations import closest_features
+from panelgrove.evaluation.trading.carried import carried_legs
 from panelgrove.evaluation.trading.conditional_ic import (
     decay_columns,
     decay_ics,
     group_ics,
     ics_net_of_size_and_sector,
+    ics_without_delay,
 )
 from panelgrove.evaluation.trading.fama_macbeth import fama_macbeth_slopes
 from panelgrove.evaluation.trading.legs import LEG_STATISTICS, cost_rates, leg_statistics
@@ -27,7 +29,7 @@ from panelgrove.study.triage import TriageSettings
 if TYPE_CHECKING:
     from panelgrove.cache.ranked import StoredPanel
 
-_STATISTICS = (*LEG_STATISTICS, "ic_neutral", "ic_ex_small", "fama_macbeth")
+_STATISTICS = (*LEG_STATISTICS, "ic_neutral", "ic_ex_small", "ic_no_delay", "fama_macbeth")
 _BLOCKS_AT_ONCE = 16
 """A block's result has a number for each firm and feature, so few are held before merging."""
 
@@ -62,7 +64,9 @@ def tradability(
     controls = closest_features(correlations, ledger, settings.closest)
     rates, spaced = cost_rates(panel, costs), spaced_dates(panel.calendar, panel.spec.horizon)
     block = trading_statistics(with_rates(panel, rates), None, controls, spaced, settings)
-    return trading_tables([block], ledger, controls, rates["spread_rate"], panel.spec, settings)
+    carried = carried_legs(panel, panel.features, panel.select, ledger, costs, settings)
+    spreads = rates["spread_rate"]
+    return trading_tables([block], ledger, controls, spreads, panel.spec, settings, carried)
 
 
 def stored_tradability(
@@ -78,6 +82,11 @@ def stored_tradability(
     rows, calendar, horizon = stored.load(features=()), stored.calendar, stored.spec.horizon
     rates = cost_rates(rows, costs).with_columns(rows.rows["timestamp"])
     days, spaced = calendar["timestamp"], spaced_dates(calendar, horizon)
+    rows, load = (
+        rows.replace(executions=stored.executions()),
+        partial(stored.load, date.min, date.max),
+    )
+    carried = carried_legs(rows, stored.features, load, ledger, costs, settings)
     del rows
 
     def block(first: date, last: date) -> _Block:
@@ -93,7 +102,7 @@ def stored_tradability(
             yield from map_blocks(measure, [block(*s) for s in spans[at : at + _BLOCKS_AT_ONCE]])
 
     spreads = rates["spread_rate"]
-    return trading_tables(statistics(), ledger, controls, spreads, stored.spec, settings)
+    return trading_tables(statistics(), ledger, controls, spreads, stored.spec, settings, carried)
 
 
 class _Block(NamedTuple):
@@ -160,6 +169,7 @@ def trading_statistics(
         "fama_macbeth": slopes,
         **leg_statistics(panel, previous, settings),
         **ics_net_of_size_and_sector(panel, settings),
+        **ics_without_delay(panel, settings),
         **decay_ics(panel, settings),
     }
     missing = np.full(slopes.shape, np.nan)

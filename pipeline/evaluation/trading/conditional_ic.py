@@ -14,6 +14,7 @@ from panelgrove.numerics.inference import (
     firm_mean_test,
 )
 from panelgrove.numerics.parallel import thread_map
+from panelgrove.panel.building import target_of
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import (
     date_chunks,
@@ -183,6 +184,15 @@ def ic_firm_se(features: Sequence[str], ledger: pl.DataFrame) -> np.ndarray:
     """The root of the firm term of each feature's mean IC, which its other ICs borrow."""
     known = dict(ledger.select("feature", "firm_se").iter_rows())
     return np.array([known.get(feature) or 0.0 for feature in features])
+
+
+def ics_without_delay(panel: Panel, settings: TriageSettings) -> dict[str, np.ndarray]:
+    """`ic_no_delay` as (dates, features), if the label is delayed."""
+    if "label_no_delay" not in panel.rows.columns:
+        return {}
+    target = panel.rows.with_columns(label="label_no_delay").select(target_of(panel.spec))
+    ranks = rank_dates([target.to_series()], panel.starts)
+    return {"ic_no_delay": spearman_by_date(panel.ranks, ranks, panel.starts, settings.min_obs)[0]}
 
 
 def decay_columns(settings: TriageSettings) -> list[str]:

@@ -2,7 +2,7 @@
 
 This is the fast path of `simulate` with `QuantileWeights`, for many features at once, and it keeps
 the simulator's rules. A position whose label is missing earns nothing, and a firm that has left the
-panel is sold at its latest rate.
+panel is sold at its latest rate. Where a panel has halts, `carried` replaces these figures.
 """
 
 from dataclasses import dataclass, replace
@@ -42,13 +42,13 @@ WEIGHTINGS = ("", "_vw")
 EX_SMALL = "_ex_small"
 """The suffix of equally weighted groups that are formed again without small firms."""
 LEGS = ("bottom", "top")
-_PER_WEIGHTING = (
+PER_WEIGHTING = (
     *LEGS,
     *(f"{name}_{leg}" for name in ("turnover", "borrow") for leg in LEGS),
     "cost",
 )
 LEG_STATISTICS = (
-    *(name + suffix for suffix in (*WEIGHTINGS, EX_SMALL) for name in _PER_WEIGHTING),
+    *(name + suffix for suffix in (*WEIGHTINGS, EX_SMALL) for name in PER_WEIGHTING),
     "rank_autocorrelation",
 )
 """Returns, `cost` of both legs' trades and each leg's `borrow`, were it sold short, are shares of
@@ -90,7 +90,7 @@ def leg_statistics(
     if panel.spec.has_size:
         share = settings.small_firms
         large = _trade(now.large(share), earlier.large(share) if earlier else None, settings)
-        columns |= {name + EX_SMALL: large[name] for name in _PER_WEIGHTING}
+        columns |= {name + EX_SMALL: large[name] for name in PER_WEIGHTING}
     return columns
 
 
@@ -127,13 +127,18 @@ class _Holdings:
 
     def large(self, small_share: float) -> Self:
         """At equal weights, with the large firms ranked among themselves and the others missing."""
-        panel = self.panel
-        kept = np.where(large_firms(panel.rows["size"], panel.starts, small_share), 1, np.nan)
-        ranks = np.empty(panel.ranks.shape, dtype=np.float32)
-        work = work_areas(2, int(np.diff(panel.starts).max(initial=0)))
-        given = read_only(panel.ranks, np.float32), read_only(kept, np.float32)
-        _rank_among(*given, read_only(panel.starts, np.int64), work, ranks)
-        return replace(self, panel=panel.replace(ranks=ranks), sizes=self.sizes[:1])
+        panel = self.panel.replace(ranks=large_ranks(self.panel, small_share))
+        return replace(self, panel=panel, sizes=self.sizes[:1])
+
+
+def large_ranks(panel: Panel, small_share: float) -> np.ndarray:
+    """The panel's ranks among its large firms, and NaN for the others."""
+    kept = np.where(large_firms(panel.rows["size"], panel.starts, small_share), 1, np.nan)
+    ranks = np.empty(panel.ranks.shape, dtype=np.float32)
+    work = work_areas(2, int(np.diff(panel.starts).max(initial=0)))
+    given = read_only(panel.ranks, np.float32), read_only(kept, np.float32)
+    _rank_among(*given, read_only(panel.starts, np.int64), work, ranks)
+    return ranks
 
 
 def _trade(
@@ -141,7 +146,7 @@ def _trade(
 ) -> dict[str, np.ndarray]:
     """Each date's legs, against those of `horizon` periods before, which they replace."""
     panel, dates = now.panel, list(now.rows_of.items())
-    shape = (len(dates), len(now.sizes), len(_PER_WEIGHTING), len(panel.features))
+    shape = (len(dates), len(now.sizes), len(PER_WEIGHTING), len(panel.features))
     found, autocorrelation = np.full(shape, np.nan), np.full((len(dates), shape[-1]), np.nan)
     firms = 0 if now.firm is None else int(now.firm.max(initial=-1)) + 1
 
@@ -164,7 +169,7 @@ def _trade(
     return {"rank_autocorrelation": autocorrelation} | {
         name + suffix: found[:, weighting, place]
         for weighting, suffix in enumerate(WEIGHTINGS[: len(now.sizes)])
-        for place, name in enumerate(_PER_WEIGHTING)
+        for place, name in enumerate(PER_WEIGHTING)
     }
 
 
@@ -207,7 +212,7 @@ def _legs(
     found: np.ndarray,
     autocorrelation: np.ndarray,
 ) -> None:
-    """Fill one date's `found`, which is (weightings, `_PER_WEIGHTING`, features).
+    """Fill one date's `found`, which is (weightings, `PER_WEIGHTING`, features).
 
     `outcomes` holds each row's label and its borrowing fee. `earlier` holds the earlier sizes and
     then the earlier label. It and the `rates` of trading are in the order of `link`.

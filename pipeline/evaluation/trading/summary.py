@@ -45,6 +45,7 @@ def trading_tables(
     spread_rates: pl.Series,
     spec: PanelSpec,
     settings: TriageSettings,
+    carried: Sequence[Mapping[str, np.ndarray]] = ({}, {}),
 ) -> dict[str, pl.DataFrame]:
     """`tradability`, `ic_decay`, `spread_timeseries` and `ic_by_group`.
 
@@ -55,6 +56,7 @@ def trading_tables(
         spread_rates: The one-way cost of every row.
         spec: That of the panel from which the statistics came.
         settings: A study's `triage` section.
+        carried: What `carried_legs` gives, which replaces the blocks' figures of the legs.
     """
     parts, groups, shares = [], [], dict[str, FirmShares]()
     for block in blocks:
@@ -62,11 +64,8 @@ def trading_tables(
         groups += block.group_ics
         for name, own in block.shares.items():
             shares[name] = shares[name].merged(own) if name in shares else own
-    statistics = pl.concat(parts).with_columns(
-        (pl.col(f"top{weighting}") - pl.col(f"bottom{weighting}")).alias(f"spread{weighting}")
-        for weighting in (*WEIGHTINGS, EX_SMALL)
-    )
-    series = FeatureGrid.of(statistics)
+    statistics, directed = (_with_spreads(pl.concat(parts), legs) for legs in carried)
+    series = FeatureGrid.of(directed)
     decay = _decay(series, ledger, spec.horizon, settings)
     returns = [name + weighting for weighting in WEIGHTINGS for name in ("top", "bottom", "spread")]
     flat_cost = spread_rates[0] if spread_rates.n_unique() == 1 else None
@@ -85,6 +84,17 @@ def trading_tables(
     }
 
 
+def _with_spreads(by_date: pl.DataFrame, carried: Mapping[str, np.ndarray]) -> pl.DataFrame:
+    """A figure that is missing stays so, whatever was `carried`."""
+    return by_date.with_columns(
+        pl.when(pl.col(name).is_not_nan()).then(pl.Series(values.ravel())).alias(name)
+        for name, values in carried.items()
+    ).with_columns(
+        (pl.col(f"top{weighting}") - pl.col(f"bottom{weighting}")).alias(f"spread{weighting}")
+        for weighting in (*WEIGHTINGS, EX_SMALL)
+    )
+
+
 def _summary(
     series: FeatureGrid,
     ledger: pl.DataFrame,
@@ -99,7 +109,7 @@ def _summary(
     columns: dict[str, np.ndarray] = {}
     nothing = np.zeros(len(series.features))
     firm_se = {name: own.firm_se() for name, own in shares.items()}
-    firm_se["ic_neutral"] = ic_firm_se(series.features, ledger)
+    firm_se["ic_neutral"] = firm_se["ic_no_delay"] = ic_firm_se(series.features, ledger)
     fewer_firms = (1 - settings.small_firms) ** 0.5
     firm_se["ic_ex_small"] = firm_se["ic_neutral"] / fewer_firms
     firm_se["net_spread"] = firm_se.get("spread", nothing)
@@ -147,7 +157,7 @@ def _summary(
         add_tested(f"net_spread{firms}", net)
         columns[f"annual_net_spread{firms}"] = columns[f"net_spread{firms}"] * per_year
     columns["rank_autocorrelation"] = mean_over_first_axis(series["rank_autocorrelation"])
-    for name in ("ic_neutral", "ic_ex_small", "fama_macbeth"):
+    for name in ("ic_neutral", "ic_ex_small", "ic_no_delay", "fama_macbeth"):
         add_tested(name, series[name])
     periods = np.count_nonzero(~np.isnan(series["spread"]), axis=0)
     schema = {"feature": pl.String, "n_periods": pl.Int64, **dict.fromkeys(columns, pl.Float64)}

@@ -59,6 +59,12 @@ def about_portfolios(tables: TableSource) -> Finding:
         sentences += _charged(best)
     if missing := best["missing_labels"]:
         sentences.append(f"A return of zero stands in for {count(missing, 'missing label')}.")
+    if gone := best.get("never_returned"):
+        sentences.append(
+            f"It held {count(gone, 'firm')} that stopped trading and did not return, each counted "
+            "at its last price. A loss of 30% on each would change its return by "
+            f"{number(best['annual_delisting_effect'], '+.2%')} a year."
+        )
     if held:
         sentences.append(_on_holdout(held))
     if earns(best):
