@@ -30,6 +30,7 @@ _CONVERSIONS: dict[str, dict[str, Any]] = {
         "percent": False,
         "gross": False,
         "delisting": None,
+        "missing_delisting": None,
         "drop_padding": False,
     },
     "market": {"returns": False, "percent": False, "drop_filler": False},

@@ -13,10 +13,13 @@ from panelgrove.panel.keys import KEYS
 from panelgrove.panel.periods import Periods, period_end, spacing
 from panelgrove.study import Study
 from panelgrove.study.data import PERIODS_PER_YEAR
+from panelgrove.study.label import DELISTING_RETURN
 
 # CRSP writes the reason for a missing return as a letter or as a number.
 _CRSP_LETTERS = ("A", "B", "C", "D", "E", "P", "S", "T")
 _CRSP_NUMBERS = ("-44", "-55", "-66", "-77", "-88", "-99")
+_UNKNOWN_DELISTING = r"^\s*([PST]|-(55|66|99)(\.0*)?)\s*$"
+_FIRST_DELISTING_CODE = 200
 _LONG_WEEKEND = 4
 
 
@@ -28,9 +31,17 @@ def label_style(data_file: DataFile, study: Study) -> NumberStyle:
 
 
 def label_columns(data_file: DataFile, study: Study) -> list[str]:
-    """The label's column in a long file, and the delisting return's if the study names one."""
+    """The label's column in a long file. If the study names the delisting return's, that follows,
+    and then CRSP's delisting code if the file has it."""
     named = {"label.column": study.label.column, "label.delisting": study.label.delisting}
-    return [data_file.column(name, key) for key, name in named.items() if name is not None]
+    columns = [data_file.column(name, key) for key, name in named.items() if name is not None]
+    code = data_file.find("dlstcd") if study.label.delisting else None
+    if code is None and study.label.missing_delisting is not None:
+        raise InputError(
+            f"{study.label.path or study.panel.path} has no column DLSTCD, which tells "
+            "label.missing_delisting which firms left for poor performance. Add it from CRSP."
+        )
+    return columns if code is None else [*columns, code]
 
 
 def label_values(
@@ -40,11 +51,38 @@ def label_values(
     style = label_style(data_file, study)
     value, *delisting = (
         as_decimal(data_file.numbers(column, cells, style), study)
-        for column, cells in zip(columns, stored, strict=True)
+        for column, cells in zip(columns[:2], stored[:2], strict=True)
     )
-    for last in delisting:
+    for stated in delisting:
+        last = _with_missing_delistings(data_file, columns, stored, stated, study)
         value = (value + last + value * last).fill_null(value).fill_null(last)
     return value
+
+
+def _with_missing_delistings(
+    data_file: DataFile,
+    columns: Sequence[str],
+    stored: Sequence[pl.Series],
+    returns: pl.Series,
+    study: Study,
+) -> pl.Series:
+    """The delisting `returns`, with any stand-in. The missing ones are counted in a remark."""
+    stand_in = study.label.missing_delisting
+    if len(columns) == 2:
+        lacking = stored[1].cast(pl.String).str.contains(_UNKNOWN_DELISTING) & returns.is_null()
+        then = "With CRSP's DLSTCD in the file, label.missing_delisting can stand in for them."
+    else:
+        code = data_file.numbers(columns[2], stored[2], data_file.style())
+        lacking = (code >= _FIRST_DELISTING_CODE) & returns.is_null()
+        poor = (lacking & ((code == 500) | code.is_between(520, 584))).fill_null(False)
+        then = f"{poor.sum():,} of them left for poor performance, and "
+        if stand_in is None:
+            then += f"label.missing_delisting: {DELISTING_RETURN} would give those JKP's loss."
+        else:
+            then, returns = f"{then}those were given {stand_in:.0%}.", returns.set(poor, stand_in)
+    if count := lacking.sum():
+        data_file.remarks.append(f"lacks the delisting return in {count:,} of its rows. {then}")
+    return returns
 
 
 def as_decimal(values: pl.Series, study: Study) -> pl.Series:

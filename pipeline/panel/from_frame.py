@@ -61,10 +61,10 @@ def read_frame(
     numbers |= _liquidity_columns(frame, study)
     rows = _rows(frame, numbers | {feature_column(name): name for name in chosen}, study)
 
-    stated, returns = date_column(frame, settings.date), None
+    stated, returns, gaps = date_column(frame, settings.date), None, None
     periods = Periods.of(settings.frequency, stated, stated)
     if label.from_later_rows:
-        rows, returns = _labels_from_later_rows(frame, rows, periods, study)
+        rows, returns, gaps = _labels_from_later_rows(frame, rows, periods, study)
     elif settings.entity is not None and (label.horizon == 1 or "next_return" in rows):
         value = pl.col("label" if label.horizon == 1 else "next_return").fill_nan(None)
         returns = rows.select("symbol", pl.col("period") + 1, value=value).drop_nulls()
@@ -74,7 +74,7 @@ def read_frame(
     panel = rank_block(
         rows.drop("next_return", strict=False), PanelSpec.of(study), study.constructed
     )
-    return panel.replace(returns=returns, source=partial(_finite_column, frame))
+    return panel.replace(returns=returns, executions=gaps, source=partial(_finite_column, frame))
 
 
 def cross_sections(
@@ -197,8 +197,8 @@ def _rows(frame: pl.DataFrame, numbers: Mapping[str, str], study: Study) -> pl.D
 
 def _labels_from_later_rows(
     frame: pl.DataFrame, rows: pl.DataFrame, periods: Periods, study: Study
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows with their labels, and the single-period returns that those reach."""
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame | None]:
+    """The rows with their labels, and the single-period returns and gaps that those reach."""
     settings, label = study.panel, study.label
     assert settings.entity is not None
     given = pl.DataFrame(
@@ -219,7 +219,9 @@ def _labels_from_later_rows(
     )
     last = rows["period"][-1] + label.horizon
     returns = returns.filter(pl.col("period") <= last, pl.col("value").is_not_nan())
-    return rows.with_columns(label=built), returns.sort("period", "symbol")
+    if (gaps := labels.gaps(periods)) is not None:
+        gaps = gaps.filter(pl.col("period") < last, pl.col("resumed") <= last).drop("resumed")
+    return rows.with_columns(label=built), returns.sort("period", "symbol"), gaps
 
 
 def _sorted_keys(frame: pl.DataFrame, study: Study) -> pl.DataFrame:

@@ -71,7 +71,7 @@ class Labels:
     def gaps(self, periods: Periods) -> pl.DataFrame | None:
         """Each period in which a firm is `suspended`: it has no value, but has one within a year.
 
-        The columns are firm, period, value (the next period's return, which in the last is that of
+        The columns are symbol, period, value (the next period's return, which in the last is that of
         the whole gap) and resumed (the gap's end). The rest of a horizon follows each gap.
         """
         if not self._settings.from_later_rows:
@@ -88,11 +88,17 @@ class Labels:
         if priced:
             value = value / at(firm, np.where(suspended, last, period)) - 1
         rows = pl.DataFrame(
-            {"firm": firm, "period": period, "value": value, "resumed": resumed}, nan_to_null=True
+            {
+                "symbol": self.firms.gather(firm),
+                "period": period,
+                "value": value,
+                "resumed": resumed,
+            },
+            nan_to_null=True,
         )
         rows = rows.with_columns(suspended=suspended).filter(suspended | ~np.isnan(value))
         rows = rows.sort("suspended", "resumed", descending=[True, False])
-        return rows.unique(["firm", "period"], keep="first") if len(rows) else None
+        return rows.unique(["symbol", "period"], keep="first") if len(rows) else None
 
     def panel_only(self) -> np.ndarray:
         """Which panel rows the label file lacks.

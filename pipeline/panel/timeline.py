@@ -133,7 +133,7 @@ def _executions(
     elif (gaps := labels.gaps(periods)) is not None:
         period = gaps["period"].to_numpy()
         known = np.maximum(period + 1, gaps["resumed"].to_numpy())
-        rows = gaps.select("suspended", "value", symbol=labels.firms.gather(gaps["firm"]))
+        rows = gaps.select("symbol", "suspended", "value")
     else:
         return None
     rows = rows.with_columns(period=pl.Series(period - origin, dtype=pl.Int32))

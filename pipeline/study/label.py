@@ -61,6 +61,13 @@ class LabelSettings(FileSettings):
         description="The column of delisting returns, such as CRSP's `DLRET`, which is compounded "
         "with the row's return.",
     )
+    missing_delisting: float | None = Field(
+        default=None,
+        ge=-1,
+        le=0,
+        description="Stands in for a missing `delisting` return where CRSP's `DLSTCD` shows poor "
+        "performance. Jensen, Kelly and Pedersen use -0.3.",
+    )
     drop_padding: bool = Field(
         default=True,
         description="Read the zero returns or unchanged prices that pad dead firms as missing.",
@@ -128,6 +135,10 @@ class LabelSettings(FileSettings):
             raise ValueError(
                 "delisting is a column beside the return of the row's own period, so it needs a "
                 "long file and the timing same_period or features_lagged."
+            )
+        if self.missing_delisting is not None and self.delisting is None:
+            raise ValueError(
+                "missing_delisting fills the column that label.delisting names. Set it."
             )
         if self.path is None:
             for name in ("layout", "date", "entity", *FileSettings.model_fields):

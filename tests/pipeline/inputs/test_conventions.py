@@ -112,6 +112,17 @@ def test_a_delisting_return_is_compounded_and_is_no_feature(study_of):
     assert open_panel(study).features == ["x"]
 
 
+@pytest.mark.parametrize(("stand_in", "failed"), [(None, [0.1, None]), (-0.3, [-0.23, -0.3])])
+def test_missing_delisting_returns_are_counted_and_can_be_filled(study_of, stand_in, failed):
+    rows = ["A,1,0.1,A,100", "B,1,0.1,-0.5,560", "C,1,0.1,,231", "D,1,0.1,S,560", "E,1,,-55,500"]
+    text = "date,firm,x,ret,DLRET,DLSTCD\n" + "".join(f"202001,{row}\n" for row in rows)
+    label = OWN | {"delisting": "DLRET", "missing_delisting": stand_in}
+    source = open_panel(study := study_of(text, label=label))
+    found = read_label(study, source=source)["value"].to_list()
+    assert found == pytest.approx([0.1, -0.45, 0.1, *failed])
+    assert "in 3 of its rows. 2 of them left for poor performance" in " ".join(source.notes())
+
+
 def test_the_sign_of_a_price_or_a_size_is_a_flag_but_that_of_a_score_is_not(study_of):
     plain = MONTHS.with_columns(PRC=30 * pl.col("price"), price=pl.col("price").log())
     sign = pl.when(pl.col("firm") == 3).then(-1).otherwise(1)
