@@ -71,8 +71,8 @@ class Labels:
     def gaps(self, periods: Periods) -> pl.DataFrame | None:
         """Each period in which a firm is `suspended`: it has no value, but has one within a year.
 
-        The columns are symbol, period, value (the next period's return, which in the last is that of
-        the whole gap) and resumed (the gap's end). The rest of a horizon follows each gap.
+        The columns are symbol, period, value (the next period's return, or in the last period the
+        whole gap's) and resumed (the gap's end). The rest of a horizon follows each gap.
         """
         if not self._settings.from_later_rows:
             return None

@@ -178,8 +178,7 @@ class _Book:
             self.held[turn] = self.legs[turn] = 0
         earned = self._returns(rows, period)
         market = self.halts.at(period, 1 if sleeves.marked else panel.spec.horizon, earned)
-        if not sleeves.marked and np.isnan(self.label[rows]).all():
-            earned[:] = np.nan
+        unlabelled = np.isnan(earned if sleeves.marked else self.label[rows]).all()
         firms, snapshot = self._snapshot(date, rows, turn, scores, market)
         decision = decide(policy, snapshot)
         weights = decision.weights.astype(np.float64)
@@ -196,11 +195,11 @@ class _Book:
         held, exposed, stranded = self.held[earning], self.exposed[earning], self.stranded[earning]
         book, missing = held.sum(axis=0), np.isnan(earned)
         self._record(book, firms, trades, turn)
-        if not missing.all():
+        if not unlabelled:
             np.copyto(stranded, held, where=stranded == 0)
             self.stranded *= missing
         earned[missing] = 0
-        legs = (np.nan, np.nan) if missing.all() else leg_sums(exposed.sum(axis=0), earned)
+        legs = (np.nan, np.nan) if unlabelled else leg_sums(exposed.sum(axis=0), earned)
         counts = (int(np.count_nonzero(c)) for c in (book > 0, book < 0, missing & (book != 0)))
         for sleeve in (*held, *exposed):
             drift(sleeve, earned)

@@ -11,13 +11,13 @@ from support.studies import Project
 from panelgrove.errors import InputError
 
 BARS = simulate_bars(12, "2021-01-04", "2022-02-25")
-DAY, PARTS = pl.col("timestamp"), pl.col("open", "high", "low", "close")
+when, PARTS = pl.col("timestamp"), pl.col("open", "high", "low", "close")
 FAVOURITE = pl.col("symbol") == "T11"
 STOP, REOPENING = date(2021, 10, 8), date(2021, 11, 1)
-HALT = FAVOURITE & DAY.is_between(STOP, REOPENING, closed="none")
+HALT = FAVOURITE & when.is_between(STOP, REOPENING, closed="none")
 CRASHED = BARS.with_columns(
-    PARTS * pl.when(FAVOURITE & (DAY >= REOPENING)).then(0.3).otherwise(1),
-    pl.col("volume") * pl.when(FAVOURITE & (DAY >= REOPENING)).then(30).otherwise(1),
+    PARTS * pl.when(FAVOURITE & (when >= REOPENING)).then(0.3).otherwise(1),
+    pl.col("volume") * pl.when(FAVOURITE & (when >= REOPENING)).then(30).otherwise(1),
 )
 WEIGHT = 5.5 / 18
 
@@ -26,7 +26,7 @@ def study(root, bars, **sections):
     """A weekly study whose model `mine` always ranks the firms by their names."""
     root.mkdir(exist_ok=True)
     bars.write_parquet(root / "bars.parquet")
-    mine = BARS.filter(DAY.dt.weekday() == 5).select(
+    mine = BARS.filter(when.dt.weekday() == 5).select(
         "timestamp", "symbol", prediction=pl.col("symbol").str.slice(1).cast(float)
     )
     mine.write_parquet(root / "mine.parquet")
@@ -54,8 +54,11 @@ def close(bars, symbol, day):
 
 
 def test_a_label_runs_from_the_next_trading_day_and_the_folds_wait_for_it(tmp_path):
-    holiday, closed = DAY == date(2021, 5, 31), DAY.is_between(date(2021, 6, 14), date(2021, 6, 18))
-    idle = (pl.col("symbol") == "T03") & (DAY == date(2021, 6, 1))
+    holiday, closed = (
+        when == date(2021, 5, 31),
+        when.is_between(date(2021, 6, 14), date(2021, 6, 18)),
+    )
+    idle = (pl.col("symbol") == "T03") & (when == date(2021, 6, 1))
     folds = {"count": 1, "train": 24, "validation": 20, "gap": 0}
     project = study(tmp_path, BARS.filter(~holiday, ~closed, ~idle), folds=folds)
     rows, returns = built(project, "labeled_panel", "labeled_panel", "returns")
@@ -81,7 +84,7 @@ def test_the_ic_without_the_delay_is_that_of_a_study_without_one(tmp_path):
     (ics,) = built(
         study(tmp_path / "b", BARS, label={"delay": 0}), "ic_timeseries", "ic_timeseries"
     )
-    shared = ics.filter(DAY < DAY.max()).group_by("feature").agg(pl.mean("ic")).sort("feature")
+    shared = ics.filter(when < when.max()).group_by("feature").agg(pl.mean("ic")).sort("feature")
     assert delayed.sort("feature")["ic_no_delay"].to_list() == pytest.approx(shared["ic"].to_list())
 
 
@@ -121,7 +124,7 @@ def test_a_halted_holding_is_carried_and_its_loss_is_booked(tmp_path, bars, dela
 
 def test_no_weight_depends_on_whether_a_firm_returns_and_the_rule_is_priced(tmp_path):
     tables = ("portfolio_weights", "portfolio_scores")
-    gone = BARS.filter(~(FAVOURITE & (DAY > STOP)))
+    gone = BARS.filter(~(FAVOURITE & (when > STOP)))
     weights, scores = built(study(tmp_path / "gone", gone), "portfolio_scores", *tables)
     other, back = built(
         study(tmp_path / "back", CRASHED.filter(~HALT)), "portfolio_scores", *tables
@@ -135,13 +138,13 @@ def test_no_weight_depends_on_whether_a_firm_returns_and_the_rule_is_priced(tmp_
 
 
 def test_live_scores_give_no_order_for_a_halted_stock_and_keep_its_position(tmp_path):
-    project = study(tmp_path, BARS.filter(DAY <= date(2022, 2, 11)), models=["ridge"], live={})
+    project = study(tmp_path, BARS.filter(when <= date(2022, 2, 11)), models=["ridge"], live={})
 
     def score(last_day):
-        stale = (pl.col("symbol") == "T02") & (DAY > date(2022, 2, 14))
+        stale = (pl.col("symbol") == "T02") & (when > date(2022, 2, 14))
         bars = BARS.with_columns(
             pl.when(~stale).then(PARTS).forward_fill(), pl.col("volume") * ~stale
-        ).filter(DAY <= last_day, ~(FAVOURITE & (DAY > date(2022, 2, 16))))
+        ).filter(when <= last_day, ~(FAVOURITE & (when > date(2022, 2, 16))))
         bars.write_parquet(tmp_path / "bars.parquet")
         return built(project, "score_history", "live_checks") + built(
             project, "scores", "scores", "score_trades"
