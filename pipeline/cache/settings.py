@@ -18,6 +18,7 @@ _LATER_KEYS = (
     "portfolio.policy",
     "liquidity",
     "label.delay",
+    "label.missing_delisting",
     "prices.keep",
     "prices.repeats",
     "universe.members",

@@ -82,10 +82,8 @@ def stored_tradability(
     rows, calendar, horizon = stored.load(features=()), stored.calendar, stored.spec.horizon
     rates = cost_rates(rows, costs).with_columns(rows.rows["timestamp"])
     days, spaced = calendar["timestamp"], spaced_dates(calendar, horizon)
-    rows, load = (
-        rows.replace(executions=stored.executions()),
-        partial(stored.load, date.min, date.max),
-    )
+    rows = rows.replace(executions=stored.executions())
+    load = partial(stored.load, date.min, date.max)
     carried = carried_legs(rows, stored.features, load, ledger, costs, settings)
     del rows
 

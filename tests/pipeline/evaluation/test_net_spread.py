@@ -120,6 +120,8 @@ def test_where_blocks_are_cut_changes_nothing(horizon):
     returns = panel.returns
 
     stored = SimpleNamespace(
+        executions=lambda: None,
+        features=panel.features,
         spec=panel.spec,
         calendar=panel.calendar,
         blocks=[(panel.dates[first], panel.dates[last]) for first, last in spans],
