@@ -10,6 +10,7 @@ import polars as pl
 from panelgrove.assets import development, inputs
 from panelgrove.cache.build import Build, Check
 from panelgrove.cache.capacity import require_capacity, require_room_for_keys
+from panelgrove.cache.settings import settings_in_force
 from panelgrove.cache.sources import RESULT_KEYS
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import expand, panel_files
@@ -124,7 +125,7 @@ def universe(settings: Study, build: Build) -> None:
 @stage(
     group="publishing",
     settings=RESULT_KEYS,
-    state=lambda runner: flat_settings(runner.study.model_dump(include=set(RESULT_KEYS))),
+    state=lambda runner: flat_settings(settings_in_force(runner.study, include=set(RESULT_KEYS))),
     exports=(),
     pages=SETTINGS_FILE,
     audited=False,

@@ -60,16 +60,21 @@ def restrict(section: Settings, keys: Iterable[str], prefix: str = "") -> Settin
     return view
 
 
+def settings_in_force(study: Study, **options: Any) -> dict[str, Any]:
+    """The study's `model_dump`, with the default flat cost written out where it applies."""
+    dump, by_firm = study.model_dump(**options), study.has_volume or study.liquidity.half_spread
+    if study.portfolio.cost_bps is None and not by_firm:
+        dump["portfolio"]["cost_bps"] = FLAT_COST_BPS
+    return dump
+
+
 def settings_values(study: Study, keys: Iterable[str]) -> list[Any]:
     """The value of each key, in lists and dicts."""
-    dump, keys = study.model_dump(by_alias=True), list(keys)
+    dump, keys = settings_in_force(study, by_alias=True), list(keys)
     own_index = study.prices is not None and study.prices.builds(study.market)
     if own_index and study.regimes.max_stale_days == OWN_INDEX_STALE_DAYS:
         # It only lifts a refusal, and released studies of prices count the section's default.
         dump["regimes"]["max_stale_days"] = RegimeSettings().max_stale_days
-    if study.portfolio.cost_bps is None and not study.has_volume:
-        # Released studies hold the flat cost that applies as the default itself.
-        dump["portfolio"]["cost_bps"] = FLAT_COST_BPS
     # A later key keeps its name, since its place in the list depends on which others are set.
     values = {key: _find(dump, key) for key in keys}
     values |= {key: {key: values[key]} for key in _LATER_KEYS if key in values}
