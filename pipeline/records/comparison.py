@@ -111,10 +111,11 @@ def _tests(
         return [json.loads(held.get(key, default)) for held in settings]
 
     lagged = [timing == "features_lagged" for timing in both("label.timing")]
-    if any(one != other for one, other in (both("panel.frequency"), both("label.horizon"), lagged)):
+    spans = both("panel.frequency"), both("label.horizon"), both("label.delay", "0"), lagged
+    if any(one != other for one, other in spans):
         notes.append(
-            "The models are not tested: the studies differ in frequency, horizon or timing, so "
-            "one date does not stand for the same returns in both."
+            "The models are not tested: the studies differ in frequency, horizon, delay or timing, "
+            "so one date does not stand for the same returns in both."
         )
         return pl.DataFrame(schema=SCHEMA)
     ones, others = map(_models, tables)

@@ -242,7 +242,8 @@ def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, fold
         "panel:",
         f"  frequency: {frequency}  # monthly or weekly. The folds below count in these periods.",
         "",
-        "# The label is the next period's return. For a longer one: label: {horizon: 3}",
+        "# The label is the next period's return, from the close a trading day after the signals'.",
+        "# For a longer or a later one: label: {horizon: 3, delay: 2}",
         "",
         *(
             [
