@@ -45,6 +45,7 @@ def overall(run: "Simulation", basis: str, confidence: float) -> dict[str, objec
     amounts = ("gross", "net", "long", "short", "traded", "cost")
     mean = {name: _mean(series[name].to_numpy()) for name in amounts}
     traded = mean["traded"] or math.nan
+    at_stake = (DELISTING_RETURN * run.stranded).sum()
     # An overlapping row holds one sleeve's whole return, so each sleeve has a path of its own.
     paths = (tested[first :: sleeves.overlap] * sleeves.overlap for first in range(sleeves.overlap))
     return {
@@ -65,10 +66,7 @@ def overall(run: "Simulation", basis: str, confidence: float) -> dict[str, objec
         "n_periods": series.height,
         "missing_labels": series["missing_labels"].sum(),
         "never_returned": len(run.stranded),
-        "annual_delisting_effect": DELISTING_RETURN
-        * run.stranded.sum()
-        * per_year
-        / (len(tested) or math.nan),
+        "annual_delisting_effect": at_stake * per_year / (len(tested) or math.nan),
         "unavailable": test.reason and f"The return is not tested: {test.reason}.",
     }
 

@@ -89,8 +89,11 @@ def _execute(
                 unmoved = unmoved + 1 if row > first and close[row] == close[row - 1] else 0
                 shares = volume[row] if len(volume) else np.nan
                 has_volume |= shares > 0
-                has_range |= len(high) > 0 and high[row] > low[row]
+                ranged = len(high) > 0 and high[row] > low[row]
+                has_range |= ranged
                 traded = shares > 0 if has_volume and shares >= 0 else unmoved < _STALE_BARS
+                # Vendors write a volume that they lack as zero, but a new range shows trades.
+                traded |= ranged and not unmoved
                 if shares > 0 or not unmoved:
                     priced = day[row]
                 row += 1

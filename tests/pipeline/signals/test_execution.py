@@ -26,6 +26,7 @@ def executions(bars):
         ((1.1, 1.12, 1.0), 9, (True, True)),
         ((1.07, 1.07, 1.0), 9, (True, True)),
         ((1.0, 1.0, 1.0), 9, (True, True)),
+        ((1.01, 1.02, 1.0), 0, (True, True)),
         ((1.0, 1.0, 1.0), 0, (False, False)),
     ],
 )
