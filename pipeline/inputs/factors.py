@@ -53,7 +53,7 @@ def _put_together(file: DataFile, parts: list[str], whole: pl.Series) -> pl.Seri
         quarter = texts.get("quarter", texts["year"]).str.strip_chars_start("Qq")
         return texts["year"] + "Q" + quarter if (quarter.str.len_chars() == 1).all() else whole
     year, month, day = texts["year"], texts["month"], texts.get("day")
-    if not month.str.contains(r"^(\d\d?|[A-Za-z]+)$").all():
+    if not month.str.contains(r"^(\d\d?|[A-Za-z]+)$").any():
         return whole
     return month + "-" + year if day is None else year + "-" + month + "-" + day
 

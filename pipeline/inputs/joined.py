@@ -66,12 +66,17 @@ def read_joined(settings: JoinSettings, study: Study) -> JoinedFile:
         )
         free = [column for column in data_file.columns if column not in keys]
         rows = _long(data_file, *keys, free, settings, study)
-        kept = _settled(rows, data_file, keys[0], free, settings)
+        kept = _settled(rows, data_file, keys[0], free, settings, study)
     return JoinedFile(settings, kept, len(rows) - len(kept), data_file.notes())
 
 
 def _settled(
-    rows: pl.DataFrame, data_file: DataFile, date: str, free: list[str], settings: JoinSettings
+    rows: pl.DataFrame,
+    data_file: DataFile,
+    date: str,
+    free: list[str],
+    settings: JoinSettings,
+    study: Study,
 ) -> pl.DataFrame:
     """Without late rows of old periods, and with a repeated key's fullest row."""
     others = other_dates(data_file, free)
@@ -80,6 +85,10 @@ def _settled(
     later = {c: dates for c, dates in days.items() if (dates > rows["timestamp"]).any()}
     if settings.period is None:
         period = period_columns(free, others, rows["timestamp"].alias(date))
+        unasked = settings.features is None and len(period) == 1
+        if unasked and period[0] in days and not find(period[0], condition_names(study)):
+            # Written as 20191231, the period would pass for a feature.
+            rows = rows.drop(feature_column(period[0]), strict=False)
     else:
         period = [data_file.column(name, f"{SECTION}.period") for name in settings.period]
     late = pl.repeat(False, len(rows), eager=True)

@@ -69,7 +69,12 @@ def read_members(study: Study) -> pl.DataFrame:
     ends = starts.cum_min(reverse=True).shift(-1).dt.offset_by("-1d").fill_null(FOREVER)
     lists = pl.DataFrame({"stated": days, "start": starts, "end": ends})
     lists = lists.filter(pl.col("start") <= pl.col("end"))
-    return listed.filter("member").join(lists, on="stated").select("symbol", "start", "end")
+    return (
+        listed.drop_nulls()
+        .filter("member")
+        .join(lists, on="stated")
+        .select("symbol", "start", "end")
+    )
 
 
 def _spells(file: DataFile, roles: dict[str, str], periods: Periods) -> pl.DataFrame:
@@ -93,7 +98,7 @@ def _spells(file: DataFile, roles: dict[str, str], periods: Periods) -> pl.DataF
             "a firm that came back a row for each spell."
         )
     start, end = pl.col("timestamp").fill_null(EVER), pl.col("end").fill_null(FOREVER)
-    return spells.select("symbol", start=start, end=end)
+    return spells.select("symbol", start=start, end=end).drop_nulls()
 
 
 def _listed(file: DataFile, roles: dict[str, str]) -> pl.DataFrame:

@@ -1,7 +1,6 @@
 """The fiscal periods of a file that is dated by publication, and the rows that come too late."""
 
 import re
-from contextlib import suppress
 
 import polars as pl
 
@@ -12,7 +11,7 @@ from panelgrove.inputs.names import plain_name
 _PERIOD = re.compile(
     r".*(period|fiscal|quarter|qtr|year).*|datadate|end(date)?|accper|calendardate|ddate|f[yq]e?"
 )
-_QUARTER = re.compile(r"f(iscal)?(qtr|quarter|q)|qtr|quarter")
+_QUARTER = re.compile(r"f(iscal)?(qtr|quarter|q|period|p)|qtr|quarter")
 _SAMPLED_CELLS = 200
 _NEARLY_ALL = 0.9
 
@@ -28,10 +27,15 @@ def other_dates(data_file: DataFile, columns: list[str]) -> dict[str, tuple[pl.S
         named = _PERIOD.fullmatch(plain_name(column)) or "date" in column.casefold()
         written = cells.dtype == pl.String and cells.str.contains(r"\w[-/]\w|\d\.\d+\.\d").any()
         if named or written or cells.dtype.is_temporal():
-            with suppress(InputError):
+            try:
                 dates, precision = data_file.any_dates(column, data_file.read([column])[0])
-                if dates.count():
-                    found[column] = dates, precision
+            except InputError:
+                if written and _PERIOD.fullmatch(plain_name(column)):
+                    data_file.remarks.append(
+                        f"cannot read {column!r} as dates, so it does not tell restatements apart."
+                    )
+            else:
+                found |= {column: (dates, precision)} if dates.count() else {}
     return found
 
 
@@ -77,7 +81,10 @@ def period_order(data_file: DataFile, columns: list[str]) -> pl.Series:
         # The fourth quarter's report may be called the year's.
         numbered = numbered.set(text.str.to_uppercase() == "FY", 4)
         whole = numbered.count() == text.count()
-        parts[str(len(parts))] = numbered if whole else data_file.any_dates(column, cells)[0]
+        try:
+            parts[str(len(parts))] = numbered if whole else data_file.any_dates(column, cells)[0]
+        except InputError as error:
+            raise InputError(f"{error} If it is no period, set panel.join.period.") from error
     given = pl.all_horizontal(pl.all().is_not_null())
     order = pl.when(given).then(pl.struct(pl.all()).rank("dense"))
     return pl.DataFrame(parts).select(order).to_series()

@@ -9,6 +9,7 @@ from panelgrove.errors import InputError
 from panelgrove.panel.histories import firm_codes, spelled_like
 from panelgrove.panel.keys import counted
 from panelgrove.panel.periods import CLOSED_DAYS, Periods, period_end
+from panelgrove.study.data import Frequency
 from panelgrove.study.join import JoinSettings, Span
 
 _REPORTS_BRIDGED = 2
@@ -52,6 +53,7 @@ def match_rows(
     _, (firm, owner) = firm_codes(decisions["symbol"], symbols)
     dates = figures["timestamp"]
     usable = usable_from(dates, settings.lag, periods)
+    _refuse_first_days(dates, usable, settings)
     offered = pl.DataFrame({"firm": owner, "dated": dates, "usable": usable})
     offered = offered.with_columns(expires=_expiry(offered, settings, periods))
     offered = offered.with_row_index("figure").sort("usable", "dated")
@@ -81,6 +83,22 @@ def match_rows(
         "panel_row_no_figure_yet": met["figure"].null_count(),
     }
     return Match(figure, counts)
+
+
+def _refuse_first_days(dates: pl.Series, usable: pl.Series, settings: JoinSettings) -> None:
+    """A lag of over a day says that dates are not those of publication, so they are periods'."""
+    if not (dates.dt.day() == 1).all() or Span.of(settings.lag or 0).length == 0:
+        return
+    months = set(dates.dt.month().unique())
+    spanned: Frequency = "monthly" if months - {1, 4, 7, 10} else "quarterly"
+    ends = period_end(dates, "annual" if months == {1} else spanned)
+    if ((usable < ends) & (usable > dates.dt.offset_by("1d"))).any():
+        raise InputError(
+            f"{settings.path} is dated by first days, such as {dates[0]}. If that figure describes "
+            f"the time until {ends[0]}, `lag: {settings.lag}` would use it before then. Add the "
+            "period's length to the lag, or date the rows by their last days. If the dates are "
+            "those of publication, write `lag: 1 day`."
+        )
 
 
 def _expiry(offered: pl.DataFrame, settings: JoinSettings, periods: Periods) -> pl.Series:

@@ -40,6 +40,7 @@ def joined(folder, lines, **settings):
     join = {"path": written(folder, "accounts.csv", lines), "lag": "1 day"} | settings
     study = study_of(folder, {"join": [join]})
     file = read_joined(study.panel.join[0], study)
+    assert "feature:datadate" not in file.rows.columns
     return file.rows.sort("timestamp")["feature:roe"].to_list(), repeated_figures(file, study)
 
 
@@ -51,6 +52,7 @@ def joined(folder, lines, **settings):
         ("books", ["12/31/2019", "3/31/2020", "6/30/2020"], {}),
         ("datafqtr", ["2019Q4", "2020Q1", "2020Q2"], {}),
         ("fyearq,fqtr", ["2019,4", "2020,1", "2020,2"], {}),
+        ("fy,fp", ["2019,FY", "2020,Q1", "2020,Q2"], {}),
         ("y,q", ["2019,FY", "2020,Q1", "2020,Q2"], {"period": ["y", "q"]}),
     ],
 )

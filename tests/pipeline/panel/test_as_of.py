@@ -74,6 +74,15 @@ def test_accounts_need_a_lag_on_a_panel_that_is_as_slow(frequency, months):
     assert used(days, ends, frequency, lag=0) == ends
 
 
+@pytest.mark.parametrize(("step", "short", "enough"), [(3, "45 days", "5mo"), (12, "4mo", "16mo")])
+def test_a_period_dated_by_its_first_day_is_not_used_before_it_ends(step, short, enough):
+    firsts = pl.date_range(date(2018, 1, 1), date(2022, 1, 1), f"{step}mo", eager=True)
+    with pytest.raises(InputError, match="dated by first days"):
+        used(CLOSES, firsts, lag=short)
+    assert used(CLOSES, firsts, lag="1 day")[0] == date(2019, 1, 1)
+    assert month(CLOSES[-1]) - month(used(CLOSES, firsts, lag=enough)[-1]) > step
+
+
 def test_a_slower_figure_bridges_one_missing_report():
     found = used(CLOSES, [date(2019, 3, 31), date(2019, 6, 30)], lag=1)
     assert [d and d.month for d in found[:13]] == [None] * 3 + [3] * 3 + [6] * 6 + [None]
