@@ -7,6 +7,7 @@ from panelgrove.assets import (
     candidates,
     development,
     evaluation,
+    fund,
     inputs,
     joins,
     live,
@@ -59,6 +60,7 @@ def _research_stages(study: Study) -> list[Stage]:
         *(market if study.market else []),
         *models.stages_for(study),
         *portfolios.STAGES,
+        *fund.stages_for(study),
         *candidates.stages_for(study),
         publishing.ledger_changes,
     ]

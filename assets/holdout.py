@@ -150,6 +150,9 @@ def _opened(runner: Runner) -> Runner:
     inputs = [name for name in graph if graph[name].sealed]
     # The holdout tests the ledger's decisions, so it must have no part in them.
     opened.entries = {name: runner.require(name) for name in (*inputs, "triage_ledger")}
+    if "fund_warmup" in graph:
+        # In the holdout, the fund begins with the record that validation left it.
+        opened.entries["fund_warmup"] = runner.require("fund_scores")
     return opened
 
 

@@ -26,7 +26,7 @@ from panelgrove.tables.table import OWN
 if TYPE_CHECKING:
     from panelgrove.panel.panel import Panel
 
-_FITTING = (*SPEC_KEYS, "models", "trees", "frontier", "fit_label", "triage.min_obs")
+FITTING = (*SPEC_KEYS, "models", "trees", "frontier", "fit_label", "triage.min_obs")
 AS_OF = Check(
     "one_to_one_regime_join",
     "Each date gets one regime value, from no later than its decision time.",
@@ -68,7 +68,7 @@ def _at_once(build: Build) -> int:
 
 @stage(
     group="models",
-    settings=(*_FITTING, "regimes.max_stale_days"),
+    settings=(*FITTING, "regimes.max_stale_days"),
     checks=(AS_OF,),
     exports=PANEL_TREES,
     at_once=_at_once,
@@ -170,7 +170,7 @@ def model_scores(
 
 @stage(
     group="models",
-    settings=(*_FITTING, "candidates", "baseline"),
+    settings=(*FITTING, "candidates", "baseline"),
     exports=CANDIDATE_MODELS,
 )
 def candidate_models(

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from panelgrove.fund import Fund as Fund
     from panelgrove.models import Blend as Blend
     from panelgrove.models import FrontierModel as FrontierModel
+    from panelgrove.models import HoldingModel as HoldingModel
     from panelgrove.models import RidgeModel as RidgeModel
     from panelgrove.models import TreeModel as TreeModel
     from panelgrove.models import walk_forward as walk_forward
@@ -42,7 +43,7 @@ _MODULES = {
     "errors": ("InputError",),
     "evaluation": ("triage",),
     "fund": ("Fund",),
-    "models": ("Blend", "FrontierModel", "RidgeModel", "TreeModel", "walk_forward"),
+    "models": ("Blend", "FrontierModel", "HoldingModel", "RidgeModel", "TreeModel", "walk_forward"),
     "panel.folds": ("WalkForward",),
     "panel.panel": ("Panel",),
     "portfolio": ("MarketCosts", "ProportionalCosts", "QuantileWeights", "RankWeights", "backtest"),

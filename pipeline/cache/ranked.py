@@ -48,6 +48,10 @@ class StoredPanel:
     def features(self) -> list[str]:
         return feature_names(self.entry.tables[TABLE].columns)
 
+    def has(self, column: str) -> bool:
+        """Whether the rows have an optional column, such as `volume`."""
+        return column in self.entry.tables[TABLE].columns
+
     @property
     def calendar(self) -> pl.DataFrame:
         """Every period of the study, with its side of the seal."""

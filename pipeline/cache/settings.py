@@ -15,6 +15,7 @@ from panelgrove.study.section import Section
 Settings = TypeVar("Settings", bound=Section)
 
 _LATER_KEYS = (
+    "fund",
     "portfolio.policy",
     "liquidity",
     "label.delay",

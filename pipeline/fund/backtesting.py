@@ -20,6 +20,7 @@ from panelgrove.portfolio.policies import Snapshot
 from panelgrove.portfolio.risk import Forecasts, RiskModel
 from panelgrove.portfolio.simulator import Simulation, simulate
 from panelgrove.portfolio.skill import RECORD, score_record
+from panelgrove.portfolio.tables import scores_by_model
 from panelgrove.study.fund import DOLLARS
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ def fund_tables(
     sizes = sorted({capital, *(capital * multiple for multiple in fund.capacity)})
 
     def before(table: str, model: str) -> pl.DataFrame:
-        rows = pl.DataFrame(schema=SCHEMAS[table]) if earlier is None else earlier[table]
+        rows = (earlier or {}).get(table, pl.DataFrame(schema=SCHEMAS[table]))
         return rows.filter(model=model).drop("model")
 
     def record(model: str) -> pl.DataFrame:
@@ -127,7 +128,7 @@ def fund_tables(
         notes = _floats("model_volatility", "assumed_ic") | {"limits_broken": pl.String}
         returns = result.returns.hstack(pl.DataFrame(policy.notes, notes, orient="row"))
         returns = returns.with_columns(
-            pl.col("model_volatility") / _booked(result, panel), benchmark=benchmarks[model]
+            pl.col("model_volatility") / _booked(result), benchmark=benchmarks[model]
         )
         active = pl.col("net") - pl.col("benchmark").fill_null(0)
         return replace(result, returns=returns.with_columns(active=active))
@@ -139,7 +140,8 @@ def fund_tables(
 
     scored = np.any([~np.isnan(own) for own in scores.values()], axis=0)
     thread_map(risk, panel.rows["timestamp"].filter(scored).unique() if scores else ())
-    records, benchmarks = ({model: make(model) for model in scores} for make in (record, benchmark))
+    records = dict(zip(scores, thread_map(record, scores), strict=True))
+    benchmarks = {model: benchmark(model) for model in scores}
     tasks = [(model, size) for model in scores for size in sizes]
     runs = dict(zip(tasks, thread_map(run, tasks), strict=True))
     own = {model: runs[model, capital] for model in scores}
@@ -171,7 +173,17 @@ def fund_tables(
     return stacked | {"fund_scores": stacked["fund_scores"].with_columns(p_holm=adjusted)}
 
 
-def _booked(run: Simulation, panel: Panel) -> float:
+def earlier_record(panel: Panel, predictions: pl.DataFrame, risk: Forecasts) -> pl.DataFrame:
+    """`fund_record` of predictions that were not traded."""
+    with single_threaded_blas():
+        records = [
+            score_record(panel, scores, risk).select(pl.lit(model).alias("model"), pl.all())
+            for model, scores in scores_by_model(panel, predictions).items()
+        ]
+    return pl.concat(records)
+
+
+def _booked(run: Simulation) -> float:
     """A sleeve's deviation over its horizon, per unit of the deviation of a row of returns."""
     return run.sleeves.count**0.5 if run.sleeves.marked else run.sleeves.count
 
@@ -252,7 +264,12 @@ class FundBacktest:
         costs: CostModel | None,
         confidence: float,
     ) -> Self:
-        risk = RiskModel().forecasts(panel)
+        if fund.benchmark is not None:
+            panel = panel.replace(
+                rows=panel.rows.with_columns(benchmark=panel.values(fund.benchmark))
+            )
+        with single_threaded_blas():
+            risk = RiskModel().forecasts(panel)
         tables = fund_tables(panel, scores, fund, costs or MarketCosts(), risk, confidence)
         return cls(**{name.removeprefix("fund_"): table for name, table in tables.items()})
 

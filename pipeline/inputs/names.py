@@ -12,10 +12,16 @@ KEY_ROLES = {"stated": "panel.date", "symbol": "panel.entity"}
 LIQUIDITY_ROLES = {role: f"liquidity.{role}" for role in liquidity.COLUMNS}
 """A column with one of these roles is a feature just as it would be without."""
 VALUE_ROLES = {"size": "panel.size", "group": "panel.group", "cost": "portfolio.cost_column"}
-VALUE_ROLES |= LIQUIDITY_ROLES
+VALUE_ROLES |= LIQUIDITY_ROLES | {"benchmark": "fund.benchmark"}
 ROLES = KEY_ROLES | VALUE_ROLES
 """Each role's stored column, and the setting that names it in the user's file."""
-ROLE_SETTINGS = ("panel", VALUE_ROLES["cost"], *LIQUIDITY_ROLES.values(), "liquidity.per_dollar")
+ROLE_SETTINGS = (
+    "panel",
+    "fund.benchmark",
+    VALUE_ROLES["cost"],
+    *LIQUIDITY_ROLES.values(),
+    "liquidity.per_dollar",
+)
 """What a stage that reads the panel's columns declares."""
 FIRMS = (
     *("id", "permno", "lpermno", "symbol", "ticker", "gvkey", "isin", "sedol", "cusip", "permco"),
@@ -48,7 +54,9 @@ def plain_name(name: str) -> str:
 def named_roles(study: Study) -> dict[str, str]:
     """The user's column for each role that the study fills."""
     keys = {role: setting.split(".") for role, setting in ROLES.items()}
-    names = {role: getattr(getattr(study, section), key) for role, (section, key) in keys.items()}
+    names = {
+        role: getattr(getattr(study, section), key, None) for role, (section, key) in keys.items()
+    }
     return {role: name for role, name in names.items() if name is not None}
 
 

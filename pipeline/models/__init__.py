@@ -4,6 +4,8 @@ from panelgrove.models.base import Contributions, Model, PanelModel
 from panelgrove.models.blend import Blend
 from panelgrove.models.fitting import fit_fold, walk_forward
 from panelgrove.models.frontier import FrontierModel
+from panelgrove.models.holding import HoldingModel
+from panelgrove.models.rank_boost import RankBoostModel
 from panelgrove.models.stored import load_fitted_model
 from panelgrove.models.training import transformed_label
 from panelgrove.models.trees import BoostModel, ForestModel, RidgeModel, TreeModel
@@ -14,8 +16,10 @@ __all__ = [
     "Contributions",
     "ForestModel",
     "FrontierModel",
+    "HoldingModel",
     "Model",
     "PanelModel",
+    "RankBoostModel",
     "RidgeModel",
     "TreeModel",
     "fit_fold",

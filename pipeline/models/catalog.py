@@ -7,8 +7,10 @@ import polars as pl
 from panelgrove.models.base import PanelModel
 from panelgrove.models.blend import Blend
 from panelgrove.models.frontier import FrontierModel
+from panelgrove.models.holding import HoldingModel
 from panelgrove.models.own import as_model
 from panelgrove.models.prediction_files import GivenPredictions
+from panelgrove.models.rank_boost import RankBoostModel
 from panelgrove.models.trees import BoostModel, ForestModel, RidgeModel, TreeModel
 from panelgrove.study import Study
 from panelgrove.study.models import BlendModel, ClassModel, FileModel, model_names
@@ -56,6 +58,9 @@ def baseline_models(study: Study) -> dict[str, PanelModel]:
 
 def _built_in(name: str, study: Study, folds: int) -> PanelModel:
     shared: dict[str, Any] = {"fit_label": study.fit_label, "min_obs": study.triage.min_obs}
+    if name == "blend":
+        boosted = RankBoostModel(fit_label=study.fit_label, seed=study.trees.seed)
+        return HoldingModel(Blend([_built_in("frontier", study, folds), boosted]))
     if name == "frontier":
         keys: dict[str, Any] = {"date": "timestamp", "entity": study.panel.entity and "symbol"}
         return FrontierModel(

@@ -17,6 +17,7 @@ from panelgrove.models.base import PanelModel
 from panelgrove.models.own import as_model
 from panelgrove.models.schemas import FOLD_TABLES, FOREST_TABLES, MODEL_TABLES, conform
 from panelgrove.models.stored import definition_of
+from panelgrove.models.training import training_ledger
 from panelgrove.notes import NOTE_MESSAGES
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.fold import Fold
@@ -25,6 +26,8 @@ from panelgrove.panel.frames import Frame
 from panelgrove.panel.panel import Panel
 from panelgrove.study.triage import TriageSettings
 from panelgrove.tables.table import OWN
+
+_WARM_UP_YEARS = 3
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,25 @@ def fit_fold(models: Mapping[str, PanelModel], panel: Panel, fold: Fold) -> Fold
         model.fit(training)
     validation = panel.known_with(fold.val_start, fold.val_end).with_fills(training.fills)
     return FoldFit(fold, models, validation, validation.without_labels())
+
+
+def warm_up(
+    models: Mapping[str, PanelModel], panel: Panel, first: Fold, settings: TriageSettings
+) -> pl.DataFrame:
+    """Every model's predictions for the dates just before the `first` fold's validation.
+
+    They cover half of its training window, or three years if that is less, and the models are
+    fitted on the dates before them.
+    """
+    calendar, spec = panel.calendar.filter(pl.col("timestamp") < first.val_start), panel.spec
+    later = calendar.tail(min(len(calendar) // 2, _WARM_UP_YEARS * spec.periods_per_year))
+    training = calendar.filter(pl.col("period") + spec.horizon < later["period"].min())
+    if len(training) < settings.min_periods:
+        raise InputError("The first training window is too short to be cut in two.")
+    fold = Fold.of(first.fold, calendar, training, later)
+    ledger = training_ledger(panel.between(last=fold.train_end), settings)
+    fit = fit_fold(models, panel.replace(ledger=ledger), fold)
+    return pl.concat(fit.predictions(name).with_columns(model=pl.lit(name)) for name in models)
 
 
 def walk_forward(

@@ -7,6 +7,7 @@ from panelgrove.errors import InputError
 from panelgrove.models import blend
 from panelgrove.models.base import PanelModel
 from panelgrove.models.frontier import FrontierModel
+from panelgrove.models.rank_boost import RankBoostModel
 from panelgrove.models.trees import TreeModel
 from panelgrove.study.classes import cause
 from panelgrove.trees.serialization import model_from_dict
@@ -64,6 +65,8 @@ def _from_dict(data: dict[str, Any], fills: dict[str, float]) -> PanelModel:
         return blend.Blend(members, data["weights"], prefit=True).of_fitted(members)
     if kind == "frontier":
         model: PanelModel = FrontierModel.from_dict(data)
+    elif kind == "rank_boost":
+        model = RankBoostModel.from_dict(data)
     else:
         model = TreeModel.of_fitted(model_from_dict(data))
     model.fills_ = fills

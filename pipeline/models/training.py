@@ -64,9 +64,9 @@ def labeled_rows(panel: Panel, how: FitLabel, trees: TreeSettings | None = None)
     return LabeledRows(column, label, weights, period, kept, panel.dates, firms)
 
 
-def training_ledger(panel: Panel, min_obs: int) -> pl.DataFrame:
+def training_ledger(panel: Panel, settings: TriageSettings) -> pl.DataFrame:
     """The ledger of a panel that is itself a training window, in windows of a year."""
-    settings, spec = TriageSettings(min_obs=min_obs), panel.spec
+    spec = panel.spec
     whole = Fold(0, *[panel.dates[0], panel.dates[-1]] * 4)
     ledger = fold_triage(
         period_statistics(panel, settings), whole, spec, settings, spec.periods_per_year

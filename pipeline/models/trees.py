@@ -17,6 +17,7 @@ from panelgrove.panel.panel import Panel
 from panelgrove.study.models import FitLabel
 from panelgrove.study.section import Section
 from panelgrove.study.trees import BoostSettings, ForestSettings, TreeSettings, check_settings
+from panelgrove.study.triage import TriageSettings
 from panelgrove.trees.data.regression_matrix import RegressionMatrix
 from panelgrove.trees.nodes.pruning import pruning_path, tune_alpha
 from panelgrove.trees.nodes.routing import route
@@ -80,7 +81,9 @@ class TreeModel(PanelModel):
         except ValueError as error:
             raise InputError(str(error)) from error
         if panel.ledger is None:
-            panel = panel.replace(ledger=training_ledger(panel, self.min_obs))
+            panel = panel.replace(
+                ledger=training_ledger(panel, TriageSettings.of(min_obs=self.min_obs))
+            )
         assert panel.ledger is not None
         self.fills_, self.regressors_ = panel.fills, settings.choose_regressors(panel.ledger)
         self._fit(panel, settings, self._matrix(panel, settings))

@@ -42,8 +42,8 @@ def standard_scores(scores: np.ndarray) -> np.ndarray:
 def score_record(panel: Panel, scores: np.ndarray, risk: Forecasts) -> pl.DataFrame:
     """For each scored date: when its label was known, the IC, and that IC's variance by chance.
 
-    An IC here is the slope of the returns on the standard scores times specific risk, by generalised
-    least squares. That hedges the factors, as a fund does, and so is far steadier than a rank IC.
+    An IC here is the slope of the returns on the standard scores times specific risk, by
+    generalised least squares, which hedges the factors as a fund does.
     A position outlasts its period, so the ICs of the last dates' scores are added, by `holding`.
     """
     label, found, weights = panel.rows["label"].to_numpy(), [], np.array(holding(panel.spec))

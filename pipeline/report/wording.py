@@ -12,6 +12,7 @@ _BUILT_IN_MODELS = {
     "frontier": "the frontier model",
     "forest": "the forest",
     "boost": "boosting",
+    "blend": "the blend",
 }
 
 

@@ -78,3 +78,15 @@ class FundSettings(Section):
             if least is not None and most is not None and least > most:
                 raise ValueError(f"the least {name}, {least:g}, is above the most. Swap them.")
         return bounds
+
+    def check_columns(self, runs: bool, has_size: bool) -> None:
+        """Refuse settings that need a column which the study does not name."""
+        if not runs and self.model_dump() != FundSettings().model_dump():
+            raise ValueError(
+                "a fund needs each firm's volume and identity. Name their columns as "
+                "liquidity.volume and panel.entity, or remove `fund`."
+            )
+        if self.style == "long_only" and self.benchmark is None and not has_size:
+            raise ValueError(
+                "a long-only fund needs a benchmark. Set fund.benchmark or panel.size."
+            )

@@ -24,11 +24,13 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
     def construct_document(self, node: yaml.Node) -> Any:
-        """A bare `live:` asks for the section's defaults. Only a written `null` leaves it out."""
+        """A bare `live:` or `fund:` asks for its defaults. Only a written `null` leaves it out."""
         settings = super().construct_document(node)
         typed = node.value if isinstance(node, yaml.MappingNode) else []
-        bare = any((key.value, value.value) == ("live", "") for key, value in typed)
-        return settings | {"live": {}} if bare else settings
+        bare = [
+            key.value for key, value in typed if key.value in ("live", "fund") and value.value == ""
+        ]
+        return settings | {key: {} for key in bare} if bare else settings
 
 
 @refusing_exit()

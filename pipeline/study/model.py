@@ -12,6 +12,7 @@ from panelgrove.study.factors import FactorSettings
 from panelgrove.study.files import Texts
 from panelgrove.study.folds import FoldSettings, HoldoutSettings
 from panelgrove.study.frontier import FrontierSettings
+from panelgrove.study.fund import FundSettings
 from panelgrove.study.label import LabelSettings
 from panelgrove.study.liquidity import LiquiditySettings
 from panelgrove.study.live import LiveSettings
@@ -53,9 +54,9 @@ class Study(Section):
     models: list[ModelSettings] = Field(
         ["ridge", "tree", "frontier"],
         min_length=1,
-        description="Any of `ridge`, `tree`, `frontier`, `forest` and `boost`, models of your own "
-        "as `{name, class, params}` or `{name, predictions}`, and blends as `{name, blend}`. "
-        "`ridge` is always fitted.",
+        description="Any of `ridge`, `tree`, `frontier`, `forest`, `boost` and `blend`, models of "
+        "your own as `{name, class, params}` or `{name, predictions}`, and other blends as "
+        "`{name, blend}`. `ridge` is always fitted. With a fund, the default has `blend` too.",
     )
     baseline: str = Field("ridge", description="The model that the others are tested against.")
     fit_label: FitLabel = Field(
@@ -70,6 +71,7 @@ class Study(Section):
     frontier: FrontierSettings = FrontierSettings()
     portfolio: PortfolioSettings = PortfolioSettings()
     liquidity: LiquiditySettings = LiquiditySettings()
+    fund: FundSettings | None = FundSettings()
     live: LiveSettings | None = None
     stages: Texts = Field(
         [],
@@ -95,6 +97,10 @@ class Study(Section):
                 "them as `prices`, with no label.path. Or remove label.delay, and give returns "
                 "that begin after the delay."
             )
+        if self.has_fund and "models" not in self.model_fields_set:
+            vars(self)["models"] = [*self.models, "blend"]
+        if self.fund is not None:
+            self.fund.check_columns(self.has_fund, self.panel.size is not None)
         check_models(self.models, self.baseline, self.panel.entity)
         self.portfolio.check_columns(self.panel.size is not None, self.panel.entity is not None)
         check_settings(self.trees, self.label.variant)
@@ -121,6 +127,11 @@ class Study(Section):
         """Whether the money traded a day is named, or comes from daily prices."""
         supplied = self.prices is not None and self.prices.volume is not None
         return supplied or self.liquidity.volume is not None
+
+    @property
+    def has_fund(self) -> bool:
+        """Whether a fund is run: where volume is known and firms are named, unless it is null."""
+        return self.fund is not None and self.has_volume and self.panel.entity is not None
 
     @property
     def gap(self) -> int:

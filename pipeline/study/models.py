@@ -18,7 +18,7 @@ from panelgrove.study.files import FileSettings
 from panelgrove.study.section import DataPath, Section
 
 FitLabel = Literal["blend", "normal_scores", "winsorized", "demeaned"]
-BuiltInName = Literal["ridge", "tree", "frontier", "forest", "boost"]
+BuiltInName = Literal["ridge", "tree", "frontier", "forest", "boost", "blend"]
 BUILT_IN: tuple[str, ...] = get_args(BuiltInName)
 
 _OWN_FORMS = (
@@ -28,7 +28,8 @@ _OWN_FORMS = (
 
 
 def _own_name(name: str) -> str:
-    if name in BUILT_IN:
+    # A released study may call a model of its own `blend`.
+    if name in BUILT_IN and name != "blend":
         raise ValueError(f"'{name}' is a built-in model. Give yours another name.")
     if not (name.strip() and name.isprintable()):
         raise ValueError(f"{name!r} cannot be shown as a model's name. Use visible characters.")

@@ -15,6 +15,7 @@ SUBJECTS = (
     "data",
     "evaluation",
     "portfolios",
+    "fund",
     "candidates",
     "regimes",
     "models",

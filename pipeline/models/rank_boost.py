@@ -1,0 +1,178 @@
+"""Gradient-boosted trees on binned ranks: quick to fit, stored as JSON, and explained exactly."""
+
+from typing import Any, Self
+
+import numpy as np
+from numba import njit
+
+from panelgrove.errors import InputError
+from panelgrove.models.base import Contributions, PanelModel
+from panelgrove.models.training import training_rows
+from panelgrove.panel.panel import Panel
+from panelgrove.study.models import FitLabel
+from panelgrove.trees.data.columns import Columns
+from panelgrove.trees.parameters import check_number
+
+FORMAT_VERSION = 1
+_BINS = 32
+_MOST_ROWS, _MOST_FEATURES = 40_000, 16
+"""A tree sees half of the rows and of the features, up to these."""
+
+
+class RankBoostModel(PanelModel):
+    """Many shallow trees with constant leaves, each fitted to what the earlier ones left.
+
+    It finds bends and interactions of the features' ranks that have no simple form.
+
+    Args:
+        n_estimators: The number of trees.
+        learning_rate: The weight of each.
+        max_depth: The splits from a tree's root to its leaves.
+        min_samples: The fewest sampled rows in a leaf. A leaf's mean is shrunk as if by as many
+            more rows of zero.
+        fit_label: How returns are transformed within each date, as a study's `fit_label`.
+        seed: The seed of the rows and features that each tree sees.
+
+    Example:
+        >>> model = RankBoostModel(n_estimators=200, learning_rate=0.03)
+    """
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 120,
+        learning_rate: float = 0.05,
+        max_depth: int = 4,
+        min_samples: int = 200,
+        fit_label: FitLabel = "blend",
+        seed: int = 0,
+    ) -> None:
+        self.n_estimators, self.learning_rate = n_estimators, learning_rate
+        self.max_depth, self.min_samples = max_depth, min_samples
+        self.fit_label, self.seed = fit_label, seed
+
+    def fit(self, panel: Panel, y: None = None) -> Self:
+        check_number("n_estimators", self.n_estimators, 1, 10_000, whole=True)
+        check_number("learning_rate", self.learning_rate, 1e-6, 1)
+        check_number("max_depth", self.max_depth, 1, 8, whole=True)
+        check_number("min_samples", self.min_samples, 1, whole=True)
+        rows, rng = training_rows(panel, self.fit_label), np.random.default_rng(self.seed)
+        self.fills_, self.inputs_ = panel.fills, [n for n in panel.inputs if n not in panel.fills]
+        order = rng.permutation(len(rows.label))
+        bins, left = self._binned(rows.column, len(order))[:, order], rows.label[order]
+        self.feature_, self.edge_ = np.zeros((2, self.n_estimators, 2**self.max_depth), np.int64)
+        self.value_ = np.zeros((self.n_estimators, 2 ** (self.max_depth + 1)))
+        bins, size = np.ascontiguousarray(bins), min(len(order) // 2 + 1, _MOST_ROWS)
+        for tree in zip(self.feature_, self.edge_, self.value_, strict=True) if len(bins) else ():
+            tried = rng.permutation(len(bins))[: min(len(bins) // 2 + 1, _MOST_FEATURES)]
+            first = int(rng.integers(len(order))) + np.arange(2) * size
+            _grow(bins, left, first, tried, self.min_samples, self.learning_rate, *tree)
+        return self
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.inputs_
+
+    def _predict(self, panel: Panel) -> np.ndarray:
+        return sum(self._explain(panel).by_input.values(), np.zeros(len(panel)))
+
+    def _explain(self, panel: Panel) -> Contributions:
+        """Each split gives its feature the change in value from the node to the child."""
+        bins = self._binned(self._columns(panel), len(panel))
+        parts = np.zeros(bins.shape)
+        if len(bins):
+            _add_paths(bins, self.feature_, self.edge_, self.value_, parts)
+        return Contributions(0.0, dict(zip(self.inputs_, parts, strict=True)))
+
+    def _binned(self, column: Columns, rows: int) -> np.ndarray:
+        bins = np.empty((len(self.inputs_), rows), dtype=np.uint8)
+        for row, name in zip(bins, self.inputs_, strict=True):
+            row[:] = column(name) * _BINS
+        return bins
+
+    def to_dict(self) -> dict[str, Any]:
+        trees = {name: getattr(self, f"{name}_").tolist() for name in ("feature", "edge", "value")}
+        return {
+            "kind": "rank_boost",
+            "format_version": FORMAT_VERSION,
+            "names": self.inputs_,
+        } | trees
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        """The model that `to_dict` described."""
+        if data.get("format_version") != FORMAT_VERSION:
+            raise InputError("These trees were written by a later panelgrove. Upgrade to use them.")
+        model = cls()
+        model.inputs_, model.fills_, model.value_ = (
+            data["names"],
+            {},
+            np.array(data["value"], float),
+        )
+        model.feature_, model.edge_ = (np.array(data[key], np.int64) for key in ("feature", "edge"))
+        count, nodes = model.feature_.shape
+        whole = model.edge_.shape == (count, nodes) and model.value_.shape == (count, 2 * nodes)
+        known = (model.feature_ >= 0) & (model.feature_ < max(len(model.inputs_), 1))
+        if not (whole and known.all() and nodes.bit_count() == 1):
+            raise InputError("The saved model is damaged. Save it again.")
+        return model
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _grow(
+    bins: np.ndarray,
+    left: np.ndarray,
+    span: np.ndarray,
+    tried: np.ndarray,
+    least: int,
+    rate: float,
+    feature: np.ndarray,
+    edge: np.ndarray,
+    value: np.ndarray,
+) -> None:
+    """Fit one tree to `left` on a `span` of the rows that wraps around, and subtract it from all.
+
+    The root is node 1, and node k has the children 2k and 2k + 1. A row whose bin is below the edge
+    goes to the first, so a node without a split has an edge of 0 and passes on its own value.
+    """
+    rows = len(left)
+    node, level = np.ones(rows, dtype=np.uint16), 1
+    pieces = (span[0], min(span[1], rows)), (np.int64(0), max(span[1] - rows, 0))
+    while level < len(feature):
+        best = np.zeros(2 * level)
+        value[2 * level : 4 * level] = np.repeat(value[level : 2 * level], 2)
+        for column in tried:
+            cells = np.zeros((2 * level, _BINS, 2))
+            for start, stop in pieces:
+                nodes, own, label = node[start:stop], bins[column][start:stop], left[start:stop]
+                for row in range(len(nodes)):
+                    cells[nodes[row], own[row], 0] += label[row]
+                    cells[nodes[row], own[row], 1] += 1
+            for k in range(level, 2 * level):
+                total, count, below, number = cells[k, :, 0].sum(), cells[k, :, 1].sum(), 0.0, 0.0
+                for cut in range(1, _BINS):
+                    below, number = below + cells[k, cut - 1, 0], number + cells[k, cut - 1, 1]
+                    low, high = below / (number + least), (total - below) / (count - number + least)
+                    gain = below * low + (total - below) * high - total**2 / (count + least)
+                    if gain > best[k] and least <= number <= count - least:
+                        best[k], feature[k], edge[k] = gain, column, cut
+                        value[2 * k], value[2 * k + 1] = rate * low, rate * high
+        for row in range(rows):
+            k = node[row]
+            node[row] = 2 * k + (bins[np.uint64(feature[k]), row] >= edge[k])
+        level *= 2
+    for row in range(rows):
+        left[row] -= value[node[row]]
+
+
+@njit(cache=True, nogil=True)
+def _add_paths(
+    bins: np.ndarray, feature: np.ndarray, edge: np.ndarray, value: np.ndarray, parts: np.ndarray
+) -> None:
+    for row in range(bins.shape[1]):
+        for tree in range(len(feature)):
+            k = 1
+            while k < feature.shape[1]:
+                child = 2 * k + (bins[feature[tree, k], row] >= edge[tree, k])
+                parts[feature[tree, k], row] += value[tree, child] - value[tree, k]
+                k = child
