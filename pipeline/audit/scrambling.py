@@ -184,7 +184,7 @@ def _scramble_joins(
             if column not in permuted
         )
         keys = {"timestamp": "joined on date", "symbol": "joined on firm"}
-        rows = pl.concat([rows, *[rows.head(1)] * file.repeats]).rename(names | keys)
+        rows = pl.concat([rows, rows[np.zeros(file.repeats, int)]]).rename(names | keys)
         rows.write_parquet(path := folder / f"scrambled_join_{number}.parquet")
         features = feature_names(names)
         plain = {"path": path, "date": keys["timestamp"], "entity": keys["symbol"]}

@@ -22,7 +22,7 @@ def other_dates(data_file: DataFile, columns: list[str]) -> dict[str, tuple[pl.S
     Any whole number could be a date, so a column of numbers counts only by its name.
     """
     first = next(data_file.batches(columns, _SAMPLED_CELLS * len(columns)), []) if columns else []
-    found = {}
+    found: dict[str, tuple[pl.Series, str]] = {}
     for column, cells in zip(columns, first, strict=False):
         named = _PERIOD.fullmatch(plain_name(column)) or "date" in column.casefold()
         written = cells.dtype == pl.String and cells.str.contains(r"\w[-/]\w|\d\.\d+\.\d").any()
@@ -74,7 +74,7 @@ def _nearly_all(truths: pl.Series) -> bool:
 
 def period_order(data_file: DataFile, columns: list[str]) -> pl.Series:
     """A number that rises with each row's period, and is null where that is not given."""
-    parts = {}
+    parts: dict[str, pl.Series] = {}
     for column, cells in zip(columns, data_file.read(columns), strict=True):
         text = data_file.sectors(column, cells)
         numbered = text.str.extract(r"^[Qq]?(\d\d?)$").cast(pl.Int32)

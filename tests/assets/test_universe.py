@@ -146,10 +146,11 @@ def test_a_column_of_dates_in_text_is_compared_as_dates(tmp_path):
     listed = pl.date(1999 + pl.col("firm") % 3, 12 - pl.col("firm") % 12, 15)
     expected = pl.read_parquet(project.panel_file).filter(listed < pl.col("date")).height
     project.edit_panel(lambda rows: rows.with_columns(listed=listed.dt.strftime("%m/%d/%Y")))
-    project.configure(universe={"where": "listed < date"})
-    with project.runner() as runner:
-        runner.build_all("universe")
-        assert runner.require("universe").read("universe")["left_out"].null_count() == expected
+    for where in ("listed < date", "listed < CAST(date AS VARCHAR)"):
+        project.configure(universe={"where": where})
+        with project.runner() as runner:
+            runner.build_all("universe")
+            assert runner.require("universe").read("universe")["left_out"].null_count() == expected
 
 
 def test_the_audit_passes_with_a_universe(tmp_path):

@@ -91,8 +91,9 @@ def _on_shared_firms(panel: Guess, label: Guess, settings: FileSettings) -> tupl
     """Of several identifiers, take the pair by which the two files meet."""
 
     def choices(guess: Guess) -> dict[str | None, set[str]]:
-        wide = {None: {column.lstrip("0") for column in guess.numeric}}
-        return {**(wide if guess.wide else guess.identifiers)}
+        if guess.wide:
+            return {None: {column.lstrip("0") for column in guess.numeric}}
+        return dict(guess.identifiers.items())
 
     shares = {
         (one, other): len(ours & theirs) / max(1, len(ours))

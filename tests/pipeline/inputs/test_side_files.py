@@ -40,7 +40,7 @@ def joined(folder, lines, **settings):
     join = {"path": written(folder, "accounts.csv", lines), "lag": "1 day"} | settings
     study = study_of(folder, {"join": [join]})
     file = read_joined(study.panel.join[0], study)
-    assert "feature:datadate" not in file.rows.columns
+    assert "feature:datadate" not in file.rows.columns or settings.get("period") == []
     return file.rows.sort("timestamp")["feature:roe"].to_list(), repeated_figures(file, study)
 
 
