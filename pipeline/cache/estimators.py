@@ -1,4 +1,4 @@
-"""The classes that a study names with `class:`, and the files that their `params:` name.
+"""The code that a study names with `class:` or `function:`, and the files that `params:` name.
 
 Any entry of the study counts, however deeply it is nested. Nothing says which of the `params` are
 paths, so each text that names a file or a folder is taken for one.
@@ -19,6 +19,7 @@ from panelgrove.cache.location import Location
 from panelgrove.errors import InputError
 from panelgrove.study.classes import import_class
 
+_CODE_KEYS = ("class", "function")
 _own_changes: dict[str, str] = {}
 """A class's digest after a run, and before it. Filling a memo while fitting is no new code."""
 
@@ -44,7 +45,7 @@ class EstimatorInputs:
         """Of all that these settings name, given as lists and dicts."""
         found: list[object] = []
         for key, text in _texts(settings):
-            if key == "class":
+            if key in _CODE_KEYS:
                 found.append(self._class(text))
             found.append(sorted({self._file(path) for path in self._paths(text)} - {None}, key=str))
         return value_digest(found)
@@ -106,14 +107,14 @@ class EstimatorInputs:
 
 
 def _texts(value: object, key: object = None, in_params: bool = False) -> Iterator[tuple[Any, str]]:
-    """Each `class`, and each text inside `params`, with its key."""
+    """Each `class` and `function`, and each text inside `params`, with its key."""
     if isinstance(value, dict):
         for name, item in value.items():
             yield from _texts(item, name, in_params or name == "params")
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _texts(item, None, in_params)
-    elif isinstance(value, str) and (in_params or key == "class"):
+    elif isinstance(value, str) and (in_params or key in _CODE_KEYS):
         yield key, value
 
 

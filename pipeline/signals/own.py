@@ -1,38 +1,49 @@
-"""A study's own signals: SQL over one firm's bars in a window that ends with the row's period."""
+"""A study's own signals: SQL or Python over one firm's window, which ends with the row's period."""
 
+import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from threading import Lock
 
 import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
+from panelgrove.inputs.sql import read_sql
 from panelgrove.panel.periods import Periods
+from panelgrove.signals.functions import ROW, expand
+from panelgrove.study.classes import cause
 from panelgrove.study.prices import OwnSignal
 
 _KEYS = ["symbol", "period"]
+_LISTING = "_listing"
+_HIDDEN = (*_KEYS, _LISTING, ROW)
 _PRICES = ("open", "high", "low", "close", "previous_close")
-_SAMPLED_BARS = 20_000
+# Blocks of firms are computed on several threads, and a user's function may not expect that.
+_ONE_AT_A_TIME = Lock()
 
 
-def own_signals(
+def with_own_signals(
+    table: pl.DataFrame,
     bars: pl.DataFrame,
     periods: Periods,
     market: pl.DataFrame | None,
     signals: Mapping[str, OwnSignal],
-) -> list[pl.DataFrame]:
-    """symbol, period and the signal, for each of `signals`."""
+) -> pl.DataFrame:
+    """`table`, the built-in signals of these bars' firms by period, with a column for each more."""
     daily = _daily(bars, periods, market)
-    sample = daily.head(_SAMPLED_BARS)
-    frames = []
+    listings = daily.select(*_KEYS, _LISTING).unique(_KEYS, keep="last", maintain_order=True)
+    listing = _beside(table, listings)[_LISTING].forward_fill()
     for name, signal in signals.items():
-        if not _same(*(_evaluate(rows, name, signal) for rows in (sample, after_split(sample, 8)))):
-            raise InputError(
-                f"prices.signals.{name} depends on the level of a price or of the volume, which "
-                "later splits have set. Divide it by another level, as in max(high) / last(close)."
-            )
-        frames.append(_evaluate(daily, name, signal))
-    return frames
+        # Of the names that bars and signals share, only the built-in one can mean the signal.
+        hidden = {"timestamp", *daily.columns} - {"dollar_volume", *_KEYS}
+        rows = table.drop(hidden, strict=False).rename({"stated": "date"})
+        rows = rows.with_columns(listing).with_row_index(ROW)
+        compute = _of_function if signal.sql is None else _of_sql
+        found = compute(daily, rows, f"prices.signals.{name}", signal)
+        table = table.with_columns(_beside(table, found)["value"].alias(name))
+    return table
 
 
 def after_split(bars: pl.DataFrame, ratio: float | pl.Expr) -> pl.DataFrame:
@@ -47,51 +58,143 @@ def _daily(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None) ->
     prices = pl.selectors.by_name("open", "high", "low", require_all=False)
     daily = bars.with_columns(
         pl.when(prices.is_finite() & (prices > 0)).then(prices),
+        pl.col("first_bar").cum_sum().alias(_LISTING),
         period=pl.Series(periods.number(bars["timestamp"])),
         previous_close=pl.when(follows).then(close.shift()),
     ).with_columns(ret=close / pl.col("previous_close") - 1)
     if "volume" in bars.columns:
-        daily = daily.with_columns(dollar_volume=close * pl.col("volume"))
+        volume = pl.when(pl.col("volume").is_between(0, np.inf, "left")).then("volume")
+        daily = daily.with_columns(volume, dollar_volume=close * volume)
     if market is not None:
         returns = market.select("timestamp", market_ret=close / close.shift() - 1)
         daily = daily.join(returns, on="timestamp", how="left", maintain_order="left")
-    return daily.drop("timestamp", "first_bar")
+    return daily.drop("first_bar").rename({"timestamp": "date"}).with_row_index(ROW)
 
 
-def _evaluate(daily: pl.DataFrame, name: str, signal: OwnSignal) -> pl.DataFrame:
-    columns = [column for column in daily.columns if column not in _KEYS]
-    remedy = f"Give one aggregate, such as avg(abs(ret)), of the columns {', '.join(columns)}."
-    # A subquery could name a file as its table.
-    if re.search(r"\b(select|table)\b", signal.sql, re.IGNORECASE):
-        raise InputError(f"prices.signals.{name} holds a query. {remedy}")
-    length = signal.periods
+def _beside(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+    return rows.select(_KEYS).join(other, _KEYS, "left", maintain_order="left")
+
+
+def _by_window(rows: pl.DataFrame, length: int, **values: pl.Expr) -> pl.DataFrame:
+    """`values` for each firm and period. A window does not reach into an earlier listing."""
     windows = (
-        daily.group_by(_KEYS, maintain_order=True)
+        rows.group_by(_LISTING, *_KEYS, maintain_order=True)
         if length == 1
-        else daily.group_by_dynamic(
+        else rows.group_by_dynamic(
             "period",
             every="1i",
             period=f"{length}i",
             offset=f"-{length}i",
             closed="right",
             label="right",
-            group_by="symbol",
+            group_by=[_LISTING, "symbol"],
         )
     )
-    try:
-        value = pl.sql_expr(signal.sql)
-        if unknown := set(value.meta.root_names()) - set(columns):
-            raise InputError(f"prices.signals.{name}: there is no '{min(unknown)}'. {remedy}")
-        found = windows.agg(value.alias("value"))
-    except pl.exceptions.PolarsError as error:
-        cause = str(error).splitlines()[0][:200]
-        raise InputError(f"prices.signals.{name} cannot be computed: {cause}. {remedy}") from error
-    kind = found["value"].dtype
-    if not (kind.is_numeric() or kind == pl.Boolean):
-        raise InputError(f"prices.signals.{name} does not give one number a period. {remedy}")
-    return found.select(*_KEYS, pl.col("value").cast(pl.Float64).alias(name))
+    found = windows.agg(**values).sort(_LISTING, "period")
+    return found.unique(_KEYS, keep="last", maintain_order=True).drop(_LISTING)
 
 
-def _same(first: pl.DataFrame, second: pl.DataFrame) -> bool:
-    before, after = (frame.to_series(-1).to_numpy() for frame in (first, second))
-    return bool(np.isclose(before, after, rtol=1e-6, atol=1e-12, equal_nan=True).all())
+def _of_sql(daily: pl.DataFrame, rows: pl.DataFrame, key: str, signal: OwnSignal) -> pl.DataFrame:
+    columns = [column for column in daily.columns if column not in _HIDDEN]
+    remedy = (
+        f"Give one aggregate, such as avg(abs(ret)), of the columns {', '.join(columns)}, or "
+        "combine earlier signals, as in mom_12_1 / vol_12m."
+    )
+
+    def read(sql: str, longest_lag: int | None = None) -> pl.Expr:
+        try:
+            expanded = expand(sql, longest_lag)
+        except ValueError as error:
+            raise InputError(f"{key} cannot be read as SQL: {error}.") from error
+        return read_sql(expanded, key, {**rows.schema, **daily.schema})
+
+    def evaluate(frame: pl.DataFrame, value: pl.Expr, by_period: bool = False) -> pl.DataFrame:
+        try:
+            found = _by_window(frame, signal.periods, value=value.last() if by_period else value)
+        except pl.exceptions.PolarsError as error:
+            reason = str(error).splitlines()[0][:200]
+            raise InputError(f"{key} cannot be computed: {reason}. {remedy}") from error
+        if not ((kind := found["value"].dtype).is_numeric() or kind == pl.Boolean):
+            raise InputError(f"{key} does not give one number a period. {remedy}")
+        return _finite(found)
+
+    sql = str(signal.sql)
+    # A subquery could name a file as its table.
+    if re.search(r"\b(select|table)\b", sql, re.IGNORECASE):
+        raise InputError(f"{key} holds a query. {remedy}")
+    names = set(read(sql).meta.root_names()) - {ROW}
+    reused = names.intersection(rows.columns) - {*daily.columns}
+    if unknown := names - {*columns, *reused}:
+        raise InputError(f"{key}: there is no '{min(unknown)}'. {remedy}")
+    if reused and names <= {*rows.columns}:
+        return evaluate(rows, read(sql, signal.periods - 1), by_period=True)
+    for name in reused:
+        sql = re.sub(rf'"{name}"|\b{name}\b(?!\s*\()', f'last("{name}")', sql)
+    if reused:
+        daily = daily.hstack(_beside(daily, rows.select(*_KEYS, *reused)).drop(_KEYS))
+    compute = partial(evaluate, value=read(sql))
+    if names.isdisjoint([*_PRICES, "volume"]):
+        return compute(daily)
+    return _free_of_levels(compute, daily, key, signal)
+
+
+def _of_function(
+    daily: pl.DataFrame, rows: pl.DataFrame, key: str, signal: OwnSignal
+) -> pl.DataFrame:
+    """The function is handed a window at a time, and the signals that its parameters name."""
+    function = partial(signal.load_function(), **signal.params)
+    asked = set(list(inspect.signature(function).parameters)[1:]) - {*signal.params, *_HIDDEN}
+    reused = [name for name in rows.columns if name in asked]
+    windows = _by_window(daily, signal.periods, _start=pl.first(ROW), _bars=pl.len())
+    dated = rows.drop_nulls("date").select(*_KEYS, *reused, _day="date")
+    windows = windows.join(dated, _KEYS, maintain_order="left")
+    calls = windows.fill_null(np.nan).select("symbol", "_day", *reused)
+
+    def evaluate(frame: pl.DataFrame) -> pl.DataFrame:
+        frame, values = frame.drop(_HIDDEN), []
+        spans = zip(windows["_start"], windows["_bars"], calls.iter_rows(), strict=True)
+        for start, length, (symbol, day, *given) in spans:
+            try:
+                value = function(
+                    frame.slice(start, length), **dict(zip(reused, given, strict=True))
+                )
+                values.append(None if value is None else float(value))
+            except Exception as error:
+                raise InputError(
+                    f"{key} failed on the bars of {symbol} up to {day} ({cause(error)}). It is "
+                    "given a Polars frame of one or more bars, and must return a number or None."
+                ) from error
+        return _finite(windows.select(*_KEYS, value=pl.Series(values, dtype=pl.Float64)))
+
+    with _ONE_AT_A_TIME:
+        return _free_of_levels(evaluate, daily, key, signal)
+
+
+def _finite(found: pl.DataFrame) -> pl.DataFrame:
+    value = pl.col("value").cast(pl.Float64)
+    return found.with_columns(pl.when(value.is_finite()).then(value))
+
+
+def _free_of_levels(
+    compute: Callable[[pl.DataFrame], pl.DataFrame],
+    daily: pl.DataFrame,
+    key: str,
+    signal: OwnSignal,
+) -> pl.DataFrame:
+    """The signal, if a later split would change it in no window."""
+    found = compute(daily)
+    before, after = found["value"].to_numpy(), compute(after_split(daily, 8))["value"].to_numpy()
+    usual = found.select(pl.col("value").abs().replace(0, None).median()).item() or 0
+    same = np.isclose(before, after, rtol=1e-6, atol=1e-6 * usual, equal_nan=True)
+    if same.all():
+        return found
+    # Where the close never moved, the spread of its logarithm is only rounding.
+    moved = _by_window(daily, signal.periods, moved=pl.max("close") > pl.min("close"))
+    if not _beside(found.filter(~same), moved)["moved"].any():
+        return found.with_columns(pl.when(pl.Series(same)).then("value"))
+    raise InputError(
+        f"{key} depends on the level of a price or of the volume, which later splits have set. "
+        "Divide it by another level, as in max(high) / last(close)."
+        + " Its function must also keep nothing between calls."
+        * (signal.sql is None)
+    )

@@ -15,7 +15,7 @@ from panelgrove.panel.keys import KEYS, feature_column
 from panelgrove.panel.periods import Periods
 from panelgrove.signals.expressions import INPUTS, signal_expressions
 from panelgrove.signals.faults import Mended, mend
-from panelgrove.signals.own import own_signals
+from panelgrove.signals.own import with_own_signals
 from panelgrove.signals.summary import market_index, summarize
 from panelgrove.study import Study
 from panelgrove.study.data import Frequency
@@ -93,13 +93,14 @@ def price_panel(
         earned, block = block["earned"], block.drop("earned")
         rows = period_rows(block, frequency, calendar, index)
         table = rows.lazy().select("period", *KEYS, stated, *expressions.values())
-        for frame in own_signals(block, Periods(frequency), index, own) if own else ():
-            table = table.join(frame.lazy(), ["symbol", "period"], "left", maintain_order="left")
         numbers = pl.col(pl.Float64)
-        table = table.with_columns(pl.when(numbers.is_finite()).then(numbers))
+        made = table.with_columns(pl.when(numbers.is_finite()).then(numbers))
+        signals = made.collect(engine="in-memory")
+        if own:
+            signals = with_own_signals(signals, block, Periods(frequency), index, own)
         value = earned.gather(rows["last_bar"])
         closes = rows.select(*KEYS, value=value, priced=priced, kept=priced & enough)
-        return table.drop("period").collect(engine="in-memory"), closes.fill_null(False)
+        return signals.drop("period"), closes.fill_null(False)
 
     blocks = _blocks(mended.bars.with_columns(earned=mended.earned))
     tables, parts = zip(*thread_map(compute, blocks), strict=True)

@@ -63,7 +63,7 @@ class OwnClass(_NamedClass):
         return built
 
 
-def import_class(path: str, folder: Path | None = None) -> Any:
+def import_class(path: str, folder: Path | None = None, kind: str = "class") -> Any:
     """The class at an import path. A module that is not installed is looked for in `folder`."""
     module_name, _, name = path.rpartition(".")
     if not (module_name and all(part.isidentifier() for part in path.split("."))):
@@ -82,7 +82,7 @@ def import_class(path: str, folder: Path | None = None) -> Any:
         ) from error
     if not callable(found := getattr(module, name, None)):
         hint = suggestion(name, dir(module), "Check its spelling.")
-        raise InputError(f"{module_name} has no class '{name}'. {hint}")
+        raise InputError(f"{module_name} has no {kind} '{name}'. {hint}")
     return found
 
 

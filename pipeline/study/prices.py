@@ -1,9 +1,20 @@
 """Settings of daily prices."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    PrivateAttr,
+    StringConstraints,
+    ValidationInfo,
+    model_serializer,
+    model_validator,
+)
 
+from panelgrove.study.classes import import_class
 from panelgrove.study.files import FileSettings, Texts
 from panelgrove.study.market import MarketSettings
 from panelgrove.study.section import DataPath, Section
@@ -19,19 +30,49 @@ SignalName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$"
 class OwnSignal(Section):
     """A signal of the study's own. Text alone stands for its `sql`."""
 
-    sql: str = Field(
+    sql: str | None = Field(
+        default=None,
         min_length=1,
         max_length=2_000,
-        description="An SQL expression that reduces a firm's daily bars to one number.",
+        description="An SQL expression that reduces a firm's daily bars, or its other signals, to "
+        "one number.",
     )
+    function: str | Callable[..., Any] | None = Field(
+        default=None,
+        description="In place of `sql`, the import path of a function from a frame of one firm's "
+        "bars to a number.",
+    )
+    params: dict[str, JsonValue] = Field({}, description="Further arguments of the function.")
     periods: int = Field(
         default=1, ge=1, le=260, description="The periods whose bars it sees, up to the row's own."
     )
 
+    _folder: Path | None = PrivateAttr(None)
+
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, given: Any) -> Any:
+        if callable(given):
+            return {"function": given}
         return {"sql": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _one_definition(self, info: ValidationInfo) -> Self:
+        if (self.sql is None) == (self.function is None) or (self.sql and self.params):
+            raise ValueError("give either sql, or a function with any params.")
+        self._folder = (info.context or {}).get("folder", self._folder)
+        if self.function is not None:
+            self.load_function()
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """A released study's digest counts only `sql` and `periods`."""
+        return {key: value for key, value in dump(self).items() if value}
+
+    def load_function(self) -> Any:
+        named = self.function
+        return import_class(named, self._folder, "function") if isinstance(named, str) else named
 
 
 class PriceSettings(FileSettings):
@@ -73,7 +114,7 @@ class PriceSettings(FileSettings):
         default={},
         max_length=200,
         description="Further signals by name, each an SQL expression over the period's bars, or "
-        "`{sql, periods}` for a longer window.",
+        "`{sql, periods}` for a longer window, or `{function}` for one in Python.",
     )
 
     @model_validator(mode="before")

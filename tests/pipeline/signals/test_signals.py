@@ -165,7 +165,7 @@ def test_a_ratio_to_the_previous_close_is_no_level():
         ("x", {"sql": "avg(ret)", "periods": 0}, "periods"),
         ("x", "ret", "one number"),
         ("x", "avg(rte)", "no 'rte'"),
-        ("x", "avg(", "cannot be computed"),
+        ("x", "avg(", "cannot be read"),
         ("x", "avg(ret) in (select 1)", "holds a query"),
         ("vol_1m", "avg(ret)", "is taken"),
     ],
