@@ -21,6 +21,7 @@ from panelgrove.inputs.formats.cells import (
 from panelgrove.inputs.formats.contents import DAMAGE, Contents
 from panelgrove.inputs.formats.dates import Precision, read_dates
 from panelgrove.inputs.formats.opening import open_contents
+from panelgrove.inputs.formats.zones import on_local_days
 from panelgrove.inputs.names import find
 from panelgrove.panel.periods import period_end
 from panelgrove.study.data import Frequency
@@ -253,6 +254,9 @@ class DataFile:
 
         A date without a day is stated at the end of the period, or with `finer` at its own end.
         """
+        if frequency == "daily":
+            where = f"{self.path}: column '{column or 'index'}'"
+            cells = on_local_days(cells, self.settings.timezone, where, self.section)
         dates, precision = self.typed_dates(column, cells)
         if frequency not in FINE_ENOUGH[precision]:
             raise InputError(

@@ -39,7 +39,7 @@ def signals_from_prices(
             and `volume`, adjusted in the same way.
         frequency: `monthly` or `weekly`.
         market: timestamp and close of a daily index. Without one, the bars make their own.
-        signals: Further signals, as in the study file's `prices.signals`, or as functions.
+        signals: Further signals, as in the study file's `prices.signals`.
         date: The date column.
         entity: The column that names the firm.
 

@@ -108,9 +108,9 @@ def _of_sql(daily: pl.DataFrame, rows: pl.DataFrame, key: str, signal: OwnSignal
             raise InputError(f"{key} cannot be read as SQL: {error}.") from error
         return read_sql(expanded, key, {**rows.schema, **daily.schema})
 
-    def evaluate(frame: pl.DataFrame, value: pl.Expr, by_period: bool = False) -> pl.DataFrame:
+    def evaluate(frame: pl.DataFrame, value: pl.Expr) -> pl.DataFrame:
         try:
-            found = _by_window(frame, signal.periods, value=value.last() if by_period else value)
+            found = _by_window(frame, signal.periods, value=value)
         except pl.exceptions.PolarsError as error:
             reason = str(error).splitlines()[0][:200]
             raise InputError(f"{key} cannot be computed: {reason}. {remedy}") from error
@@ -127,12 +127,10 @@ def _of_sql(daily: pl.DataFrame, rows: pl.DataFrame, key: str, signal: OwnSignal
     if unknown := names - {*columns, *reused}:
         raise InputError(f"{key}: there is no '{min(unknown)}'. {remedy}")
     if reused and names <= {*rows.columns}:
-        return evaluate(rows, read(sql, signal.periods - 1), by_period=True)
-    for name in reused:
-        sql = re.sub(rf'"{name}"|\b{name}\b(?!\s*\()', f'last("{name}")', sql)
+        return evaluate(rows, read(sql, signal.periods - 1).last())
     if reused:
         daily = daily.hstack(_beside(daily, rows.select(*_KEYS, *reused)).drop(_KEYS))
-    compute = partial(evaluate, value=read(sql))
+    compute = partial(evaluate, value=read(sql).last() if reused else read(sql))
     if names.isdisjoint([*_PRICES, "volume"]):
         return compute(daily)
     return _free_of_levels(compute, daily, key, signal)

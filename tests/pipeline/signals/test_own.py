@@ -46,7 +46,7 @@ ORACLES = {
     ),
     "top_mean(ret, 5)": lambda w: w.ret.nlargest(5).mean(),
     "bottom_mean(ret, 2)": lambda w: w.ret.nsmallest(2).mean(),
-    "avg(ret) FILTER (WHERE extract(dow FROM date) = 1)": (
+    "avg(CASE WHEN extract(dow FROM date) = 1 THEN ret END)": (
         lambda w: w.ret[w.timestamp.dt.day_of_week == 0].mean()
     ),
     "sum(CASE WHEN date >= 2019-06-15 THEN 1 ELSE 0 END)": (
@@ -77,7 +77,7 @@ def test_signals_are_reused_by_name():
         before={"sql": "lag(st_rev, 2)", "periods": 3},
         smooth={"sql": "avg(st_rev)", "periods": 4},
         spread={"sql": "stddev(ret) / vol_1m", "periods": 1},
-        scaled={"sql": "count(ret) / count(ret) * avg(vol_1m)", "periods": 6},
+        scaled={"sql": "count(close) / count(close) * vol_1m", "periods": 6},
         both="amihud * dollar_volume",
     ).to_pandas()
     expected = {
