@@ -20,6 +20,8 @@ def write_study(files: Sequence[Path], out: Path | None, encoding: str | None) -
         doubt = "that prices.close is adjusted for splits and dividends"
     else:
         text, doubt = propose_study(*given), "label.timing"
+        if "frequency: daily" in text and "timing: price" in text:
+            doubt += ". For signals from daily prices, use a prices section in place of the panel"
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(text, encoding="utf-8")
     say(f"Wrote {out}. Check its guesses, above all {doubt}.")

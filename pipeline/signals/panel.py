@@ -66,7 +66,13 @@ def period_rows(
     """The summary of each firm and period. One that is not over has no timestamp."""
     rows = summarize(bars, Periods(frequency), market)
     at = rows.select("period").join(calendar, on="period", how="left", maintain_order="left")
-    return rows.hstack(at.drop("period"))
+    rows, close = rows.hstack(at.drop("period")), pl.col("close")
+    if calendar["period"][-1] - calendar["period"][0] < len(calendar):
+        return rows
+    # Through a period in which the exchange was shut, the last close stands.
+    shut = pl.col("timestamp").is_null()
+    marked = pl.when(shut).then(close).otherwise(close.fill_null(np.nan))
+    return rows.with_columns(marked.forward_fill().fill_nan(None))
 
 
 def price_panel(

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from support.prices import index_of, price_project
+from support.prices import PRICES, index_of, price_project
 from typer.testing import CliRunner
 
 from panelgrove.assets.audit import audit_study
@@ -32,6 +32,8 @@ def test_the_panel_has_the_newest_whole_period_and_signals_stop_at_the_seal(tmp_
 def test_the_audit_passes_with_a_market_and_a_label_of_the_studys_own(tmp_path):
     project = price_project(
         tmp_path,
+        prices=PRICES
+        | {"signals": {"mine": {"function": "support.prices.worst_day", "periods": 2}}},
         market={"path": "index.csv", "date": "timestamp", "close": "close"},
         label={"path": "returns.csv", "column": "ret", "timing": "same_period"},
     )

@@ -34,6 +34,10 @@ def index_of(bars):
     return bars.group_by("timestamp").agg(pl.col("close").mean()).sort("timestamp")
 
 
+def worst_day(bars):
+    return bars["ret"].min()
+
+
 def price_project(root, **sections):
     """Forty firms, whose prices end in the middle of a month."""
     simulate_bars(40, "2016-01-01", "2021-01-13").write_parquet(root / "bars.parquet")

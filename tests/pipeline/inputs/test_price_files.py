@@ -8,6 +8,7 @@ import yaml
 from polars.testing import assert_frame_equal
 from support.prices import index_of, price_project, simulate_bars
 
+from panelgrove.cache import capacity
 from panelgrove.errors import InputError
 from panelgrove.inputs.files import price_files
 from panelgrove.inputs.market import read_market
@@ -142,6 +143,17 @@ def test_a_long_closure_is_no_hole_in_the_market(tmp_path):
     path = saved(bars, tmp_path / "bars.parquet")
     project.build("regime_probabilities")
     with project.runner() as runner:
+        signals = runner.require("prices").read("signals").filter(symbol="T03")
         days = runner.require("market").read("market")["timestamp"]
+    closes = bars.filter(symbol="T03").group_by_dynamic("timestamp", every="1w").agg(CLOSE.last())
+    assert signals["st_rev"][1:].to_list() == pytest.approx(closes["close"].pct_change()[1:-1])
     assert days.equals(index_of(bars)["timestamp"])
     assert proposed(path, saved(index_of(bars), tmp_path / "i.csv")).regimes.max_stale_days == 14
+
+
+def test_prices_past_the_row_limit_are_refused_before_they_are_read(tmp_path, monkeypatch):
+    project = price_project(tmp_path)
+    monkeypatch.setattr(capacity, "MAX_ROWS", 1000)
+    monkeypatch.setattr("panelgrove.inputs.prices.reading.price_tables", None)
+    with pytest.raises(InputError, match="the limit is 1,000"):
+        project.build("prices")
