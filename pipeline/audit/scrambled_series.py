@@ -118,13 +118,19 @@ def scramble_prices(
 ) -> dict[str, Any]:
     """Write the copy into `folder`, and return the study's sections that read it."""
     from panelgrove.inputs.prices import read_bars
+    from panelgrove.signals.faults import late_evidence
+    from panelgrove.signals.panel import prepare
 
     prices, path = study.prices, folder / "scrambled_prices.parquet"
     assert prices is not None
     bars = read_bars(prices, price_files(study))
-    _scramble_bars(bars, cut, study.label, rng).write_parquet(path, compression="lz4")
+    # The bar that shows a close before the cut to be a bad tick belongs to that close's label.
+    late = late_evidence(prepare(bars, study.panel.frequency, None)[0].faults, cut)
+    known = pl.col("symbol").replace_strict(dict(late.rows()), default=cut, return_dtype=pl.Date)
+    later = bars.select(pl.col("timestamp") > (known if len(late) else cut)).to_series()
+    _scramble_bars(bars, later, study.label, rng).write_parquet(path, compression="lz4")
     keys = {"path": path, "date": "timestamp", "entity": "symbol"}
-    parts = {part: part for part in prices.columns()} | {"signals": prices.signals}
+    parts = {part: part for part in bars.columns[2:]} | {"signals": prices.signals}
 
     label = study.label.model_dump() | UNCHECKED_LABEL
     if study.label.path is not None:
@@ -146,7 +152,7 @@ def scramble_prices(
 
 
 def _scramble_bars(
-    bars: pl.DataFrame, cut: date, label: LabelSettings, rng: np.random.Generator
+    bars: pl.DataFrame, unknown: pl.Series, label: LabelSettings, rng: np.random.Generator
 ) -> pl.DataFrame:
     """Later bars become a random walk, and each firm splits, which restates its earlier bars."""
     from panelgrove.signals.own import after_split
@@ -154,24 +160,26 @@ def _scramble_bars(
     def draw(low: float, high: float) -> pl.Series:
         return pl.Series(rng.uniform(low, high, len(bars)))
 
-    later, close = pl.col("timestamp") > cut, pl.col("close")
+    later, close = pl.col("later"), pl.col("close")
     # A month of steps this small keeps within the label's bounds.
     step = min(0.03, -label.min_return / 35, label.max_return / 70)
     last_known = close.filter(~later).last().fill_null(100.0).over("symbol")
     walk = (pl.col("step") * later).cum_sum().over("symbol").exp()
-    bars = bars.with_columns(step=draw(-step, step))
+    bars = bars.with_columns(step=draw(-step, step), later=unknown)
     bars = bars.with_columns(close=pl.when(later).then(last_known * walk).otherwise(close))
     new = {
         "open": close * draw(0.99, 1.01),
         "high": close * draw(1.01, 1.03),
         "low": close * draw(0.97, 0.99),
         "volume": pl.lit(draw(8, 16).exp()),
+        "previous_close": pl.lit(None),
     }
     bars = bars.drop("step").with_columns(
         pl.when(later).then(value).otherwise(pl.col(name)).alias(name)
         for name, value in new.items()
         if name in bars.columns
     )
+    bars = bars.drop("later")
     firm = bars["symbol"].to_physical().to_numpy()
     ratios = 2.0 ** rng.integers(1, 4, int(firm.max()) + 1)
     return after_split(bars, pl.lit(pl.Series(ratios[firm]))).cast({"symbol": pl.String})

@@ -69,13 +69,15 @@ def mend(bars: pl.DataFrame, days: pl.Series, periods: Periods) -> Mended:
     for name in {"open", "high", "low"}.intersection(bars.columns):
         parts[name] = _alike(bars[name], parts["close"], for_signals[at_once | in_time])
     if "volume" in bars.columns:
-        parts["volume"] = _divided(bars["volume"], for_signals[at_once & ~brief], "shares")
-    lost = found[(found["action"] == j.LEFT_OUT) | late]
+        # One day's volume cannot tell a small tick from a split, but the way back does.
+        tick = brief & (np.abs(found["move"]) < 1.2)
+        parts["volume"] = _divided(bars["volume"], for_signals[at_once & ~tick], "shares")
+    left_out = found["action"] == j.LEFT_OUT
     return Mended(
         bars.drop("previous_close", strict=False).with_columns(**parts, first_bar=first_bar[:-1]),
         seen,
         _divided(bars["close"], found[~kept | late], "step"),
-        np.union1d(row[found["action"] == j.LEFT_OUT], lost["end"][lost["undone"]]),
+        np.union1d(row[left_out | in_time], end[left_out & found["undone"] | late]),
         _listed(bars, found[found["kind"] != j.ADJUSTMENT]),
     )
 
@@ -165,6 +167,12 @@ def faults_before(faults: pl.DataFrame, day: date = date.max) -> pl.DataFrame:
         )
         .filter(kind != "none")
     )
+
+
+def late_evidence(faults: pl.DataFrame, day: date) -> pl.DataFrame:
+    """symbol and back_on, of the closes up to `day` that only a later bar shows to be false."""
+    across = pl.col("timestamp") <= day, pl.col("back_on") > day
+    return faults.filter(*across, action="kept").group_by("symbol").agg(pl.max("back_on"))
 
 
 def in_words(faults: pl.DataFrame) -> str:

@@ -10,6 +10,8 @@ import math
 import numpy as np
 from numba import njit
 
+from panelgrove.inputs.prices.adjusting import ROUNDING
+
 LONGEST_GAP = 62
 """After more calendar days than this without a trade, a firm's history starts afresh."""
 
@@ -24,21 +26,20 @@ MENDED, LEFT_OUT, KEPT = range(len(ACTIONS))
 JUMP = np.dtype(
     [
         *((name, np.int64) for name in ("row", "end", "kind", "action")),
-        *((name, np.float64) for name in ("step", "shares", "net", "activity")),
+        *((name, np.float64) for name in ("step", "shares", "move", "net", "activity")),
         *((name, np.bool_) for name in ("undone", "restarts")),
     ],
     align=True,
 )
 """The closes from `row` up to `end` are `step` times too high, and their volumes `shares` times.
-`net` is the log move net of the market's. If the jump is `undone`, the old level is back at `end`,
-and the step of one that was kept is hindsight."""
+`move` is the log return, and `net` that less the market's. If the jump is `undone`, the old level
+is back at `end`, and the step of one that was kept is hindsight."""
 
 LARGE = math.log(1.4)
 _NOTICED, _ALWAYS_LARGE, _DEVIATIONS = 1.2, math.log(5), 8
 _IMPOSSIBLE_RISE, _IMPOSSIBLE_FALL = math.log(20), -math.log(50)
 _QUIET, _HEAVY = 2.0, 4.0
 _WEEK, _MONTH, _QUARTER = 5, 21, 63
-_ROUNDING = 0.002
 _COMMON = np.array([2, 3, 4, 5, 10, 20, 100, 1000], np.float64)
 _SIMPLE = np.r_[_COMMON, 1.5, 2.5, 6, 7, 8, 12, 15, 25, 30, 40, 50, 200, 10_000]
 _UNLIKE_A_CRASH = _SIMPLE[_SIMPLE > 5]
@@ -74,7 +75,7 @@ def find_jumps(
             idle, missed = day[row] - day[traded], session[day[row]] - session[day[traded]] - 1
             traded = row
             given = stated[row] / close[row - 1] if len(stated) else np.nan
-            restated = abs(given - 1) > _ROUNDING
+            restated = abs(given - 1) > ROUNDING
             if 1 / _NOTICED < growth < _NOTICED and idle <= LONGEST_GAP and not restated:
                 continue
 
@@ -82,12 +83,12 @@ def find_jumps(
                 jumps = np.concatenate((jumps, np.zeros(count, JUMP)))
             jump, move = jumps[count], math.log(growth)
             jump.row, jump.end, jump.kind, jump.action = row, starts[firm + 1], NONE, KEPT
-            jump.step = jump.shares = 1.0
+            jump.step, jump.shares, jump.move = 1.0, 1.0, move
             jump.net = move - (market[day[row]] - market[day[row - 1]])
             shares, money = _activity(close, volume, max(listed, row - _MONTH), row)
             jump.activity = min(shares, money)
             if idle > LONGEST_GAP:
-                _judge_gap(jump, move, idle)
+                _judge_gap(jump, idle, given)
                 listed, oldest = row, count + 1
             else:
                 earlier = jumps[oldest:count]
@@ -105,7 +106,8 @@ def find_jumps(
                     _judge(jump, bar, sigma, shares, missed >= _WEEK - 1, given > 0, again)
                 _settle_volume(jump, shares)
                 # So early, the bars before the jump are as likely to be the false ones.
-                jump.restarts = row - listed < _WEEK and jump.action != KEPT and not restated
+                if row - listed < _WEEK and jump.action != KEPT and not restated:
+                    jump.kind, jump.action, jump.restarts = UNEXPLAINED, LEFT_OUT, True
             count += 1
     return jumps[:count]
 
@@ -219,11 +221,13 @@ def _settle_volume(jump: np.record, shares: float) -> None:
 
 
 @njit(cache=True, error_model="numpy")
-def _judge_gap(jump: np.record, move: float, idle: int) -> None:
+def _judge_gap(jump: np.record, idle: int, given: float) -> None:
     """A holder bears the move across a halt, but not a move to another firm's price."""
+    move, jump.restarts = jump.move, True
     reused = abs(move) > LARGE if idle > 365 else not -math.log(10) < move < math.log(3)
-    jump.restarts, jump.net = True, move
-    if reused:
+    if abs(math.log(given)) > math.log(_NOTICED):
+        jump.kind, jump.action, jump.step = SPLIT, MENDED, given
+    elif reused and not given > 0:
         jump.kind, jump.action, jump.step = REUSED, LEFT_OUT, math.exp(move)
     elif abs(move) > LARGE:
         jump.kind = GAP
@@ -243,17 +247,17 @@ def _undoes(earlier: np.ndarray, back: np.record, sigma: float) -> bool:
     """Whether `back` is a return to the level before an earlier jump, which then ends with it."""
     for at in range(len(earlier) - 1, -1, -1):
         jump = earlier[at]
-        bars, size = back.row - jump.row, min(abs(jump.net), abs(back.net))
+        bars, size = back.row - jump.row, min(abs(jump.move), abs(back.move))
         if bars > _QUARTER:
             break
         if jump.undone or jump.restarts or jump.kind == ADJUSTMENT:
             continue
-        miss = abs(jump.net + back.net)
+        miss = abs(jump.move + back.move)
         if jump.action != KEPT:
             undone = miss < (size / 2 if bars <= _WEEK else min(5 * sigma, size / 2))
         else:
             loud = jump.activity >= _HEAVY or min(jump.activity, back.activity) >= _QUIET
-            large = max(abs(jump.net), abs(back.net)) > _large(sigma)
+            large = max(abs(jump.move), abs(back.move)) > _large(sigma)
             undone = bars <= _WEEK and large and not loud and miss < min(5 * sigma, size / 4)
         if undone:
             if jump.action == KEPT:

@@ -1,12 +1,13 @@
 """Signals from a Polars or pandas frame of daily bars."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
-from panelgrove.inputs.prices.bars import clean_bars
+from panelgrove.inputs.prices.bars import clean_bars, trading_days
 from panelgrove.panel.frames import (
     Frame,
     date_column,
@@ -16,10 +17,14 @@ from panelgrove.panel.frames import (
     time_series,
     to_polars,
 )
+from panelgrove.panel.periods import Periods
+from panelgrove.signals.faults import faults_before, in_words, mend
 from panelgrove.signals.panel import period_rows, prepare, price_panel
 from panelgrove.study.data import Frequency
 from panelgrove.study.prices import BAR_COLUMNS, OwnSignal
 from panelgrove.study.section import refusal
+
+_log = logging.getLogger(__name__)
 
 
 def signals_from_prices(
@@ -33,10 +38,11 @@ def signals_from_prices(
     """A panel of every signal that daily bars allow, by timestamp (the period's end) and symbol.
 
     A row uses the days of its own period and earlier ones. A period that is not over has no rows.
+    False jumps are mended first, and `price_faults` lists them.
 
     Args:
         bars: A row per firm and day, with the adjusted `close`, and any of `open`, `high`, `low`
-            and `volume`, adjusted in the same way.
+            and `volume`, adjusted in the same way. An exchange's `previous_close` mends splits.
         frequency: `monthly` or `weekly`.
         market: timestamp and close of a daily index. Without one, the bars make their own.
         signals: Further signals, as in the study file's `prices.signals`.
@@ -54,7 +60,25 @@ def signals_from_prices(
     except ValidationError as error:
         raise refusal("`signals` is not valid", error) from error
     panel = price_panel(_bars(bars, date, entity), frequency, _market(market), own)
+    if len(faults := faults_before(panel.mended.faults)):
+        _log.warning("Note: price_faults(bars) lists %s.", in_words(faults))
     return like(panel.signals.drop("stated"), bars)
+
+
+def price_faults(bars: Frame, date: str = "timestamp", entity: str = "symbol") -> Frame:
+    """The false and doubtful jumps in daily bars, as in a study's table of that name.
+
+    The arguments are those of `signals_from_prices`.
+
+    Example:
+        >>> from panelgrove.simulation import simulate_prices
+        >>> bars = simulate_prices(firms=5, days=300)
+        >>> bars[100, "close"] *= 10
+        >>> price_faults(bars).select("symbol", "kind", "action").rows()
+        [('T000', 'bad tick', 'mended')]
+    """
+    daily = _bars(bars, date, entity)
+    return like(faults_before(mend(daily, trading_days(daily), Periods("weekly")).faults), bars)
 
 
 def summarize_periods(
@@ -83,7 +107,11 @@ def summarize_periods(
 def _bars(given: Frame, date: str, entity: str) -> pl.DataFrame:
     owner = "`bars`"
     frame = to_polars(given, owner)
-    held = [name for name in BAR_COLUMNS if name in frame.columns or name == "close"]
+    held = [
+        name
+        for name in (*BAR_COLUMNS, "previous_close")
+        if name in frame.columns or name == "close"
+    ]
     if not {"high", "low"} <= set(held):
         held = [name for name in held if name not in ("high", "low")]
     columns = {name: numeric_column(frame, name, owner) for name in held}

@@ -6,6 +6,7 @@ from numba import njit
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.filler import dropped
+from panelgrove.inputs.prices.adjusting import BESIDE_CLOSE
 from panelgrove.inputs.prices.repeats import without_repeats
 from panelgrove.panel.keys import counted
 from panelgrove.panel.periods import Periods
@@ -28,7 +29,7 @@ def clean_bars(
     close moved. Each kind that was dropped is added to `notes`. `repeats` is as in the study file.
     """
     notes = [] if notes is None else notes
-    values = [name for name in BAR_COLUMNS if name in rows.columns]
+    values = [name for name in (*BAR_COLUMNS, *BESIDE_CLOSE) if name in rows.columns]
     bars = rows.select("timestamp", "symbol", pl.col(values).cast(pl.Float64))
     priced = bars["close"].is_between(0, np.inf, closed="none").fill_null(False)
     if not priced.all():

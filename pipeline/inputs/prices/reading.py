@@ -16,6 +16,7 @@ from panelgrove.inputs.formats.cells import identifiers
 from panelgrove.inputs.formats.contents import Contents, in_memory
 from panelgrove.inputs.formats.opening import open_contents
 from panelgrove.inputs.names import plain_name
+from panelgrove.inputs.prices.adjusting import adjusted_alike, is_adjusted
 from panelgrove.inputs.prices.bars import clean_bars
 from panelgrove.inputs.prices.repeats import RepeatedBars, main_series
 from panelgrove.study.prices import PriceSettings
@@ -29,6 +30,7 @@ _DAY_IN_NAME = re.compile(
     r"(?<!\d)(\d{4}[-_./]\d\d?[-_./]\d\d?|\d\d?[-_.]\d\d?[-_.]\d{4}|\d{8}|\d{6}"
     r"|\d\d[-_]?[A-Za-z]{3}[-_]?\d{2,4})(?!\d)"
 )
+_ADJUSTED = ["adjclose", "adjustedclose", "closeadj"]
 _PLAIN = (pl.String, pl.Categorical, pl.Date, pl.Datetime)
 _PAIR = re.compile(r"\('(.*)', '(.*)'\)")
 """How pandas saves the name of a column that has two headers."""
@@ -40,11 +42,12 @@ def read_bars(
     """The bars in these files, adjusted alike, as `clean_bars` gives them."""
     notes = [] if notes is None else notes
     try:
-        return clean_bars(_rows(prices, files, notes), prices.path, notes, prices.repeats)
+        bars = clean_bars(_rows(prices, files, notes), prices.path, notes, prices.repeats)
     except RepeatedBars as error:
         raise (
             _naming_the_series(prices, files, str(error).partition(". Keep")[0]) or error
         ) from None
+    return adjusted_alike(bars, prices, notes)
 
 
 def _rows(
@@ -64,7 +67,9 @@ def _rows(
         )
     # Dates are read together, since one file of a folder may not settle day-first or month-first.
     first.path = prices.path
-    rows = pl.concat(batches, how="vertical_relaxed", rechunk=False)
+    if any("unadjusted" in batch for batch in batches):
+        batches = [b if "unadjusted" in b else b.with_columns(unadjusted="close") for b in batches]
+    rows = pl.concat(batches, how="diagonal_relaxed", rechunk=False)
     del batches
     dates = first.dates(prices.date or "file name", rows["timestamp"], "daily")
     rows = rows.with_columns(dates["timestamp"])
@@ -109,10 +114,7 @@ def _batches(
     if ticker is None:
         keys["symbol"] = table.column(prices.entity or "", "prices.entity")
     values = {role: table.column(name, f"prices.{role}") for role, name in prices.columns().items()}
-    unadjusted = _unadjusted_close(table, prices)
-    raw = [role for role, name in values.items() if role != "close" and not _is_adjusted(name)]
-    if unadjusted is not None and raw:
-        values["unadjusted"] = unadjusted
+    values |= _other_close(table, prices)
     style = table.style()
     for batch in table.batches([*keys.values(), *values.values(), *keep], _CELLS):
         for kept in reversed(keep.values()):
@@ -128,26 +130,17 @@ def _batches(
         if series is not None:
             rows = rows.with_columns(series=identifiers(rows["series"]))
         if len(rows):
-            yield _adjusted(rows, raw) if "unadjusted" in values else rows
+            yield rows
 
 
-def _is_adjusted(column: str) -> bool:
-    name = plain_name(column)
-    return "adj" in name and "unadj" not in name
-
-
-def _unadjusted_close(table: DataFile, prices: PriceSettings) -> str | None:
+def _other_close(table: DataFile, prices: PriceSettings) -> dict[str, str]:
+    """The `unadjusted` close beside an adjusted one, or the `adjusted` one beside a plain one."""
     if prices.unadjusted_close is not None:
-        return table.column(prices.unadjusted_close, "prices.unadjusted_close")
-    plain = (column for column in table.columns if plain_name(column) == "close")
-    return next(plain, None) if _is_adjusted(prices.close) else None
-
-
-def _adjusted(rows: pl.DataFrame, raw: list[str]) -> pl.DataFrame:
-    """The `raw` columns adjusted as the close is. Close times volume stays the money traded."""
-    factor = pl.col("close") / pl.col("unadjusted")
-    scaled = (pl.col(role) / factor if role == "volume" else pl.col(role) * factor for role in raw)
-    return rows.with_columns(scaled).drop("unadjusted")
+        return {"unadjusted": table.column(prices.unadjusted_close, "prices.unadjusted_close")}
+    role, names = (
+        ("unadjusted", ["close"]) if is_adjusted(prices.close) else ("adjusted", _ADJUSTED)
+    )
+    return {role: column for column in table.columns[::-1] if plain_name(column) in names}
 
 
 def price_tables(prices: PriceSettings, files: Sequence[Path], notes: list[str]) -> Iterator[Table]:

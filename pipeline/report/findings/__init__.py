@@ -1,5 +1,6 @@
 """What a study found, in plain sentences. It imports little, since every run prints them."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import polars as pl
@@ -11,7 +12,7 @@ from panelgrove.report.findings.models import about_models
 from panelgrove.report.findings.portfolios import about_portfolios
 from panelgrove.report.findings.regimes import about_regimes
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import count
+from panelgrove.report.wording import count, listed
 
 _SURVIVORS_BELOW = 0.01
 """The share of firms that leave in a year. Failures and takeovers usually remove 4% to 10%."""
@@ -42,9 +43,27 @@ def by_topic(tables: TableSource) -> list[Finding]:
         "model_scores": about_models,
         "holdout_status": about_holdout,
         "firm_exits": about_data,
+        "price_faults": about_prices,
     }
     found = (finding(tables) for table, finding in topics.items() if table in tables)
     return [finding for finding in found if finding is not None]
+
+
+def about_prices(tables: TableSource) -> Finding | None:
+    """How many jumps in the daily prices were taken for faults, and what was done with them."""
+    if not (actions := Counter(row["action"] for row in tables.rows("price_faults"))):
+        return None
+    done = {
+        "mended": "mended",
+        "left out": "left out of signals and labels",
+        "kept": "kept as real",
+    }
+    parts = [f"{actions[action]:,} {words}" for action, words in done.items() if actions[action]]
+    sentence = (
+        f"The daily prices have {count(actions.total(), 'false or doubtful jump')} before the "
+        f"holdout, with {listed(parts)}. The table price_faults names each firm and day."
+    )
+    return Finding("Data", "Faults in the prices", "warning", [sentence])
 
 
 def about_data(tables: TableSource) -> Finding | None:
