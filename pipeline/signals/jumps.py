@@ -189,7 +189,7 @@ def _judge(
     elif (halted and net < 0) or (wild and not (tenfold and not activity >= _QUIET)):
         false = False
     elif math.isnan(activity):
-        close_to = min(3 * sigma, 0.08)
+        close_to = min(2.5 * sigma, 0.06)
         simple = _ratio(net, _COMMON, close_to) > 0 or _ratio(net, _UNLIKE_A_CRASH, close_to) > 0
         false = tenfold or (not confirmed and (simple or net > _ALWAYS_LARGE))
     elif activity < _QUIET:
@@ -199,7 +199,7 @@ def _judge(
         # The greater a real rise, the heavier its trading.
         false = activity < 2 * math.exp(net) and ratio > 0
     else:
-        false = activity < _HEAVY and _ratio(net, _COMMON, min(2 * sigma, 0.05)) > 0
+        false = activity < _HEAVY and _ratio(net, _SIMPLE, min(2 * sigma, 0.05)) > 0
     if false:
         jump.kind = TICK if outside else SPLIT if ratio > 0 else UNEXPLAINED
         jump.action, jump.step = (MENDED, ratio) if ratio > 0 else (LEFT_OUT, math.exp(net))

@@ -45,16 +45,12 @@ def _scaled(bars: pl.DataFrame, prices: PriceSettings, notes: list[str]) -> pl.D
     ratio = _CLOSE / pl.col("unadjusted")
     bars = bars.with_columns(factor=pl.when(ratio.is_between(0, np.inf, "none")).then(ratio))
     factor, named, scaled = pl.col("factor"), prices.columns(), []
-    for part in ("open", "high", "low"):
-        if part in named and not is_adjusted(named[part]):
-            # Each firm's own bars tell, since the files of a folder may differ.
-            nearer = (pl.col(part) / _CLOSE).log().abs() - (
-                pl.col(part) / _CLOSE * factor
-            ).log().abs()
-            done = bars.select(nearer.fill_nan(0).sign().sum().over("symbol") < 0).to_series()
-            scaled.append(pl.col(part) * pl.when(done).then(1.0).otherwise(factor))
-            if 2 * done.sum() > len(done):
-                notes.append(f"'{named[part]}' is adjusted already, and was not scaled again.")
+    for parts in (["open"], ["high", "low"]):
+        if parts[0] in named and not is_adjusted(named[parts[0]]):
+            done = _is_scaled(bars, (pl.col(parts[0]) * pl.col(parts[-1])).sqrt())
+            scaled.append(pl.col(parts) * pl.when(done).then(1.0).otherwise(factor))
+            if done.any():
+                notes.append(f"did not scale the {' and '.join(parts)} where adjusted already.")
     if "volume" in named and not is_adjusted(named["volume"]):
         step = _growth(factor)
         splits = bars.select(pl.when(step.log().abs() > _SPLIT).then(step).otherwise(1.0))
@@ -66,6 +62,17 @@ def _scaled(bars: pl.DataFrame, prices: PriceSettings, notes: list[str]) -> pl.D
     if "previous_close" in bars.columns and not is_adjusted(prices.previous_close or ""):
         scaled.append(pl.col("previous_close") * pl.col("factor"))
     return bars.with_columns(scaled).drop("factor", "split", strict=False)
+
+
+def _is_scaled(bars: pl.DataFrame, price: pl.Expr) -> pl.Series:
+    """Whether `price` lies nearer the adjusted close than the raw one.
+
+    A firm's own bars decide where they are clear, since the files of a folder may differ.
+    """
+    raw, adjusted = ((price / pl.col(name)).log().abs() for name in ("unadjusted", "close"))
+    votes, vote = bars.select("symbol", vote=(raw - adjusted).sign().fill_nan(0)), pl.col("vote")
+    own = pl.when(vote.sum() ** 2 > 16 * vote.abs().sum()).then(vote.sum()).over("symbol")
+    return votes.select(own.fill_null(vote.sum()) > 0).to_series()
 
 
 def _ignores_splits(bars: pl.DataFrame, splits: np.ndarray) -> bool:

@@ -30,7 +30,7 @@ _DAY_IN_NAME = re.compile(
     r"(?<!\d)(\d{4}[-_./]\d\d?[-_./]\d\d?|\d\d?[-_.]\d\d?[-_.]\d{4}|\d{8}|\d{6}"
     r"|\d\d[-_]?[A-Za-z]{3}[-_]?\d{2,4})(?!\d)"
 )
-_ADJUSTED = ["adjclose", "adjustedclose", "closeadj"]
+_OTHER_CLOSES = {"unadjusted": ["close"], "adjusted": ["adjclose", "adjustedclose", "closeadj"]}
 _PLAIN = (pl.String, pl.Categorical, pl.Date, pl.Datetime)
 _PAIR = re.compile(r"\('(.*)', '(.*)'\)")
 """How pandas saves the name of a column that has two headers."""
@@ -137,10 +137,9 @@ def _other_close(table: DataFile, prices: PriceSettings) -> dict[str, str]:
     """The `unadjusted` close beside an adjusted one, or the `adjusted` one beside a plain one."""
     if prices.unadjusted_close is not None:
         return {"unadjusted": table.column(prices.unadjusted_close, "prices.unadjusted_close")}
-    role, names = (
-        ("unadjusted", ["close"]) if is_adjusted(prices.close) else ("adjusted", _ADJUSTED)
-    )
-    return {role: column for column in table.columns[::-1] if plain_name(column) in names}
+    role = "unadjusted" if is_adjusted(prices.close) else "adjusted"
+    found = [column for column in table.columns if plain_name(column) in _OTHER_CLOSES[role]]
+    return {role: found[0]} if found else {}
 
 
 def price_tables(prices: PriceSettings, files: Sequence[Path], notes: list[str]) -> Iterator[Table]:
