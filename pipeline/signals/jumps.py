@@ -38,7 +38,7 @@ is back at `end`, and the step of one that was kept is hindsight."""
 LARGE = math.log(1.4)
 _NOTICED, _ALWAYS_LARGE, _DEVIATIONS = 1.2, math.log(5), 8
 _IMPOSSIBLE_RISE, _IMPOSSIBLE_FALL = math.log(20), -math.log(50)
-_QUIET, _HEAVY = 2.0, 4.0
+_QUIET, _BUSY, _HEAVY = 2.0, 3.0, 4.0
 _WEEK, _MONTH, _QUARTER = 5, 21, 63
 _COMMON = np.array([2, 3, 4, 5, 10, 20, 100, 1000], np.float64)
 _SIMPLE = np.r_[_COMMON, 1.5, 2.5, 6, 7, 8, 12, 15, 25, 30, 40, 50, 200, 10_000]
@@ -199,7 +199,9 @@ def _judge(
         # The greater a real rise, the heavier its trading.
         false = activity < 2 * math.exp(net) and ratio > 0
     else:
-        false = activity < _HEAVY and _ratio(net, _SIMPLE, min(2 * sigma, 0.05)) > 0
+        # A split may fall on a busy day. A rare ratio needs the calm range to vouch for it.
+        ratios = _SIMPLE if len(bar[1]) else _COMMON
+        false = activity < _BUSY and _ratio(net, ratios, min(2 * sigma, 0.05)) > 0
     if false:
         jump.kind = TICK if outside else SPLIT if ratio > 0 else UNEXPLAINED
         jump.action, jump.step = (MENDED, ratio) if ratio > 0 else (LEFT_OUT, math.exp(net))
