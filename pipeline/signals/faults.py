@@ -8,6 +8,7 @@ import polars as pl
 from numba import njit
 
 from panelgrove.inputs.prices.bars import key_arrays
+from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.periods import Periods
 from panelgrove.signals import jumps as j
 
@@ -63,20 +64,28 @@ def mend(bars: pl.DataFrame, days: pl.Series, periods: Periods) -> Mended:
     first_bar = np.zeros(len(bars) + 1, bool)
     first_bar[first] = first_bar[end[late & ~brief]] = True
     at_once, in_time = ~kept & ~found["restarts"], late & brief
+    # One day's volume cannot tell a small tick from a split, but the way back does.
+    tick = brief & (np.abs(found["move"]) < 1.2)
 
     seen = _divided(bars["close"], for_signals[at_once], "step")
-    parts = {"close": _divided(seen, for_signals[in_time], "step")}
-    for name in {"open", "high", "low"}.intersection(bars.columns):
-        parts[name] = _alike(bars[name], parts["close"], for_signals[at_once | in_time])
-    if "volume" in bars.columns:
-        # One day's volume cannot tell a small tick from a split, but the way back does.
-        tick = brief & (np.abs(found["move"]) < 1.2)
-        parts["volume"] = _divided(bars["volume"], for_signals[at_once & ~tick], "shares")
+    close = _divided(seen, for_signals[in_time], "step")
+
+    def mended(part: pl.Series) -> pl.Series:
+        if part.name == "close":
+            return _divided(part, found[~kept | late], "step")
+        if part.name == "volume":
+            return _divided(part, for_signals[at_once & ~tick], "shares")
+        return _alike(part, close, for_signals[at_once | in_time])
+
+    held = [name for name in ("open", "high", "low", "volume") if name in bars.columns]
+    earned, *parts = thread_map(mended, bars.select("close", *held))
     left_out = found["action"] == j.LEFT_OUT
     return Mended(
-        bars.drop("previous_close", strict=False).with_columns(**parts, first_bar=first_bar[:-1]),
+        bars.drop("previous_close", strict=False).with_columns(
+            close, *parts, first_bar=first_bar[:-1]
+        ),
         seen,
-        _divided(bars["close"], found[~kept | late], "step"),
+        earned,
         np.union1d(row[left_out | in_time], end[left_out & found["undone"] | late]),
         _listed(bars, found[found["kind"] != j.ADJUSTMENT]),
     )

@@ -65,51 +65,62 @@ def find_jumps(
     close, _, _, volume, stated = bar
     jumps, count = np.zeros(1024, JUMP), 0
     for firm in range(len(starts) - 1):
-        listed = traded = starts[firm]
-        oldest = count
-        for row in range(listed + 1, starts[firm + 1]):
-            growth = close[row] / close[row - 1]
-            # A close that was carried forward, with no volume or with the same, is no trade.
-            if growth == 1 and not (len(volume) and 0 < volume[row] != volume[row - 1]):
-                continue
-            idle, missed = day[row] - day[traded], session[day[row]] - session[day[traded]] - 1
-            traded = row
-            given = stated[row] / close[row - 1] if len(stated) else np.nan
-            restated = abs(given - 1) > ROUNDING
-            if 1 / _NOTICED < growth < _NOTICED and idle <= LONGEST_GAP and not restated:
-                continue
-
+        listed = row = starts[firm]
+        oldest, stop = count, starts[firm + 1]
+        while True:
+            traded, row = _next_move(day, close, volume, stated, row, stop)
+            if row == stop:
+                break
             if count == len(jumps):
                 jumps = np.concatenate((jumps, np.zeros(count, JUMP)))
-            jump, move = jumps[count], math.log(growth)
-            jump.row, jump.end, jump.kind, jump.action = row, starts[firm + 1], NONE, KEPT
+            jump, move = jumps[count], math.log(close[row] / close[row - 1])
+            jump.row, jump.end, jump.kind, jump.action = row, stop, NONE, KEPT
             jump.step, jump.shares, jump.move = 1.0, 1.0, move
             jump.net = move - (market[day[row]] - market[day[row - 1]])
             shares, money = _activity(close, volume, max(listed, row - _MONTH), row)
             jump.activity = min(shares, money)
-            if idle > LONGEST_GAP:
-                _judge_gap(jump, idle, given)
-                listed, oldest = row, count + 1
-            else:
-                earlier = jumps[oldest:count]
-                sigma = _deviation(close, max(listed, row - _QUARTER), row, earlier)
-                if _undoes(earlier, jump, sigma):
-                    continue
-                # After a missing bar the stated close is that bar's, so it must explain a jump.
-                explains = abs(move) > LARGE > abs(move - math.log(given))
-                skipped = session[day[row]] - session[day[row - 1]] > 1
-                if restated and (explains or not (skipped or _misstated(move, given, sigma))):
-                    jump.kind = SPLIT if abs(math.log(given)) > math.log(_NOTICED) else ADJUSTMENT
-                    jump.action, jump.step = MENDED, given
-                elif min(abs(move), abs(jump.net)) > _large(sigma):
-                    again = _repeats(earlier, jump, sigma)
-                    _judge(jump, bar, sigma, shares, missed >= _WEEK - 1, given > 0, again)
-                _settle_volume(jump, shares)
+            given = stated[row] / close[row - 1] if len(stated) else np.nan
+            if day[row] - day[traded] > LONGEST_GAP:
+                _judge_gap(jump, day[row] - day[traded], given)
+                listed, oldest, count = row, count + 1, count + 1
+                continue
+            earlier = jumps[oldest:count]
+            sigma = _deviation(close, max(listed, row - _QUARTER), row, earlier)
+            if _undoes(earlier, jump, sigma):
+                continue
+            if _believable(given, move, sigma, session[day[row]] - session[day[row - 1]]):
+                jump.kind = SPLIT if abs(math.log(given)) > math.log(_NOTICED) else ADJUSTMENT
+                jump.action, jump.step = MENDED, given
+            elif min(abs(move), abs(jump.net)) > _large(sigma):
+                halted = session[day[row]] - session[day[traded]] >= _WEEK
+                confirmed = abs(given - 1) <= ROUNDING
+                _judge(jump, bar, sigma, shares, halted, confirmed, _repeats(earlier, jump, sigma))
                 # So early, the bars before the jump are as likely to be the false ones.
-                if row - listed < _WEEK and jump.action != KEPT and not restated:
+                if row - listed < _WEEK and jump.action != KEPT:
                     jump.kind, jump.action, jump.restarts = UNEXPLAINED, LEFT_OUT, True
+            _settle_volume(jump, shares)
             count += 1
     return jumps[:count]
+
+
+@njit(cache=True)
+def _next_move(
+    day: np.ndarray, close: np.ndarray, volume: np.ndarray, stated: np.ndarray, last: int, stop: int
+) -> tuple[int, int]:
+    """The next row after `last` that is worth a look, or else `stop`, behind its previous trade."""
+    for row in range(last + 1, stop):
+        now, before = close[row], close[row - 1]
+        # A close that was carried forward, with no volume or with the same, is no trade.
+        if now == before and not (
+            len(volume) and volume[row] > 0 and volume[row] != volume[row - 1]
+        ):
+            continue
+        if max(now, before) >= _NOTICED * min(now, before) or day[row] - day[last] > LONGEST_GAP:
+            return last, row
+        if len(stated) and abs(stated[row] - before) > ROUNDING * before:
+            return last, row
+        last = row
+    return last, stop
 
 
 @njit(cache=True, error_model="numpy")
@@ -118,9 +129,13 @@ def _large(sigma: float) -> float:
 
 
 @njit(cache=True, error_model="numpy")
-def _misstated(move: float, given: float, sigma: float) -> bool:
-    """Whether to believe the stated close would make a jump where the closes show less of one."""
-    return abs(move - math.log(given)) > max(_large(sigma), abs(move))
+def _believable(given: float, move: float, sigma: float, days: int) -> bool:
+    """Whether a stated previous close, `given` times the last one, corrects the day's move."""
+    if not abs(given - 1) > ROUNDING:
+        return False
+    left = abs(move - math.log(given))
+    # After a missing bar the stated close is that bar's, so it must explain a jump.
+    return abs(move) > LARGE > left or (days <= 1 and left <= max(_large(sigma), abs(move)))
 
 
 @njit(cache=True, error_model="numpy")
