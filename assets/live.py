@@ -33,6 +33,7 @@ DRIFT = Check("feature_drift", "Each feature's values resemble earlier ones.", b
 KEEPS_UP = Check("panel_keeps_up", "The panel is as recent as the market.", blocking=False)
 REGIME = Check("familiar_regime", "Training saw a market about this volatile.", blocking=False)
 TRADED = Check("tradable_firms", "Every order could be filled on the last day.", blocking=False)
+SOUND = Check("sound_prices", "The newest prices have no false jump.", blocking=False)
 TURNOVER = Check("turnover", "No model trades far more than in validation.", blocking=False)
 IC = Check("realised_ic", "The stored scores' IC is within the validation range.", blocking=False)
 NET = Check("net_return", "Their net return is within the validation range.", blocking=False)
@@ -64,7 +65,7 @@ def live_stages(study: Study) -> list[Stage]:
         **shared,
     )
     scoring = stage(
-        needs=["live_panel", *market],
+        needs=["live_panel", *market, *prices],
         settings=RESULT_KEYS,
         state=_scores_state,
         checks=(
@@ -73,7 +74,7 @@ def live_stages(study: Study) -> list[Stage]:
             COVERAGE,
             DRIFT,
             *(KEEPS_UP, REGIME) * len(market),
-            *(TRADED,) * len(prices),
+            *(TRADED, SOUND) * len(prices),
         ),
         exports=SCORES,
         pages=("scores.csv", "trades.csv"),
@@ -182,6 +183,9 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
     coverage, drift = monitors.feature_coverage(panel, fold), ranked.read("drift")
     build.check(COVERAGE, monitors.blank_features(coverage, settings))
     build.check(DRIFT, monitors.drifted_features(drift))
+    if "prices" in build.inputs:
+        faults = build.inputs["prices"].read("faults")
+        build.check(SOUND, monitors.fresh_faults(faults, calendar["timestamp"][-2]))
     tables = {
         "live_features": coverage.join(drift, on="feature", how="left", maintain_order="left")
     }

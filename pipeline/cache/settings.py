@@ -22,6 +22,8 @@ _LATER_KEYS = (
     "label.missing_delisting",
     "prices.keep",
     "prices.repeats",
+    "prices.previous_close",
+    "prices.change",
     "universe.members",
 )
 """Settings and sections that some released studies lack. They count only when they differ from

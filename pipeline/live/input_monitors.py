@@ -12,6 +12,7 @@ from panelgrove.panel.keys import feature_column, feature_names
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import count_values
 from panelgrove.regimes.alignment import refuse_holes
+from panelgrove.signals.faults import faults_before, in_words
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings
 
@@ -90,6 +91,17 @@ def late_panel(market_end: date, newest: date, study: Study) -> str | None:
     return (
         f"The market series runs to {market_end}, but the panel ends on {newest}. See whether the "
         "panel's file has stopped arriving."
+    )
+
+
+def fresh_faults(faults: pl.DataFrame, previous: date) -> str | None:
+    """No jump in the daily prices began or ended after the `previous` period."""
+    fresh = faults_before(faults).filter(pl.max_horizontal("timestamp", "back_on") > previous)
+    if fresh.is_empty():
+        return None
+    return (
+        f"The newest prices jump: {in_words(fresh, most=50)}. Check those firms before you trade "
+        "them, and download their whole history again if it lacks an adjustment."
     )
 
 

@@ -12,8 +12,6 @@ from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.periods import Periods
 from panelgrove.signals import jumps as j
 
-_NAMED = 5
-
 
 @dataclass(frozen=True)
 class Mended:
@@ -184,10 +182,10 @@ def late_evidence(faults: pl.DataFrame, day: date) -> pl.DataFrame:
     return faults.filter(*across, action="kept").group_by("symbol").agg(pl.max("back_on"))
 
 
-def in_words(faults: pl.DataFrame) -> str:
+def in_words(faults: pl.DataFrame, most: int = 5) -> str:
     """Such as "QC on 2021-10-13 (split, mended)", for the first few rows of `faults_before`."""
     named = [
         f"{symbol} on {day} ({kind}{f' until {back}' if back else ''}, {action})"
-        for day, symbol, kind, action, *_, back in faults.head(_NAMED).rows()
+        for day, symbol, kind, action, *_, back in faults.head(most).rows()
     ]
-    return ", ".join(named) + f" and {len(faults) - _NAMED:,} more" * (len(faults) > _NAMED)
+    return ", ".join(named) + f" and {len(faults) - most:,} more" * (len(faults) > most)

@@ -51,6 +51,8 @@ _NAMES = {
     "high": ("adjhigh", "high", "highprice", "hghpric", "最高", "最高价"),
     "low": ("adjlow", "low", "lowprice", "lwpric", "最低", "最低价"),
     "volume": ("adjvolume", "volume", "vol", "tottrdqty", "ttltrdqnty", "ttltradgvol", "成交量"),
+    "previous_close": ("preclose", "prevclose", "previousclose", "prvsclsgpric", "前收盘", "昨收"),
+    "change": ("pctchg", "pctchange", "changepercent", "涨跌幅"),
 }
 _BESIDE_BARS = (
     *("per", "openint", "dividends", "dividend", "divcash", "exdividend", "dividendamount"),
@@ -274,7 +276,7 @@ def _settled(keys: dict[str, Any], files: list[Path]) -> tuple[dict[str, Any], p
         if keys | error.guess == keys:
             raise
         guess = error.guess
-    return _settled(keys | guess, files)
+    return _settled({k: v for k, v in (keys | guess).items() if v is not None}, files)
 
 
 def _text(value: Any) -> str:
