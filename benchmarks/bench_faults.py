@@ -23,7 +23,9 @@ RATIOS = {
     "splits": [1 / 2, 1 / 3, 1 / 4, 1 / 5, 1 / 10, 2, 5, 10, 20],
     "3-for-2 splits": [2 / 3],
     "slipped decimal points": [0.01, 0.1, 10, 100],
-    "ticks of twofold to sevenfold": np.exp(np.r_[np.linspace(-2, -0.7, 50), np.linspace(0.7, 2, 50)]),
+    "ticks of twofold to sevenfold": np.exp(
+        np.r_[np.linspace(-2, -0.7, 50), np.linspace(0.7, 2, 50)]
+    ),
 }
 
 

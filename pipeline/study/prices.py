@@ -101,6 +101,14 @@ class PriceSettings(FileSettings):
     high: str | None = Field(default=None, description="The column of daily highs.")
     low: str | None = Field(default=None, description="The column of daily lows.")
     volume: str | None = Field(default=None, description="The column of shares traded.")
+    previous_close: str | None = Field(
+        default=None,
+        description="The previous close as the exchange restates it after a split or a dividend, "
+        "like `pre_close`.",
+    )
+    change: str | None = Field(
+        default=None, description="The day's true return, in percent or not, like `pct_chg`."
+    )
     keep: dict[str, Texts] | None = Field(
         default=None,
         description="Read only rows with these values in these columns, like `{SERIES: [EQ, BE]}`.",
@@ -134,8 +142,9 @@ class PriceSettings(FileSettings):
         return self
 
     def columns(self) -> dict[str, str]:
-        """The file's name for each part of a bar that it has."""
-        return {role: name for role in BAR_COLUMNS if (name := getattr(self, role)) is not None}
+        """The file's name for each part of a bar that it has, and for its evidence of returns."""
+        roles = (*BAR_COLUMNS, "previous_close", "change")
+        return {role: name for role in roles if (name := getattr(self, role)) is not None}
 
     def builds(self, market: MarketSettings | None) -> bool:
         """Whether `market` is the index of these prices, and no file of its own."""
