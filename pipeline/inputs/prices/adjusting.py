@@ -32,8 +32,8 @@ def adjusted_alike(bars: pl.DataFrame, prices: PriceSettings, notes: list[str]) 
         own, move = (_growth(pl.col(name)).log() for name in ("close", other))
         calm = ((own - move).abs() > _SPLIT) & (move.abs() < own.abs() / 2)
         stated.append(pl.when(calm).then(_CLOSE / _growth(pl.col(other))))
-    previous = [pl.coalesce(stated).alias("previous_close")] if stated else []
-    return bars.select(pl.exclude(BESIDE_CLOSE), *previous)
+    previous = bars.select(previous_close=pl.coalesce(*stated, None)).to_series()
+    return bars.select(pl.exclude(BESIDE_CLOSE), *[previous] * (previous.count() > 0))
 
 
 def _growth(price: pl.Expr) -> pl.Expr:
