@@ -163,7 +163,8 @@ def _listed(bars: pl.DataFrame, jumps: np.ndarray) -> pl.DataFrame:
 def faults_before(faults: pl.DataFrame, day: date = date.max) -> pl.DataFrame:
     """The faults before `day`, as they were known by then."""
     undone, kind, action = pl.col("back_on") < day, pl.col("kind"), pl.col("action")
-    unit = (pl.col("ratio").log10().abs() - 2).abs() < 0.1
+    lasting = pl.col("back_on") - pl.col("timestamp") > pl.duration(weeks=1)
+    unit = (lasting & (action != "kept")) | ((pl.col("ratio").log10().abs() - 2).abs() < 0.1)
     revised = pl.when(unit).then(pl.lit("change of unit")).otherwise(pl.lit("bad tick"))
     return (
         faults.filter(pl.col("timestamp") < day)

@@ -212,11 +212,10 @@ def _judge(
         false = ratio > 0 or shares < _HEAVY
     elif net > math.log(3):
         # The greater a real rise, the heavier its trading.
-        false = activity < 2 * math.exp(net) and ratio > 0
+        false = activity < 2 * math.exp(net)
     else:
-        # A split may fall on a busy day. A rare ratio needs the calm range to vouch for it.
-        ratios = _SIMPLE if len(bar[1]) else _COMMON
-        false = activity < _BUSY and _ratio(net, ratios, min(2 * sigma, 0.05)) > 0
+        # A split may fall on a busy day.
+        false = activity < _BUSY and _ratio(net, _COMMON, min(2 * sigma, 0.05)) > 0
     if false:
         jump.kind = TICK if outside else SPLIT if ratio > 0 else UNEXPLAINED
         jump.action, jump.step = (MENDED, ratio) if ratio > 0 else (LEFT_OUT, math.exp(net))

@@ -102,6 +102,12 @@ def test_a_quiet_jump_at_no_simple_ratio_is_left_out():
     assert WEDNESDAY not in days and THURSDAY in days
 
 
+def test_a_great_rise_needs_more_than_a_busy_day():
+    rise = times(BARS.with_columns(volume=1000.0), 5.5, WEDNESDAY)
+    busy, frantic = (times(rise, n, WEDNESDAY, WEDNESDAY, ["volume"]) for n in (4, 40))
+    assert [action for *_, action, _ in listed(busy)] == ["left out"] and listed(frantic) == []
+
+
 def test_a_later_bar_mends_the_labels_but_no_earlier_signal():
     faulty = times(CLOSES, 0.4, FRIDAY, FRIDAY)
     found, true = labels(faulty), labels(CLOSES)
