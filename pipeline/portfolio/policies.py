@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from panelgrove.errors import InputError
 from panelgrove.panel.frames import as_floats
-from panelgrove.panel.ranking import rank_dates
+from panelgrove.panel.ranking import rank_dates, read_only
 from panelgrove.portfolio.costs import Rates
 from panelgrove.portfolio.positions import fill_legs, leg_edges, scale_legs
 from panelgrove.study.portfolio import PortfolioSettings
@@ -148,9 +148,9 @@ class QuantileWeights(RankWeights):
             raise InputError(f"band is {self.band}. Give a share of the firms from 0 to 0.5.")
 
     def _aim(self, ranks: np.ndarray, snapshot: Snapshot, scored: np.ndarray) -> np.ndarray:
-        aim = np.empty(len(ranks))
+        ranks, aim = read_only(ranks, np.float32), np.empty(len(ranks))
         low, high = edges = leg_edges(ranks, self.groups, 2)
-        fill_legs(ranks, edges, np.ones(len(ranks)), aim)
+        fill_legs(ranks, edges, read_only(np.ones(len(ranks)), np.float64), aim)
         if self.band:
             was, width, rank = snapshot.legs[scored], self.band * len(ranks), ranks.astype(float)
             stays = np.where(was > 0, rank >= high - width, rank < low + width)

@@ -8,6 +8,7 @@ from numba import njit
 
 from panelgrove.inputs.prices.bars import key_arrays
 from panelgrove.panel.periods import Periods
+from panelgrove.panel.ranking import read_only
 
 _WEEK = 5
 _SUMS = {
@@ -48,7 +49,7 @@ def summarize(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None)
     # An input that is absent has no values, and the kernel passes it over.
     absent = pl.Series(dtype=pl.Float64)
     close, opening, high, low, volume = (
-        bars.get_column(name, default=absent).to_numpy()
+        read_only(bars.get_column(name, default=absent), np.float64)
         for name in ("close", "open", "high", "low", "volume")
     )
     by_day = np.zeros(0) if market is None else returns_by_day(market, first, last)

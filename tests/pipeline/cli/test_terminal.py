@@ -81,6 +81,8 @@ def test_a_log_file_gets_a_line_for_each_period_of_a_stage(capsys, monkeypatch):
 
 
 def test_the_next_run_clears_a_killed_audits_scratch(project):
+    project.configure(market=None, models=["ridge"], folds={"count": 1})
+    project.build()
     files = set(project.folder.rglob("*"))
     with terminal(project, "audit") as (_, read_until):
         read_until("Running it again")

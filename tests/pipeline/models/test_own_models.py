@@ -186,7 +186,7 @@ def compared(finished, tmp_path_factory):
     mine = panel.select("timestamp", "symbol", prediction="quality").reverse()
     mine.write_parquet(project.panel_file.with_name("mine.parquet"))
     own = [LIGHTGBM, {"name": NAME, "predictions": "mine.parquet"}]
-    project.configure(models=["frontier", *own], baseline="lgbm")
+    project.configure(models=["frontier", *own], baseline="lgbm", folds={"count": 1})
     project.build()
     return project
 
