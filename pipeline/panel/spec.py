@@ -35,15 +35,9 @@ class PanelSpec:
     @classmethod
     def of(cls, study: Study) -> Self:
         panel, label = study.panel, study.label
-        named = (column is not None for column in (panel.entity, panel.size, panel.group))
-        return cls(
-            panel.frequency,
-            label.horizon,
-            label.variant,
-            label.winsorize,
-            *named,
-            delay=label.delay,
-        )
+        firms, size, group = (name is not None for name in (panel.entity, panel.size, panel.group))
+        target = label.horizon, label.variant, label.winsorize
+        return cls(panel.frequency, *target, firms, size, group, label.delay)
 
     @property
     def periods_per_year(self) -> int:

@@ -36,7 +36,7 @@ class Halts:
         columns, market = self._columns, np.repeat([[*_FLAGS.values()]], self._firms, 0).T.copy()
         first, now, stop = np.searchsorted(columns["period"], [period, period + 1, period + span])
         if now > first:
-            listed = columns["symbol"][first:now]
+            listed: np.ndarray = columns["symbol"][first:now]
             for flags, name in zip(market, _FLAGS, strict=True):
                 if name in columns:
                     flags[listed] = columns[name][first:now]
