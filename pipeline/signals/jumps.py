@@ -197,6 +197,8 @@ def _judge(
     ratio = common if common > 0 and abs(net) > _ALWAYS_LARGE else ratio
     outside = len(bar[1]) > 0 and _outside(bar, row) and not _outside(bar, row - 1)
     tenfold = abs(math.log10(ratio) - round(math.log10(ratio))) < 1e-9 if ratio > 0 else False
+    if outside and not (tenfold or bar[2][row] <= bar[0][row] / ratio <= bar[1][row]):
+        ratio = np.nan
     # A fault moves the whole bar, while news also widens the day's range.
     wild = len(bar[1]) > 0 and abs(net) / 2 < math.log(bar[1][row] / bar[2][row]) < np.inf
     if outside or repeated or not _IMPOSSIBLE_FALL < net < _IMPOSSIBLE_RISE:

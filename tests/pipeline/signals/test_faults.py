@@ -102,6 +102,14 @@ def test_a_quiet_jump_at_no_simple_ratio_is_left_out():
     assert WEDNESDAY not in days and THURSDAY in days
 
 
+def test_a_close_outside_its_range_is_a_tick_whatever_the_trading():
+    faulty = times(
+        times(BARS, 2.7, WEDNESDAY, WEDNESDAY, ["close"]), 30, WEDNESDAY, WEDNESDAY, ["volume"]
+    )
+    assert listed(faulty) == [(WEDNESDAY, "bad tick", "left out", THURSDAY)]
+    assert labels(faulty) == pytest.approx(labels(BARS))
+
+
 def test_a_great_rise_needs_more_than_a_busy_day():
     rise = times(BARS.with_columns(volume=1000.0), 5.5, WEDNESDAY)
     busy, frantic = (times(rise, n, WEDNESDAY, WEDNESDAY, ["volume"]) for n in (4, 40))
