@@ -111,7 +111,9 @@ def _run(
         return {name: pl.DataFrame(schema=schema) for name, schema in SCHEMAS.items()}
     panel, risk = panel_and_risk(stored, daily, rows["timestamp"])
     fund, costs = Fund(**settings.fund.model_dump()), MarketCosts.of(settings.liquidity)
-    earlier = {n: warmup.read(n) for n in ("fund_record", "fund_returns") if n in warmup.tables}
+    earlier: Tables = {
+        n: warmup.read(n) for n in ("fund_record", "fund_returns") if n in warmup.tables
+    }
     scores = scores_by_model(panel, rows)
     return fund_tables(panel, scores, fund, costs, risk, settings.triage.confidence, earlier)
 

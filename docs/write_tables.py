@@ -15,6 +15,7 @@ HEADINGS = {
     ),
     "evaluation": ("Features", "[Evaluation](evaluation.md) explains"),
     "portfolios": ("Trading", "[Portfolios](portfolios.md) explains"),
+    "fund": ("The fund", "[The fund](fund.md) explains"),
     "candidates": ("Alphas and candidates", "[Candidates](candidates.md) explains"),
     "regimes": ("Regimes", "[Regimes](regimes.md) explains"),
     "models": ("Models", "[Models](models.md) explains"),

@@ -23,17 +23,10 @@ def attribution(
     A period's returns are regressed on the market, what is left on sectors, then on styles, and
     then on signals. A source gets the fund's exposures times its slopes, and `selection` the rest.
     """
-    exposures, keys = Exposures(panel), panel.rows.select(KEYS)
+    exposures = Exposures(panel)
     sectors, styles = 1 + exposures.sectors, 1 + exposures.sectors + exposures.styles
     sources = ["market", "sectors", "styles", *(SIGNAL + name for name in exposures.features)]
-    weights = np.array(
-        [
-            keys.join(run.positions, on=KEYS, how="left", maintain_order="left")[
-                "weight"
-            ].fill_null(0)
-            for run in runs.values()
-        ]
-    )
+    weights = np.array([row_weights(panel, run) for run in runs.values()])
     earned = _earned(panel, any(run.sleeves.marked for run in runs.values()))
     parts = np.zeros((len(runs), len(panel.dates), len(sources)))
     for at, day in enumerate(panel.dates):
@@ -56,6 +49,12 @@ def attribution(
         name: _stacked(run, panel.dates, pl.DataFrame(own, sources, orient="row"))
         for (name, run), own in zip(runs.items(), parts, strict=True)
     }
+
+
+def row_weights(panel: Panel, run: Simulation) -> np.ndarray:
+    """The weight that each of the panel's rows had."""
+    held = panel.rows.select(KEYS).join(run.positions, on=KEYS, how="left", maintain_order="left")
+    return held["weight"].fill_null(0).to_numpy()
 
 
 def _earned(panel: Panel, marked: bool) -> np.ndarray:

@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
-from panelgrove.fund.attribution import COSTS, attribution
+from panelgrove.fund.attribution import COSTS, attribution, row_weights
 from panelgrove.fund.policy import Fund
-from panelgrove.numerics.inference import holm
 from panelgrove.numerics.parallel import single_threaded_blas, thread_map
 from panelgrove.panel.panel import Panel
 from panelgrove.portfolio.costs import CostModel, MarketCosts
@@ -20,7 +19,7 @@ from panelgrove.portfolio.policies import Snapshot
 from panelgrove.portfolio.risk import Forecasts, RiskModel
 from panelgrove.portfolio.simulator import Simulation, simulate
 from panelgrove.portfolio.skill import RECORD, score_record
-from panelgrove.portfolio.tables import scores_by_model
+from panelgrove.portfolio.tables import floats, scores_by_model, stacked
 from panelgrove.study.fund import DOLLARS
 
 if TYPE_CHECKING:
@@ -30,35 +29,31 @@ _PRIOR_BIAS, _PRIOR_PERIODS = 1.1, 12
 """An optimiser finds what a risk model leaves out, so forecasts begin a little raised."""
 
 
-def _floats(*names: str) -> dict[str, Any]:
-    return dict.fromkeys(names, pl.Float64)
-
-
 _DATED = {"model": pl.String, "timestamp": pl.Date}
 SCHEMAS: dict[str, dict[str, Any]] = {
     "fund_scores": {
         "model": pl.String,
-        **_floats("capital", "annual_gross", "annual_net", "sharpe_gross", "sharpe_net"),
-        **_floats("annual_active", "information_ratio", "t", "p_value", "p_holm"),
-        **_floats("annual_low", "annual_high", "confidence", "max_drawdown", "capacity"),
-        **_floats(*(f"annual_{cost}" for cost in COSTS), "traded", "leverage"),
-        **_floats("volatility", "risk_ratio"),
+        **floats("capital", "annual_gross", "annual_net", "sharpe_gross", "sharpe_net"),
+        **floats("annual_active", "information_ratio", "t", "p_value", "p_holm"),
+        **floats("annual_low", "annual_high", "confidence", "max_drawdown", "capacity"),
+        **floats(*(f"annual_{cost}" for cost in COSTS), "traded", "leverage"),
+        **floats("volatility", "risk_ratio"),
         **dict.fromkeys(("n_periods", "missing_labels", "limits_broken"), pl.Int64),
         **dict.fromkeys(("basis", "unavailable"), pl.String),
     },
     "fund_returns": {
         **_DATED,
         "earned": pl.Date,
-        **_floats("gross", *COSTS, "net", "benchmark", "active", "traded", "leverage"),
-        **_floats("forecast_volatility", "model_volatility", "assumed_ic"),
+        **floats("gross", *COSTS, "net", "benchmark", "active", "traded", "leverage"),
+        **floats("forecast_volatility", "model_volatility", "assumed_ic"),
         **dict.fromkeys(("n_long", "n_short", "missing_labels"), pl.Int64),
         "limits_broken": pl.String,
     },
     "fund_weights": {**_DATED, "decision_time": pl.Date, "symbol": pl.String, "weight": pl.Float64},
     "fund_capacity": {
         "model": pl.String,
-        **_floats("capital", "annual_gross", "annual_net", "sharpe_net", "annual_active"),
-        **_floats("information_ratio", "traded", "leverage"),
+        **floats("capital", "annual_gross", "annual_net", "sharpe_net", "annual_active"),
+        **floats("information_ratio", "traded", "leverage"),
     },
     "fund_attribution": {**_DATED, "source": pl.String, "contribution": pl.Float64},
     "fund_record": {"model": pl.String, **RECORD},
@@ -67,16 +62,15 @@ SCHEMAS: dict[str, dict[str, Any]] = {
 
 @dataclass
 class _Logged:
-    """A fund, with a note of what each of its decisions expected."""
+    """A fund, with a note of each decision's assumed IC and of the limits that gave way."""
 
     fund: Fund
     strict: bool
     notes: list[tuple[Any, ...]] = field(default_factory=list)
 
     def weights(self, snapshot: Snapshot) -> np.ndarray:
-        weights, benchmark, broken = self.fund.decide(snapshot, self.strict)
-        volatility = snapshot.risk().volatility(weights - benchmark)
-        self.notes.append((volatility, snapshot.skill(), "; ".join(broken) or None))
+        weights, broken = self.fund.decide(snapshot, self.strict)
+        self.notes.append((snapshot.skill(), "; ".join(broken) or None))
         return weights
 
 
@@ -125,35 +119,31 @@ def fund_tables(
         paid = replace(costs, capital=size) if isinstance(costs, MarketCosts) else costs
         policy = _Logged(fund.model_copy(update={"capital": size}), strict=size == capital)
         result = simulate(panel, scores[model], policy, paid, risk=risk, record=records[model])
-        notes = _floats("model_volatility", "assumed_ic") | {"limits_broken": pl.String}
+        notes = {"assumed_ic": pl.Float64, "limits_broken": pl.String}
+        index = benchmarks[model].returns["gross"] if benchmarks else pl.lit(None, pl.Float64)
         returns = result.returns.hstack(pl.DataFrame(policy.notes, notes, orient="row"))
-        returns = returns.with_columns(
-            pl.col("model_volatility") / _booked(result), benchmark=benchmarks[model]
-        )
+        returns = returns.with_columns(benchmark=index)
         active = pl.col("net") - pl.col("benchmark").fill_null(0)
         return replace(result, returns=returns.with_columns(active=active))
-
-    def benchmark(model: str) -> pl.Series | pl.Expr:
-        if fund.style != "long_only":
-            return pl.lit(None, pl.Float64)
-        return simulate(panel, scores[model], _Benchmark(fund), costs).returns["gross"]
 
     scored = np.any([~np.isnan(own) for own in scores.values()], axis=0)
     thread_map(risk, panel.rows["timestamp"].filter(scored).unique() if scores else ())
     records = dict(zip(scores, thread_map(record, scores), strict=True))
-    benchmarks = {model: benchmark(model) for model in scores}
+    tracked = scores.items() if fund.style == "long_only" else ()
+    benchmarks = {model: simulate(panel, own, _Benchmark(fund), costs) for model, own in tracked}
     tasks = [(model, size) for model in scores for size in sizes]
     runs = dict(zip(tasks, thread_map(run, tasks), strict=True))
     own = {model: runs[model, capital] for model in scores}
     with single_threaded_blas():
         sources = attribution(panel, own, risk) if own else {}
-    found = {name: [pl.DataFrame(schema=schema)] for name, schema in SCHEMAS.items()}
+    found: dict[str, dict[str, Any]] = {}
     for model, result in own.items():
         curve = [
             _summary(runs[model, size], fund, confidence) | {"capital": size} for size in sizes
         ]
-        returns = _with_forecasts(result, before("fund_returns", model))
-        tables = {
+        modelled = _model_volatility(panel, result, benchmarks.get(model), risk)
+        returns = _with_forecasts(result, modelled, before("fund_returns", model))
+        found[model] = {
             "fund_scores": [
                 curve[sizes.index(capital)]
                 | _risk_test(returns, result)
@@ -165,12 +155,7 @@ def fund_tables(
             "fund_attribution": sources[model],
             "fund_record": records[model],
         }
-        for name, table in tables.items():
-            frame = pl.DataFrame(table, SCHEMAS[name]) if isinstance(table, list) else table
-            found[name].append(frame.with_columns(model=pl.lit(model)).select(*SCHEMAS[name]))
-    stacked = {name: pl.concat(parts).fill_nan(None) for name, parts in found.items()}
-    adjusted = pl.Series(holm(stacked["fund_scores"]["p_value"].to_numpy()), nan_to_null=True)
-    return stacked | {"fund_scores": stacked["fund_scores"].with_columns(p_holm=adjusted)}
+    return stacked(found, SCHEMAS)
 
 
 def earlier_record(panel: Panel, predictions: pl.DataFrame, risk: Forecasts) -> pl.DataFrame:
@@ -181,11 +166,6 @@ def earlier_record(panel: Panel, predictions: pl.DataFrame, risk: Forecasts) -> 
             for model, scores in scores_by_model(panel, predictions).items()
         ]
     return pl.concat(records)
-
-
-def _booked(run: Simulation) -> float:
-    """A sleeve's deviation over its horizon, per unit of the deviation of a row of returns."""
-    return run.sleeves.count**0.5 if run.sleeves.marked else run.sleeves.count
 
 
 def _summary(run: Simulation, fund: Fund, confidence: float) -> dict[str, Any]:
@@ -219,17 +199,29 @@ def _capacity(curve: list[dict[str, Any]]) -> float | None:
 _SURPRISE = pl.col("gross") - pl.col("benchmark").fill_null(0)
 
 
-def _with_forecasts(run: Simulation, earlier: pl.DataFrame) -> pl.DataFrame:
+def _model_volatility(
+    panel: Panel, run: Simulation, benchmark: Simulation | None, risk: Forecasts
+) -> np.ndarray:
+    """The risk model's deviation of each row of the run's returns."""
+    weights = row_weights(panel, run) - (0 if benchmark is None else row_weights(panel, benchmark))
+    books = dict(zip(panel.dates, np.split(weights, panel.starts[1:-1]), strict=True))
+    with single_threaded_blas():
+        found = np.array([risk(day).volatility(books[day]) for day in run.returns["timestamp"]])
+    return found / run.sleeves.count**0.5 if run.sleeves.marked else found
+
+
+def _with_forecasts(run: Simulation, modelled: np.ndarray, earlier: pl.DataFrame) -> pl.DataFrame:
     """`forecast_volatility`: the risk model's, times its own bias in the returns known by then."""
+    returns = run.returns.with_columns(model_volatility=modelled)
     error = (_SURPRISE / pl.col("model_volatility")).alias("error")
-    past = pl.concat(rows.select("earned", error) for rows in (earlier, run.returns))
-    past, errors = past.filter(pl.col("error").is_finite()), pl.col("error")
+    past = pl.concat(rows.select("earned", error) for rows in (earlier, returns))
+    past, errors = past.filter(pl.col("error").is_finite()), pl.col("error").clip(-5, 5)
     count = errors.cum_count()
     squares = (errors**2).cum_sum() - errors.cum_sum() ** 2 / count
     bias = ((squares + _PRIOR_PERIODS * _PRIOR_BIAS**2) / (count - 1 + _PRIOR_PERIODS)).sqrt()
     known = past.select(decision_time="earned", bias=bias)
     times = run.dates.join_asof(known, on="decision_time", check_sortedness=False)
-    return run.returns.with_columns(
+    return returns.with_columns(
         forecast_volatility=pl.col("model_volatility") * times["bias"].fill_null(_PRIOR_BIAS)
     )
 

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 class Decision(NamedTuple):
     weights: np.ndarray
-    benchmark: np.ndarray
     broken: list[str]
     """The limits that gave way, because what was held could not be traded fast enough."""
 
@@ -71,7 +70,7 @@ class Fund(FundSettings):
                 "Widen one of them."
             )
         broken = sorted({names[at] for at in np.flatnonzero(solution.broken)})
-        return Decision(solution.weights, ideal.benchmark, broken)
+        return Decision(solution.weights, broken)
 
     def problem(self, snapshot: Snapshot) -> tuple[Problem, list[str]]:
         """The period's problem with no limit on trading, and the name of each of its limits."""

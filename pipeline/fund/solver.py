@@ -48,16 +48,14 @@ class Problem:
 
 class Solution(NamedTuple):
     weights: np.ndarray
-    prices: np.ndarray
-    """What relaxing each limit by one unit would earn: of the exposures, leverage and turnover."""
     broken: np.ndarray
-    """Whether each of those limits had to give way."""
+    """Whether each limit had to give way: those of the exposures, then leverage and turnover."""
     conflicting: np.ndarray
     """Whether each is among the limits that cannot hold together."""
 
 
-def solve(problem: Problem, prices: np.ndarray | None = None) -> Solution:
-    """The optimal weights. The `prices` of a similar problem make a good start."""
+def solve(problem: Problem) -> Solution:
+    """The optimal weights."""
     p, factors, (low, high) = problem, problem.loadings.shape[1], problem.limits.T
     # An equality has one multiplier of either sign, and each side of a range a positive one.
     equal = low == high
@@ -79,8 +77,6 @@ def solve(problem: Problem, prices: np.ndarray | None = None) -> Solution:
     base, state = p.alpha + p.specific * p.benchmark, np.empty((2, len(p.alpha)))
     theta = np.zeros(len(target))
     theta[:factors] = p.held.clip(p.lowest, p.highest) @ p.loadings - target[:factors]
-    if prices is not None and np.abs(prices).max() < _PENALTY / 10:
-        theta[factors:] = (side * prices[limit]).clip(least[factors:], most[factors:])
     softness = (1 / p.specific).sum()
     alpha, damping = base - columns @ theta[:-2], 1e-4
     sizes = _respond(alpha, theta[-2], theta[-1], firms, state)
@@ -95,7 +91,7 @@ def solve(problem: Problem, prices: np.ndarray | None = None) -> Solution:
         hessian.flat[:: len(target) + 1] += np.where(quadratic, 1, damping * softness)
         step = _newton_step(hessian, gradient, free, least - theta, most - theta)
         slopes = step @ gradient, step @ linear, step**2 @ quadratic
-        length, *sizes = _search(
+        length, sizes = _search(
             alpha, columns @ step[:-2], theta[-2:], step[-2:], slopes, firms, state
         )
         if length == 0:
@@ -103,11 +99,11 @@ def solve(problem: Problem, prices: np.ndarray | None = None) -> Solution:
         theta = (theta + length * step).clip(least, most)
         theta = np.where(theta - least < 1e-18, least, np.where(most - theta < 1e-14, most, theta))
         damping = min(max(damping * (0.03 if length > 0.5 else 5), 1e-13), 1e-2)
-    found = np.bincount(limit, side * theta[factors:])
+    prices = np.bincount(limit, side * theta[factors:])
     excess = np.where(theta < 0, gradient, -gradient)[factors:] * (np.abs(theta) >= most)[factors:]
     excess[-2:] *= bounded
     broken = np.bincount(limit, excess) > 1e-8
-    return Solution(state[0], found, broken, broken.any() & (np.abs(found) > _PENALTY / 20))
+    return Solution(state[0], broken, broken.any() & (np.abs(prices) > _PENALTY / 20))
 
 
 def _newton_step(
@@ -183,7 +179,7 @@ def _search(
     slopes: tuple[float, float, float],
     firms: np.ndarray,
     state: np.ndarray,
-) -> tuple[float, float, float]:
+) -> tuple[float, tuple[float, float]]:
     """How much of the step to take: where the dual's slope along it has nearly vanished.
 
     `alpha` and `state` are moved there, and the two sums of `_respond` follow the length.
@@ -208,4 +204,4 @@ def _search(
             long, rising = length, slope
         share = falling / (falling - rising) if trial % 3 < 2 else 0.5
         length = short + (long - short) * min(max(share, 0.05), 0.95)
-    return length, gross, traded
+    return length, (gross, traded)

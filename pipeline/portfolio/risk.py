@@ -26,6 +26,7 @@ _TO_DIAGONAL = 0.1
 _SPECIFIC_HALF_LIFE, _WINDOW = 0.5, 2
 """In years, as every span here is."""
 _PRIOR_OBSERVATIONS = 12
+_OWN_BETA = 0.25
 _GUESSED_MARKET, _GUESSED_FACTOR = 0.5, 0.03
 """Before any return is known, the factors' deviations as shares of a typical firm's."""
 
@@ -102,7 +103,10 @@ class Exposures:
     def __init__(self, panel: Panel) -> None:
         self.panel, self.features = panel, distinct_features(panel)
         self.sigma = volatility(panel.rows)
-        styles = [self.sigma, *([panel.rows["size"]] if panel.spec.has_size else [])]
+        styles: list[np.ndarray | pl.Series] = [
+            self.sigma,
+            *([panel.rows["size"]] if panel.spec.has_size else []),
+        ]
         self.styles = len(styles)
         self._ranks = [*map(panel.rank, styles)]
         self._ranks += [panel.ranks[panel.features.index(name)] for name in self.features]
@@ -183,15 +187,20 @@ class _History:
         known = int(np.searchsorted(self.known, today, "right"))
         age = (today - self.known[:known]).astype(np.int64) / 365.25
         sigma = self.exposures.sigma[rows] * self.days**0.5
-        x = self.exposures.matrix(at)
         covariance = _covariance(self.factors[:known], age, half_life, float(np.median(sigma)))
         values, vectors = np.linalg.eigh(covariance)
-        loadings = x @ (vectors * np.sqrt(values.clip(0)))
 
         recent = slice(int(np.count_nonzero(age > _WINDOW)) if self.follows_firms else known, known)
         residuals, age = self.residuals[recent][:, self.firm[rows]], age[recent]
         seen = (~np.isnan(residuals)).astype(np.float32)
         residuals = np.where(seen, residuals, np.float32(0))
+        market = np.nan_to_num(self.factors[recent, 0]).astype(np.float32)
+        # The part of a firm's beta that its ranks do not give, shrunk towards none.
+        own_beta = market @ residuals / (market**2 @ seen + (sigma / _OWN_BETA) ** 2)
+        residuals -= seen * np.outer(market, own_beta.astype(np.float32))
+        x = self.exposures.matrix(at)
+        x[:, 0] += own_beta
+        loadings = x @ (vectors * np.sqrt(values.clip(0)))
         specific = _specific_variance(residuals, seen, age, sigma)
         if min(residuals.shape) > 2 * components > 0:
             hidden = _principal_loadings(residuals, seen, age, specific, half_life, components)
@@ -214,8 +223,8 @@ def _blocks(daily: pl.DataFrame, symbols: pl.Series) -> tuple[np.ndarray, np.nda
     day = place[daily["timestamp"].to_physical().to_numpy() - numbers[0]]
     returns[day, daily["symbol"].to_numpy()] = daily["value"].to_numpy()
     whole = len(days) // _BLOCK_DAYS * _BLOCK_DAYS
-    returns = returns[:whole].reshape(-1, _BLOCK_DAYS, len(symbols))
-    sums = np.where(np.isnan(returns).all(axis=1), np.nan, np.nansum(returns, axis=1))
+    blocks = returns[:whole].reshape(-1, _BLOCK_DAYS, len(symbols))
+    sums = np.where(np.isnan(blocks).all(axis=1), np.nan, np.nansum(blocks, axis=1))
     spans = days.to_numpy()[:whole].reshape(-1, _BLOCK_DAYS)
     return spans[:, -1], spans[:, 0], sums
 

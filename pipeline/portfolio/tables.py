@@ -19,26 +19,26 @@ from panelgrove.study import Study
 _WITHOUT_SMALL = ("annual_gross", "annual_net", "sharpe_gross", "sharpe_net", "t", "p_value")
 
 
-def _floats(*names: str) -> dict[str, Any]:
+def floats(*names: str) -> dict[str, Any]:
     return dict.fromkeys(names, pl.Float64)
 
 
 SCHEMAS: dict[str, dict[str, Any]] = {
     "portfolio_scores": {
         "model": pl.String,
-        **_floats("annual_gross", "annual_net", "sharpe_gross", "sharpe_net"),
-        **_floats("t", "p_value", "p_holm", "annual_low", "annual_high", "confidence"),
-        **_floats("max_drawdown", "traded", "break_even_cost", "mean_cost"),
-        **_floats("annual_long", "annual_short"),
-        **_floats(*(f"{name}_ex_small" for name in _WITHOUT_SMALL)),
+        **floats("annual_gross", "annual_net", "sharpe_gross", "sharpe_net"),
+        **floats("t", "p_value", "p_holm", "annual_low", "annual_high", "confidence"),
+        **floats("max_drawdown", "traded", "break_even_cost", "mean_cost"),
+        **floats("annual_long", "annual_short"),
+        **floats(*(f"{name}_ex_small" for name in _WITHOUT_SMALL)),
         **dict.fromkeys(("n_periods", "missing_labels", "never_returned"), pl.Int64),
-        **_floats("annual_delisting_effect"),
+        **floats("annual_delisting_effect"),
         **dict.fromkeys(("basis", "cost_model", "volume", "unavailable"), pl.String),
     },
     "portfolio_returns": {
         "model": pl.String,
         **dict.fromkeys(("timestamp", "earned"), pl.Date),
-        **_floats("gross", "traded", "net", "cost", "long", "short"),
+        **floats("gross", "traded", "net", "cost", "long", "short"),
         **dict.fromkeys(("n_long", "n_short", "missing_labels"), pl.Int64),
     },
     "portfolio_weights": {
@@ -50,10 +50,10 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "portfolio_years": {
         "model": pl.String,
         "year": pl.Int64,
-        **_floats("gross", "net", "traded"),
+        **floats("gross", "net", "traded"),
         "n_periods": pl.Int64,
     },
-    "portfolio_costs": {"model": pl.String, **_floats("cost_bps", "annual_net", "sharpe_net")},
+    "portfolio_costs": {"model": pl.String, **floats("cost_bps", "annual_net", "sharpe_net")},
 }
 
 
@@ -104,7 +104,7 @@ def portfolio_tables(
         small_firms: The share of smallest firms that the `_ex_small` columns leave out.
         confidence: The level of the interval of the annual return.
     """
-    found = {name: [pl.DataFrame(schema=schema)] for name, schema in SCHEMAS.items()}
+    found: dict[str, dict[str, Any]] = {}
     basis = "net" if panel.spec.has_firms else "gross"
     for model, own in scores.items():
         run = simulate(panel, own, policy, costs)
@@ -118,20 +118,31 @@ def portfolio_tables(
         summary["unavailable"] = " ".join(str(note) for note in notes if note) or None
         summary["cost_model"] = cost_kind(costs, panel.rows.columns)
         summary["volume"] = "known" if "volume" in panel.rows.columns else "unknown"
-        tables: dict[str, Any] = {
+        found[model] = {
             "portfolio_scores": [summary],
             "portfolio_returns": run.returns,
             "portfolio_weights": run.positions.filter(pl.col("weight") != 0),
             "portfolio_years": by_year(run.returns),
             "portfolio_costs": by_cost(run, getattr(costs, "bps", 0)),
         }
-        for name, table in tables.items():
-            frame = pl.DataFrame(table, SCHEMAS[name]) if isinstance(table, list) else table
-            found[name].append(frame.with_columns(model=pl.lit(model)).select(*SCHEMAS[name]))
-    stacked = {name: pl.concat(parts).fill_nan(None) for name, parts in found.items()}
-    summaries = stacked["portfolio_scores"]
-    adjusted = pl.Series(holm(summaries["p_value"].to_numpy()), nan_to_null=True)
-    return stacked | {"portfolio_scores": summaries.with_columns(p_holm=adjusted)}
+    return stacked(found, SCHEMAS)
+
+
+def stacked(
+    by_model: Mapping[str, Mapping[str, Any]], schemas: Mapping[str, dict[str, Any]]
+) -> dict[str, pl.DataFrame]:
+    """Each model's frames or lists of records, as one table of each schema. In the first, `p_holm`
+    adjusts `p_value` for the number of models."""
+    tables = {}
+    for name, schema in schemas.items():
+        parts = [pl.DataFrame(schema=schema)]
+        for model, own in by_model.items():
+            rows = pl.DataFrame(own[name], schema) if isinstance(own[name], list) else own[name]
+            parts.append(rows.with_columns(model=pl.lit(model)).select(*schema))
+        tables[name] = pl.concat(parts).fill_nan(None)
+    first = next(iter(schemas))
+    adjusted = pl.Series(holm(tables[first]["p_value"].to_numpy()), nan_to_null=True)
+    return tables | {first: tables[first].with_columns(p_holm=adjusted)}
 
 
 def _limits(panel: Panel, sleeves: Sleeves) -> list[str]:

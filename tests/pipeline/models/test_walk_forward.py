@@ -33,6 +33,7 @@ BUILT_IN = [
     ForestModel(n_estimators=2),
     BoostModel(n_estimators=2),
     pg.Blend([pg.RidgeModel(), pg.FrontierModel()], weights=[1, 2]),
+    pg.HoldingModel(),
 ]
 
 
