@@ -21,9 +21,9 @@ from panelgrove.inputs.formats.cells import (
 from panelgrove.inputs.formats.contents import DAMAGE, Contents
 from panelgrove.inputs.formats.dates import Precision, read_dates
 from panelgrove.inputs.formats.opening import open_contents
-from panelgrove.inputs.formats.zones import on_local_days
 from panelgrove.inputs.names import find
 from panelgrove.panel.periods import period_end
+from panelgrove.panel.zones import on_local_days
 from panelgrove.study.data import Frequency
 from panelgrove.study.files import FileSettings
 

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
+from panelgrove.panel.zones import true_zone
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,6 +122,11 @@ def date_column(frame: pl.DataFrame, name: str, owner: str = _FRAME) -> pl.Serie
         raise InputError(
             f"Column '{name}' holds {found.dtype}, and each value must be a date. "
             "Convert it to dates."
+        )
+    if zone := true_zone(found):
+        raise InputError(
+            f"Column '{name}' has stamps late in the day, on Sundays and not on Fridays, so its "
+            f"rows would be a day early. Convert it to the exchange's zone, probably {zone}."
         )
     return found.dt.date()
 

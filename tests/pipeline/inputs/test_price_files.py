@@ -14,7 +14,7 @@ from panelgrove.inputs.files import price_files
 from panelgrove.inputs.market import read_market
 from panelgrove.inputs.prices import read_bars
 from panelgrove.inputs.proposal.price_study import propose_prices_study
-from panelgrove.signals import clean_bars
+from panelgrove.signals import clean_bars, signals_from_prices
 from panelgrove.study import Study
 
 BARS = simulate_bars(last="2019-07-31").select("timestamp", "symbol", "close", "volume")
@@ -62,6 +62,8 @@ def test_stamps_that_name_the_day_before_need_a_zone(tmp_path, stamp, name):
     assert read_market(study)["timestamp"].equals(index_of(BARS)["timestamp"])
     with pytest.raises(InputError, match=r"a day early\. Set prices\.timezone"):
         read(study, timezone=None)
+    with pytest.raises(InputError, match="a day early"):
+        signals_from_prices(rows)
 
 
 @pytest.mark.parametrize(

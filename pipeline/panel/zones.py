@@ -16,7 +16,7 @@ _ZONES = (
     *("Asia/Bangkok", "Asia/Shanghai", "Asia/Tokyo", "Australia/Sydney", "Pacific/Auckland"),
 )
 _FRIDAY = 4
-_FEWEST_STAMPS, _SAMPLED_STAMPS = 10, 5_000
+_FEWEST_STAMPS, _SAMPLED_CELLS = 10, 5_000
 # No midnight of those zones is earlier in UTC, and no exchange that trades on Sundays closes later.
 _FIRST_MIDNIGHT, _LAST_CLOSE = 11, 17
 
@@ -26,12 +26,9 @@ def on_local_days(cells: pl.Series, timezone: str | None, where: str, section: s
 
     Such stamps are taken for UTC if they have no zone.
     """
-    if cells.dtype not in (pl.Datetime, pl.String):
+    if (zone := true_zone(cells)) is None:
         return cells
     typed = cells.unique().drop_nulls().sort()
-    sample = typed.gather_every(len(typed) // _SAMPLED_STAMPS + 1)
-    if (zone := _true_zone([moment for moment in map(_moment, sample) if moment])) is None:
-        return cells
     if timezone is None:
         raise Unsettled(
             f"{where} has stamps such as {typed[0]}, late in the day, that fall on Sundays and "
@@ -58,12 +55,18 @@ def _aware(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _true_zone(moments: list[datetime]) -> str | None:
-    """The likely zone of stamps that are late in the day, at weekends and hardly on Fridays."""
+def true_zone(cells: pl.Series) -> str | None:
+    """The likely zone of daily stamps that are late in the day, at weekends and not on Fridays."""
+    if cells.dtype not in (pl.Datetime, pl.String):
+        return None
+    if len(cells) > _SAMPLED_CELLS:
+        cells = cells.sample(_SAMPLED_CELLS, with_replacement=True, seed=0)
+    moments = filter(None, map(_moment, cells.unique().drop_nulls()))
     late = [moment for moment in moments if moment.hour >= _FIRST_MIDNIGHT]
     fridays = sum(moment.weekday() == _FRIDAY for moment in late)
     weekends = sum(moment.weekday() > _FRIDAY for moment in late)
-    if len(late) < _FEWEST_STAMPS or 10 * weekends < len(late) or 4 * fridays > weekends:
+    some_weekends = len(late) / 10 <= weekends <= len(late) / 2
+    if len(late) < _FEWEST_STAMPS or not some_weekends or 4 * fridays > weekends:
         return None
 
     def midnights(zone: str) -> int:
