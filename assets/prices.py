@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.assets import inputs
 from panelgrove.cache.build import Build
-from panelgrove.cache.capacity import BLOCK_CELLS, require_room_for_keys
+from panelgrove.cache.capacity import BLOCK_CELLS
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.files import price_files
@@ -34,7 +34,6 @@ def prices(settings: Study, build: Build) -> None:
 
     section, notes = settings.prices, list[str]()
     assert section is not None
-    require_room_for_keys(build.files)
     bars = read_bars(section, build.files, notes)
     given = build.inputs["market"].read("market") if "market" in build.inputs else None
     made = price_panel(bars, settings.panel.frequency, given, section.signals)

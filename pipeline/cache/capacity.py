@@ -1,7 +1,7 @@
 """How large a study may be, and how much of it fits in this machine's memory at once."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from os.path import commonpath
 from pathlib import Path
@@ -24,6 +24,8 @@ BLOCK_CELLS = 4_000_000
 BYTES_PER_KEY = 300
 BYTES_PER_WINDOW_CELL = 14
 BYTES_PER_DATED_PAIR = 12
+BYTES_PER_BAR = 50
+"""No peak but a floor, which a file of closes alone needs."""
 
 
 def fold_bytes(rows: int, features: int) -> int:
@@ -36,19 +38,24 @@ def folds_at_once(rows: int, features: int) -> int:
     return max(1, memory() // 8 // fold_bytes(rows, features))
 
 
-def require_room_for_keys(files: list[Path]) -> None:
-    """Refuse the files of one table if they have too many rows, before a row is parsed."""
+def require_room_for_keys(
+    files: Sequence[Path], bytes_each: int = BYTES_PER_KEY, per_row: int = 1
+) -> None:
+    """Refuse the files of one table if they have too many rows, before a row is parsed.
+
+    A row of a wide file counts `per_row` times.
+    """
     rows = 0
     for file in files:
         # The reader explains a damaged file.
         with suppress(*DAMAGE):
             for count in _row_counts(file):
-                if (rows := rows + count) > MAX_ROWS:
+                if (rows := rows + count * per_row) > MAX_ROWS:
                     break
         if rows > MAX_ROWS:
             break
     if files:
-        _require_rows(rows, Path(commonpath(files)))
+        _require_rows(rows, Path(commonpath(files)), bytes_each)
 
 
 def _row_counts(file: Path) -> Iterator[int]:
@@ -82,13 +89,13 @@ def require_capacity(keys: pl.DataFrame, features: int, study: Study) -> None:
     )
 
 
-def _require_rows(rows: int, path: Path) -> None:
+def _require_rows(rows: int, path: Path, bytes_each: int = BYTES_PER_KEY) -> None:
     remedy = "Keep fewer firms or dates in the file."
     if rows > MAX_ROWS:
         raise InputError(
             f"{path} has at least {rows:,} rows, and the limit is {MAX_ROWS:,}. {remedy}"
         )
-    _require_memory(BYTES_PER_KEY * rows, f"{path} has {rows:,} rows. {remedy}")
+    _require_memory(bytes_each * rows, f"{path} has {rows:,} rows. {remedy}")
 
 
 def _require_memory(needed: int, remedy: str) -> None:

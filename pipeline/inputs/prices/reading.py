@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet as pq
 
+from panelgrove.cache.capacity import BYTES_PER_BAR, require_room_for_keys
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.files import is_parquet, table_name
@@ -41,6 +42,7 @@ def read_bars(
 ) -> pl.DataFrame:
     """The bars in these files, adjusted alike, as `clean_bars` gives them."""
     notes = [] if notes is None else notes
+    require_room_for_keys(files, BYTES_PER_BAR)
     try:
         bars = clean_bars(_rows(prices, files, notes), prices.path, notes, prices.repeats)
     except RepeatedBars as error:
@@ -207,13 +209,14 @@ def _wide(prices: PriceSettings) -> Iterator[Table]:
     table = DataFile(prices.path, prices, "prices", [prices.date], _stacked(prices))
     date = table.find(f"('{prices.date}', '')") or table.date_column(prices.date)
     columns = [column for column in table.columns if column != date]
-    cells, *stored = table.read([date, *columns])
-    dates = table.dates(date, cells, "daily")["timestamp"]
     pairs = [
         found.groups() if (found := _PAIR.fullmatch(c)) else (prices.close, c) for c in columns
     ]
     if not any("close" in plain_name(part) or part == prices.close for part, _ in pairs):
         pairs = [pair[::-1] for pair in pairs]
+    require_room_for_keys([prices.path], BYTES_PER_BAR, len({ticker for _, ticker in pairs}))
+    cells, *stored = table.read([date, *columns])
+    dates = table.dates(date, cells, "daily")["timestamp"]
     tickers = {ticker: {prices.date: dates} for _, ticker in pairs}
     for (part, ticker), column, values in zip(pairs, columns, stored, strict=True):
         hint = "With prices.layout: wide, every column but the date is a ticker's."

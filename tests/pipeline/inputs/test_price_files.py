@@ -153,9 +153,11 @@ def test_a_long_closure_is_no_hole_in_the_market(tmp_path):
     assert proposed(path, saved(index_of(bars), tmp_path / "i.csv")).regimes.max_stale_days == 14
 
 
-def test_prices_past_the_row_limit_are_refused_before_they_are_read(tmp_path, monkeypatch):
-    project = price_project(tmp_path)
-    monkeypatch.setattr(capacity, "MAX_ROWS", 1000)
-    monkeypatch.setattr("panelgrove.inputs.prices.reading.price_tables", None)
-    with pytest.raises(InputError, match="the limit is 1,000"):
-        project.build("prices")
+@pytest.mark.parametrize("layout", ["long", "wide"])
+def test_prices_past_the_row_limit_are_refused_before_they_are_read(tmp_path, monkeypatch, layout):
+    wide = BARS.pivot("symbol", index="timestamp", values="close")
+    study = proposed(saved(wide if layout == "wide" else BARS, tmp_path / "bars.csv"))
+    monkeypatch.setattr(capacity, "MAX_ROWS", len(BARS) - 1)
+    monkeypatch.setattr("panelgrove.inputs.data_file.DataFile.batches", None)
+    with pytest.raises(InputError, match=f"the limit is {len(BARS) - 1}"):
+        read(study)
