@@ -4,12 +4,15 @@ from pathlib import Path
 
 import polars as pl
 
+from panelgrove.best import LEVEL
 from panelgrove.cli.terminal import say, show_table
 from panelgrove.notes import STATUS
 from panelgrove.records.comparison import Comparison, compare_studies
+from panelgrove.records.finished import FinishedStudy
+from panelgrove.report.findings import by_topic, first_screen
+from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count
 
-LEVEL = 0.05
 SETTINGS = {name: (name, "") for name in ("setting", "first", "second")}
 DECISIONS = {
     "feature": ("feature", ""),
@@ -18,12 +21,16 @@ DECISIONS = {
     "ic_mean_before": ("first IC", "+.4f"),
     "ic_mean_after": ("second IC", "+.4f"),
 }
-MEASURES = {"ic": ("IC", "+.4f"), "net": ("net return per period", "+.2%")}
+MEASURES = {
+    "fund": ("fund's tested return per period", "+.2%"),
+    "ic": ("IC", "+.4f"),
+    "net": ("paper net return per period", "+.2%"),
+}
 
 
 def show_comparison(first: Path, second: Path) -> None:
     found = compare_studies(first, second)
-    say(f"First:   {first}", f"Second:  {second}")
+    say(f"First:   {first}", *_headline(first), f"Second:  {second}", *_headline(second))
     say(f"They read {'the same' if found.same_data else 'different'} data files.")
     if len(found.settings):
         show_table("Settings that differ", found.settings, SETTINGS)
@@ -33,6 +40,14 @@ def show_comparison(first: Path, second: Path) -> None:
     _tests(found.tests)
     if found.notes:
         say("", *(f"Note: {note}" for note in found.notes))
+
+
+def _headline(folder: Path) -> list[str]:
+    """What a study's best model earns on validation periods."""
+    study, names = FinishedStudy(folder), ("fund_scores", "portfolio_scores")
+    tables = {name: table for name in names if (table := study.table(name)) is not None}
+    lead, _ = first_screen(by_topic(TableSource(tables)))
+    return [f"         {lead.headline}."] if lead else []
 
 
 def _decisions(found: Comparison) -> None:

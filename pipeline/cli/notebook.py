@@ -8,12 +8,14 @@ from pathlib import Path
 
 import polars as pl
 
+from panelgrove.best import best_model
 from panelgrove.cache.location import Location
 from panelgrove.cache.sources import all_files
 from panelgrove.cli import launch
-from panelgrove.cli.terminal import MODEL_TABLES
+from panelgrove.cli.terminal import model_tables
 from panelgrove.records.finished import FinishedStudy
 from panelgrove.report.findings import findings
+from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import cell, count
 
 
@@ -28,6 +30,12 @@ class StudyResults:
     findings: list[str]
     """What the study found, in the report's sentences."""
 
+    @property
+    def best_model(self) -> str | None:
+        """The model that the findings lead with: the best by its fund, where there is one."""
+        best = best_model(*map(TableSource(self.tables).rows, ("fund_scores", "portfolio_scores")))
+        return best["model"] if best else None
+
     def __getitem__(self, table: str) -> pl.DataFrame:
         return self.tables[table]
 
@@ -36,9 +44,7 @@ class StudyResults:
 
     def _repr_html_(self) -> str:
         parts = [_element("p", sentence) for sentence in self.findings]
-        for name, (title, columns) in MODEL_TABLES.items():
-            if name in self.tables:
-                parts.append(_table(title, self.tables[name], columns))
+        parts += [_table(*table) for table in model_tables(TableSource(self.tables))]
         # Jupyter would read the text between two dollar signs in names as mathematics.
         body = "".join([*parts, _element("p", self._where())])
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

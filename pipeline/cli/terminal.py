@@ -13,12 +13,14 @@ from rich.table import Table
 from rich.text import Text
 
 from panelgrove.cache.manifest import read_manifest, table_file
-from panelgrove.report.findings import findings
+from panelgrove.report.findings import by_topic, first_screen
 from panelgrove.report.findings.features import has_costs, verdicts
+from panelgrove.report.findings.finding import Finding
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import MISSING, cell
 
 TOP_FEATURES = 10
+TOP_BESIDE_A_REPORT = 5
 
 LEDGER = {
     "feature": ("feature", ""),
@@ -49,6 +51,23 @@ PORTFOLIOS = {
     "max_drawdown": ("drawdown", ".0%"),
     "break_even_cost": ("break-even", "bp"),
 }
+FUNDS = {
+    "model": ("model", ""),
+    "annual_gross": ("gross/yr", "+.1%"),
+    "annual_net": ("net/yr", "+.1%"),
+    "sharpe_net": ("net Sharpe", "+.2f"),
+    "p_holm": ("Holm p", "p"),
+    "max_drawdown": ("drawdown", ".0%"),
+    "capacity": ("capacity", "amount"),
+}
+LONG_ONLY = {
+    "model": ("model", ""),
+    "annual_net": ("net/yr", "+.1%"),
+    "annual_active": ("over benchmark", "+.1%"),
+    "information_ratio": ("info. ratio", "+.2f"),
+    "p_holm": ("Holm p", "p"),
+    "capacity": ("capacity", "amount"),
+}
 AT_EACH_END = 3
 LIVE_SCORES = {
     "model": ("model", ""),
@@ -59,11 +78,28 @@ LIVE_SCORES = {
     "reasons": ("reasons", ""),
 }
 MODEL_TABLES = {
-    "portfolio_scores": ("Portfolios, on validation periods", PORTFOLIOS),
+    "fund_scores": ("Funds, on validation periods", FUNDS),
+    "portfolio_scores": ("Paper portfolios, on validation periods", PORTFOLIOS),
     "model_scores": ("Models, on validation periods", SCORES),
-    "holdout_portfolio_scores": ("Portfolios, on the holdout", PORTFOLIOS),
+    "holdout_fund_scores": ("Funds, on the holdout", FUNDS),
+    "holdout_portfolio_scores": ("Paper portfolios, on the holdout", PORTFOLIOS),
     "holdout_scores": ("Models, on the holdout", HOLDOUT),
 }
+Columns = dict[str, tuple[str, str]]
+
+
+def model_tables(
+    tables: TableSource, every: bool = True
+) -> list[tuple[str, pl.DataFrame, Columns]]:
+    """The tables of models that have rows: all, or the first of validation and of the holdout."""
+    found: dict[object, tuple[str, pl.DataFrame, Columns]] = {}
+    for name, (title, columns) in MODEL_TABLES.items():
+        if name in tables and (frame := tables[name]).height:
+            if "basis" in frame and frame["basis"][0] == "active":
+                columns = LONG_ONLY
+            columns = columns if "p_holm" in frame else columns | UNADJUSTED
+            found.setdefault(name if every else name.startswith("holdout"), (title, frame, columns))
+    return list(found.values())
 
 
 def show_planted() -> None:
@@ -80,17 +116,30 @@ def show_next_step(*arguments: str | Path) -> None:
 
 def show_results(folder: Path) -> None:
     files = read_manifest(folder)["files"]
-    tables = {Path(f).stem: pl.scan_parquet(folder / f, glob=False) for f in files if "/" in f}
-    say("", *findings(tables))
-    for name, (title, columns) in MODEL_TABLES.items():
-        if name in tables:
-            frame = tables[name].collect()
-            show_table(title, frame, columns if "p_holm" in frame else columns | UNADJUSTED)
+    tables = TableSource(
+        {Path(f).stem: pl.scan_parquet(folder / f, glob=False) for f in files if "/" in f}
+    )
+    found, has_report = by_topic(tables), "report.html" in files
+    if has_report:
+        _key_figures(found)
+    else:
+        say("", *(sentence for finding in found for sentence in finding.sentences))
+    for table in model_tables(tables, every=not has_report):
+        show_table(*table)
     if "triage_ledger" in tables:
-        _ledger(TableSource(tables))
+        _ledger(tables, TOP_BESIDE_A_REPORT if has_report else TOP_FEATURES)
     say("", f"Tables:  {folder / 'tables'}")
-    if "report.html" in files:
+    if has_report:
         say(f"Report:  {folder / 'report.html'}")
+
+
+def _key_figures(found: list[Finding]) -> None:
+    """The report's first screen. Lines are not wrapped, so that they can be searched."""
+    lead, notices = first_screen(found)
+    say("", *([f"{lead.headline}."] if lead else []))
+    for notice in notices:
+        say(f"{notice.headline}. {notice.sentences[0]}")
+    say("", *(f"{k.label:<22}{k.value:>10}  {k.sentence}" for f in found for k in f.figures))
 
 
 def show_scores(folder: Path) -> None:
@@ -111,7 +160,7 @@ def show_scores(folder: Path) -> None:
     say(f"Scores:  {folder / 'scores.csv'}", f"Page:    {folder / 'live.html'}")
 
 
-def _ledger(tables: TableSource) -> None:
+def _ledger(tables: TableSource, most: int) -> None:
     """Print the ledger's top rows. A stopped feature is no discovery, so it comes last."""
     ledger = tables["triage_ledger"].with_columns(
         verdict=pl.Series(list(verdicts(tables).values()))
@@ -120,12 +169,12 @@ def _ledger(tables: TableSource) -> None:
         net = tables["tradability"].select("feature", "annual_net_spread")
         ledger = ledger.join(net, on="feature", how="left")
     stopped = pl.col("decision") == "STOP"
-    top = ledger.sort(stopped, "p_value", "feature", nulls_last=True).head(TOP_FEATURES)
+    top = ledger.sort(stopped, "p_value", "feature", nulls_last=True).head(most)
     title = f"Ledger: the {top.height} most significant of {ledger.height} features"
     show_table(title, top, LEDGER)
 
 
-def show_table(title: str, frame: pl.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
+def show_table(title: str, frame: pl.DataFrame, columns: Columns) -> None:
     """Print those of `columns` that the frame has, since an old opening may lack some."""
     columns = {name: shown for name, shown in columns.items() if name in frame.columns}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)

@@ -10,8 +10,12 @@ from panelgrove.evaluation.ic import ic_test
 from panelgrove.numerics.inference import MeanTest, holm, mean_test
 from panelgrove.panel.keys import KEYS
 
-SERIES = {"ic": "model_ic", "net": "portfolio_returns"}
-"""Each measure, and the table that holds it by model and date."""
+SERIES = {
+    "fund": ("fund_returns", "active"),
+    "ic": ("model_ic", "ic"),
+    "net": ("portfolio_returns", "net"),
+}
+"""Each measure, and the table and column that hold it by model and date."""
 SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("measure", "first_model", "second_model"), pl.String),
     "n_periods": pl.Int64,
@@ -28,17 +32,17 @@ def paired_tests(
     """A row of `SCHEMA` for each pair of models, and each measure that both studies have.
 
     Args:
-        first: A study's `predictions`, `model_ic` and `portfolio_returns`, or some of them.
+        first: A study's `predictions` and tables of `SERIES`, or some of them.
         second: The other's. Differences are the second less the first.
         pairs: A model of the first study, and the one of the second to test it against.
         horizon: The periods that a label spans.
         firms: Whether `symbol` follows a firm through time.
     """
     records = []
-    for measure, table in SERIES.items():
+    for measure, (table, column) in SERIES.items():
         for one, other in pairs if table in first and table in second else ():
             sides = [
-                tables[table].filter(model=model).select("timestamp", pl.col(measure).alias(side))
+                tables[table].filter(model=model).select("timestamp", pl.col(column).alias(side))
                 for side, tables, model in (("first", first, one), ("second", second, other))
             ]
             both = sides[0].join(sides[1], on="timestamp").drop_nulls().sort("timestamp")

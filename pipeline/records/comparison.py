@@ -14,7 +14,7 @@ _LEDGER = {"feature": str, "decision": str, "note": str, "ic_mean": float, "n_pe
 _COLUMNS = {
     "triage_ledger": list(_LEDGER),
     "predictions": ["model", "timestamp", "symbol", "label", "prediction"],
-    **{table: ["model", "timestamp", measure] for measure, table in SERIES.items()},
+    **{table: ["model", "timestamp", column] for table, column in SERIES.values()},
 }
 _LACKING = {
     "triage_ledger": "decisions are",
@@ -51,6 +51,13 @@ def compare_studies(first: str | Path, second: str | Path) -> Comparison:
     settings = [study.settings() for study in studies]
     notes: list[str] = []
     tables = [_usable_tables(study, notes) for study in studies]
+    if (
+        len(
+            funded := [s for s, held in zip(studies, tables, strict=True) if "fund_returns" in held]
+        )
+        == 1
+    ):
+        notes.append(f"Only {funded[0].folder} has a fund, so returns are compared on paper.")
     keys = list(settings[0] | settings[1]) if all(settings) else []
     for study, held in zip(studies, settings, strict=True):
         if not held:
@@ -79,7 +86,8 @@ def compare_studies(first: str | Path, second: str | Path) -> Comparison:
 
 def _usable_tables(study: FinishedStudy, notes: list[str]) -> dict[str, pl.DataFrame]:
     """The tables that have every column that is compared. A note explains each of the others."""
-    usable = {}
+    fund = study.table("fund_returns")
+    usable = {"fund_returns": fund} if fund is not None and fund.height else {}
     for name, what in _LACKING.items():
         if (table := study.table(name)) is None:
             lacks = name
@@ -98,7 +106,7 @@ def _usable_tables(study: FinishedStudy, notes: list[str]) -> dict[str, pl.DataF
 
 
 def _models(tables: dict[str, pl.DataFrame]) -> list[str]:
-    series = [tables[name] for name in SERIES.values() if name in tables]
+    series = [tables[name] for name, _ in SERIES.values() if name in tables]
     return series[0]["model"].unique(maintain_order=True).to_list() if series else []
 
 

@@ -16,7 +16,7 @@ from panelgrove.report import rows, wording
 from panelgrove.report.candidates import candidate_parts
 from panelgrove.report.charts.catalog import CHARTS
 from panelgrove.report.charts.chart import Chart
-from panelgrove.report.findings import by_topic
+from panelgrove.report.findings import by_topic, first_screen
 from panelgrove.report.findings.features import MEANINGS, by_noise, verdicts
 from panelgrove.report.own_tables import own_tables
 from panelgrove.report.svg.plot import FULL, HALF, SMALL
@@ -63,6 +63,7 @@ def render_report(
         provenance=provenance,
         tables=source,
         findings=by_topic(source),
+        first_screen=first_screen,
         by_noise=by_noise(source),
         chart=partial(_chart, source),
         candidates=candidate_parts(source),
@@ -72,7 +73,8 @@ def render_report(
         portfolio_years=partial(rows.portfolio_years, source),
         feature_rows=partial(rows.feature_rows, source),
         holdout_models=partial(rows.holdout_models, source),
-        holdout_portfolios=partial(rows.holdout_portfolios, source),
+        holdout_returns=partial(rows.holdout_returns, source),
+        fund_rows=partial(rows.fund_rows, source),
         held_features=rows.holdout_features(source),
         row_accounting=rows.row_accounting(source),
         verdicts=verdicts(source),

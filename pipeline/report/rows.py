@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from panelgrove.best import Row, annual_return
 from panelgrove.notes import STATUS
 from panelgrove.report.findings.features import MEANINGS, verdicts
-from panelgrove.report.findings.finding import Row, annual_return, model_scores, outcome
+from panelgrove.report.findings.finding import model_scores, outcome
+from panelgrove.report.fund_figures import held_nothing, risk_test, showed_no_skill
 from panelgrove.report.table_source import TableSource
 
 _ORDER = [*MEANINGS, *STATUS.values()]
@@ -58,9 +60,32 @@ def holdout_models(tables: TableSource) -> list[Row]:
     return [row | {"outcome": outcome(row["ic_mean"], row["p_holm"])} for row in rows]
 
 
-def holdout_portfolios(tables: TableSource) -> list[Row]:
-    rows = tables.rows("holdout_portfolio_scores")
-    return [row | {"outcome": outcome(annual_return(row), row["p_holm"])} for row in rows]
+def holdout_returns(tables: TableSource, name: str) -> list[Row]:
+    """The funds or paper portfolios on the holdout, each with its outcome."""
+    return [
+        row
+        | {
+            "outcome": "held nothing"
+            if held_nothing(row)
+            else outcome(annual_return(row), row["p_holm"])
+        }
+        for row in tables.rows(name)
+    ]
+
+
+def fund_rows(tables: TableSource) -> list[Row]:
+    """Each fund's scores, with the test of its risk, and why it took no bets or has no test."""
+
+    def note(row: Row) -> str | None:
+        said = ["held nothing"] * held_nothing(row) + ["no skill shown"] * showed_no_skill(
+            tables, row
+        )
+        return ": ".join(said) or row["unavailable"]
+
+    return [
+        row | {"forecasts": None, "note": note(row)} | risk_test(tables, row)
+        for row in tables.rows("fund_scores")
+    ]
 
 
 def row_accounting(tables: TableSource) -> list[Row]:

@@ -33,6 +33,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "shown": _shown,
+        "amount": wording.amount,
         "counted": wording.count,
         "listed": wording.listed,
         "plain": wording.plain,
@@ -46,7 +47,7 @@ def read_template(name: str) -> str:
 
 
 def _shown(value: Any, form: str = "") -> str:
-    """A cell's text. `form` is a format specification, `p`, `bp`, `words` or `status`."""
+    """A cell's text. `form` is one of `wording.cell`, `words` or `status`."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if form == "status" and value is not None:

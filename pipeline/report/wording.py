@@ -6,6 +6,7 @@ from collections.abc import Iterable
 MISSING = "\N{EN DASH}"
 _ROUNDED = re.compile(r"(\+?,?)\.(\d)([f%])")
 _MORE_PLACES = 2
+_UNITS = ((1e12, "tn"), (1e9, "bn"), (1e6, "m"), (1e3, "k"))
 _BUILT_IN_MODELS = {
     "ridge": "ridge",
     "tree": "the tree",
@@ -38,6 +39,15 @@ def basis_points(share: float | None) -> str:
     return format(points, "z,.1f" if abs(points) < 20 else ",.0f").removesuffix(".0") + " bp"
 
 
+def amount(value: float | None) -> str:
+    """Money to three figures, with no currency."""
+    if value is None:
+        return MISSING
+    rounded = float(f"{value:.3g}")
+    unit, suffix = next((each for each in _UNITS if rounded >= each[0]), (1, ""))
+    return f"{rounded / unit:,g}{suffix}"
+
+
 def probability(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else number(value, ".3f")
 
@@ -49,10 +59,9 @@ def p_value(value: float | None) -> str:
 
 
 def cell(value: float | None, form: str) -> str:
-    """A table's number. `form` is a format specification, `p` for a p-value or `bp` for a cost."""
-    if form == "bp":
-        return basis_points(value)
-    return probability(value) if form == "p" else number(value, form)
+    """A table's number. `form` is a format specification, `p`, `bp` for a cost, or `amount`."""
+    named = {"p": probability, "bp": basis_points, "amount": amount}
+    return named[form](value) if form in named else number(value, form)
 
 
 def count(n: int, noun: str) -> str:

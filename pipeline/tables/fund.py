@@ -39,6 +39,7 @@ FUND_SCORES = (
         timing="summary",
         holdout=True,
         compared=("annual_gross", "annual_net", "sharpe_gross", "sharpe_net"),
+        chart="fund_value",
     ),
     Table(
         "fund_returns",
@@ -58,6 +59,7 @@ FUND_SCORES = (
             "limits_broken": "The limits that gave way, because holdings could not be traded fast "
             "enough",
         },
+        chart="risk_forecasts",
         timing="realised",
         holdout=True,
     ),
@@ -76,6 +78,7 @@ FUND_SCORES = (
         "fund_capacity",
         "The same fund, run again at other sizes.",
         {**_MODEL, **_CAPITAL, **_RETURNS, "sharpe_net": "The Sharpe ratio after costs"},
+        chart="capacity_curve",
         timing="summary",
         holdout=True,
     ),
@@ -88,6 +91,7 @@ FUND_SCORES = (
             "`impact` or `borrow`",
             "contribution": "Its part of the net return. A date's parts add up to it",
         },
+        chart="return_sources",
         timing="realised",
         holdout=True,
     ),

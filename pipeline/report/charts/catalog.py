@@ -7,14 +7,14 @@ from typing import Any
 import polars as pl
 
 from panelgrove.errors import InputError, refusing_exit
-from panelgrove.report.charts import features, folds, ledger, models, portfolios, regimes
+from panelgrove.report.charts import features, folds, fund, ledger, models, portfolios, regimes
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.charts.own import as_chart
 from panelgrove.report.table_source import TableSource
 from panelgrove.tables import built_in_tables
 from panelgrove.tables.table import ChartOf, Table
 
-_MODULES = (ledger, features, regimes, models, portfolios, folds)
+_MODULES = (ledger, features, regimes, models, portfolios, fund, folds)
 CHARTS: dict[str, Callable[..., Chart]] = {
     name: next(getattr(module, name) for module in _MODULES if hasattr(module, name))
     for table in built_in_tables()

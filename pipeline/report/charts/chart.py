@@ -5,9 +5,9 @@ from functools import cache
 from importlib.metadata import distribution
 from io import BytesIO
 
+from panelgrove.best import LEVEL
 from panelgrove.errors import InputError
 from panelgrove.report import svg
-from panelgrove.report.findings.finding import LEVEL
 from panelgrove.report.svg.plot import HALF, Drawing, tiled
 
 # Matplotlib ships this font, so a PNG has its text on a machine with no fonts of its own.

@@ -88,9 +88,12 @@ def frontier_bets(tables: TableSource, top: int = 15, width: int = FULL) -> Char
         tip = f"{term}: weight {weight:+.4f}, {share:.0%} of the predictions' variance"
         plot.bar(slot, weight, colour, tip=tip, label=label)
         plot.dots(by_fold, [slot] * len(by_fold), svg.INK, 2, label="one fold")
+    # A term's share is its covariance with the predictions, which can be negative.
+    total = round(shown["share"].sum(), 2)
+    given = f"of which they give {total:.0%}" if total <= 1 else "which the other terms only lessen"
     caption = (
         f"{some_of(shown.height, terms.height, 'term')}, by their share of the predictions' "
-        f"variance, of which they give {shown['share'].sum():.0%}. A bar is the mean of "
+        f"variance, {given}. A bar is the mean of "
         f"{count(folds, 'fold')}. Ranks are standardised, so a product is high where both are "
         "high, or both are low."
     )

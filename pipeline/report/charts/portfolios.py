@@ -3,6 +3,7 @@
 import polars as pl
 
 from panelgrove.portfolio.performance import compounded
+from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
 from panelgrove.report.charts.models import model_lines
 from panelgrove.report.svg.axes import Dates, Numbers
@@ -17,31 +18,46 @@ def net_value(tables: TableSource, width: int = HALF) -> Chart:
     """The compounded value of each model's portfolio."""
     returns = tables["portfolio_returns"]
     basis = "net" if returns["net"].count() else "gross"
-    title = f"The portfolios' value {'after' if basis == 'net' else 'before'} costs"
-    lines, returns = model_lines(returns["model"]), returns.drop_nulls(basis)
-    if returns.is_empty():
+    title = f"The paper portfolios' value {'after' if basis == 'net' else 'before'} costs"
+    if not returns[basis].count():
         return blank(title, "No portfolio has a return.")
-    paths = {
-        model: _path(rows.sort("earned"), basis)
-        for (model,), rows in returns.group_by("model", maintain_order=True)
-    }
-    every = pl.concat(paths.values())
-    y = Numbers.over(every["value"], title="Value of 1", zero=False)
-    plot = Plot(Dates.over(every["date"]), y, width, _HEIGHT)
-    plot.rule(y=1)
-    for model, (colour, dash) in lines.items():
-        if model in paths:
-            plot.line(paths[model]["date"], paths[model]["value"], colour, 2, dash, model)
+    plot, ends = value_plot(returns, basis, width)
     caption = (
         "One unit long and one short, compounded over validation periods. Each period is predicted "
         "by a model fitted before it."
     )
-    ends = listed(f"{model} {path['value'][-1]:.2f}" for model, path in paths.items())
-    return Chart(title, caption, f"One unit ends as {ends}.", plot.draw())
+    return Chart(title, caption, ends, plot.draw())
 
 
-def _path(rows: pl.DataFrame, basis: str) -> pl.DataFrame:
+def value_plot(
+    returns: pl.DataFrame,
+    basis: str,
+    width: int,
+    best: str | None = None,
+    benchmark: pl.DataFrame | None = None,
+) -> tuple[Plot, str]:
+    """A line of each model's value, the best one's the thickest, and where they end, in words."""
+    by_model = returns.drop_nulls(basis).group_by("model", maintain_order=True)
+    paths = {model: value_path(rows, basis) for (model,), rows in by_model}
+    lines = [
+        (m, paths[m], *line) for m, line in model_lines(returns["model"]).items() if m in paths
+    ]
+    if benchmark is not None:
+        lines.insert(0, ("the benchmark", benchmark, svg.GREY, ""))
+    every = pl.concat(path for _, path, *_ in lines)
+    y = Numbers.over(every["value"], title="Value of 1", zero=False)
+    plot = Plot(Dates.over(every["date"]), y, width, _HEIGHT)
+    plot.rule(y=1)
+    for name, path, colour, dash in lines:
+        thickness = 2 if best is None else 3 if name == best else 1.5
+        plot.line(path["date"], path["value"], colour, thickness, dash, name)
+    ends = listed(f"{name} {path['value'][-1]:.2f}" for name, path, *_ in lines)
+    return plot, f"One unit ends as {ends}."
+
+
+def value_path(rows: pl.DataFrame, basis: str) -> pl.DataFrame:
     """The value after each return, from 1 at the first date of formation."""
+    rows = rows.sort("earned")
     path = rows.select(date="earned", value=pl.Series(compounded(rows[basis].to_numpy())))
     start = rows.head(1).select(date="timestamp", value=1.0)
     # Where the features are lagged, a row is dated by the end of its own return.

@@ -7,6 +7,7 @@ import polars as pl
 
 from panelgrove.report.findings.features import about_candidates, about_features
 from panelgrove.report.findings.finding import Finding
+from panelgrove.report.findings.fund import about_fund
 from panelgrove.report.findings.holdout import about_holdout
 from panelgrove.report.findings.models import about_models
 from panelgrove.report.findings.portfolios import about_portfolios
@@ -36,6 +37,7 @@ def findings(tables: Mapping[str, pl.DataFrame | pl.LazyFrame]) -> list[str]:
 
 def by_topic(tables: TableSource) -> list[Finding]:
     topics = {
+        "fund_scores": about_fund,
         "portfolio_scores": about_portfolios,
         "candidate_verdicts": about_candidates,
         "triage_ledger": about_features,
@@ -64,6 +66,12 @@ def about_prices(tables: TableSource) -> Finding | None:
         f"holdout, with {listed(parts)}. The table price_faults names each firm and day."
     )
     return Finding("Data", "Faults in the prices", "warning", [sentence])
+
+
+def first_screen(found: list[Finding]) -> tuple[Finding | None, list[Finding]]:
+    """The finding that gives the study's headline, and the warnings that have no key figure."""
+    notices = [each for each in found if each.tone == "warning" and not each.figures]
+    return next((each for each in found if each not in notices), None), notices
 
 
 def about_data(tables: TableSource) -> Finding | None:

@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from panelgrove.best import Row, wins
 from panelgrove.notes import CONFIRMED, LEAK, LOW_COVERAGE, STATUS, TOO_FEW_PERIODS, UNCONFIRMED
-from panelgrove.report.findings.finding import HELD_UP, Finding, Row, Tone, outcome, wins
+from panelgrove.report.findings.finding import FAILED, HELD_UP, Finding, KeyFigure, Tone, outcome
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import basis_points, count, listed, number
 
@@ -35,14 +36,19 @@ def about_features(tables: TableSource) -> Finding:
     sentences.append(_confirmed(ledger, confirmed))
     headline = f"{confirmed.height or 'None'} of {ledger.height} confirmed"
     tone: Tone = "found" if confirmed.height else "nothing"
-    if confirmed.height and has_costs(tables):
+    label, standing = "Features confirmed", confirmed["feature"].to_list()
+    if standing and has_costs(tables):
         survivors, tone, traded = _traded(tables)
         headline, sentences = f"{headline}; {survivors}", sentences + traded
-    held = [
-        went for name, went in _tested_on_holdout(tables).items() if name in confirmed["feature"]
-    ]
-    if held and HELD_UP not in held:
-        headline, tone = f"{headline}; none is borne out on the holdout", "warning"
+        label = "Features survive"
+        standing = [name for name, verdict in verdicts(tables).items() if verdict == SURVIVES]
+    named = standing or confirmed["feature"].to_list()
+    held = {name: went for name, went in _tested_on_holdout(tables).items() if name in named}
+    if failed := [name for name, went in held.items() if went == FAILED]:
+        headline += f"; {listed(failed, 2)} then failed on the holdout"
+        tone = "warning" if standing else tone
+    elif held and HELD_UP not in held.values():
+        headline += "; the sign held on the holdout, but within chance"
     sentences += _ranks_only(tables, confirmed)
     if reversed_early := _reversed_before_validation(confirmed):
         which = listed(reversed_early, 2)
@@ -61,8 +67,10 @@ def about_features(tables: TableSource) -> Finding:
     if moved := [r["feature"] for r in tables.rows("ledger_changes") if r["change"] == "decision"]:
         sentences.append(f"Since the previous ledger, the decision changed for {listed(moved)}.")
     if leaks.height:
-        return Finding("Features", f"{count(leaks.height, 'suspected leak')}", "warning", sentences)
-    return Finding("Features", headline, tone, sentences)
+        headline, tone = count(leaks.height, "suspected leak"), "warning"
+    about = sentences[0] if leaks.height or confirmed.is_empty() else f"{headline}."
+    figure = KeyFigure(label, f"{len(standing)} of {ledger.height}", about, tone)
+    return Finding("Features", headline, tone, sentences, [figure])
 
 
 def _costs(tables: TableSource) -> str:
@@ -221,9 +229,11 @@ def about_candidates(tables: TableSource) -> Finding:
     sentences = [row["verdict"] for row in rows[:_CANDIDATES_NAMED]]
     if len(rows) > _CANDIDATES_NAMED:
         sentences.append(f"Of {count(len(rows), 'candidate')}, these add: {listed(adding)}.")
-    if not adding:
-        headline = "No candidate is shown to add anything"
-        return Finding("Candidates", headline, "nothing", sentences)
-    verb = "adds" if len(adding) == 1 else "add"
-    headline = f"{len(adding)} of {count(len(rows), 'candidate')} {verb} something"
-    return Finding("Candidates", headline, "found", sentences)
+    headline = "No candidate is shown to add anything"
+    if adding:
+        verb = "adds" if len(adding) == 1 else "add"
+        headline = f"{len(adding)} of {count(len(rows), 'candidate')} {verb} something"
+    tone: Tone = "found" if adding else "nothing"
+    about = f"Shown to add: {listed(adding, 2)}." if adding else f"{headline}."
+    figure = KeyFigure("Candidates", f"{len(adding)} of {len(rows)}", about, tone)
+    return Finding("Candidates", headline, tone, sentences, [figure])

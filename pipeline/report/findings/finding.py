@@ -1,21 +1,13 @@
 """What a finding is, and how scores are read on validation periods and on the holdout."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
+from panelgrove.best import Row, wins
 from panelgrove.report.table_source import TableSource
 
-LEVEL = 0.05
-"""The level at which an IC, a gap or a return is said to be beyond chance."""
-
 HELD_UP, WITHIN_CHANCE, FAILED, UNTESTED = "held up", "within chance", "failed", "not tested"
-
-Row = dict[str, Any]
-
-
-def wins(size: float | None, p: float | None) -> bool:
-    """Whether something that should be positive is so beyond chance."""
-    return size is not None and p is not None and size > 0 and p < LEVEL
 
 
 def outcome(size: float | None, p: float | None) -> str:
@@ -25,6 +17,11 @@ def outcome(size: float | None, p: float | None) -> str:
     if size is None or p is None:
         return UNTESTED
     return HELD_UP if wins(size, p) else WITHIN_CHANCE
+
+
+def fell_short(size: float, t: float | None, before: float | None) -> bool:
+    """Whether a holdout's figure is not positive, or is two standard errors below validation's."""
+    return size <= 0 or bool(t and before and size + 2 * size / t < before)
 
 
 def model_scores(tables: TableSource, name: str = "model_scores") -> list[Row]:
@@ -46,43 +43,28 @@ def predicts(row: Row) -> bool:
     return wins(row["ic_mean"], row["p_holm"])
 
 
-def annual_return(row: Row) -> float | None:
-    """The return that is tested: net, or gross where costs are unknown."""
-    return row[f"annual_{row['basis']}"]
-
-
-def sharpe_ratio(row: Row) -> float:
-    """The Sharpe ratio of that return, for a portfolio that could be tested."""
-    return row[f"sharpe_{row['basis']}"]
-
-
-def earns(row: Row) -> bool:
-    return wins(annual_return(row), row["p_holm"])
-
-
-def costs_of(row: Row) -> str:
-    return "after costs" if row["basis"] == "net" else "before costs"
-
-
-def best_portfolio(tables: TableSource) -> Row | None:
-    """The highest Sharpe ratio on validation periods, among those that earn if any does."""
-    tested = (row for row in tables.rows("portfolio_scores") if row["p_holm"] is not None)
-    return max(tested, key=lambda row: (earns(row), sharpe_ratio(row)), default=None)
-
-
-def portfolio_on_holdout(tables: TableSource, model: str) -> Row | None:
-    rows = tables.rows("holdout_portfolio_scores")
-    return next((row for row in rows if row["model"] == model), None)
-
-
 Tone = Literal["found", "nothing", "warning"]
 
 
 @dataclass(frozen=True)
+class KeyFigure:
+    """A figure of the first screen and of the terminal, with its one sentence."""
+
+    label: str
+    value: str
+    sentence: str
+    tone: Tone = "nothing"
+
+
+@dataclass(frozen=True)
 class Finding:
-    """A topic's headline and sentences. The tone colours its card on the page."""
+    """A topic's headline and sentences. The tone colours its card on the page.
+
+    Its `figures` join the row of the first screen. A warning without any is a notice above it.
+    """
 
     topic: str
     headline: str
     tone: Tone
     sentences: list[str]
+    figures: Sequence[KeyFigure] = ()

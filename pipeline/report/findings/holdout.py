@@ -1,32 +1,18 @@
 """The state of the holdout, and how its opening went."""
 
+from panelgrove.best import Row, annual_return, best_model, earns, wins
+from panelgrove.report.findings import returns
 from panelgrove.report.findings.finding import (
-    FAILED,
-    HELD_UP,
-    UNTESTED,
-    WITHIN_CHANCE,
     Finding,
-    Row,
+    KeyFigure,
     Tone,
-    annual_return,
-    best_portfolio,
-    costs_of,
-    earns,
+    fell_short,
     model_scores,
-    outcome,
-    portfolio_on_holdout,
     predicts,
-    wins,
 )
+from panelgrove.report.fund_figures import held_nothing
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import count, listed, model_subject, number, p_value
-
-_WENT = {
-    HELD_UP: "held up",
-    WITHIN_CHANCE: "is not borne out",
-    FAILED: "failed",
-    UNTESTED: "could not be tested",
-}
+from panelgrove.report.wording import count, listed, number, p_value
 
 
 def about_holdout(tables: TableSource) -> Finding:
@@ -48,9 +34,16 @@ def about_holdout(tables: TableSource) -> Finding:
             "development data."
         )
         headline, tone = "Partly seen", "warning"
+    value = "Partly seen" if partly_seen else "Opened" if opened else "Sealed"
     scores = model_scores(tables, "holdout_scores")
     if scores:
-        headline, tone = _result(tables, scores)
+        best, held = _chosen(tables)
+        headline, tone = _returned(best, held) if best and held else _predicted(tables, scores)
+        if best and held:
+            value = number(annual_return(held), "+.1%")
+        if best and held and returns.is_fund(best):
+            said = returns.holdout_sentence(best, held, len(tables.rows("holdout_fund_scores")))
+            sentences.append(f"{returns.owner(best)} was the best in validation. {said}")
         doubts = {
             f"opened {times}": opened > 1,
             "partly seen": partly_seen,
@@ -62,23 +55,44 @@ def about_holdout(tables: TableSource) -> Finding:
     sentences += _features(tables)
     if opened > (scores[0]["opening"] if scores else 0):
         sentences.append(_unscored(openings))
-    return Finding("Holdout", headline, tone, sentences)
+    about = f"{headline}." if scores else sentences[int(partly_seen)]
+    return Finding("Holdout", headline, tone, sentences, [KeyFigure("Holdout", value, about, tone)])
 
 
-def _result(tables: TableSource, scores: list[Row]) -> tuple[str, Tone]:
-    """The portfolio that validation chose, if it earned there, and otherwise the models' IC."""
-    best = best_portfolio(tables)
-    held = portfolio_on_holdout(tables, best["model"]) if best and earns(best) else None
-    if held and (annual := annual_return(held)) is not None:
-        went = outcome(annual, held["p_holm"])
-        earned = f"{number(annual, '+.1%')} a year {costs_of(held)}"
-        headline = f"{model_subject(held['model'])} {_WENT[went]}: {earned}"
-        return headline, "found" if earns(held) else "warning"
+def _chosen(tables: TableSource) -> tuple[Row | None, Row | None]:
+    """The best model's rows in validation and on the holdout: its fund's, if that was scored, and
+    else its paper portfolio's, if that earned in validation."""
+    paper = tables.rows("portfolio_scores")
+    best = best_model(tables.rows("fund_scores"), paper)
+    if best and not returns.on_holdout(tables, best):
+        best = next((row for row in paper if row["model"] == best["model"]), None)
+    held = best and (returns.is_fund(best) or earns(best)) and returns.on_holdout(tables, best)
+    return best, held if held and annual_return(held) is not None else None
+
+
+def _returned(best: Row, held: Row) -> tuple[str, Tone]:
+    who, earned, gained = returns.owner(held), returns.yearly(held), (annual_return(held) or 0) > 0
+    if held_nothing(held):
+        return f"{who} held nothing there", "warning" if earns(best) else "nothing"
+    if not earns(best):
+        return f"{who} returned {earned}, having shown nothing in validation", "nothing"
+    if earns(held):
+        return f"{who} held up: {earned}", "found"
+    if returns.too_short(best, held):
+        return f"Too short to tell. {who} returned {earned}", "nothing" if gained else "warning"
+    went = "failed" if not gained else "fell short" if held["matches_study"] else "returned"
+    return f"{who} {went}: {earned}", "warning"
+
+
+def _predicted(tables: TableSource, scores: list[Row]) -> tuple[str, Tone]:
     if all(row["p_holm"] is None for row in scores):
         return "No model could be tested there", "nothing"
     if predicting := [row["model"] for row in scores if predicts(row)]:
         return f"The IC is beyond chance there for {listed(predicting)}", "found"
-    expected = any(map(predicts, model_scores(tables)))
+    earlier = {row["model"] for row in model_scores(tables) if predicts(row)}
+    expected = [row for row in scores if row["model"] in earlier and row["p_holm"] is not None]
+    if not all(fell_short(r["ic_mean"], r.get("t"), r["validation_ic_mean"]) for r in expected):
+        return "Too short to tell whether a model predicts there", "nothing"
     return "No model predicts there", "warning" if expected else "nothing"
 
 

@@ -2,10 +2,19 @@
 
 import math
 
-from panelgrove.report.findings.finding import Finding, Row, Tone, model_scores, predicts, wins
+from panelgrove.best import Row, wins
+from panelgrove.report.findings.finding import (
+    Finding,
+    KeyFigure,
+    Tone,
+    fell_short,
+    model_scores,
+    predicts,
+)
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count, listed, model_name, model_subject, number, p_value
 
+_TREES = ("tree", "forest", "boost")
 _VARIABLES = {"p_volatile": "the probability of a volatile market"}
 
 
@@ -29,40 +38,57 @@ def about_models(tables: TableSource) -> Finding:
         sentences.append(_splits(tables))
     if all(row["p_holm"] is None for row in scores.values()):
         sentences.insert(0, "No model could be tested on the validation periods.")
-        return Finding("Models", "No model could be tested", "warning", sentences)
-    if not predicting:
+    elif not predicting:
         sentences.insert(0, "No model predicts on validation periods beyond chance, by its IC.")
-        return Finding("Models", "No model predicts the firms' order", "nothing", sentences)
-    headline, tone = _headline(scores, predicting)
-    if doubt := _holdout_doubt(tables, scores, predicting):
-        headline, tone = doubt, "warning"
-    return Finding("Models", headline, tone, sentences)
+    headline, tone = _verdict(tables, scores, "model")
+    figure = KeyFigure(
+        "Models that predict", f"{len(predicting)} of {len(scores)}", f"{headline}.", tone
+    )
+    if trees := {n: row for n, row in scores.items() if n in _TREES and n != row["baseline"]}:
+        words, colour = _verdict(tables, trees, "tree model")
+        better = any(predicts(row) and _beats_baseline(row) for row in trees.values())
+        value = "No sign" if not better else "Yes" if colour == "found" else "In doubt"
+        value = value if any(row["p_holm"] is not None for row in trees.values()) else "Untested"
+        figure = KeyFigure("Trees matter", value, f"{words}.", colour if better else "nothing")
+    return Finding("Models", headline, tone, sentences, [figure])
 
 
-def _headline(scores: dict[str, Row], predicting: list[str]) -> tuple[str, Tone]:
+def _verdict(tables: TableSource, scores: dict[str, Row], noun: str) -> tuple[str, Tone]:
+    """The headline for these models: what validation found, and what the holdout left of it."""
+    if all(row["p_holm"] is None for row in scores.values()):
+        return f"No {noun} could be tested", "warning"
+    if not (predicting := [name for name, row in scores.items() if predicts(row)]):
+        return f"No {noun} predicts the firms' order", "nothing"
     baseline = model_name(scores[predicting[0]]["baseline"])
-    if winners := [name for name in predicting if _beats_baseline(scores[name])]:
+    winners = [name for name in predicting if _beats_baseline(scores[name])]
+    tone: Tone = "found"
+    if winners:
         verb = "ranks" if len(winners) == 1 else "rank"
-        return f"{model_subject(*winners)} {verb} firms better than {baseline}", "found"
-    if len(scores) == 1:
-        return f"{model_subject(*predicting)} predicts", "found"
-    return f"No model ranks firms significantly better than {baseline}", "nothing"
-
-
-def _holdout_doubt(tables: TableSource, scores: dict[str, Row], predicting: list[str]) -> str:
-    """The headline if the holdout does not bear out what validation found."""
+        headline = f"{model_subject(*winners)} {verb} firms better than {baseline}"
+    elif tables["model_scores"].height == 1:
+        headline = f"{model_subject(*predicting)} predicts"
+    else:
+        headline, tone = f"No {noun} ranks firms significantly better than {baseline}", "nothing"
     held = [
         row
         for row in model_scores(tables, "holdout_scores")
         if row["matches_study"] and row["model"] in predicting and row["p_holm"] is not None
     ]
-    if held and not any(map(predicts, held)):
-        return "No model's validation IC is borne out on the holdout"
-    winners = [row for row in held if _beats_baseline(scores[row["model"]])]
-    if winners and not any(predicts(row) and _beats_baseline(row) for row in winners):
-        baseline = model_name(winners[0]["baseline"])
-        return f"No model's lead over {baseline} is borne out on the holdout"
-    return ""
+    if held and all(_fell(row, scores, "ic_mean", "t") for row in held):
+        return f"No {noun}'s validation IC is borne out on the holdout", "warning"
+    leads = [row for row in held if row["model"] in winners]
+    if leads and all(_fell(row, scores, "ic_vs_baseline", "vs_baseline_t") for row in leads):
+        return f"No {noun}'s lead over {baseline} is borne out on the holdout", "warning"
+    shown = [predicts(row) and _beats_baseline(row) for row in leads] or [*map(predicts, held)]
+    if shown and not any(shown) and tone == "found":
+        headline += "; the holdout is too short to tell"
+    return headline, tone
+
+
+def _fell(held: Row, scores: dict[str, Row], size: str, t: str) -> bool:
+    """Whether the holdout leaves a figure within chance, and below that of validation."""
+    stands = predicts(held) if size == "ic_mean" else _beats_baseline(held)
+    return not stands and fell_short(held[size] or 0, held.get(t), scores[held["model"]][size])
 
 
 def _beats_baseline(row: Row) -> bool:

@@ -1,7 +1,7 @@
 """Whether there are regimes, and whether they matter."""
 
 from panelgrove.notes import CONFIRMED
-from panelgrove.report.findings.finding import Finding, Tone
+from panelgrove.report.findings.finding import Finding, KeyFigure, Tone
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count, listed, number, p_value
 
@@ -36,7 +36,10 @@ def about_regimes(tables: TableSource) -> Finding:
         )
     if 2 * found <= fits.height:
         headline, tone = "Regimes are in doubt" if found else "No regimes found", "nothing"
-    return Finding("Regimes", headline, tone, sentences)
+    untested = "ic_by_regime" not in tables or not tables["ic_by_regime"]["p_value"].count()
+    value = "Untested" if untested else "Yes" if tone == "found" else "No sign"
+    figure = KeyFigure("Regimes matter", value, f"{headline}.", tone)
+    return Finding("Regimes", headline, tone, sentences, [figure])
 
 
 def _regime_effects(tables: TableSource) -> tuple[str, Tone, str]:

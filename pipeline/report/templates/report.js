@@ -181,6 +181,11 @@ card.addEventListener("keydown", (event) => {
 card.addEventListener("click", (event) => event.target === card && card.close());
 card.addEventListener("close", leaveCard);
 document.addEventListener("click", followLink);
+byId("print-summary").addEventListener("click", () => {
+  document.body.classList.add("summary-only");
+  addEventListener("afterprint", () => document.body.classList.remove("summary-only"), { once: true });
+  print();
+});
 addEventListener("popstate", show);
 addEventListener("beforeprint", () => {
   const closed = [...document.querySelectorAll("details:not([open], #reproduce *)")];

@@ -27,7 +27,10 @@ def scored(tables, size, p):
         validation_ic_mean="ic_mean", ic_mean=size, **stamp
     )
     portfolios = tables["portfolio_scores"].with_columns(
-        pl.col("annual_net", "sharpe_net").name.prefix("validation_"), annual_net=size, **stamp
+        pl.col("annual_net", "sharpe_net").name.prefix("validation_"),
+        annual_net=size,
+        annual_high=size + 0.01,
+        **stamp,
     )
     features = tables["triage_ledger"].with_columns(ic_mean=size, direction=1, **stamp)
     held = {"scores": models, "portfolio_scores": portfolios, "features": features}
@@ -40,20 +43,27 @@ def section(tables, study):
 
 
 @pytest.mark.parametrize(
-    ("size", "p", "went"),
+    ("size", "p", "went", "warns"),
     [
-        (0.05, 0.01, "held up: +5.0%"),
-        (0.01, 0.6, "is not borne out"),
-        (-0.05, 0.01, "failed: -5.0%"),
+        (0.05, 0.01, "held up: +5.0%", False),
+        (0.9, 0.6, "Too short to tell", False),
+        (-0.05, 0.01, "failed: -5.0%", True),
     ],
 )
-def test_the_headlines_follow_the_holdout(tables, size, p, went):
+def test_the_headlines_follow_the_holdout(tables, size, p, went, warns):
     found = {each.topic: each for each in by_topic(TableSource(scored(tables, size, p)))}
     assert went in found["Holdout"].headline
     for topic in ("Holdout", "Features", "Portfolios", "Models"):
-        assert (found[topic].tone == "warning") != went.startswith("held up")
-    for topic in ("Features", "Portfolios", "Models"):
+        assert (found[topic].tone == "warning") == warns
+        assert "borne out" not in found[topic].headline or warns
+    for topic in ("Features", "Portfolios"):
         assert ("holdout" in found[topic].headline) != went.startswith("held up")
+
+
+def test_a_gain_whose_interval_lies_below_validations_fell_short(tables):
+    found = by_topic(TableSource(scored(tables, 0.001, 0.6)))
+    held = next(each for each in found if each.topic == "Holdout")
+    assert ("fell short: +0.1%" in held.headline, held.tone) == (True, "warning")
 
 
 def test_a_lead_over_the_baseline_that_the_holdout_loses_leaves_the_headline(tables):
@@ -71,7 +81,9 @@ def test_a_survivor_is_named_with_its_own_result_although_another_held_up(tables
     survivor = next(name for name, its in verdicts(TableSource(held)).items() if its == "survives")
     ic = pl.when(feature=survivor).then(-0.05).otherwise("ic_mean")
     held["holdout_features"] = held["holdout_features"].with_columns(ic_mean=ic)
-    sentence = about_features(TableSource(held)).sentences[1]
+    found = about_features(TableSource(held))
+    assert found.tone == "warning" and f"{survivor} then failed" in found.headline
+    sentence = found.sentences[1]
     assert sentence.split(f"{survivor} (")[1].split(")")[0].endswith("on the holdout: failed")
 
 

@@ -17,9 +17,9 @@ def page(tables, finished):
 
 
 def test_the_page_starts_with_the_findings(page, tables):
-    top = page[: page.index('<section id="verdicts"')]
+    top = page[: page.index("</section>")]
     assert all(escape(sentence) in top for sentence in findings(tables))
-    assert "All 3 runs" in top
+    assert "found a fault" in top
 
 
 def test_the_page_has_every_chart_with_a_text_alternative(with_candidate, finished):
@@ -75,7 +75,7 @@ def test_an_opened_holdout_and_a_changed_ledger_are_shown(project):
     assert f"{project.table('holdout_scores')['ic_mean'][0]:+.4f}" in page
     assert "are stale" not in page
     held_out = project.table("holdout_portfolio_scores")
-    assert f"{held_out['annual_net'][0]:+.1%}" in page[page.index("Returns on the holdout") :]
+    assert f"{held_out['annual_net'][0]:+.1%}" in page[page.index("Paper returns on the holdout") :]
     assert "On the holdout it returned" in page
     assert held_out["validation_sharpe_net"].equals(project.table("portfolio_scores")["sharpe_net"])
     seal = project.table("holdout_status")["seal"][0]

@@ -11,12 +11,12 @@ from markupsafe import escape
 from support.evaluation import grid
 from support.report import PROVENANCE, words
 
-from panelgrove.cli.terminal import show_next_step, show_results
+from panelgrove.cli.terminal import say, show_next_step, show_results
 from panelgrove.portfolio import backtest
 from panelgrove.report import chart, render_report
 from panelgrove.report.findings import by_topic, findings
 from panelgrove.report.table_source import TableSource
-from panelgrove.report.wording import basis_points
+from panelgrove.report.wording import basis_points, cell
 
 ODD = "<b>[red]year</b>"
 _RNG = np.random.default_rng(0)
@@ -113,14 +113,12 @@ def test_the_terminal_leads_with_the_net_result_and_shows_words_for_codes(finish
     show_results(finished.folder)
     shown = capsys.readouterr().out
     assert "after costs" in shown.strip().splitlines()[0]
+    assert len(shown.splitlines()) < 40
     for row in finished.table("portfolio_scores").iter_rows(named=True):
         assert f"{row['annual_net']:+.1%}" in shown
         assert basis_points(row["break_even_cost"]) in shown
     ledger = finished.table("triage_ledger")
     assert f"{ledger.filter('confirmed')['t'].max():+.2f}" in shown
-    rival = finished.table("model_scores").drop_nulls("ic_vs_baseline").row(-1, named=True)
-    line = next(line for line in shown.splitlines() if f"{rival['ic_mean']:+.4f}" in line)
-    assert {f"{rival['t']:+.2f}", "ridge", f"{rival['ic_vs_baseline']:+.4f}"} <= set(line.split())
     assert not any(code in shown for code in ledger["note"])
     assert not any(code in shown for code in ledger["decision"])
 
@@ -129,9 +127,10 @@ def test_the_terminal_prints_under_code_page_437(finished, monkeypatch):
     screen = TextIOWrapper(BytesIO(), encoding="cp437")
     monkeypatch.setattr(sys, "stdout", screen)
     show_results(finished.folder)
+    say(cell(None, ".1%"), "")
     show_next_step("ui", Path("質.yaml"), "--out", Path("results"))
     shown = screen.buffer.getvalue().decode("cp437")
-    assert " - " in shown and "\\u2013" not in shown
+    assert "\n-\n" in shown and "\\u2013" not in shown
     assert "\\u8cea.yaml" in shown
 
 
