@@ -125,9 +125,10 @@ class _Reader:
 
     def _clause(self, items: list[str]) -> str:
         for at in (at + 1 for at, item in enumerate(items[:-1]) if item in ("/", "%")):
+            # Polars would divide two literals as decimals, to six digits.
+            exact = "CAST({} AS DOUBLE)" if items[at - 1] == "/" else "{}"
             at += items[at] in ("-", "+") and at + 1 < len(items)
-            if not items[at][0].isdigit() or not items[at].strip("0."):
-                items[at] = f"nullif({items[at]}, 0)"
+            items[at] = f"nullif({exact.format(items[at])}, 0)"
         words = [item.lower() for item in items]
         marks = [at for at, word in enumerate(words) if word in (*_COMPARISONS, "between", "and")]
         operands = [" ".join(items[a + 1 : b]) for a, b in pairwise([-1, *marks, len(items)])]

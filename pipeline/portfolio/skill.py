@@ -73,10 +73,11 @@ def skill(record: pl.DataFrame, today: date, horizon: int) -> float:
 
     It is never negative: a model that has been wrong is not traded the other way.
     """
-    known = record.filter(pl.col("known_time") <= today)
-    if known.is_empty() or (mean := float((ic := known["ic"].to_numpy()).mean())) <= 0:
+    known = record["known_time"].to_numpy() <= np.datetime64(today)
+    ic = record["ic"].to_numpy()[known]
+    if not len(ic) or (mean := float(ic.mean())) <= 0:
         return 0.0
-    chance = _PRIOR_DATES * 4 * known["noise"].to_numpy().mean()
+    chance = _PRIOR_DATES * 4 * record["noise"].to_numpy()[known].mean()
     variance = (((ic - mean) ** 2).sum() + chance) / (len(ic) - 1 + _PRIOR_DATES)
     squared_t = mean**2 * len(ic) / horizon / variance
     return mean * max(0.0, 1 - _CHANCE / squared_t)

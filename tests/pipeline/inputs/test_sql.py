@@ -69,3 +69,7 @@ def test_a_condition_keeps_the_rows_that_were_meant(text, kept):
 def test_an_unclear_one_is_refused(text, complaint):
     with pytest.raises(InputError, match=complaint):
         read_sql(text, "where", ROWS.schema)
+
+
+def test_two_literals_are_divided_in_full_precision():
+    assert pl.select(read_sql("1.0 / 3", "a setting")).item() == 1 / 3
