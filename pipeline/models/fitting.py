@@ -93,14 +93,15 @@ def warm_up(
 ) -> pl.DataFrame:
     """Every model's predictions for the dates just before the `first` fold's validation.
 
-    They cover half of its training window, or three years if that is less, and the models are
-    fitted on the dates before them.
+    They cover up to half of its training window, and up to three years. The models are fitted on
+    the dates before them, of which triage needs `min_periods`.
     """
     calendar, spec = panel.calendar.filter(pl.col("timestamp") < first.val_start), panel.spec
-    later = calendar.tail(min(len(calendar) // 2, _WARM_UP_YEARS * spec.periods_per_year))
-    training = calendar.filter(pl.col("period") + spec.horizon < later["period"].min())
-    if len(training) < settings.min_periods:
+    spare = len(calendar) - settings.min_periods - spec.horizon
+    if spare < 1:
         raise InputError("The first training window is too short to be cut in two.")
+    later = calendar.tail(min(spare, len(calendar) // 2, _WARM_UP_YEARS * spec.periods_per_year))
+    training = calendar.filter(pl.col("period") + spec.horizon < later["period"].min())
     fold = Fold.of(first.fold, calendar, training, later)
     ledger = training_ledger(panel.between(last=fold.train_end), settings)
     fit = fit_fold(models, panel.replace(ledger=ledger), fold)
