@@ -15,9 +15,10 @@ from panelgrove.errors import InputError
 distributed = pytest.importorskip("distributed")
 
 SPREAD = {"labeled_panel", "tradability", "panel_trees", "candidate_models", "live_panel"}
+SPREAD |= {"fund_warmup", "fund_scores"}
 NEWER_TABLES = {
     *("signals", "join_accounting", "candidate_verdicts", "candidate_models"),
-    *("portfolio_returns", "factor_alphas", "portfolio_alphas", "scores"),
+    *("portfolio_returns", "factor_alphas", "portfolio_alphas", "scores", "fund_returns"),
 }
 
 
@@ -54,6 +55,7 @@ def every_stage(root):
         folds={"count": 2, "train": "expanding", "validation": 6},
         candidates=["sentiment"],
         models=["ridge", "tree", "frontier", "forest"],
+        liquidity={"per_dollar": 1},
         live={},
     )
     project.configure(panel={"join": [{"path": "sentiment.parquet"}]})
