@@ -89,7 +89,7 @@ def portfolio_alphas(
 
 @stage(
     group="evaluation",
-    settings=(*SETTINGS, "candidates", "controls", "factors.market", *COST_SETTINGS),
+    settings=(*SETTINGS, "name", "candidates", "controls", "factors.market", *COST_SETTINGS),
     exports=CANDIDATE_VERDICTS,
     pages=("candidates.html", *_SHEETS.values()),
 )
@@ -115,7 +115,8 @@ def candidate_verdicts(
     panel = panel.replace(executions=stored.executions())
     costs, market = cost_model(labeled_panel, settings), _market(settings)
     tables = candidate_tables(panel, controls, triage_ledger, limits, costs, factor_returns, market)
-    build.draft.write_file("candidates.html", candidates_page(tables).encode())
+    about = f"{settings.name}, from {panel.dates[0]} to {panel.dates[-1]}"
+    build.draft.write_file("candidates.html", candidates_page(tables, about).encode())
     for name, table in tables.items():
         build.draft.write_file(_SHEETS[name], to_csv(table).encode())
     build.show(

@@ -84,13 +84,15 @@ def candidate_parts(tables: TableSource) -> list[tuple[dict[str, Any], Chart, li
     ]
 
 
-def candidates_page(tables: Mapping[str, pl.DataFrame]) -> str:
+def candidates_page(tables: Mapping[str, pl.DataFrame], study: str = "") -> str:
     """A page that needs nothing else, from `candidate_verdicts` and `candidate_tests`.
 
     Args:
         tables: A study's tables by name, or the result of `triage`.
+        study: The name and dates of the study, if the page stands beside its report.
     """
-    return render("candidates_page.html", candidates=candidate_parts(TableSource(tables)))
+    parts = candidate_parts(TableSource(tables))
+    return render("candidates_page.html", candidates=parts, study=study)
 
 
 def _tables_of(tables: TableSource, feature: str) -> Iterator[_Table]:

@@ -72,6 +72,8 @@ def render_report(
         clusters=_clusters(source["triage_ledger"]),
         portfolio_years=partial(rows.portfolio_years, source),
         feature_rows=partial(rows.feature_rows, source),
+        as_bought=rows.as_bought,
+        idle_checks=_idle_checks(study),
         holdout_models=partial(rows.holdout_models, source),
         holdout_returns=partial(rows.holdout_returns, source),
         fund_rows=partial(rows.fund_rows, source),
@@ -93,6 +95,19 @@ def render_report(
 
 def _chart(tables: TableSource, name: str, **options: Any) -> Chart:
     return CHARTS[name](tables, **options)
+
+
+def _idle_checks(study: Study) -> list[str]:
+    """The checks that run on every study, and find nothing to look at in this one."""
+    liquidity = study.liquidity
+    columns = liquidity.volume, liquidity.volatility, liquidity.half_spread
+    applies = {
+        "plausible_sizes": study.panel.size and study.panel.check_size,
+        "plausible_costs": any(columns) or study.portfolio.cost_column,
+        "label_timing": study.panel.entity,
+        "one_to_one_regime_join": study.market,
+    }
+    return [name for name, has in applies.items() if not has]
 
 
 def _clusters(ledger: pl.DataFrame) -> dict[int, list[str]]:

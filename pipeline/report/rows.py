@@ -10,6 +10,10 @@ from panelgrove.report.fund_figures import held_nothing, risk_test, showed_no_sk
 from panelgrove.report.table_source import TableSource
 
 _ORDER = [*MEANINGS, *STATUS.values()]
+_GROSS = (
+    *("annual_spread", "annual_spread_vw", "annual_spread_ex_small", "annual_alpha"),
+    *("spread_t", "spread_vw_t", "spread_ex_small_t", "alpha_t"),
+)
 _ROW_REASONS = {
     "development_labelled": "development, with a label",
     "development_no_label_row": "development, with no row in the label file",
@@ -22,7 +26,7 @@ _ROW_REASONS = {
 
 
 def feature_rows(tables: TableSource) -> list[Row]:
-    """Each feature's figures, the best verdicts first. Returns buy the side that the IC favours."""
+    """The ledger's rows with their verdicts, and the returns of the side that the IC favours."""
     found = verdicts(tables)
     trading = {row["feature"]: row for row in tables.rows("tradability")}
     held = holdout_features(tables)
@@ -30,15 +34,15 @@ def feature_rows(tables: TableSource) -> list[Row]:
     rows = []
     for row in tables.rows("triage_ledger"):
         name, ic = row["feature"], row["ic_mean"]
-        figures = {"feature": name, "verdict": found[name], "ic_mean": ic}
+        figures = {"verdict": found[name], "place": _ORDER.index(found[name])}
         # A stopped feature is no discovery, whatever it would earn.
-        if ic and row["decision"] != "STOP":
-            figures |= _traded(trading.get(name, {}) | alphas.get(name, {}), 1 if ic > 0 else -1)
+        if row["decision"] != "STOP":
+            figures |= as_bought(trading.get(name, {}) | alphas.get(name, {}), ic)
         # Among the rest, some would seem to hold up by chance.
         if row["decision"] == "PROCEED":
             figures["holdout"] = held.get(name, {}).get("outcome")
-        rows.append(figures)
-    return sorted(rows, key=lambda row: _ORDER.index(row["verdict"]))
+        rows.append(figures | row)
+    return rows
 
 
 def holdout_features(tables: TableSource) -> dict[str, Row]:
@@ -110,12 +114,12 @@ def _alphas(tables: TableSource) -> dict[str, Row]:
     }
 
 
-def _traded(trading: Row, direction: int) -> Row:
-    signed = {
-        key: direction * trading[key]
-        for key in ("annual_spread", "annual_spread_ex_small", "annual_alpha", "alpha_t")
-        if trading.get(key) is not None
-    }
+def as_bought(trading: Row, ic: float | None) -> Row:
+    """A feature's figures, with its gross spreads and alpha turned to the side that is bought."""
+    if not trading or ic is None:
+        return {}
+    direction = -1 if ic < 0 else 1
+    signed = {key: direction * trading[key] for key in _GROSS if trading.get(key) is not None}
     return trading | signed | {"buys": _side(direction)}
 
 

@@ -90,7 +90,29 @@ def candidate_tables(
         others = _tests(sample, feature, controls[feature], -1 if (ic or 0) < 0 else 1, costs)
         rows += [(feature, *row) for row in (*alphas, *others)]
     tests = pl.DataFrame(rows, _TESTS_SCHEMA, orient="row").fill_nan(None)
+    words = [
+        row["verdict"]
+        + ("" if row["adds"] else _repeats(tests, row["feature"], settings.fdr_alpha))
+        for row in verdicts.iter_rows(named=True)
+    ]
+    verdicts = verdicts.with_columns(verdict=pl.Series(words, dtype=pl.String))
     return {"candidate_verdicts": verdicts, "candidate_tests": tests}
+
+
+def _repeats(tests: pl.DataFrame, feature: str, level: float) -> str:
+    """A sentence on the control that leaves least of a slope which is significant alone."""
+    slopes, p = tests.filter(feature=feature, test="fama_macbeth"), pl.col("p_value")
+    alone = slopes.filter(p <= level, case="alone")
+    # A slope that cannot be estimated has no p-value, and sorts first.
+    lost = slopes.filter(p.fill_null(1) > level, case="beside").sort(pl.col("t").abs(), "term")
+    if alone.is_empty() or lost.is_empty():
+        return ""
+    control, t = lost["term", "t"].row(0)
+    beside = "cannot be estimated" if t is None else f"{t:+.2f}"
+    return (
+        f" It seems to repeat {control}: its slope has t = {alone['t'][0]:+.2f} alone, and "
+        f"{beside} beside that feature."
+    )
 
 
 def spanning(sample: Sample, feature: str, controls: Sequence[str]) -> Fits:

@@ -226,7 +226,8 @@ def mosaic(
         .group_by("row", "column", maintain_order=True)
         .agg(pl.col("value").mean())
     )
-    rows = Categories.down(f"leaf {leaf}" for leaf in leaves)
+    rules = {n["node_id"]: n["rule"] for n in tables.rows("tree_nodes") if n["fold"] == fold}
+    rows = Categories.down(": ".join(filter(None, [f"leaf {n}", rules.get(n)])) for n in leaves)
     plot = Plot(Dates(edges[0], edges[-1]), rows, width)
     values, columns = grid["value"].to_numpy(), grid["column"].to_numpy()
     bounds = _colour_bounds(values, centre=0 if metric in ("rank_ic", "r2", "mean_label") else None)

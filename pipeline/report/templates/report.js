@@ -6,13 +6,11 @@
 const byId = (id) => document.getElementById(id);
 const card = byId("card");
 const ledger = byId("features");
-const listings = [...document.querySelectorAll("table[data-sort]")];
-const firstOrder = new Map(listings.map((table) => [table, [...table.tBodies[0].rows]]));
+const rows = [...ledger.tBodies[0].rows];
 const controls = ["search", "status", "representatives", "fold"].map(byId).filter(Boolean);
 const defaultFold = document.querySelector("#fold [selected]")?.value;
 const nameOf = (row) => row.cells[0].textContent;
-const rowOf = (table, name) => firstOrder.get(table).find((row) => nameOf(row) === name);
-const visibleRows = (table) => [...table.tBodies[0].rows].filter((row) => !row.hidden);
+const visibleRows = () => [...ledger.tBodies[0].rows].filter((row) => !row.hidden);
 let openRow = null;
 
 function currentView() {
@@ -46,7 +44,7 @@ function show() {
   const view = currentView();
   for (const control of controls) showControl(control, view[control.id] ?? "");
   filterLedger();
-  for (const table of listings) sort(table, view[table.dataset.sort] ?? "");
+  sort(view.sort ?? "");
   for (const fold of document.querySelectorAll("[data-fold]")) {
     fold.hidden = fold.dataset.fold !== byId("fold").value;
   }
@@ -63,7 +61,6 @@ function filterLedger() {
   const words = byId("search").value.trim().toLowerCase();
   const status = byId("status").value;
   const onePerCluster = byId("representatives").checked;
-  const rows = firstOrder.get(ledger);
   for (const row of rows) {
     const names = [nameOf(row), row.querySelector(".family").textContent];
     row.hidden =
@@ -71,14 +68,14 @@ function filterLedger() {
       (status !== "" && row.dataset.note !== status) ||
       (onePerCluster && !("representative" in row.dataset));
   }
-  byId("shown").value = `${visibleRows(ledger).length} of ${rows.length}`;
+  byId("shown").value = `${visibleRows().length} of ${rows.length}`;
 }
 
-function sort(table, order) {
-  if ((table.dataset.sorted ?? "") === order) return;
-  table.dataset.sorted = order;
+function sort(order) {
+  if ((ledger.dataset.sorted ?? "") === order) return;
+  ledger.dataset.sorted = order;
   const sign = order.startsWith("-") ? -1 : 1;
-  const headings = [...table.tHead.rows[0].cells];
+  const headings = [...ledger.tHead.rows[0].cells];
   const column = headings.findIndex((heading) => heading.dataset.key === order.replace(/^-/, ""));
   for (const heading of headings) heading.removeAttribute("aria-sort");
   headings[column]?.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
@@ -89,15 +86,13 @@ function sort(table, order) {
     // A missing value comes last in either direction.
     return x === "" || y === "" ? (x === "") - (y === "") : sign * (x - y);
   };
-  const rows = [...firstOrder.get(table)];
-  if (column >= 0) rows.sort((a, b) => compare(a.cells[column], b.cells[column]));
-  table.tBodies[0].append(...rows);
-  table.parentElement.scrollTop = 0;
+  const sorted = column < 0 ? rows : [...rows].sort((a, b) => compare(a.cells[column], b.cells[column]));
+  ledger.tBodies[0].append(...sorted);
+  ledger.parentElement.scrollTop = 0;
 }
 
-function showCard({ feature, place }) {
-  const table = listings.find((listing) => listing.closest("section").id === place) ?? ledger;
-  const row = rowOf(table, feature) ?? null;
+function showCard({ feature }) {
+  const row = rows.find((each) => nameOf(each) === feature) ?? null;
   const notice = byId("unknown");
   notice.hidden = !feature || row !== null;
   if (!notice.hidden) {
@@ -108,7 +103,7 @@ function showCard({ feature, place }) {
   const left = openRow;
   openRow = row;
   if (row) {
-    const template = byId(`card-${rowOf(ledger, feature).dataset.card}`);
+    const template = byId(`card-${row.dataset.card}`);
     byId("card-body").replaceChildren(template.content.cloneNode(true));
     if (!card.open) card.showModal();
     card.scrollTop = 0;
@@ -128,20 +123,20 @@ function focusRow(row) {
 }
 
 function openCard(row) {
-  change({ place: row.closest("section").id, feature: "" });
+  change({ place: "ledger", feature: "" });
   advance({ feature: nameOf(row) }, { overListing: true });
 }
 
 function stepCard(step) {
-  const rows = visibleRows(openRow.closest("table"));
-  if (rows.length) change({ feature: nameOf(rows.at((rows.indexOf(openRow) + step) % rows.length)) });
+  const shown = visibleRows();
+  if (shown.length) change({ feature: nameOf(shown.at((shown.indexOf(openRow) + step) % shown.length)) });
 }
 
 // A card that a link opened has no earlier entry on this page to go back to.
 function leaveCard() {
   if (card.open || !openRow) return;
   if (history.state?.overListing) history.back();
-  else change({ place: openRow.closest("section").id, feature: "" });
+  else change({ place: "ledger", feature: "" });
 }
 
 function followLink(event) {
@@ -161,15 +156,13 @@ for (const control of controls) {
     change({ place: control.closest("section").id, [control.id]: value, feature: "" });
   });
 }
-for (const table of listings) {
-  for (const heading of table.tHead.rows[0].cells) {
-    heading.addEventListener("click", () => {
-      const order = (heading.getAttribute("aria-sort") === "ascending" ? "-" : "") + heading.dataset.key;
-      change({ place: table.closest("section").id, [table.dataset.sort]: order, feature: "" });
-    });
-  }
-  for (const row of firstOrder.get(table)) row.addEventListener("click", () => openCard(row));
+for (const heading of ledger.tHead.rows[0].cells) {
+  heading.addEventListener("click", () => {
+    const order = (heading.getAttribute("aria-sort") === "ascending" ? "-" : "") + heading.dataset.key;
+    change({ place: "ledger", sort: order, feature: "" });
+  });
 }
+for (const row of rows) row.addEventListener("click", () => openCard(row));
 for (const button of card.querySelectorAll("[data-step]")) {
   button.addEventListener("click", () => stepCard(Number(button.dataset.step)));
 }

@@ -231,6 +231,8 @@ def test_only_an_independent_signal_adds(market):
     assert not any("leak" in row["controls"] for row in rows.values())
     assert "reproduce it exactly" in rows["same"]["verdict"]
     assert "contain the label" in rows["leak"]["verdict"]
+    assert "It seems to repeat a: " in rows["blurred"]["verdict"]
+    assert "It seems to repeat b: " in rows["same"]["verdict"]
     assert rows["new"]["verdict"] in repr(found)
     assert found.summary().filter("adds")["feature"].to_list() == ["new"]
     representatives = found.ledger.filter("cluster_representative")["feature"]

@@ -73,6 +73,17 @@ def test_the_ledger_sorts_with_missing_values_last(browser_page, finished, table
         assert shown(page) == sorted(ledger["feature"])
 
 
+def test_the_first_screen_holds_the_key_figures_and_the_value(browser_page, finished):
+    with opened(browser_page, finished) as page:
+        page.set_viewport_size({"width": 1366, "height": 768})
+        tiles = page.locator(".key-figures a").all()
+        assert len(tiles) >= 6 and len({tile.bounding_box()["y"] for tile in tiles}) == 1
+        value = page.locator(".value svg").bounding_box()
+        assert value["y"] + value["height"] <= 768
+        places = {tile.get_attribute("href") for tile in tiles}
+        assert "#findings" not in places and all(page.is_visible(place) for place in places)
+
+
 def test_the_ledger_filters(browser_page, finished, tables):
     ledger = tables["triage_ledger"]
     with opened(browser_page, finished) as page:
@@ -170,12 +181,11 @@ def test_nothing_is_clipped_and_the_page_does_not_scroll_sideways(browser_page, 
         assert page.evaluate(CLIPPED_TEXT) == []
 
 
-@pytest.mark.parametrize("table", ["#earnings", "#features"])
-def test_a_phone_shows_a_number_beside_even_the_longest_name(browser_page, awkward, table):
+def test_a_phone_shows_a_number_beside_even_the_longest_name(browser_page, awkward):
     with opened(browser_page, awkward) as page:
         page.set_viewport_size({"width": 375, "height": 700})
-        number = page.locator(f"{table} td.number").first.bounding_box()
-        frame = page.locator(f".scroll:has({table})").bounding_box()
+        number = page.locator("#features td.number").first.bounding_box()
+        frame = page.locator(".scroll:has(#features)").bounding_box()
         assert number["x"] + number["width"] <= frame["x"] + frame["width"]
 
 

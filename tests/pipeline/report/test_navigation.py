@@ -102,11 +102,11 @@ def test_an_address_that_names_nothing_says_so(visit, tables):
 
 def test_the_keyboard_alone_sorts_opens_steps_and_closes(visit):
     page = visit()
-    page.focus("#earnings thead th:last-child button")
+    page.focus("#features thead th:last-child button")
     page.keyboard.press("Enter")
     page.keyboard.press("Tab")
-    names = page.evaluate("[...earnings.tBodies[0].rows].map((row) => row.cells[0].textContent)")
-    assert page.evaluate("document.querySelectorAll('#earnings [aria-sort]').length") == 1
+    names = page.evaluate("[...features.tBodies[0].rows].map((row) => row.cells[0].textContent)")
+    assert page.evaluate("document.querySelectorAll('#features [aria-sort]').length") == 1
     page.keyboard.press("Enter")
     comes_to(page, CARD, names[0])
     page.keyboard.press("ArrowRight")
@@ -133,7 +133,25 @@ def test_a_print_on_a4_has_every_column_of_the_ledger(visit, tables):
     text = subprocess.check_output(["pdftotext", "-layout", "-", "-"], input=printed).decode()
     text = unicodedata.normalize("NFKC", text)
     row = tables["triage_ledger"].filter(feature="momentum").row(0, named=True)
-    start = ["momentum", "confirmed", number(row["ic_mean"], "+.4f"), number(row["t"], "+.2f")]
-    line = next(line.split() for line in text.splitlines() if line.split()[:4] == start)
+    figures = f"{number(row['ic_mean'], '+.4f')} {number(row['t'], '+.2f')}"
+    line = next(line.split() for line in text.splitlines() if figures in " ".join(line.split()))
+    assert line[0] == "momentum"
     assert line[-2:] == [number(row["coverage"], ".0%"), row["family"]]
-    assert len(line) == 11
+
+
+@pytest.mark.skipif(shutil.which("pdftotext") is None, reason="there is no `pdftotext` on PATH")
+def test_one_page_prints_the_summary_and_a_printed_card_has_its_name(visit):
+    def sheets(page):
+        printed = page.pdf(format="A4")
+        return (
+            subprocess.check_output(["pdftotext", "-", "-"], input=printed)
+            .decode()
+            .split("\f")[:-1]
+        )
+
+    page = visit()
+    page.evaluate("() => { window.print = () => {} }")
+    page.click("#print-summary")
+    (summary,) = sheets(page)
+    assert "Sharpe ratio" in summary and "Sealed" in summary
+    assert sheets(visit("#feature=momentum"))[0].startswith("momentum")

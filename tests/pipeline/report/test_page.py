@@ -6,7 +6,7 @@ import yaml
 from markupsafe import Markup, escape
 from support.report import PROVENANCE
 
-from panelgrove.report import CHARTS, chart, render_report
+from panelgrove.report import CHARTS, Provenance, chart, render_report
 from panelgrove.report.findings import findings
 from panelgrove.study import Study
 
@@ -46,6 +46,22 @@ def test_a_card_names_no_sector_and_the_page_no_families_where_there_are_none(
     for words in ("IC by sector and size", "Strength by family"):
         assert words in page and words not in without
     assert "<h4>IC by size</h4>" in without
+
+
+def test_a_card_gives_gross_and_net_spreads_for_the_same_side(page, tables):
+    ledger = tables["triage_ledger"]
+    row = tables["tradability"].filter(feature="reversal").row(0, named=True)
+    assert ledger.filter(feature="reversal")["ic_mean"][0] < 0
+    card = page.split('<h2 id="card-title">reversal</h2>')[1].split("</template>")[0]
+    assert f'Gross spread a year</th><td class="number">{-row["annual_spread"]:+.1%}' in card
+
+
+def test_a_check_with_nothing_to_check_is_not_shown_as_passed(tables, finished):
+    checks = [("panel", name, f"About {name}.", 1) for name in ("plausible_costs", "label_timing")]
+    study = finished.study.model_copy(update={"liquidity": type(finished.study.liquidity)()})
+    page = render_report(tables, study, Provenance("a", "b", "c", checks))
+    assert "About label_timing" in page and "About plausible_costs" not in page
+    assert "nothing to check for plausible_costs." in page
 
 
 def test_the_same_tables_give_the_same_page(page, tables, finished):
