@@ -91,21 +91,40 @@ def ic_test(
         >>> bool(low < test.mean < high)
         True
     """
+    sides = [(name, label) for name in (score, against) if name is not None]
+    return ic_gap_test(to_polars(frame), sides, date, entity, horizon, min_obs, same_rows=True)
+
+
+def ic_gap_test(
+    data: pl.DataFrame,
+    sides: Sequence[tuple[str, str]],
+    date: str,
+    entity: str | None,
+    horizon: int,
+    min_obs: int,
+    *,
+    same_rows: bool,
+) -> MeanTest:
+    """`ic_test` of the first score and label in `sides`, less the IC of any second pair.
+
+    Without `same_rows`, each IC is over all the rows that have its own two columns.
+    """
     check_horizon(horizon)
-    data = to_polars(frame)
-    names = [score] if against is None else [score, against]
+    names = list(dict.fromkeys(name for side in sides for name in side))
     rows = pl.DataFrame({"date": key_column(data, date)}).with_row_index("row")
     if entity is not None:
         rows = rows.with_columns(firm=key_column(data, entity).cast(pl.String).rank("dense"))
     rows = rows.sort("date", "row" if entity is None else "firm")
     starts, _ = _distinct_dates(rows["date"], date)
-    values = np.stack(
-        [numeric_column(data, name).gather(rows["row"]).to_numpy() for name in (*names, label)]
+    values = np.stack([numeric_column(data, name).gather(rows["row"]).to_numpy() for name in names])
+    if same_rows:
+        values[:, np.isnan(values).any(axis=0)] = np.nan
+    ranks = dict(zip(names, rank_dates(list(values), starts), strict=True))
+    ics, _, all_steps, all_units = zip(
+        *(spearman_shares(ranks[x][None], ranks[y], starts, min_obs) for x, y in sides), strict=True
     )
-    values[:, np.isnan(values).any(axis=0)] = np.nan
-    ranks = rank_dates(list(values), starts)
-    ic, _, steps, units = spearman_shares(ranks[:-1], ranks[-1], starts, min_obs)
-    signs = np.array([1.0, -1.0][: len(names)])
+    ic, steps, units = np.hstack(ics), np.vstack(all_steps), np.hstack(all_units)
+    signs = np.array([1.0, -1.0][: len(sides)])
     series = (ic * signs).sum(axis=1)
     if entity is None:
         return mean_test(series, horizon=horizon)

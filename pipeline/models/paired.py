@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelgrove.evaluation.ic import ic_test
+from panelgrove.evaluation.ic import ic_gap_test
 from panelgrove.numerics.inference import MeanTest, holm, mean_test
 from panelgrove.panel.keys import KEYS
 
@@ -51,13 +51,11 @@ def paired_tests(
             if both.is_empty() or not (gaps != 0).any():
                 reason = "they are the same" if len(both) else "no date has both"
                 test = MeanTest(len(both), test.mean, reason=reason)
-            elif measure == "ic" and firms:
-                rows = _same_rows(first, second, one, other, both["timestamp"])
-                if rows is not None:
-                    test = ic_test(
-                        rows, "second", "label", "timestamp", "symbol", horizon, 3, against="first"
-                    )
-                    basis = "firms"
+            elif measure == "ic" and firms and "predictions" in first and "predictions" in second:
+                scored = pl.col("timestamp").is_in(both["timestamp"].implode())
+                left = first["predictions"].filter(scored, model=one)
+                right = second["predictions"].filter(scored, model=other)
+                test, basis = ic_change(left, right, horizon), "firms"
             records.append(
                 {"measure": measure, "first_model": one, "second_model": other}
                 | both.select(pl.col("first", "second").mean()).row(0, named=True)
@@ -71,20 +69,12 @@ def paired_tests(
     return tests.with_columns(p_holm=adjusted).fill_nan(None)
 
 
-def _same_rows(
-    first: Tables, second: Tables, one: str, other: str, dates: pl.Series
-) -> pl.DataFrame | None:
-    """Both models' predictions, if on these dates they score the same firms against one label."""
-    if "predictions" not in first or "predictions" not in second:
-        return None
-    left, right = (
-        tables["predictions"]
-        .filter(pl.col("timestamp").is_in(dates.implode()), model=model)
-        .select(*KEYS, "label", "prediction")
-        .drop_nulls()
-        .sort(KEYS)
-        for tables, model in ((first, one), (second, other))
-    )
-    if not left.drop("prediction").equals(right.drop("prediction")):
-        return None
-    return left.rename({"prediction": "first"}).with_columns(second=right["prediction"])
+def ic_change(first: pl.DataFrame, second: pl.DataFrame, horizon: int) -> MeanTest:
+    """The test of the second predictions' IC less the first's, each on its own firms and labels.
+
+    A firm that is in both has a share of each IC, so the firm term cancels as far as they agree.
+    """
+    left, right = (rows.select(*KEYS, "prediction", "label") for rows in (first, second))
+    rows = left.join(right, on=KEYS, how="full", coalesce=True)
+    sides = [("prediction_right", "label_right"), ("prediction", "label")]
+    return ic_gap_test(rows, sides, "timestamp", "symbol", horizon, 3, same_rows=False)

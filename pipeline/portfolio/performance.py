@@ -1,12 +1,14 @@
 """What a portfolio's returns come to: overall, in each year, and at other costs."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from panelgrove.numerics.inference import mean_test
+from panelgrove.numerics.inference import holm, mean_test
 from panelgrove.portfolio.costs import BASIS_POINT
 from panelgrove.study.label import DELISTING_RETURN
 
@@ -41,7 +43,6 @@ def overall(run: "Simulation", basis: str, confidence: float) -> dict[str, objec
     series, sleeves, per_year = run.returns.drop_nulls("gross"), run.sleeves, run.sleeves.per_year
     tested = series[basis].to_numpy()
     test = mean_test(tested, horizon=sleeves.overlap)
-    low, high = test.interval(confidence)
     amounts = ("gross", "net", "long", "short", "traded", "cost")
     mean = {name: _mean(series[name].to_numpy()) for name in amounts}
     traded = mean["traded"] or math.nan
@@ -56,8 +57,7 @@ def overall(run: "Simulation", basis: str, confidence: float) -> dict[str, objec
         "basis": basis,
         "t": test.t,
         "p_value": test.p_value,
-        "annual_low": low * per_year,
-        "annual_high": high * per_year,
+        "annual_test": replace(test, mean=test.mean * per_year, se=test.se * per_year),
         "confidence": confidence,
         "max_drawdown": max(map(max_drawdown, paths)) if len(tested) else math.nan,
         "traded": mean["traded"],
@@ -69,6 +69,22 @@ def overall(run: "Simulation", basis: str, confidence: float) -> dict[str, objec
         "annual_delisting_effect": at_stake * per_year / (len(tested) or math.nan),
         "unavailable": test.reason and f"The return is not tested: {test.reason}.",
     }
+
+
+def adjusted_for_models(summaries: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Several models' `overall` figures, with `p_holm` and intervals that hold for all at once.
+
+    They are Bonferroni's. Holm's later steps reject more, and such an interval then ends at zero.
+    """
+    adjusted = holm(np.array([summary["p_value"] for summary in summaries]))
+    rows = []
+    for summary, p_holm in zip(map(dict, summaries), adjusted.tolist(), strict=True):
+        test, level = summary.pop("annual_test"), 1 - summary["confidence"]
+        low, high = test.interval(1 - level / len(summaries))
+        if p_holm < level:
+            low, high = (max(low, 0.0), high) if test.mean > 0 else (low, min(high, 0.0))
+        rows.append(summary | {"p_holm": p_holm, "annual_low": low, "annual_high": high})
+    return rows
 
 
 def by_year(series: pl.DataFrame) -> list[dict[str, object]]:

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from panelgrove.numerics.inference import holm
 from panelgrove.panel.keys import KEYS
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import large_firms
 from panelgrove.portfolio.costs import CostModel, cost_kind, paper_costs
-from panelgrove.portfolio.performance import by_cost, by_year, overall
+from panelgrove.portfolio.performance import adjusted_for_models, by_cost, by_year, overall
 from panelgrove.portfolio.policies import Policy, policy_of
 from panelgrove.portfolio.simulator import Sleeves, simulate
 from panelgrove.study import Study
@@ -131,18 +130,18 @@ def portfolio_tables(
 def stacked(
     by_model: Mapping[str, Mapping[str, Any]], schemas: Mapping[str, dict[str, Any]]
 ) -> dict[str, pl.DataFrame]:
-    """Each model's frames or lists of records, as one table of each schema. In the first, `p_holm`
-    adjusts `p_value` for the number of models."""
-    tables = {}
+    """Each model's frames or lists of records, as one table of each schema. The first holds its
+    `overall` figures, which are adjusted for the number of models."""
+    tables, first = {}, next(iter(schemas))
+    summaries = adjusted_for_models([own[first][0] for own in by_model.values()])
     for name, schema in schemas.items():
         parts = [pl.DataFrame(schema=schema)]
-        for model, own in by_model.items():
-            rows = pl.DataFrame(own[name], schema) if isinstance(own[name], list) else own[name]
-            parts.append(rows.with_columns(model=pl.lit(model)).select(*schema))
+        for (model, own), summary in zip(by_model.items(), summaries, strict=True):
+            rows = [summary] if name == first else own[name]
+            frame = pl.DataFrame(rows, schema) if isinstance(rows, list) else rows
+            parts.append(frame.with_columns(model=pl.lit(model)).select(*schema))
         tables[name] = pl.concat(parts).fill_nan(None)
-    first = next(iter(schemas))
-    adjusted = pl.Series(holm(tables[first]["p_value"].to_numpy()), nan_to_null=True)
-    return tables | {first: tables[first].with_columns(p_holm=adjusted)}
+    return tables
 
 
 def _limits(panel: Panel, sleeves: Sleeves) -> list[str]:

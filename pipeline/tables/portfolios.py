@@ -83,6 +83,7 @@ TRADABILITY = (
             "by, group": "`size` or `sector`, and the group",
             **_IC_TEST,
             "firms": "The mean number of firms in the group",
+            "p_holm": "`p_value` after Holm's adjustment for all of the feature's groups",
         },
         timing="summary",
     ),
@@ -103,10 +104,10 @@ PORTFOLIO_SCORES = (
             "volume": "Whether the money traded a day is `known`, `unknown`, or was set aside as "
             "`not_dollars`",
             **MEAN_TEST,
-            "annual_low, annual_high, confidence": "That test's interval, and its level",
+            "annual_low, annual_high, confidence": "That test's interval, widened for the number "
+            "of models, and its level",
             "p_holm": "`p_value` after Holm's adjustment for the number of models. A portfolio is "
-            "said to earn if its return is positive and this is below 0.05. The interval is not "
-            "adjusted",
+            "said to earn if its return is positive and this is below 0.05",
             "max_drawdown": "The largest share of its peak that the compounded value lost, as a "
             "positive number",
             "traded": "The mean amount traded in a period, where each leg holds 1",

@@ -12,6 +12,7 @@ from panelgrove.evaluation.trading.sorts import group_numbers
 from panelgrove.numerics.arithmetic import ratio
 from panelgrove.numerics.inference import (
     firm_mean_test,
+    holm,
 )
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.building import target_of
@@ -167,7 +168,10 @@ def _within(panel: Panel, way: str, groups: pl.Series, settings: TriageSettings)
 
 
 def ic_by_group(parts: list[pl.DataFrame], ledger: pl.DataFrame, horizon: int) -> pl.DataFrame:
-    """The mean and test of all `group_ics`. Fewer firms have a larger firm term."""
+    """The mean and test of all `group_ics`. Fewer firms have a larger firm term.
+
+    `p_holm` allows for all of a feature's groups, of size and sector together.
+    """
     rows = []
     for (way, group), own in pl.concat(parts).group_by("by", "group") if parts else ():
         grid = FeatureGrid.of(own)
@@ -177,6 +181,8 @@ def ic_by_group(parts: list[pl.DataFrame], ledger: pl.DataFrame, horizon: int) -
             test = firm_mean_test(ics[:, at], horizon, firm_se[at])
             rows.append((feature, way, group, test.mean, test.t, test.p_value, firms[at], test.n))
     table = pl.DataFrame(rows, schema=_GROUP_SCHEMA, orient="row").fill_nan(None)
+    tested = pl.col("p_value").map_batches(lambda p: pl.Series(holm(p.to_numpy())), pl.Float64)
+    table = table.with_columns(p_holm=tested.over("feature").fill_nan(None))
     return table.sort("feature", "by", pl.col("group").cast(pl.Float64, strict=False), "group")
 
 

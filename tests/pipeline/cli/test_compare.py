@@ -66,13 +66,15 @@ def test_a_signal_that_adds_is_found_by_paired_tests(variants):
     assert "[red]<b>\\x1b[2Ja" in text and "\x1b" not in text
 
 
-def test_studies_of_different_firms_are_paired_by_date(variants):
+def test_studies_of_different_firms_keep_the_firm_term(variants):
     test = compare_studies(variants[1].folder, variants[2].folder).tests.row(0, named=True)
     one, other = (project.table("model_ic")["ic"] for project in variants[1:])
-    assert test["basis"] == "dates"
+    assert test["basis"] == "firms"
     settings = compare_studies(variants[0].folder, variants[2].folder).settings
     assert settings.rows() == [("universe.where", "null", '"price > 9"')]
-    assert test["t"] == pytest.approx(mean_test((other - one).to_numpy()).t)
+    by_date = mean_test((other - one).to_numpy())
+    assert test["difference"] == pytest.approx(by_date.mean, abs=1e-6)
+    assert 0 < test["t"] / by_date.t < 1 + 1e-4
 
 
 def test_a_study_does_not_differ_from_itself(variants):
