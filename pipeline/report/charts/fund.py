@@ -40,11 +40,11 @@ def fund_value(tables: TableSource, width: int = HALF) -> Chart:
     best = _chosen(tables, None) if "fund_scores" in tables else None
     leading = returns.filter(model=best["model"] if best else returns["model"][0])
     index = value_path(leading, "benchmark") if leading["benchmark"].count() else None
-    plot, ends = value_plot(returns, "net", width, best and best["model"], index)
+    plot, ends = value_plot(returns, "net", width, best["model"] if best else None, index)
     size = f", on capital of {amount(best['capital'])} in the data's currency" if best else ""
     caption = (
-        f"Returns after spread, impact and borrowing{size}, compounded. Each period is predicted "
-        "by a model fitted before it."
+        f"Returns after spread, impact and borrowing{size}, compounded over validation periods. "
+        "Each is predicted by a model fitted before it."
     )
     return Chart(title, caption, ends, plot.draw())
 

@@ -89,7 +89,7 @@ def frontier_bets(tables: TableSource, top: int = 15, width: int = FULL) -> Char
         plot.bar(slot, weight, colour, tip=tip, label=label)
         plot.dots(by_fold, [slot] * len(by_fold), svg.INK, 2, label="one fold")
     # A term's share is its covariance with the predictions, which can be negative.
-    total = round(shown["share"].sum(), 2)
+    total = round(shown["share"].to_numpy().sum(), 2)
     given = f"of which they give {total:.0%}" if total <= 1 else "which the other terms only lessen"
     caption = (
         f"{some_of(shown.height, terms.height, 'term')}, by their share of the predictions' "
@@ -226,8 +226,9 @@ def mosaic(
         .group_by("row", "column", maintain_order=True)
         .agg(pl.col("value").mean())
     )
-    rules = {n["node_id"]: n["rule"] for n in tables.rows("tree_nodes") if n["fold"] == fold}
-    rows = Categories.down(": ".join(filter(None, [f"leaf {n}", rules.get(n)])) for n in leaves)
+    nodes = (node for node in tables.rows("tree_nodes") if node["fold"] == fold)
+    rules = {n["node_id"]: f": {n['rule'].removeprefix('root & ')}" for n in nodes if n["node_id"]}
+    rows = Categories.down(f"leaf {leaf}{rules.get(leaf, '')}" for leaf in leaves)
     plot = Plot(Dates(edges[0], edges[-1]), rows, width)
     values, columns = grid["value"].to_numpy(), grid["column"].to_numpy()
     bounds = _colour_bounds(values, centre=0 if metric in ("rank_ic", "r2", "mean_label") else None)

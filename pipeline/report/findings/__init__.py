@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.report.findings.features import about_candidates, about_features
 from panelgrove.report.findings.finding import Finding
-from panelgrove.report.findings.fund import about_fund
+from panelgrove.report.findings.fund import about_fund, about_limits
 from panelgrove.report.findings.holdout import about_holdout
 from panelgrove.report.findings.models import about_models
 from panelgrove.report.findings.portfolios import about_portfolios
@@ -44,6 +44,7 @@ def by_topic(tables: TableSource) -> list[Finding]:
         "regime_diagnostics": about_regimes,
         "model_scores": about_models,
         "holdout_status": about_holdout,
+        "fund_returns": about_limits,
         "firm_exits": about_data,
         "price_faults": about_prices,
     }

@@ -31,8 +31,22 @@ def about_fund(tables: TableSource) -> Finding:
     if earns(best):
         sentences += returns.riskier(best, funds, " in validation" if held else "")
     sentences += _idle(tables, funds, best)
-    figures = [*returns.return_figures(best, len(funds), tone), capacity]
+    figures = [*returns.return_figures(tables, best, len(funds), tone), capacity]
     return Finding("Fund", headline, tone, sentences or ["No fund has a return."], figures)
+
+
+def about_limits(tables: TableSource) -> Finding | None:
+    """A warning if the best model's fund could not keep to its limits."""
+    best = best_model(tables.rows("fund_scores"), tables.rows("portfolio_scores"))
+    if best is None or not best.get("limits_broken"):
+        return None
+    broken = tables["fund_returns"].filter(model=best["model"])["limits_broken"].drop_nulls()
+    names = dict.fromkeys(name for each in broken for name in each.split("; "))
+    sentence = (
+        f"{returns.owner(best)} broke a limit in {count(len(broken), 'period')}, because holdings "
+        f"could not be traded fast enough: {listed(names, 3)}."
+    )
+    return Finding("Fund", "Limits gave way", "warning", [sentence])
 
 
 def _not_run(tables: TableSource) -> Finding:
@@ -87,15 +101,9 @@ def _book(tables: TableSource, fund: Row) -> list[str]:
                 else f", so forecasts were {test['forecasts']}."
             )
         )
-    if broken := fund["limits_broken"]:
-        sentences.append(
-            f"A limit gave way in {count(broken, 'period')}, because holdings could not be traded "
-            "fast enough. The table fund_returns names it."
-        )
     if missing := fund["missing_labels"]:
         sentences.append(f"A return of zero stands in for {count(missing, 'missing label')}.")
-    if any(row["model"] == fund["model"] for row in tables.rows("prediction_accounting")):
-        sentences.append("Its predictions came from a file, and may look ahead unseen.")
+    sentences += returns.from_file(tables, fund)
     return sentences
 
 

@@ -25,7 +25,7 @@ def about_portfolios(tables: TableSource) -> Finding:
     if (best := best_model([], scores)) is None:
         sentence = "No model's portfolio has a return that can be tested."
         return Finding("Portfolios", "No portfolio could be tested", "nothing", [sentence])
-    basis, model, costs = best["basis"], best["model"], returns.costs_of(best)
+    basis, costs = best["basis"], returns.costs_of(best)
     held = returns.on_holdout(tables, best)
     paid = best["mean_cost"]
     level = "of" if best.get("cost_model", "flat") == "flat" else "that average"
@@ -38,8 +38,7 @@ def about_portfolios(tables: TableSource) -> Finding:
         sentences.insert(
             0, f"Measured {costs}, no model's {'portfolio' if leads else noun} earns beyond chance."
         )
-    if any(row["model"] == model for row in tables.rows("prediction_accounting")):
-        sentences.append("Its predictions came from a file, and may look ahead unseen.")
+    sentences += returns.from_file(tables, best)
     if basis == "gross":
         sentences.append("The panel names no firms, so turnover and costs are unknown.")
     else:
@@ -62,7 +61,7 @@ def about_portfolios(tables: TableSource) -> Finding:
         headline, tone = returns.earning_headline(best, held)
     if not leads:
         return Finding("Portfolios", headline, "nothing", sentences)
-    figures = returns.return_figures(best, len(scores), tone)
+    figures = returns.return_figures(tables, best, len(scores), tone)
     return Finding("Portfolios", headline, tone, sentences, figures)
 
 

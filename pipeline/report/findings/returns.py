@@ -115,7 +115,12 @@ def holdout_sentence(best: Row, held: Row, models: int) -> str:
     return sentence
 
 
-def return_figures(best: Row, models: int, tone: Tone) -> list[KeyFigure]:
+def from_file(tables: TableSource, row: Row) -> list[str]:
+    given = any(each["model"] == row["model"] for each in tables.rows("prediction_accounting"))
+    return ["Its predictions came from a file, and may look ahead unseen."] * given
+
+
+def return_figures(tables: TableSource, best: Row, models: int, tone: Tone) -> list[KeyFigure]:
     """The return and its Sharpe ratio, for the first screen."""
     label = "Over benchmark" if best["basis"] == "active" else f"{best['basis'].title()} return"
     test, name = tested(best, models), ratio_name(best)
@@ -123,6 +128,7 @@ def return_figures(best: Row, models: int, tone: Tone) -> list[KeyFigure]:
     fall = worst_fall(best)
     if held_nothing(best):
         about, fall = f"{owner(best)} held nothing.", "It took no risk."
+    about = " ".join([about, *from_file(tables, best)])
     label += " on paper" * (not is_fund(best))
     return [
         KeyFigure(label, number(annual_return(best), "+.1%"), about, tone),

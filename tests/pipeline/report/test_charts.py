@@ -175,7 +175,8 @@ def test_long_names_that_differ_only_in_the_middle_get_different_labels(tables, 
 
 def test_the_mosaics_rows_give_their_rules(tables):
     leaves = tables["tree_nodes"].filter("is_leaf", fold=0)["node_id", "rule"].rows()
-    assert {f"leaf {n}: {rule}" for n, rule in leaves} <= {*words(chart("mosaic", tables, fold=0))}
+    rules = {f"leaf {n}: {rule.split(' & ', 1)[1]}" for n, rule in leaves}
+    assert rules <= {*words(chart("mosaic", tables, fold=0))}
 
 
 def test_the_mosaic_has_a_cell_for_each_scored_leaf_and_date_in_its_own_colour(tables):

@@ -77,9 +77,18 @@ def test_a_long_only_fund_is_judged_over_its_benchmark(tables, finished):
     assert "Tracking error" in render_report(tables | funds, finished.study, PROVENANCE)
 
 
-def test_broken_limits_bad_forecasts_and_an_interval_that_adjustment_undoes_are_said(funds):
-    said = " ".join(findings(edited(funds, limits_broken=3, risk_ratio=2.0, p_holm=0.1)))
-    for part in ("gave way in 3 periods", "forecasts were too low", "taken alone", "but p = 0.100"):
+def test_limits_that_gave_way_are_named_on_the_first_screen(funds):
+    names = pl.when(pl.int_range(pl.len()) < 3).then(pl.lit("beta; max_turnover 1"))
+    returns = funds["fund_returns"].with_columns(limits_broken=names)
+    broken = edited(funds, limits_broken=3) | {"fund_returns": returns}
+    (notice,) = first_screen(by_topic(TableSource(broken)))[1]
+    assert re.search("in 3 periods.*: beta and max_turnover 1", notice.sentences[0])
+    assert first_screen(by_topic(TableSource(funds)))[1] == []
+
+
+def test_bad_forecasts_and_an_interval_that_adjustment_undoes_are_said(funds):
+    said = " ".join(findings(edited(funds, risk_ratio=2.0, p_holm=0.1)))
+    for part in ("forecasts were too low", "taken alone", "but p = 0.100"):
         assert part in said and part not in " ".join(findings(funds))
 
 
