@@ -16,6 +16,7 @@ from panelgrove.assets import (
     prices,
     publishing,
     regimes,
+    trials,
 )
 from panelgrove.cache.graph import Graph, require_stage
 from panelgrove.cache.stage import Stage
@@ -36,8 +37,9 @@ def study_graph(study: Study, extra: Iterable[Stage] = ()) -> Graph:
     reported = [each for each in own if each not in (*own_live, *after_pages)]
 
     stages = _research_stages(study)
+    stages.append(search := trials.trials_of(stages))
     status = publishing.holdout_status_of([*evaluation.HOLDOUT_STAGES, *stages, *reported])
-    _refuse_in_holdout([*own_live, *after_pages, *_reading(reported, _names([status]))])
+    _refuse_in_holdout([*own_live, *after_pages, *_reading(reported, _names([status, search]))])
     stages += [status, publishing.report_of([*stages, status, *reported])]
     if scoring:
         shown = [each for each in own_live if each not in after_pages]
@@ -95,6 +97,6 @@ def _reading(stages: list[Stage], names: set[str]) -> list[Stage]:
 def _refuse_in_holdout(stages: list[Stage]) -> None:
     for table in (table for each in stages for table in each.tables if table.holdout):
         raise InputError(
-            f"The table '{table.name}' is made from live scores, a page or the holdout's own "
-            "tables, so the holdout cannot score it. Remove its `holdout`."
+            f"The table '{table.name}' is made from live scores, trials, a page or the holdout's "
+            "own tables, so the holdout cannot score it. Remove its `holdout`."
         )

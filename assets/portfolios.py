@@ -1,9 +1,12 @@
 """What each model would earn after costs."""
 
+from functools import partial
+
 import polars as pl
 
 from panelgrove.cache.build import Build
 from panelgrove.cache.entry import Entry
+from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.stage import stage
 from panelgrove.panel.spec import SPEC_KEYS
@@ -25,16 +28,20 @@ from panelgrove.tables.portfolios import PORTFOLIO_SCORES
     exports=PORTFOLIO_SCORES,
 )
 def portfolio_scores(
-    predictions: pl.DataFrame, labeled_panel: Entry, settings: Study, build: Build
+    predictions: pl.DataFrame, labeled_panel: Entry, settings: Study, build: Build, pool: Pool
 ) -> dict[str, pl.DataFrame]:
     """What each model's long-short portfolio earns over the validation windows, after costs."""
-    from panelgrove.portfolio.tables import model_portfolios
-
-    panel = StoredPanel.of(labeled_panel, settings).to_simulate(predictions["timestamp"])
-    tables = model_portfolios(panel, predictions, settings)
+    stored = StoredPanel.of(labeled_panel, settings)
+    (tables,) = pool.map(partial(_simulate, stored, settings), [predictions])
     scores = tables["portfolio_scores"].select("model", "sharpe_net").drop_nulls().iter_rows()
     build.show({f"{model} net Sharpe": sharpe for model, sharpe in scores})
     return tables
+
+
+def _simulate(stored: StoredPanel, settings: Study, rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    from panelgrove.portfolio.tables import model_portfolios
+
+    return model_portfolios(stored.to_simulate(rows["timestamp"]), rows, settings)
 
 
 STAGES = [portfolio_scores]

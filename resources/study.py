@@ -15,7 +15,7 @@ from panelgrove.cache.entry import Entry, parquet_bytes
 from panelgrove.cache.export import Changes, export
 from panelgrove.cache.graph import Graph
 from panelgrove.cache.location import Location
-from panelgrove.cache.manifest import published_files, require_room, table_file
+from panelgrove.cache.manifest import published_files, read_manifest, require_room, table_file
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.sources import results_digest
@@ -24,6 +24,7 @@ from panelgrove.panel.frames import to_polars
 from panelgrove.records.events import present_event
 from panelgrove.records.history import History
 from panelgrove.records.holdout import HoldoutRecord
+from panelgrove.records.trials import keep_trial
 from panelgrove.records.validation import keep_validation
 from panelgrove.resources.dagster_internals import default_to_every_fold
 from panelgrove.study import Study
@@ -131,8 +132,10 @@ class StudyRun:
         return entry
 
     def publish(self) -> Changes:
-        """Update `tables/` and the report, keep the ledger, and clear old cached results."""
+        """Update `tables/` and the report, keep the ledger and the trial, and tidy the store."""
         runner = self.runner
+        keep_trial(runner)
+        self._count_later_trials()
         changes = export(runner)
         if ledger := runner.current("triage_ledger"):
             digest = ledger.tables["triage_ledger"].digest
@@ -140,6 +143,16 @@ class StudyRun:
         keep_validation(runner)
         runner.store.prune(runner.folds)
         return changes
+
+    def _count_later_trials(self) -> None:
+        """A report that lacks only the trials made since, as by a sweep, is not withdrawn."""
+        runner, later = self.runner, ("trials", "report")
+        if "report" in runner.graph and (self.location.folder / "report.html").exists():
+            others = (name for name in runner.graph.upstream("report") if name not in later)
+            if not runner.is_current("report") and all(map(runner.is_current, others)):
+                listed = read_manifest(self.location.folder)
+                if runner.identity().items() <= listed.items():
+                    runner.build_all("report")
 
 
 def last_attempt(location: Location) -> dict[str, str] | None:

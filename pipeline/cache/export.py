@@ -6,15 +6,17 @@ Every new file is written elsewhere first. While files are being swapped in, a n
 
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from panelgrove.cache.digest import bytes_digest, file_digest
 from panelgrove.cache.durable import write_durably, write_synced
 from panelgrove.cache.entry import Entry, parquet_bytes
+from panelgrove.cache.location import Location
 from panelgrove.cache.manifest import (
     FORMAT,
     MANIFEST,
@@ -27,6 +29,7 @@ from panelgrove.cache.manifest import (
     table_file,
 )
 from panelgrove.cache.runner import Runner
+from panelgrove.cache.store import Store
 from panelgrove.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -48,8 +51,51 @@ class _Output:
 
 def export(runner: Runner) -> Changes:
     """Publish what is current, and withdraw what is not."""
-    folder, scratch = runner.location.folder, runner.store.scratch()
-    before, published, outputs = read_manifest(folder), published_files(folder), _outputs(runner)
+    folder = runner.location.folder
+    before, published, kept = read_manifest(folder), published_files(folder), {}
+    if runner.identity().items() <= before.items():
+        listed = before["files"]
+        lasting = (name for name, about in listed.items() if about.get("lasting"))
+        left = (name for name in lasting if listed[name]["asset"] not in runner.graph)
+        kept = {name: listed[name] for name in left if published.get(name)}
+    return _swap(
+        folder, runner.store.scratch(), _outputs(runner), published, kept, runner.identity()
+    )
+
+
+def export_beside(
+    location: Location, asset: str, tables: Mapping[str, pl.DataFrame], identity: dict[str, str]
+) -> bool:
+    """Publish some tables and touch no other file, unless a run left the folder mixed.
+
+    The caller holds the folder's lock. `identity` serves a folder that has no results yet.
+    """
+    folder, store = location.folder, Store(location.store)
+    before, published = read_manifest(folder), published_files(folder)
+    if (folder / NOTICE).exists() or (published and not before):
+        return False
+    try:
+        entry = Entry(folder=store.scratch())
+        entry.write(**tables)
+        outputs = {table_file(name): _table(entry, name, {"asset": asset}) for name in tables}
+        ours = {name: intact for name, intact in published.items() if name in outputs}
+        identity = {key: before.get(key, value) for key, value in identity.items()}
+        _swap(folder, store.scratch(), outputs, ours, before.get("files", {}), identity)
+    finally:
+        store.clear_drafts()
+    return True
+
+
+def _swap(
+    folder: Path,
+    scratch: Path,
+    outputs: dict[str, _Output],
+    published: dict[str, bool],
+    kept: dict[str, dict[str, Any]],
+    identity: dict[str, str],
+) -> Changes:
+    """Put the outputs in place of the `published` files. The manifest also lists the `kept`."""
+    before = read_manifest(folder)
     require_ours(folder, outputs, published)
     listed, on_disk = before.get("files", {}), {n: file_digest(folder / n) for n in published}
     files, drafts = {}, dict[str, Path]()
@@ -59,13 +105,10 @@ def export(runner: Runner) -> Changes:
             data, drafts[name] = output.content(), scratch / str(len(drafts))
             write_synced(drafts[name], data)
             files[name]["checksum"] = bytes_digest(data)
-    if runner.identity().items() <= before.items():
-        lasting = (name for name, about in listed.items() if about.get("lasting"))
-        left = (name for name in lasting if listed[name]["asset"] not in runner.graph)
-        files |= {name: listed[name] for name in left if published.get(name) and name not in files}
+    files |= {name: about for name, about in kept.items() if name not in files}
     stale = sorted(published.keys() - files.keys())
 
-    manifest = {"format": FORMAT, **runner.identity(), "files": files}
+    manifest = {"format": FORMAT, **identity, "files": files}
     if drafts or stale or manifest != before:
         _require_closed(folder, [*drafts, *stale])
         write_synced(scratch / "manifest", json.dumps(manifest, indent=1).encode())
@@ -115,13 +158,13 @@ def _outputs(runner: Runner) -> dict[str, _Output]:
             if table_file(table) in outputs:
                 other = outputs[table_file(table)].description["asset"]
                 raise InputError(f"{name} gave a table '{table}', as {other} does. Rename it.")
-            stored = entry.tables[table].model_dump(include={"digest", "rows", "order"})
-            outputs[table_file(table)] = _Output(about | stored, partial(_parquet, entry, table))
+            outputs[table_file(table)] = _table(entry, table, about)
         for page in stage.pages:
             content = (entry.folder / page).read_bytes
             outputs[page] = _Output(about | {"digest": entry.files[page]}, content)
     return outputs
 
 
-def _parquet(entry: Entry, table: str) -> memoryview:
-    return parquet_bytes(entry.read(table))
+def _table(entry: Entry, table: str, about: dict[str, Any]) -> _Output:
+    stored = entry.tables[table].model_dump(include={"digest", "rows", "order"})
+    return _Output(about | stored, lambda: parquet_bytes(entry.read(table)))

@@ -141,6 +141,38 @@ def run(
 
 
 @_command
+def sweep(
+    study: StudyFile,
+    vary: Annotated[
+        list[str],
+        typer.Option(metavar="KEY=A,B", help="A setting and its values, in YAML. Repeatable."),
+    ],
+    out: Out = None,
+) -> None:
+    """Run every combination of some settings, and record each as a trial."""
+    location = _locate(study, out)
+    from panelgrove.assets import sweep as sweeping
+    from panelgrove.cache.store import Store
+    from panelgrove.cli.trials import show_trials, varied_values
+
+    studies = sweeping.variants(location, varied_values(vary))
+    with on_interrupt(Store(location.store).clear_drafts):
+        refused = sweeping.sweep(location, studies)
+    show_trials(location)
+    if refused:
+        raise InputError(f"These variants were refused, as said above: {'; '.join(refused)}.")
+
+
+@_command
+def trials(study: StudyFile, out: Out = None) -> None:
+    """List every trial on the study's data, and what the whole search allows one to conclude."""
+    location = _locate(study, out)
+    from panelgrove.cli.trials import show_trials
+
+    show_trials(location)
+
+
+@_command
 def score(study: StudyFile, out: Out = None, reason: Reason = None) -> None:
     """Refit on the latest training window, and score the newest period's firms."""
     location = _locate(study, out)

@@ -83,7 +83,7 @@ class HoldoutRecord:
         `before_opening` is then told how, and may refuse it by raising.
         """
         if self._line_for(run) is not None:
-            path = self.path if _writable(self.path.parent) else self.spare
+            path = self.path if writable(self.path.parent) else self.spare
             with lock(path):
                 if (line := self._line_for(run)) is not None:
                     if line.is_opening:
@@ -133,7 +133,7 @@ class HoldoutRecord:
             return [event.model_copy(update=named) for event in own if _key(event) not in copied]
 
         with suppress(OSError):
-            if missing() and _writable(label.parent):
+            if missing() and writable(label.parent):
                 with lock(copy):
                     append(copy, *missing())
         if any(event.is_opening for event in missing()):
@@ -228,7 +228,7 @@ def _in_order(events: list[Event]) -> list[Event]:
     return sorted(events, key=lambda event: event.time)
 
 
-def _writable(folder: Path) -> bool:
+def writable(folder: Path) -> bool:
     """The mode is asked too, since `access` lets an administrator write anywhere."""
     marked = folder.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH)
     return bool(marked) and os.access(folder, os.W_OK)

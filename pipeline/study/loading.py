@@ -34,10 +34,15 @@ class _Loader(yaml.SafeLoader):
 
 
 @refusing_exit()
-def load_study(path: str | Path, data: Mapping[str, Path] | None = None) -> Study:
+def load_study(
+    path: str | Path,
+    data: Mapping[str, Path] | None = None,
+    changes: Mapping[str, Any] | None = None,
+) -> Study:
     """Read and validate a study file. Paths in it are relative to the file.
 
     `data` gives sections, such as `panel`, a path in place of the one in the file, if any.
+    `changes` gives settings other values, by dotted keys such as `trees.max_depth`.
     """
     path = Path(path)
     try:
@@ -51,7 +56,24 @@ def load_study(path: str | Path, data: Mapping[str, Path] | None = None) -> Stud
         if not (isinstance(settings, dict) and isinstance(settings.get(name), dict)):
             raise InputError(f"{path} needs a `{name}` section, to name that table's columns.")
         settings[name]["path"] = file
+    for key, value in (changes or {}).items():
+        settings = _changed(settings, key.split("."), value)
     try:
         return Study.model_validate(settings, context={"folder": path.resolve().parent})
     except ValidationError as error:
         raise refusal(f"{path} is not a valid study", error) from error
+
+
+def _changed(held: Any, path: list[str], value: Any) -> Any:
+    """A copy with one value replaced. A list's item goes by its `name`, or its number from 1."""
+    if not path:
+        return value
+    key, rest = path[0], path[1:]
+    if isinstance(held, list):
+        for at, item in enumerate(held):
+            if key == str(at + 1) or (isinstance(item, dict) and key == item.get("name")):
+                return [*held[:at], _changed(item, rest, value), *held[at + 1 :]]
+        raise InputError(f"The list has no item '{key}'. Give an item's name, or its number.")
+    if not isinstance(held, dict | None):
+        raise InputError(f"{held!r} is a value, so it has no setting '{key}'.")
+    return {**(held or {}), key: _changed((held or {}).get(key), rest, value)}

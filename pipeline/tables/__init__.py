@@ -19,6 +19,7 @@ SUBJECTS = (
     "candidates",
     "regimes",
     "models",
+    "trials",
     "live",
     "holdout",
 )
