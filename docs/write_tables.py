@@ -20,6 +20,7 @@ HEADINGS = {
     "regimes": ("Regimes", "[Regimes](regimes.md) explains"),
     "models": ("Models", "[Models](models.md) explains"),
     "live": ("Live scores", "[Live scores](live.md) explains"),
+    "trials": ("Trials", "[Trials](trials.md) explains"),
     "holdout": ("The holdout", "[The holdout](trust.md#the-holdout) explains"),
 }
 

@@ -35,7 +35,8 @@ def best_model(funds: Sequence[Row], portfolios: Sequence[Row] = ()) -> Row | No
 
 
 def _merit(row: Row) -> tuple[bool, float]:
-    return earns(row), sharpe_ratio(row) or 0
+    # Other trials must not change which model is traded.
+    return wins(annual_return(row), row["p_holm"]), sharpe_ratio(row) or 0
 
 
 def wins(size: float | None, p: float | None) -> bool:
@@ -54,4 +55,5 @@ def sharpe_ratio(row: Row) -> float | None:
 
 
 def earns(row: Row) -> bool:
-    return wins(annual_return(row), row["p_holm"])
+    """Whether the return is beyond chance, allowing for all trials if the row counts several."""
+    return wins(annual_return(row), row.get("p_search", row["p_holm"]))

@@ -224,11 +224,15 @@ def audit(
 def compare(
     first: Annotated[Path, typer.Argument(metavar="DIR", help="One study's results folder.")],
     second: Annotated[Path, typer.Argument(metavar="DIR", help="The other's.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The page. Default: comparison.html in the second."),
+    ] = None,
 ) -> None:
     """Set two finished studies side by side, with paired tests on their common dates."""
     from panelgrove.cli.compare import show_comparison
 
-    show_comparison(first, second)
+    show_comparison(first, second, out)
 
 
 @_command

@@ -14,6 +14,7 @@ _ATTRIBUTES = {
     "market_features": "features",
     "regime_design_summary": "summary",
 }
+_SOURCES = {"fund_scores": "fund", "portfolio_scores": "paper"}
 
 
 class TableSource:
@@ -49,8 +50,17 @@ class TableSource:
         return self._frames[name]
 
     def rows(self, name: str) -> list[dict[str, Any]]:
-        """A table's rows, or none if it is absent."""
-        return self[name].to_dicts() if name in self else []
+        """A table's rows, or none if it is absent.
+
+        After several trials, the scores of the tested return gain `p_search` and `trials`.
+        """
+        rows = self[name].to_dicts() if name in self else []
+        if name not in _SOURCES or "trials" not in self:
+            return rows
+        trials = self["trials"]["trial"].n_unique()
+        ours = self["trials"].filter("current", source=_SOURCES[name]).select("model", "p_search")
+        added = {m: {"p_search": p, "trials": trials} for m, p in ours.iter_rows() if trials > 1}
+        return [row | added.get(row["model"], {}) for row in rows]
 
     def of_feature(self, name: str, feature: str) -> pl.DataFrame:
         if name not in self._by_feature:

@@ -43,6 +43,7 @@ def test_materializing_all_the_unsynced_or_some_folds_publishes_the_study(unrun,
             "model_scores",
             "portfolio_scores",
             "study_settings",
+            "trials",
             "report",
         }
         page.goto(f"{ui.address}/asset-groups")

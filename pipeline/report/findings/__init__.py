@@ -12,6 +12,7 @@ from panelgrove.report.findings.holdout import about_holdout
 from panelgrove.report.findings.models import about_models
 from panelgrove.report.findings.portfolios import about_portfolios
 from panelgrove.report.findings.regimes import about_regimes
+from panelgrove.report.findings.trials import about_trials
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count, listed
 
@@ -43,6 +44,7 @@ def by_topic(tables: TableSource) -> list[Finding]:
         "triage_ledger": about_features,
         "regime_diagnostics": about_regimes,
         "model_scores": about_models,
+        "trials": about_trials,
         "holdout_status": about_holdout,
         "fund_returns": about_limits,
         "firm_exits": about_data,

@@ -32,6 +32,7 @@ def about_fund(tables: TableSource) -> Finding:
         sentences += returns.riskier(best, funds, " in validation" if held else "")
     sentences += _idle(tables, funds, best)
     figures = [*returns.return_figures(tables, best, len(funds), tone), capacity]
+    headline = returns.of_search(headline, best)
     return Finding("Fund", headline, tone, sentences or ["No fund has a return."], figures)
 
 

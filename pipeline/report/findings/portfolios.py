@@ -62,7 +62,7 @@ def about_portfolios(tables: TableSource) -> Finding:
     if not leads:
         return Finding("Portfolios", headline, "nothing", sentences)
     figures = returns.return_figures(tables, best, len(scores), tone)
-    return Finding("Portfolios", headline, tone, sentences, figures)
+    return Finding("Portfolios", returns.of_search(headline, best), tone, sentences, figures)
 
 
 def _charged(row: Row) -> list[str]:

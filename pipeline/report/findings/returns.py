@@ -58,6 +58,11 @@ def earning_headline(best: Row, held: Row | None) -> tuple[str, Tone]:
     return headline, "warning"
 
 
+def of_search(headline: str, best: Row) -> str:
+    """A headline says how many trials lie behind it."""
+    return f"{headline} (allowing for {best['trials']} trials)" if "trials" in best else headline
+
+
 def tested(row: Row, models: int) -> str:
     """The interval and the p-value. Where adjustment parts them, both p-values are given."""
     if row["p_holm"] is None:
@@ -65,7 +70,9 @@ def tested(row: Row, models: int) -> str:
     low, high = (number(row[end], "+.1%") for end in ("annual_low", "annual_high"))
     interval = f"{row['confidence'] * 100:g}% interval {low} to {high}"
     adjusted = p_value(row["p_holm"]) + f", adjusted for {models} models" * (models > 1)
-    if row["p_value"] < 1 - row["confidence"] <= row["p_holm"]:
+    if "trials" in row:
+        adjusted = f"{p_value(row['p_search'])}, adjusted for {row['trials']} trials"
+    if row["p_value"] < 1 - row["confidence"] <= row.get("p_search", row["p_holm"]):
         return f"taken alone, {interval} and {p_value(row['p_value'])}; but {adjusted}"
     return f"{interval}; {adjusted}"
 

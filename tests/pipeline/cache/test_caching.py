@@ -10,6 +10,7 @@ from panelgrove.cache.runner import StaleError
 from panelgrove.errors import InputError
 
 AFTER_TREES = {"panel_trees", "model_scores", "portfolio_scores", "study_settings", "report"}
+SEARCH = {"trials", "report"}
 
 
 def test_unchanged_work_is_skipped(project):
@@ -18,12 +19,12 @@ def test_unchanged_work_is_skipped(project):
     assert project.published() == before
 
 
-def test_a_tree_setting_recomputes_only_the_trees_and_undoing_it_is_free(project):
+def test_a_tree_setting_recomputes_only_the_trees_and_undoing_it_refits_nothing(project):
     depth = project.study.trees.max_depth
     project.configure(trees={"max_depth": 1})
-    assert project.build() == AFTER_TREES
+    assert project.build() == AFTER_TREES | SEARCH
     project.configure(trees={"max_depth": depth})
-    assert project.build() == set()
+    assert project.build() == SEARCH
 
 
 def test_shuffled_rows_are_read_again_and_nothing_follows(project):

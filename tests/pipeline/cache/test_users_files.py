@@ -98,7 +98,7 @@ def test_an_edited_report_is_kept_in_the_history(project, finished):
     assert project.published() == finished.published()
 
 
-def test_only_the_holdout_record_is_left_beside_the_study(finished):
+def test_only_the_records_are_left_beside_the_study(finished):
     inputs = {"study.yaml", "panel.parquet", "market.parquet"}
     found = {path.name for path in finished.study_file.parent.iterdir()}
-    assert found - inputs == {"results", "study.holdout.jsonl"}
+    assert found - inputs == {"results", "study.holdout.jsonl", "study.trials"}

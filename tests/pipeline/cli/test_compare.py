@@ -158,3 +158,19 @@ def test_one_call_runs_a_study_inside_an_event_loop_and_off_the_main_thread(vari
     project.configure(universe={"where": "prise > 9"})
     with pytest.raises(InputError, match="Did you mean"):
         run_study(project.study_file)
+
+
+def test_the_page_has_yearly_figures_and_verdicts_after_costs(project, finished, tmp_path):
+    project.configure(portfolio={"cost_bps": 500})
+    project.build("tradability", "trials")
+    text = printed(finished.folder, project.folder)
+    page = (project.folder / "comparison.html").read_text()
+    assert "No decision changed" not in text + page
+    assert "<td>survives</td><td>not after costs</td>" in page and "<svg" in page
+    first, second = (p.table("portfolio_scores").row(0, named=True) for p in (finished, project))
+    gap = second["annual_net"] - first["annual_net"]
+    for figure in (f"{gap:+.2%}", f"{first['sharpe_net']:+.2f}", f"{second['max_drawdown']:.1%}"):
+        assert figure in page and figure in text
+    (project.folder / "comparison.html").write_text("mine")
+    assert "was not written" in printed(finished.folder, project.folder)
+    assert (project.folder / "comparison.html").read_text() == "mine"
