@@ -1,6 +1,6 @@
 """How often the best of 50 trials earns by luck, and how often a real signal is still found.
 
-python benchmarks/calibrate_trials.py STUDY [--searches 300] [--periods 120] [--horizons 1 12]
+python benchmarks/calibrate_trials.py STUDY [--searches 300] [--periods 120] [--horizons 1 3 6 12]
 
 A trial is a long-short portfolio of a random, persistent score on the study's real returns, before
 costs, which would only hide false discoveries. A real signal is that with a known mean added.
@@ -73,7 +73,7 @@ def main() -> None:
     parser.add_argument("study", type=Path, help="Of monthly returns, with a horizon of 1.")
     parser.add_argument("--searches", type=int, default=300)
     parser.add_argument("--periods", type=int, default=120)
-    parser.add_argument("--horizons", type=int, nargs="+", default=[1, 12])
+    parser.add_argument("--horizons", type=int, nargs="+", default=[1, 3, 6, 12])
     arguments = parser.parse_args()
     returns, found = real_returns(arguments.study, arguments.periods), {}
     for seed in range(arguments.searches):

@@ -6,14 +6,14 @@ from panelgrove.numerics.parallel import single_threaded_blas
 
 DRAWS = 1000
 SEED = 0
-MIN_PERIODS = 12
-"""Fewer periods, or fewer blocks than a quarter of this, are not resampled."""
+MIN_PERIODS, MIN_BLOCKS = 12, 10
+"""On shorter series the bootstrap rejects too often."""
 
 
 def block_size(periods: int, overlap: int) -> int | None:
     """The stationary bootstrap's mean block, or None if the series are too short for it."""
     block = max(round(periods ** (1 / 3) / 2), 2 * (overlap - 1), 1)
-    return block if periods >= max(MIN_PERIODS, 3 * block) else None
+    return block if periods >= max(MIN_PERIODS, MIN_BLOCKS * block) else None
 
 
 def step_down(returns: np.ndarray, block: int) -> np.ndarray:

@@ -64,8 +64,8 @@ class SideBySide:
         tables = [
             ("Settings that differ", settings, {name: (name, "") for name in settings.columns}),
             ("Decisions that changed", self.decisions(), _DECISIONS),
-            ("Funds, each over its own validation periods", *self._figures("fund_scores")),
-            ("Paper portfolios, each over its own", *self._figures("portfolio_scores")),
+            ("Funds, over validation periods", *self._figures("fund_scores")),
+            ("Paper portfolios, over validation periods", *self._figures("portfolio_scores")),
         ]
         tests = self._tests()
         for measure, (words, form) in MEASURES.items():
@@ -160,7 +160,8 @@ class SideBySide:
         chart = None
         if (returns := self._best_returns()) is not None:
             plot, ends = value_plot(returns, "value", FULL)
-            chart = Chart(PLOTARGS)
+            caption = "The tested return, compounded over each study's validation periods."
+            chart = Chart("The value of each study's best model", caption, ends, plot.draw())
         return render("comparison.html", both=self, sides=SIDES, chart=chart)
 
 

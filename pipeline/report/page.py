@@ -18,6 +18,7 @@ from panelgrove.report.charts.catalog import CHARTS
 from panelgrove.report.charts.chart import Chart
 from panelgrove.report.findings import by_topic, first_screen
 from panelgrove.report.findings.features import MEANINGS, by_noise, verdicts
+from panelgrove.report.findings.trials import listing
 from panelgrove.report.own_tables import own_tables
 from panelgrove.report.svg.plot import FULL, HALF, SMALL
 from panelgrove.report.table_source import TableSource
@@ -67,6 +68,7 @@ def render_report(
         by_noise=by_noise(source),
         chart=partial(_chart, source),
         candidates=candidate_parts(source),
+        trial_rows=partial(listing, source),
         own=own_tables(own, tables, firms=False),
         settings=_settings(study),
         clusters=_clusters(source["triage_ledger"]),

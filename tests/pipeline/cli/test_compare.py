@@ -62,7 +62,7 @@ def test_a_signal_that_adds_is_found_by_paired_tests(variants):
 
     text = printed(without.folder, with_it.folder)
     assert "The IC of ridge is higher in the second study." in text
-    assert "confirmed" in text and "PROCEED" not in text
+    assert "survives" in text and "PROCEED" not in text
     assert "[red]<b>\\x1b[2Ja" in text and "\x1b" not in text
 
 
@@ -162,7 +162,7 @@ def test_one_call_runs_a_study_inside_an_event_loop_and_off_the_main_thread(vari
 
 def test_the_page_has_yearly_figures_and_verdicts_after_costs(project, finished, tmp_path):
     project.configure(portfolio={"cost_bps": 500})
-    project.build("tradability", "trials")
+    project.build()
     text = printed(finished.folder, project.folder)
     page = (project.folder / "comparison.html").read_text()
     assert "No decision changed" not in text + page

@@ -112,4 +112,7 @@ def test_a_models_parameter_is_reached_by_its_name_or_number(unrun):
     unrun.configure(models=["ridge", {"name": "mine", "class": "sklearn.linear_model.Ridge"}])
     for item in ("mine", "2"):
         found = sweep.variants(unrun.location, varied_values([f"models.{item}.params.alpha=1,.5"]))
-        assert [study.models[1].params for study in found.values()] == [{"alpha": 1}, {"alpha": 0.5}]
+        assert [study.models[1].params for study in found.values()] == [
+            {"alpha": 1},
+            {"alpha": 0.5},
+        ]
