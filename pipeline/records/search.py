@@ -66,7 +66,7 @@ def search_tests(tried: Tried) -> tuple[np.ndarray, np.ndarray]:
         np.array([getattr(series, key) for _, series in tried], dtype=float)
         for key in ("p_value", "p_holm")
     )
-    tested = np.flatnonzero(~np.isnan(own))
+    tested = np.flatnonzero(~np.isnan(own)).tolist()
     p_search, p_best = within.copy(), np.full(len(tried), np.nan)
     if len({tried[at][0].name for at in tested}) > 1:
         returns, overlap = by_calendar([tried[at] for at in tested])
@@ -120,7 +120,7 @@ def _features(trials: Sequence[Trial], current: Trial | None) -> pl.DataFrame:
             for key in _tests(getattr(trial, field)):
                 first.setdefault(key, number)
         now = _tests(getattr(current, field, {}))
-        adjusted = false_discovery([p for _, p in first], method) if first else []
+        adjusted = false_discovery([p for _, p in first], method)
         for (key, number), p_search in zip(first.items(), adjusted, strict=True):
             rows.append((test, key[0], number, key[1], p_search, level, key in now))
     return pl.DataFrame(rows, _FEATURES, orient="row")

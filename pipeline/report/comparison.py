@@ -56,7 +56,7 @@ class SideBySide:
     def headlines(self) -> list[str | None]:
         """What each study's best model earns on validation periods."""
         leads = (first_screen(by_topic(source))[0] for source in self._sources(*_RETURNS))
-        return [lead and lead.headline for lead in leads]
+        return [lead.headline if lead else None for lead in leads]
 
     def tables(self) -> list[tuple[str, pl.DataFrame, Columns]]:
         """Each table that has rows, with its title and its columns' headings and formats."""
