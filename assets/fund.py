@@ -83,6 +83,7 @@ def _warm_up(
 )
 def fund_scores(
     predictions: pl.DataFrame,
+    model_scores: pl.DataFrame,
     labeled_panel: Entry,
     fund_warmup: Entry,
     settings: Study,
@@ -92,6 +93,9 @@ def fund_scores(
 ) -> Tables:
     """Each model's fund over the validation windows: its book, costs, risk, capacity and the
     sources of its return. Its tables are empty if the volumes were set aside."""
+    from panelgrove.models.scoring import unstopped
+
+    predictions = unstopped(predictions, model_scores)
     stored = StoredPanel.of(labeled_panel, settings)
     (tables,) = pool.map(partial(_run, stored, fund_warmup, daily_returns, settings), [predictions])
     scores = tables["fund_scores"].select("model", "sharpe_net").drop_nulls().iter_rows()

@@ -18,7 +18,7 @@ from panelgrove.panel.fold import Fold, read_folds
 from panelgrove.panel.keys import KEYS, feature_names
 from panelgrove.panel.spec import SPEC_KEYS, PanelSpec
 from panelgrove.study import Study
-from panelgrove.study.models import ClassModel, FileModel
+from panelgrove.study.models import BlendModel, ClassModel, FileModel
 from panelgrove.tables.candidates import CANDIDATE_MODELS
 from panelgrove.tables.models import MODEL_SCORES, PANEL_TREES, PREDICTION_FILES
 from panelgrove.tables.table import OWN
@@ -152,7 +152,14 @@ def model_tables(panel_trees: Entry, fold: Fold) -> dict[str, pl.DataFrame]:
 
 @stage(
     group="models",
-    settings=(*SPEC_KEYS, "baseline", "triage.min_obs"),
+    settings=(
+        *SPEC_KEYS,
+        "baseline",
+        "models",
+        "triage.min_obs",
+        "triage.min_periods",
+        "triage.leak_ic",
+    ),
     exports=MODEL_SCORES,
 )
 def model_scores(
@@ -162,7 +169,8 @@ def model_scores(
     from panelgrove.models.scoring import recurring_splits, score_models
 
     spec = PanelSpec.of(settings)
-    tables = score_models(predictions, spec, settings.baseline, settings.triage.min_obs)
+    blends = {m.name: m.blend for m in settings.models if isinstance(m, BlendModel)}
+    tables = score_models(predictions, spec, settings.baseline, settings.triage, blends)
     scores = tables["model_scores"].select("model", "ic_mean").iter_rows()
     build.show({f"{model} IC": ic for model, ic in scores})
     return {**tables, "recurring_splits": recurring_splits(tree_nodes)}

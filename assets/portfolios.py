@@ -28,11 +28,18 @@ from panelgrove.tables.portfolios import PORTFOLIO_SCORES
     exports=PORTFOLIO_SCORES,
 )
 def portfolio_scores(
-    predictions: pl.DataFrame, labeled_panel: Entry, settings: Study, build: Build, pool: Pool
+    predictions: pl.DataFrame,
+    model_scores: pl.DataFrame,
+    labeled_panel: Entry,
+    settings: Study,
+    build: Build,
+    pool: Pool,
 ) -> dict[str, pl.DataFrame]:
     """What each model's long-short portfolio earns over the validation windows, after costs."""
-    stored = StoredPanel.of(labeled_panel, settings)
-    (tables,) = pool.map(partial(_simulate, stored, settings), [predictions])
+    from panelgrove.models.scoring import unstopped
+
+    stored, rows = StoredPanel.of(labeled_panel, settings), unstopped(predictions, model_scores)
+    (tables,) = pool.map(partial(_simulate, stored, settings), [rows])
     scores = tables["portfolio_scores"].select("model", "sharpe_net").drop_nulls().iter_rows()
     build.show({f"{model} net Sharpe": sharpe for model, sharpe in scores})
     return tables

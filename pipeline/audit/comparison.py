@@ -31,28 +31,49 @@ class Cut:
     """The last panel date whose label is known by then."""
     labelled_decision: date
     """That date's decision time."""
+    decided_to: date
+    """The last panel date whose decision is made by then."""
+    traded_to: date
+    """The last panel date whose orders are filled by then, after the drift that came before."""
 
     @classmethod
-    def in_fold(cls, fold: Fold, calendar: pl.DataFrame) -> list["Cut"]:
-        """The cuts at the window's first decision and in its middle.
+    def in_fold(cls, fold: Fold, calendar: pl.DataFrame, horizon: int) -> list["Cut"]:
+        """The cuts at the window's first decision, and at the trade in its middle.
 
-        At the first, no validation label is known, so one that reached training shows.
+        At the first, no validation label is known, so one that reached training shows. At the
+        other, all that a weight or a cost may use is known, and nothing of what it then earns.
         """
+        ended = calendar.select(pl.col("period") + horizon, ended="known_time")
+        calendar = calendar.join(ended, on="period", how="left", maintain_order="left")
+        calendar = calendar.with_columns(
+            traded=pl.max_horizontal("^(decision_time|execution_time|ended)$")
+        )
         window = calendar.filter(pl.col("timestamp").is_between(fold.val_start, fold.val_end))
-        places = {(len(window) - 1) // 2: "the middle", 0: "the first decision"}
-        cuts = []
-        for row, place in sorted(places.items()):
-            day = window["decision_time"][row]
-            known = calendar.filter(pl.col("known_time") <= day)
-            last = known.select("timestamp", "decision_time").max().fill_null(date.min).row(0)
-            cuts.append(cls(fold.fold, place, day, *last))
-        return cuts
+        first, middle = window["decision_time"][0], window["traded"][(len(window) - 1) // 2]
+
+        def last(column: str, time: str, day: date) -> date:
+            return calendar.filter(pl.col(time) <= day).select(pl.max(column)).item() or date.min
+
+        return [
+            cls(
+                fold.fold,
+                place,
+                day,
+                labelled_to=last("timestamp", "known_time", day),
+                labelled_decision=last("decision_time", "known_time", day),
+                decided_to=last("timestamp", "decision_time", day),
+                traded_to=last("timestamp", "traded", day),
+            )
+            for day, place in sorted({middle: "the middle", first: "the first decision"}.items())
+        ]
 
     def __str__(self) -> str:
         return f"Cut at {self.place} of fold {self.fold}'s validation window, {self.day}"
 
-    def view(self, table: Table, columns: Collection[str], in_fold: bool) -> View | None:
-        """The part of a table that must not move, or None if it has none.
+    def views(
+        self, table: Table, columns: Collection[str], in_fold: bool, built_in: bool
+    ) -> list[View]:
+        """The parts of a table that must not move.
 
         `in_fold` says that a fold makes the table without reading its own predictions.
         """
@@ -61,20 +82,25 @@ class Cut:
         undeclared: Timing = "realised" if times else "training" if in_fold else "summary"
         timing = table.timing or undeclared
         if timing == "summary":
-            return None
+            return []
         if timing == "training":
-            return lambda rows: rows.select(settled)
+            return [lambda rows: rows.select(settled)]
         if not times:
             raise InputError(
                 f"'{table.name}' has the timing {timing}, but no decision_time or timestamp "
                 "column. Add one, or correct its timing."
             )
         if timing == "point_in_time":
-            time, last = times[0], self.day
-        else:
-            time = times[-1]
-            last = self.labelled_to if time == "timestamp" else self.labelled_decision
-        return lambda rows: rows.filter(pl.col(time).cast(pl.Date) <= last).select(settled)
+            # A weight that looked ahead must not escape by giving itself a later decision_time.
+            traded = [up_to("timestamp", self.traded_to, settled)] if built_in and times[1:] else []
+            return [up_to(times[0], self.day, settled), *traded]
+        last = self.labelled_to if times[-1] == "timestamp" else self.labelled_decision
+        traded = [up_to("timestamp", self.traded_to, table.traded)] if table.traded else []
+        return [up_to(times[-1], last, settled), *traded]
+
+
+def up_to(time: str, last: date, columns: Collection[str]) -> View:
+    return lambda rows: rows.filter(pl.col(time).cast(pl.Date) <= last).select(*columns)
 
 
 def first_difference(expected: pl.DataFrame, found: pl.DataFrame) -> str | None:

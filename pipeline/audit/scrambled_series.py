@@ -11,7 +11,7 @@ from panelgrove.inputs.factors import read_factors
 from panelgrove.inputs.files import price_files
 from panelgrove.inputs.label import read_label
 from panelgrove.inputs.market import read_market
-from panelgrove.panel.periods import Periods
+from panelgrove.panel.periods import Periods, period_end
 from panelgrove.study import Study
 from panelgrove.study.files import FileSettings
 from panelgrove.study.label import TIMING_LIMITS, LabelSettings
@@ -23,6 +23,8 @@ UNCHECKED_PANEL = {"check_size": False}
 """Redrawn values say nothing of the user's timing or sizes, which the real run has checked."""
 
 _NEWLY_MISSING = 0.1
+_LEAVING = 0.1
+_TICK_BARS = 5
 _CONVERSIONS: dict[str, dict[str, Any]] = {
     "panel": {"layout": "long", "signed": [], "drop_filler": False},
     "label": {
@@ -54,6 +56,20 @@ def redraw(
     missing = old.is_null() if keep_missing else goes_missing
     redrawn = pl.when(~unknown).then(old).when(~missing).then(pl.Series(new))
     return pl.select(redrawn.alias(old.name)).to_series()
+
+
+def departures(keys: pl.DataFrame, cut: date, rng: np.random.Generator) -> pl.Expr:
+    """Whether a row is after its firm's departure. Of the firms that are seen on both sides of
+    the cut, a tenth leave at once, and a tenth on some later day."""
+    dated = pl.col("timestamp")
+    lives = keys.group_by("symbol").agg(first=dated.min(), last=dated.max()).sort("symbol")
+    lives = lives.filter(pl.col("first") <= cut, pl.col("last") > cut)
+    count = int(np.ceil(_LEAVING * len(lives))) if len(lives) > 3 else 0
+    lives = lives[rng.permutation(len(lives))[: 2 * count]]
+    share = np.r_[np.zeros(count), rng.random(count)]
+    days = (lives["last"].to_numpy() - np.datetime64(cut)) * share + np.datetime64(cut)
+    left = pl.col("symbol").replace_strict(lives["symbol"], pl.Series(days), default=None)
+    return (dated > left).fill_null(False) if count else pl.lit(False)
 
 
 def scramble_label(
@@ -114,21 +130,21 @@ def scramble_market(
 
 
 def scramble_prices(
-    study: Study, cut: date, folder: Path, rng: np.random.Generator
+    study: Study, cut: date, folder: Path, rng: np.random.Generator, leave: bool
 ) -> dict[str, Any]:
     """Write the copy into `folder`, and return the study's sections that read it."""
     from panelgrove.inputs.prices import read_bars
-    from panelgrove.signals.faults import late_evidence
     from panelgrove.signals.panel import prepare
 
     prices, path = study.prices, folder / "scrambled_prices.parquet"
     assert prices is not None
     bars = read_bars(prices, price_files(study))
-    # The bar that shows a close before the cut to be a bad tick belongs to that close's label.
-    late = late_evidence(prepare(bars, study.panel.frequency, None)[0].faults, cut)
-    known = pl.col("symbol").replace_strict(dict(late.rows()), default=cut, return_dtype=pl.Date)
-    later = bars.select(pl.col("timestamp") > (known if len(late) else cut)).to_series()
-    _scramble_bars(bars, later, study.label, rng).write_parquet(path, compression="lz4")
+    faults = prepare(bars, study.panel.frequency, None)[0].faults
+    later = _unknown_bars(bars, faults, cut, study)
+    bars = _scramble_bars(bars, later, study.label, rng)
+    if leave:
+        bars = bars.filter(~(departures(bars, cut, rng) & later))
+    bars.write_parquet(path, compression="lz4")
     keys = {"path": path, "date": "timestamp", "entity": "symbol"}
     parts = {part: part for part in bars.columns[2:]} | {"signals": prices.signals}
 
@@ -149,6 +165,20 @@ def scramble_prices(
     elif study.market is not None:
         sections["market"] = scramble_market(study, cut, folder, rng)
     return sections
+
+
+def _unknown_bars(bars: pl.DataFrame, faults: pl.DataFrame, cut: date, study: Study) -> pl.Series:
+    """Those after the cut, but for the few that show a close before it to be a bad tick. They
+    belong to that close's label. No signal may use them, unless they are of its own period."""
+    ends = period_end(pl.Series([cut]), study.panel.frequency).item()
+    dated, back = pl.col("timestamp"), pl.col("back_on")
+    late = faults.filter(dated <= cut, back > cut, (pl.col("action") == "kept") | (back <= ends))
+    if late.is_empty():
+        return bars["timestamp"] > cut
+    shown = dict(late.group_by("symbol").agg(back.max()).rows())
+    known = pl.col("symbol").replace_strict(shown, default=cut, return_dtype=pl.Date)
+    beyond = (dated > cut).cum_sum().over("symbol") > _TICK_BARS
+    return bars.select((dated > known) | beyond).to_series()
 
 
 def _scramble_bars(

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from panelgrove.audit.scrambled_series import (
     UNCHECKED_LABEL,
     UNCHECKED_PANEL,
+    departures,
     plain_settings,
     redraw,
     scramble_factors,
@@ -47,15 +48,17 @@ _SCALES = {"volume": 1e9, "volatility": 0.01, "half_spread": 0.001}
 """Redrawn values of these columns must pass the check of their units."""
 
 
-def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
+def write_scrambled(study: Study, cut: date, folder: Path, seed: int, leave: bool = False) -> Study:
     """Copy the inputs into `folder`, with every value that is unknown at the end of `cut` redrawn.
 
-    Keys, dates and earlier values stay as they are. Returns the study that reads the copies.
+    Dates and earlier values stay as they are, and so do the keys, unless some firms are to `leave`
+    after the cut. Returns the study that reads the copies.
     """
     folder = folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(seed)
-    sections = (scramble_prices if study.prices else _scramble_files)(study, cut, folder, rng)
+    scramble = scramble_prices if study.prices else _scramble_files
+    sections = scramble(study, cut, folder, rng, leave and study.panel.entity is not None)
     if study.prices and study.panel.join:
         # Counting every day as a daily period ends each lag early, so no known figure is redrawn.
         days = np.arange(f"{YEARS[0]}", f"{YEARS[-1]}", dtype="datetime64[D]")
@@ -69,13 +72,19 @@ def write_scrambled(study: Study, cut: date, folder: Path, seed: int) -> Study:
 
 
 def _scramble_files(
-    study: Study, cut: date, folder: Path, rng: np.random.Generator
+    study: Study, cut: date, folder: Path, rng: np.random.Generator, leave: bool
 ) -> dict[str, Any]:
     source, label = open_panel(study), read_label(study)
     periods = Periods.of(study.panel.frequency, source.keys["timestamp"], label["timestamp"])
     calendar, _ = build_calendar(source.keys, periods, study)
     label = scramble_label(label, periods, cut, study.label, rng)
     undecided = calendar.filter(pl.col("decision_time") > cut)["timestamp"].implode()
+    gone = pl.lit(False)
+    if leave:
+        # A row's key is its period's last day, which may be after a cut that its decision is not.
+        last = calendar.filter(pl.col("decision_time") <= cut).select(pl.max("timestamp")).item()
+        gone = departures(source.keys, max(last or cut, cut), rng)
+        label = label.filter(~gone)
 
     names = _column_names(study, source.features)
     permuted, further = _condition_columns(study, names)
@@ -88,6 +97,11 @@ def _scramble_files(
         for block in source.blocks(4 * BATCH_CELLS, folder):
             block = block if further is None else on_keys(block, further)
             block = _scramble_block(block, block["timestamp"].is_in(undecided), permuted, rng)
+            if leave:
+                # A period's decision time is its latest date, whoever has left.
+                latest, stated = pl.col("stated").max().over("timestamp"), pl.col("stated")
+                later = pl.when(pl.col("timestamp").is_in(undecided)).then(latest)
+                block = block.with_columns(later.otherwise(stated)).filter(~gone)
             if in_panel:
                 block = block.join(label, on=KEYS, how="left", maintain_order="left")
             table = _renamed(block, names).to_arrow()
@@ -104,7 +118,7 @@ def _scramble_files(
     plain_label = plain_settings("label") | UNCHECKED_LABEL | {"column": names["value"]}
     plain_label |= {"path": None if in_panel else label_path, "date": None, "entity": None}
     panel["join"] = _scramble_joins(study, periods, cut, folder, rng)
-    if "wide" in (study.panel.layout, study.label.layout):
+    if "wide" in (study.panel.layout, study.label.layout) or (leave and not in_panel):
         plain_label["unmatched"] = "allow"
     sections: dict[str, Any] = {
         "panel": PanelSettings.model_validate(study.panel.model_dump() | panel),
@@ -183,15 +197,21 @@ def _scramble_joins(
             for column in names
             if column not in permuted
         )
-        keys = {"timestamp": "joined on date", "symbol": "joined on firm"}
-        rows = pl.concat([rows, rows[np.zeros(file.repeats, int)]]).rename(names | keys)
-        rows.write_parquet(path := folder / f"scrambled_join_{number}.parquet")
-        features = feature_names(names)
-        plain = {"path": path, "date": keys["timestamp"], "entity": keys["symbol"]}
-        plain |= {"layout": "long", "name": None, "features": features, "exclude": []}
-        plain["period"] = []
-        copies.append(join.model_copy(update=plain_settings("panel.join") | plain))
+        rows = pl.concat([rows, rows[np.zeros(file.repeats, int)]])
+        copies.append(write_join(rows, names, join, folder / f"scrambled_join_{number}.parquet"))
     return copies
+
+
+def write_join(
+    rows: pl.DataFrame, names: dict[str, str], join: JoinSettings, path: Path
+) -> JoinSettings:
+    """Write a joined file's rows as they were read, and return the settings that read them."""
+    keys = {"timestamp": "joined on date", "symbol": "joined on firm"}
+    rows.rename(names | keys).write_parquet(path)
+    plain: dict[str, Any] = {"path": path, "date": keys["timestamp"], "entity": keys["symbol"]}
+    plain |= {"layout": "long", "name": None, "features": feature_names(names)}
+    plain |= {"exclude": [], "period": []}
+    return join.model_copy(update=plain_settings("panel.join") | plain)
 
 
 def _scramble_members(

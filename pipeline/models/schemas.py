@@ -86,6 +86,7 @@ MODEL_TABLES: dict[str, dict[str, Any]] = {
         **_floats("ic_vs_baseline", "vs_baseline_t", "vs_baseline_p", "vs_baseline_p_holm"),
         "vs_baseline_reason": pl.String,
         **_floats("ic_vs_ridge", "vs_ridge_t", "vs_ridge_p"),
+        "stopped": pl.Boolean,
     },
     "model_ic": {"model": pl.String, "timestamp": pl.Date, "ic": pl.Float64},
     "recurring_splits": {

@@ -1,39 +1,58 @@
 """What the folds come to: each model's IC against the baseline's, and the splits that recur."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import stdtrit
 
 from panelgrove.evaluation.ic import ic_test, rank_ic
 from panelgrove.models.schemas import conform
 from panelgrove.numerics.inference import MeanTest, holm
 from panelgrove.panel.spec import PanelSpec
+from panelgrove.study.triage import TriageSettings
+
+_SURE = 0.999
 
 
 def score_models(
-    predictions: pl.DataFrame, spec: PanelSpec, baseline: str, min_obs: int
+    predictions: pl.DataFrame,
+    spec: PanelSpec,
+    baseline: str,
+    settings: TriageSettings,
+    blends: Mapping[str, Collection[str]] | None = None,
 ) -> dict[str, pl.DataFrame]:
     """`model_ic` by date, and `model_scores` with tests of it and of its gap to the baseline's.
+
+    A model whose IC is impossible is `stopped`. It gets a reason in place of its figures, so that
+    nothing can choose it or be measured against it.
 
     Args:
         predictions: That table, for all the folds.
         spec: That of the panel that was predicted.
         baseline: The model that the others are tested against.
-        min_obs: The firms that a date needs to be scored.
+        settings: The study's `triage` section.
+        blends: The members of each blend, which is stopped with any of them.
     """
-    parts = predictions.partition_by("model", maintain_order=True)
-    by_model = {rows["model"][0]: rows for rows in parts}
-    series = [
-        rank_ic(
-            rows, features="prediction", label="label", date="timestamp", min_obs=min_obs
-        ).with_columns(model=pl.lit(model))
-        for model, rows in by_model.items()
+    by_model, series, stopped = {}, [], dict[str, str]()
+    for rows in predictions.partition_by("model", maintain_order=True):
+        model, min_obs = rows["model"][0], settings.min_obs
+        ics = rank_ic(rows, features="prediction", label="label", date="timestamp", min_obs=min_obs)
+        folds = ics.join(rows.select("timestamp", "fold").unique(), on="timestamp")
+        members = stopped.keys() & set((blends or {}).get(model, ()))
+        if why := f"it blends {min(members)}" if members else _impossible(folds, spec, settings):
+            stopped[model] = f"stopped as a suspected leak, since {why}"
+        else:
+            by_model[model] = rows
+            series.append(ics.with_columns(model=pl.lit(model)))
+    test = partial(_test, spec, settings.min_obs)
+    records = [_score(model, by_model, baseline, test) | {"stopped": False} for model in by_model]
+    records += [
+        {"model": model, "baseline": baseline, "reason": reason, "stopped": True}
+        for model, reason in stopped.items()
     ]
-    test = partial(_test, spec, min_obs)
-    records = [_score(model, by_model, baseline, test) for model in by_model]
     scores = conform("model_scores", pl.DataFrame(records) if records else None)
     rivals, gaps = (scores["model"] != baseline).to_numpy(), np.full(scores.height, np.nan)
     gaps[rivals] = holm(scores["vs_baseline_p"].to_numpy()[rivals])
@@ -42,6 +61,28 @@ def score_models(
         "model_scores": scores.fill_nan(None),
         "model_ic": conform("model_ic", pl.concat(series) if series else None),
     }
+
+
+def _impossible(ics: pl.DataFrame, spec: PanelSpec, settings: TriageSettings) -> str | None:
+    """Why ICs are no forecast: their mean is beyond `leak_ic`, as a stopped feature's is, or one
+    fold's surely is. A few dates may pass that limit by chance."""
+    ics = ics.filter(pl.col("ic").is_finite()).sort("timestamp")
+    for rows in [ics, *ics.partition_by("fold")] if len(ics) > 1 else []:
+        ic, draws = rows["ic"].to_numpy(), len(rows) / spec.horizon
+        doubt = stdtrit(draws - 1, _SURE) * ic.std(ddof=1) / draws**0.5 if draws > 1 else np.inf
+        if rows is ics and draws >= settings.min_periods:
+            doubt = 0
+        if abs(ic.mean()) - doubt > settings.leak_ic:
+            where = "" if rows is ics else f" in fold {rows['fold'][0]}"
+            return f"its IC of {ic.mean():.2f}{where} is beyond triage.leak_ic"
+    return None
+
+
+def unstopped(predictions: pl.DataFrame, model_scores: pl.DataFrame) -> pl.DataFrame:
+    """The predictions that may be traded."""
+    return predictions.join(
+        model_scores.filter("stopped"), on="model", how="anti", maintain_order="left"
+    )
 
 
 def _score(

@@ -46,6 +46,7 @@ JOIN_ACCOUNTING = (
             "rows": "How many rows",
         },
         timing="summary",
+        unsealed=lambda rows: rows.drop("rows"),
     ),
 )
 

@@ -61,6 +61,10 @@ FUND_SCORES = (
         },
         chart="risk_forecasts",
         timing="realised",
+        traded=(
+            *("spread", "impact", "borrow", "traded", "leverage", "n_long", "n_short"),
+            *("forecast_volatility", "model_volatility", "assumed_ic", "limits_broken"),
+        ),
         holdout=True,
     ),
     Table(

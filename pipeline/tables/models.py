@@ -151,6 +151,8 @@ MODEL_SCORES = (
             "vs_baseline_t, vs_baseline_p, vs_baseline_p_holm, vs_baseline_reason": "The paired "
             "test of that gap",
             "ic_vs_ridge, vs_ridge_t, vs_ridge_p": "The gap to `ridge`, and its test",
+            "stopped": "Whether its IC is too large to be a forecast. It then has no figures, no "
+            "portfolio and no fund",
         },
         timing="summary",
         holdout="holdout_scores",

@@ -142,6 +142,7 @@ PORTFOLIO_SCORES = (
             "missing_labels": "The positions that had no label",
         },
         timing="realised",
+        traded=("traded", "cost", "n_long", "n_short"),
         chart="net_value",
         holdout=True,
     ),

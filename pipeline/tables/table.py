@@ -52,6 +52,8 @@ class Table:
             predictions is `training`, and any other is a `summary`.
         outcomes: Columns that say what happened after the row's time, which the audit therefore
             compares at the seal alone.
+        traded: Columns of a `realised` table that are fixed once the orders of their date are
+            filled, such as costs. The audit then compares them before that date's label is known.
         chart: One chart or several. Each is a function from the table to a `Chart` or a Matplotlib
             figure, such as `Lines` and `Bars` of `panelgrove.report`, or a built-in chart's name.
         holdout: Whether opening the holdout also makes this table, as `holdout_<name>`. Text gives
@@ -74,6 +76,7 @@ class Table:
     _: KW_ONLY
     timing: Timing | None = None
     outcomes: str | Sequence[str] = ("label", "target*", "val_*", "validation_*")
+    traded: tuple[str, ...] = ()
     chart: ChartOf | Sequence[ChartOf] | None = None
     holdout: bool | str = False
     compared: str | Sequence[str] = ()

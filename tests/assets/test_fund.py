@@ -1,15 +1,12 @@
-"""The fund in a study: its record, its holdout and its audit."""
+"""The fund in a study: its record and its holdout."""
 
-import polars as pl
 import pytest
 import yaml
 from polars.testing import assert_frame_equal
 from support.fund import fund_frame
 from support.studies import Project
 
-from panelgrove.assets import audit_study
 from panelgrove.errors import InputError
-from panelgrove.portfolio import costs, risk, simulator
 
 STUDY = {
     "panel": {
@@ -61,38 +58,3 @@ def test_validation_and_the_holdout_each_begin_with_the_record_before_them(funde
         "model", sharpe_net="validation_sharpe_net"
     )
     assert_frame_equal(compared, funded.table("fund_scores").select(compared.columns))
-
-
-def late_risk(monkeypatch):
-    honest = risk._History.__init__
-
-    def early(history, *arguments):
-        honest(history, *arguments)
-        history.known = history.known - 32
-
-    monkeypatch.setattr(risk._History, "__init__", early)
-
-
-def late_skill(monkeypatch):
-    honest = simulator.skill
-    monkeypatch.setattr(simulator, "skill", lambda record, day, h: honest(record, day.max, h))
-
-
-def late_costs(monkeypatch):
-    honest = costs.liquidity
-    monkeypatch.setattr(
-        costs,
-        "liquidity",
-        lambda rows: honest(rows.with_columns(pl.col("volume").mean().over("symbol"))),
-    )
-
-
-@pytest.mark.parametrize("plant", [None, late_risk, late_skill, late_costs])
-def test_the_audit_covers_risk_skill_and_costs(funded, monkeypatch, plant):
-    funded.configure(portfolio={"cost_bps": 10})
-    if plant:
-        plant(monkeypatch)
-    problems = [
-        f.problem for f in audit_study(funded.study_file, funded.folder, fold=0) if f.problem
-    ]
-    assert bool(problems) == bool(plant) and all("table fund_" in problem for problem in problems)

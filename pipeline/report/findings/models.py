@@ -102,6 +102,8 @@ def _tested(size: float, p: float | None, reason: str | None) -> str:
 def _model(row: Row) -> str:
     name, baseline = model_subject(row["model"]), model_name(row["baseline"])
     gap = row["ic_vs_baseline"]
+    if row.get("stopped"):
+        return f"{name} was {row['reason']}. It is not scored or traded."
     if row["ic_mean"] is None:
         return f"{name} could not be scored on any validation period."
     score = f"a validation IC of {_tested(row['ic_mean'], row['p_holm'], row.get('reason'))}"

@@ -23,6 +23,7 @@ from panelgrove.panel.fold import Fold
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.study import Study
 from panelgrove.study.trees import TreeSettings, check_settings
+from panelgrove.study.triage import TriageSettings
 
 DATES = pl.date_range(date(2000, 1, 1), date(2005, 12, 1), "1mo", eager=True).dt.month_end()
 FOLD = Fold(3, DATES[0], DATES[58], DATES[60], DATES[71], DATES[0], DATES[58], DATES[59], DATES[71])
@@ -87,7 +88,7 @@ def fit(panel, study):
 
 
 def scored(predictions, baseline="ridge"):
-    return score_models(predictions, PanelSpec(), baseline, 30)
+    return score_models(predictions, PanelSpec(), baseline, TriageSettings(leak_ic=1))
 
 
 @pytest.fixture(scope="module")
@@ -355,3 +356,30 @@ def test_classification_settings_need_two_classes(settings):
     check_settings(TreeSettings(**settings), "two_class")
     with pytest.raises(ValueError, match="two_class"):
         check_settings(TreeSettings(**settings), "raw")
+
+
+@pytest.mark.parametrize(
+    ("months", "leaky", "noise", "said"),
+    [
+        (60, 60, 0.8, "its IC of 0.7"),
+        (60, 60, -2.5, "its IC of -0.3"),
+        (60, 6, 0.8, "in fold 0"),
+        (60, 0, 1, None),
+        (3, 3, 2.5, None),
+    ],
+    ids=["throughout", "negative", "in one fold", "no skill", "too few dates to tell"],
+)
+def test_an_impossible_ic_stops_a_model(months, leaky, noise, said):
+    rng, (month, firm) = np.random.default_rng(0), np.indices((months, 60)).reshape(2, -1)
+    label, error = rng.normal(size=(2, len(month)))
+    rows = pl.DataFrame(
+        {"fold": month // 6, "timestamp": 31 * month, "symbol": firm, "label": label}
+    )
+    rows = rows.cast({"timestamp": pl.Date, "symbol": pl.String}).with_columns(
+        model=pl.lit("mine"), prediction=label * (month < leaky) / noise + error
+    )
+    row = score_models(rows, PanelSpec(), "mine", TriageSettings())["model_scores"].row(
+        0, named=True
+    )
+    assert row["stopped"] == (row["ic_mean"] is None) == (said is not None)
+    assert said is None or said in row["reason"]
