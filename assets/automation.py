@@ -114,7 +114,7 @@ def _newly_overdue(watch: SensorState, study: Study, location: Location) -> bool
     """A file that stops arriving changes nothing, so one run is started for its check to fail."""
     if study.live is None or not watch.settled:
         return False
-    history, before = ScoreHistory.at(location), watch.overdue
+    history, before = ScoreHistory.at(location, study), watch.overdue
     watch.overdue = history.overdue(max(history.files()), study) if history.files() else None
     return watch.overdue not in (None, before)
 

@@ -1,32 +1,34 @@
-"""The newest period's scores, and the watch on them.
+"""The live stages, and the first two of them: the newest rows and their scores.
 
 The audit leaves these stages out: they describe the present, which is all that it scrambles.
 """
 
 from dataclasses import replace
 from datetime import date, timedelta
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from panelgrove.assets import development, models
+from panelgrove.assets import development, models, orders
+from panelgrove.assets.orders import check_table, growth_since, stored_rows
 from panelgrove.cache.build import Build, Check
-from panelgrove.cache.digest import file_digest
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
-from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.runner import Runner
-from panelgrove.cache.sources import RESULT_KEYS
+from panelgrove.cache.sources import RESULT_KEYS, results_digest
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.errors import InputError
+from panelgrove.records import scores as kept
+from panelgrove.records import validation
 from panelgrove.records.scores import ScoreHistory, read_period
-from panelgrove.records.validation import as_frame, validation_record
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings, without_live
-from panelgrove.tables.live import SCORE_HISTORY, SCORES
+from panelgrove.tables.live import ORDERS, SCORE_HISTORY, SCORES
 
 FRESH = Check("fresh_inputs", "New periods, their labels and the market's days keep arriving.")
+WHOLE = Check("complete_period", "The newest period's rows reach its end.")
+NEW = Check("new_values", "The newest period does not repeat the one before.")
+RECENT = Check("recent_data", "The newest period ended lately.", blocking=False)
 UNIVERSE = Check("universe_size", "The newest period has about as many firms as usual.")
 COVERAGE = Check("feature_coverage", "No feature has gone blank or constant.")
 DRIFT = Check("feature_drift", "Each feature's values resemble earlier ones.", blocking=False)
@@ -34,10 +36,6 @@ KEEPS_UP = Check("panel_keeps_up", "The panel is as recent as the market.", bloc
 REGIME = Check("familiar_regime", "Training saw a market about this volatile.", blocking=False)
 TRADED = Check("tradable_firms", "Every order could be filled on the last day.", blocking=False)
 SOUND = Check("sound_prices", "The newest prices have no false jump.", blocking=False)
-TURNOVER = Check("turnover", "No model trades far more than in validation.", blocking=False)
-IC = Check("realised_ic", "The stored scores' IC is within the validation range.", blocking=False)
-NET = Check("net_return", "Their net return is within the validation range.", blocking=False)
-AS_STORED = Check("as_stored", "The scores are those stored for this period.", blocking=False)
 
 _RAW_FEATURES = {"panel": "panel", "joined_features": "joined"}
 _NEVER = date(9000, 1, 1)
@@ -55,6 +53,7 @@ def live_stages(study: Study) -> list[Stage]:
     source, market = graph["labeled_panel"], ["market"] if study.market else []
     prices = ["prices"] if study.prices else []
     opens = live_settings(study).fit_on == "all"
+    sources = ["labeled_panel", "live_panel", *prices]
     shared: dict[str, Any] = {"group": "live", "audited": False, "keep_published": True}
     rows = stage(
         needs=["labeled_panel", *graph.needs["labeled_panel"], *prices],
@@ -65,11 +64,15 @@ def live_stages(study: Study) -> list[Stage]:
         **shared,
     )
     scoring = stage(
-        needs=["live_panel", *market, *prices],
+        needs=[*sources, *market],
         settings=RESULT_KEYS,
+        before=kept.follow_rename,
         state=_scores_state,
         checks=(
             FRESH,
+            WHOLE,
+            NEW,
+            RECENT,
             UNIVERSE,
             COVERAGE,
             DRIFT,
@@ -80,23 +83,38 @@ def live_stages(study: Study) -> list[Stage]:
         pages=("scores.csv", "trades.csv"),
         **shared,
     )
+    ordering = stage(
+        needs=["scores", *sources],
+        after=[name for name in validation.STAGES if name in graph],
+        settings=RESULT_KEYS,
+        files=lambda study: live_settings(study).paths(),
+        before=orders.validate_once,
+        state=orders.orders_state,
+        checks=(orders.HOLDINGS, orders.LIMITS),
+        exports=ORDERS,
+        pages="orders.csv",
+        **shared,
+    )
     watching = stage(
-        needs=("scores", "live_panel"),
-        after=("model_scores", "portfolio_scores"),
+        needs=("scores", "orders", "labeled_panel", "live_panel"),
         settings=[*RESULT_KEYS, "name"],
-        before=_store_scores,
-        state=_history_state,
-        checks=(IC, NET, TURNOVER, AS_STORED),
+        state=orders.history_state,
+        checks=(orders.IC, orders.NET, orders.TURNOVER, orders.AS_STORED),
         exports=SCORE_HISTORY,
         **shared,
     )
-    return [rows(live_panel), scoring(scores), watching(score_history)]
+    return [
+        rows(live_panel),
+        scoring(scores),
+        ordering(orders.orders),
+        watching(orders.score_history),
+    ]
 
 
 def live_panel(settings: Study, build: Build, pool: Pool) -> None:
     """The rows after development, ranked as those are. Their labels are blanked, unless
     live.fit_on is all."""
-    from panelgrove.live import input_monitors, window
+    from panelgrove.live import input_monitors, trading, window
 
     developed, day = build.inputs["labeled_panel"], pl.col("timestamp")
     calendar, seal = developed.read("calendar"), developed.read("seal").item()
@@ -112,9 +130,6 @@ def live_panel(settings: Study, build: Build, pool: Pool) -> None:
         sample = developed.read("labeled_panel", ["symbol"]).to_series().unique()
         rows = rows.filter(pl.col("symbol").is_in(sample.implode()))
     newest = rows.filter(day == dates[-1])
-    build.draft.write(
-        newest=pl.DataFrame({"timestamp": dates[-1], "labelled": newest["label"].count() > 0})
-    )
     last = build.inputs["panel"].tables["panel"].parts[-1].last
     if newest.is_empty() or last != dates[-1]:
         raise InputError(
@@ -125,15 +140,49 @@ def live_panel(settings: Study, build: Build, pool: Pool) -> None:
     development.write_ranked_blocks(unsealed, pool, blanked)
     if live_settings(settings).fit_on == "all":
         development.write_returns(build.draft, timeline, dates[-1] + timedelta(days=1), since=seal)
-    if "prices" in build.inputs:
-        build.draft.write(last_day=build.inputs["prices"].read("last_day").drop("value", "earned"))
+    if prices := build.inputs.get("prices"):
+        last_bars, last_day, faults = map(prices.read, ("quotes", "last_day", "faults"))
+        quotes = trading.tradable_quotes(
+            last_bars, last_day, faults, dates[-2], settings.label.delay
+        )
+        build.draft.write(quotes=quotes)
     recent = dates.tail(input_monitors.DRIFT_PERIODS + 1)
+    build.draft.write(newest=_delivery(build, newest, recent))
     drift = [
         input_monitors.feature_drift(build.inputs[name].read_dates(table, recent[0], recent[-1]))
         for name, table in _RAW_FEATURES.items()
         if name in build.inputs
     ]
     build.draft.write(drift=pl.concat(drift))
+
+
+def _delivery(build: Build, newest: pl.DataFrame, recent: pl.Series) -> pl.DataFrame:
+    """One row on the newest period: whether any of its label has been seen, and its faults."""
+    from panelgrove.live import deliveries
+
+    rows, label = (
+        build.inputs["panel"].read_dates("panel", recent[0], recent[-1]),
+        build.inputs["label"],
+    )
+    incomplete, labelled = deliveries.incomplete(rows), newest["label"].count() > 0
+    values = rows.select("timestamp", "symbol", pl.col("^feature:.*$"))
+    if prices := build.inputs.get("prices"):
+        last_day = prices.read("trading_days").to_series()[-1]
+        incomplete = incomplete or deliveries.half_updated(prices.read("quotes")["day"], last_day)
+        values = prices.read_dates("closes", recent[0], recent[-1])
+        labelled |= last_day > newest.get_column("execution_time", default=recent.tail(1))[0]
+    elif build.settings.label.from_later_rows:
+        labelled |= (
+            label.read_dates("label", recent[-1] + timedelta(days=1), _NEVER)["value"].count() > 0
+        )
+    shares = deliveries.repeated_shares(values)
+    return newest.head(1).select(
+        "timestamp",
+        "decision_time",
+        labelled=labelled,
+        incomplete=pl.lit(incomplete, pl.String),
+        repeated=pl.lit(shares.mean() if len(shares) else None, pl.Float64),
+    )
 
 
 def _without_seal(build: Build) -> Build:
@@ -145,41 +194,52 @@ def _without_seal(build: Build) -> Build:
     return replace(build, settings=settings, outcomes={})
 
 
-def _stored(path: Path) -> tuple[Path, str]:
-    return path, file_digest(path)
-
-
 def _scores_state(runner: Runner) -> dict[str, Any]:
     """The clock is part of the state, so that an overdue file is noticed though nothing changed."""
-    newest = runner.require("live_panel").read("newest")["timestamp"].item()
-    history = ScoreHistory.at(runner.location)
-    earlier = [path for period, path in history.files().items() if period < newest]
+    from panelgrove.live import deliveries
+
+    study, today = runner.study, kept.now().date()
+    newest, decided = runner.require("live_panel").read("newest").row(0)[:2]
+    history, live = ScoreHistory.at(runner.location, study), live_settings(study)
+    age = live.max_age_days or live.wait_days(study.panel.frequency)
     return {
-        "last": _stored(earlier[-1]) if earlier else None,
-        "overdue": history.overdue(newest, runner.study),
+        "last": orders.stored_file(history.published(before=newest)[0]),
+        "overdue": history.overdue(newest, study),
+        "future": deliveries.from_the_future(decided, today),
+        "old": deliveries.old_data(decided, today, age),
+        "settings": results_digest(study),
     }
 
 
 def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.DataFrame]:
     """Each firm's score, weight and reasons in the newest period, from models refitted on the
     latest training window."""
+    from panelgrove.live import deliveries, explaining, holdings, refitting, trading, window
     from panelgrove.live import input_monitors as monitors
-    from panelgrove.live import refitting, trading, window
     from panelgrove.panel.liquidity import needs_past_returns, with_volatility
     from panelgrove.report.exports import to_csv
 
-    ranked = Entry.joined([labeled_panel, build.inputs["live_panel"]])
-    calendar = labeled_panel.read("calendar")
+    stored, state = stored_rows(build), build.state
+    ranked, calendar = stored.entry, labeled_panel.read("calendar")
+    last = read_period(state["last"][0]) if state["last"] else None
     labelled = ranked.read("labeled_panel", ["timestamp", "label"]).drop_nulls()["timestamp"]
     readable = window.readable(calendar, settings)["timestamp"]
     fold = window.live_fold(calendar, labelled.filter(labelled <= readable[-1]), settings)
     market = build.inputs["market"].read("market") if settings.market else None
-    late = build.state["overdue"] or monitors.late_labels(readable, fold)
-    build.check(
-        FRESH, late if market is None else late or monitors.late_market(market, fold, settings)
-    )
-    panel = models.fold_panel(StoredPanel.of(ranked, settings), fold, settings)
-    build.check(UNIVERSE, monitors.few_firms(panel, settings))
+    late = state["overdue"] or monitors.late_labels(readable, fold)
+    late = late if market is None else late or monitors.late_market(market, fold, settings)
+    build.check(FRESH, late, judged=not state["old"])
+    build.check(RECENT, state["old"])
+    incomplete, repeated = ranked.read("newest").select("incomplete", "repeated").row(0)
+    build.check(WHOLE, incomplete or state["future"])
+    build.check(NEW, deliveries.repeated(repeated), judged=repeated is not None)
+    panel, before = models.fold_panel(stored, fold, settings), 0
+    if last is not None and last.select("timestamp", "settings_digest").row(0) == (
+        calendar["timestamp"][-2],
+        state["settings"],
+    ):
+        before = last.drop_nulls("score")["symbol"].n_unique()
+    build.check(UNIVERSE, monitors.few_firms(panel, settings, before))
     coverage, drift = monitors.feature_coverage(panel, fold), ranked.read("drift")
     build.check(COVERAGE, monitors.blank_features(coverage, settings))
     build.check(DRIFT, monitors.drifted_features(drift))
@@ -196,68 +256,22 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
         build.check(KEEPS_UP, monitors.late_panel(market["timestamp"][-1], fold.val_end, settings))
         build.check(REGIME, monitors.unseen_market(summary))
         tables["live_regime"] = summary
-    tables |= refitting.refit_and_score(panel.replace(market=states), fold, regime, settings)
-    last = read_period(build.state["last"][0]) if build.state["last"] else None
+    sealed = last is not None and live_settings(settings).fit_on != "all"
+    withheld = explaining.echoes(panel) if sealed and panel.spec.has_firms else []
+    panel = panel.replace(market=states)
+    tables |= refitting.refit_and_score(panel, fold, regime, settings, withheld)
+    if last is not None:
+        last = holdings.drifted(last, growth_since(build, last["timestamp"][0]))
     if needs_past_returns(panel.rows.columns):
         panel = panel.replace(rows=with_volatility(panel.rows))
     newest = panel.between(fold.val_start)
-    if "last_day" in ranked.tables:
-        newest = trading.with_halts(newest, ranked.read("last_day"))
+    if "quotes" in ranked.tables:
+        newest = trading.with_halts(newest, ranked.read("quotes"))
     tables |= trading.with_trades(tables["scores"], newest, last, settings)
     if newest.executions is not None:
-        build.check(TRADED, trading.halted_firms(newest.executions, tables["scores"]))
+        build.check(TRADED, trading.halted_firms(ranked.read("quotes"), tables["scores"]))
     for file, table in {"scores.csv": "scores", "trades.csv": "score_trades"}.items():
         # Without the byte-order mark, Excel reads the file in the machine's own encoding.
         build.draft.write_file(file, to_csv(tables[table]).encode("utf-8-sig"))
     build.show({"period": str(fold.val_end), "fitted to": str(fold.train_end)})
-    return tables | {"checks": _outcomes(build)}
-
-
-def _outcomes(build: Build) -> pl.DataFrame:
-    rows = [(name, problem is None, problem) for name, problem in build.outcomes.items()]
-    schema = {"check": pl.String, "passed": pl.Boolean, "warning": pl.String}
-    return pl.DataFrame(rows, schema, orient="row")
-
-
-def _store_scores(runner: Runner) -> None:
-    ScoreHistory.at(runner.location).add(
-        runner.require("scores").read("scores"),
-        labelled=runner.require("live_panel").read("newest")["labelled"].item(),
-        fit_on=live_settings(runner.study).fit_on,
-        **runner.identity(),
-    )
-    runner.forget()
-
-
-def _history_state(runner: Runner) -> dict[str, Any]:
-    files = ScoreHistory.at(runner.location).files().values()
-    return {"files": [*map(_stored, files)], "validation": validation_record(runner)}
-
-
-def score_history(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.DataFrame]:
-    """Every period that was ever scored, and how those scores have done."""
-    from panelgrove.live import performance, window
-
-    scored, calendar = build.inputs["scores"], labeled_panel.read("calendar")
-    history = pl.concat(read_period(path) for path, _ in build.state["files"])
-    ranked = Entry.joined([labeled_panel, build.inputs["live_panel"]])
-    readable = window.readable(calendar, settings)["timestamp"]
-    record = performance.live_record(history, StoredPanel.of(ranked, settings), readable, settings)
-    validation = as_frame(build.state["validation"])
-    ranges = performance.live_ranges(record, validation, settings)
-    build.check(IC, performance.weak_models(ranges, "ic"))
-    build.check(NET, performance.weak_models(ranges, "net"))
-    # Trades that make up for a period that was never scored are larger than one period's.
-    steady = calendar["timestamp"][-2] in history["timestamp"]
-    heavy = performance.heavy_trading(scored.read("score_trades"), validation, settings)
-    build.check(TURNOVER, heavy if steady else None)
-    build.check(AS_STORED, performance.rescored(scored.read("scores"), history))
-    tables = {
-        "score_history": history.drop("format"),
-        "live_record": record,
-        "live_ranges": ranges,
-        "live_checks": pl.concat([scored.read("checks"), _outcomes(build)]),
-        "validation": validation,
-    }
-    build.show({"periods": len(build.state["files"]), "judged": record["timestamp"].n_unique()})
-    return tables
+    return tables | {"checks": check_table(build)}

@@ -27,14 +27,14 @@ from panelgrove.tables.data import SIGNALS
 )
 def prices(settings: Study, build: Build) -> None:
     """The daily bars, reduced to each period's signals and last closes, and to an index."""
-    from panelgrove.inputs.prices import read_bars
+    from panelgrove.inputs.prices.reading import quoted_bars
     from panelgrove.signals.execution import execution_tables
     from panelgrove.signals.panel import price_panel
     from panelgrove.signals.spreads import quarterly_spreads
 
     section, notes = settings.prices, list[str]()
     assert section is not None
-    bars = read_bars(section, build.files, notes)
+    bars, quotes = quoted_bars(section, build.files, notes)
     given = build.inputs["market"].read("market") if "market" in build.inputs else None
     made = price_panel(bars, settings.panel.frequency, given, section.signals)
     inputs.show_notes(build, [f"{section.path.name}: {note}" for note in (*notes, *made.notes)])
@@ -43,6 +43,7 @@ def prices(settings: Study, build: Build) -> None:
     build.draft.write(signals=made.signals, closes=made.closes, index=made.market)
     build.draft.write(faults=made.mended.faults, daily_returns=made.mended.daily_returns())
     bars = made.mended.for_labels()
+    build.draft.write(quotes=quotes.drop("row").with_columns(level=bars["close"][quotes["row"]]))
     build.draft.write(**execution_tables(bars, settings.panel.frequency, settings.label.delay))
 
 

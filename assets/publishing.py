@@ -153,7 +153,7 @@ def report_of(stages: list[Stage]) -> Stage:
 
 
 def live_report(settings: Study, build: Build) -> None:
-    """live.html: the newest positions, and how earlier scores have done."""
+    """live.html: the traded model, its orders, and how earlier scores have done."""
     from panelgrove.report.live_page import render_live_page
 
     tables, own = _page_tables(build)

@@ -24,6 +24,7 @@ from panelgrove.panel.frames import to_polars
 from panelgrove.records.events import present_event
 from panelgrove.records.history import History
 from panelgrove.records.holdout import HoldoutRecord
+from panelgrove.records.scores import keep_scores
 from panelgrove.records.trials import keep_trial
 from panelgrove.records.validation import keep_validation
 from panelgrove.resources.dagster_internals import default_to_every_fold
@@ -136,6 +137,7 @@ class StudyRun:
         runner = self.runner
         keep_trial(runner)
         self._count_later_trials()
+        keep_scores(runner)
         changes = export(runner)
         if ledger := runner.current("triage_ledger"):
             digest = ledger.tables["triage_ledger"].digest

@@ -27,6 +27,11 @@ class Check:
         """Where a result's metadata holds this check's warning."""
         return f"warning of {self.name}"
 
+    @property
+    def idle_key(self) -> str:
+        """Where that metadata says that the check had nothing to judge."""
+        return f"outcome of {self.name}"
+
 
 @dataclass
 class Build:
@@ -43,9 +48,14 @@ class Build:
     _whole_study: Study = field(repr=False)
     outcomes: dict[str, str | None] = field(default_factory=dict)
 
-    def check(self, check: Check, problem: str | None) -> None:
-        """Record a check's outcome. A blocking problem ends the build, and drops its draft."""
+    def check(self, check: Check, problem: str | None, *, judged: bool = True) -> None:
+        """Record a check's outcome. A blocking problem ends the build, and drops its draft.
+
+        A check that had nothing to be `judged` is not reported, since it has not passed either.
+        """
         self.outcomes[check.name] = problem
+        if problem is None and not judged:
+            self.show({check.idle_key: "nothing to judge"})
         if problem is not None:
             if check.blocking:
                 raise check.error(problem)

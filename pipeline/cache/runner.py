@@ -178,6 +178,8 @@ class Runner:
         for fold in wanted:
             entry = self.entries.get(slot(name, fold))
             checks = builds[fold].outcomes if entry is None else _stored_checks(stage, entry)
+            idle = [c.name for c in stage.checks if entry and c.idle_key in entry.metrics]
+            checks = {check: problem for check, problem in checks.items() if check not in idle}
             outcomes.append(Outcome(fold, entry, fold in builds, checks))
         return StageResult(outcomes, error)
 

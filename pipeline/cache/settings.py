@@ -25,6 +25,9 @@ _LATER_KEYS = (
     "prices.previous_close",
     "prices.change",
     "universe.members",
+    "live.model",
+    "live.holdings",
+    "live.lot",
 )
 """Settings and sections that some released studies lack. They count only when they differ from
 their defaults, so that a stored digest still matches its study."""

@@ -70,11 +70,9 @@ LONG_ONLY = {
 }
 AT_EACH_END = 3
 LIVE_SCORES = {
-    "model": ("model", ""),
     "rank": ("rank", ","),
     "symbol": ("firm", ""),
     "score": ("score", "+.3f"),
-    "weight": ("weight", "+.2%"),
     "reasons": ("reasons", ""),
 }
 MODEL_TABLES = {
@@ -144,11 +142,13 @@ def _key_figures(found: list[Finding]) -> None:
 
 def show_scores(folder: Path) -> None:
     """What `panelgrove score` prints."""
-    scores, fits = (
-        pl.read_parquet(folder / table_file(name), glob=False) for name in ("scores", "live_models")
+    scores, fits, books, orders = (
+        pl.read_parquet(folder / table_file(name), glob=False)
+        for name in ("scores", "live_models", "live_book", "orders")
     )
-    ranked = scores.drop_nulls("rank").sort("model", "rank", "symbol")
-    place, firms = pl.int_range(pl.len()).over("model"), pl.len().over("model")
+    book = books.row(0, named=True)
+    ranked = scores.filter(model=book["model"]).drop_nulls("rank").sort("rank", "symbol")
+    place, firms = pl.int_range(pl.len()), pl.len()
     ends = ranked.filter((place < AT_EACH_END) | (place >= firms - AT_EACH_END))
     title = (
         f"The highest and lowest of {scores['symbol'].n_unique():,} firms on "
@@ -156,7 +156,11 @@ def show_scores(folder: Path) -> None:
     )
     show_table(title, ends, LIVE_SCORES)
     notes = fits.select("model", "note").drop_nulls().iter_rows()
-    say(*(f"{model}: {note}" for model, note in notes), "")
+    say(*(f"{model}: {note}" for model, note in notes))
+    verdict = "earns" if book["beyond_chance"] else "is not shown to earn"
+    say("", f"The traded model is {book['model']}. In validation it {verdict} beyond chance.")
+    units = "shares" if orders["price"].count() else "weights, since shares need a price and a fund"
+    say(f"Orders:  {folder / 'orders.csv'}" + f" (in {units})" * (len(orders) > 0))
     say(f"Scores:  {folder / 'scores.csv'}", f"Page:    {folder / 'live.html'}")
 
 

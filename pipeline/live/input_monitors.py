@@ -12,9 +12,9 @@ from panelgrove.panel.keys import feature_column, feature_names
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import count_values
 from panelgrove.regimes.alignment import refuse_holes
-from panelgrove.signals.faults import faults_before, in_words
+from panelgrove.signals.faults import faults_since, in_words
 from panelgrove.study import Study
-from panelgrove.study.live import live_settings
+from panelgrove.study.live import LiveSettings, live_settings
 
 LATE_LABELS = 2
 """The periods by which labels may lag."""
@@ -24,13 +24,20 @@ LEAST_SHIFT = 3.0
 LEAST_RESCALING = 5.0
 BEYOND_THE_PAST = 3.0
 BEYOND_TRAINING = 1.5
+SUDDEN_FALL, FEWEST_LOST, BEYOND_EARLIER_FALLS = 0.15, 5, 1.5
 _DRIFT = {"feature": pl.String, "shift": pl.Float64, "rescaling": pl.Float64, "drifted": pl.Boolean}
 
 
-def few_firms(panel: Panel, study: Study) -> str | None:
+def few_firms(panel: Panel, study: Study, scored_before: int = 0) -> str | None:
+    """A file that drops firms with all their past shows only against those `scored_before`."""
     *earlier, newest = np.diff(panel.starts)[-RECENT - 1 :].tolist()
     usual, share = float(np.median(earlier)), live_settings(study).min_firms_share
-    if newest >= max(share * usual, study.triage.min_obs):
+    falls = 1 - np.divide(earlier[1:], earlier[:-1])
+    last, most = max(earlier[-1], scored_before), BEYOND_EARLIER_FALLS * falls.max(initial=0)
+    sudden = last - newest > max(FEWEST_LOST, SUDDEN_FALL * last, most * last)
+    if sudden and share >= LiveSettings().min_firms_share:
+        usual = last
+    elif newest >= max(share * usual, study.triage.min_obs):
         return None
     return (
         f"The newest period has {newest:,} firms, where {usual:,.0f} are usual. Deliver the rest. "
@@ -96,12 +103,11 @@ def late_panel(market_end: date, newest: date, study: Study) -> str | None:
 
 def fresh_faults(faults: pl.DataFrame, previous: date) -> str | None:
     """No jump in the daily prices began or ended after the `previous` period."""
-    fresh = faults_before(faults).filter(pl.max_horizontal("timestamp", "back_on") > previous)
-    if fresh.is_empty():
+    if (fresh := faults_since(faults, previous)).is_empty():
         return None
     return (
-        f"The newest prices jump: {in_words(fresh, most=50)}. Check those firms before you trade "
-        "them, and download their whole history again if it lacks an adjustment."
+        f"The newest prices jump: {in_words(fresh, most=50)}. Check those firms, which get no "
+        "order, and download their whole history again if it lacks an adjustment."
     )
 
 

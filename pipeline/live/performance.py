@@ -1,4 +1,4 @@
-"""What the stored scores earned once their labels arrived, against the validation range."""
+"""The live record against the validation range."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -7,14 +7,10 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from panelgrove.cache.ranked import StoredPanel
-from panelgrove.evaluation.ic import rank_ic
-from panelgrove.portfolio.tables import model_portfolios
 from panelgrove.study import Study
 
-KEYS = ["model", "timestamp"]
 YEARLY_LEVEL = 0.04
-"""The chance of a false warning in a year, shared among all looks, spans, models and measures."""
+"""The chance of a false warning in a year, shared among all looks, spans and measures."""
 YEARS = (0.25, 0.5, 1, 2)
 """The spans over which the latest periods are averaged."""
 SHORTEST_SPAN = 3
@@ -23,40 +19,11 @@ MOST_LOOKS = 24
 LEAST_REFERENCE = 6
 MORE_TRADING = 1.5
 MEASURES = {"ic": "IC", "net": "net return"}
-_RECORD = {"model": pl.String, "timestamp": pl.Date, "ic": pl.Float64, "net": pl.Float64}
 _RANGES = {
     **dict.fromkeys(("model", "measure"), pl.String),
     "periods": pl.Int64,
     **dict.fromkeys(("mean", "validation_mean", "floor"), pl.Float64),
 }
-
-
-def live_record(
-    history: pl.DataFrame, stored: StoredPanel, readable: pl.Series, study: Study
-) -> pl.DataFrame:
-    """model, timestamp, ic and net of each `readable` period that was scored before its label."""
-    judged = history.filter("before_label", pl.col("timestamp").is_in(readable.implode()))
-    judged = judged.select(*KEYS, "symbol", prediction="score").drop_nulls("prediction")
-    if judged.is_empty():
-        return pl.DataFrame(schema=_RECORD)
-    panel = stored.to_simulate(judged["timestamp"])
-    labels = panel.rows.select("timestamp", "symbol", "label").drop_nulls()
-    rows = judged.join(labels, on=["timestamp", "symbol"], maintain_order="left")
-    ics = [
-        rank_ic(
-            own,
-            features="prediction",
-            label="label",
-            date="timestamp",
-            min_obs=study.triage.min_obs,
-        ).select(pl.lit(model).alias("model"), "timestamp", "ic")
-        for (model,), own in rows.group_by("model", maintain_order=True)
-    ]
-    if not ics:
-        return pl.DataFrame(schema=_RECORD)
-    tables = model_portfolios(panel, judged, study)
-    returns = tables["portfolio_returns"].select(*KEYS, "net")
-    return pl.concat(ics).join(returns, on=KEYS, how="left").sort(KEYS)
 
 
 @dataclass(frozen=True)
@@ -94,13 +61,19 @@ class LowerBound:
 
 
 def live_ranges(record: pl.DataFrame, validation: pl.DataFrame, study: Study) -> pl.DataFrame:
-    """Each model's latest mean IC and net return, beside the floor of its validation range."""
-    models, rows = record["model"].unique(maintain_order=True), []
-    bound = LowerBound(
-        study.panel.periods_per_year, study.label.horizon, len(models) * len(MEASURES)
+    """Each model's latest mean IC and net return, beside the floor of its validation range.
+
+    Returns swing more when the firms' returns lie further apart, so each is taken at the usual
+    `dispersion` in place of its own period's.
+    """
+    bound, rows = LowerBound(study.panel.periods_per_year, study.label.horizon, len(MEASURES)), []
+    usual_spread, spread = (
+        (validation if len(validation) else record)["dispersion"].median(),
+        pl.col("dispersion"),
     )
-    for model in models:
-        own = record.filter(pl.col("model") == model)
+    scaled = pl.when(spread > 0).then(pl.col("net") * usual_spread / spread)
+    record, validation = (table.with_columns(net=scaled) for table in (record, validation))
+    for (model,), own in record.group_by("model", maintain_order=True):
         before = _before(validation.filter(pl.col("model") == model), own["timestamp"][0])
         for measure in MEASURES:
             live, past = (table[measure].drop_nulls().to_numpy() for table in (own, before))
@@ -154,5 +127,5 @@ def rescored(scores: pl.DataFrame, history: pl.DataFrame) -> str | None:
         return None
     return (
         f"The data or the settings have changed since {period} was first scored. `scores` follows "
-        "them. The history keeps the first scores, and the next trades start from their weights."
+        "them, and so will the next trades. The history keeps the first scores, and judges those."
     )

@@ -17,6 +17,10 @@ from panelgrove.study import Study
 from panelgrove.study.models import model_names
 
 NO_CONTRIBUTIONS = "A class of your own gives no contributions, so its scores have no reasons."
+WITHHELD = (
+    "Its contributions are withheld, and its reasons pass over {}: beside the last period's scores "
+    "they would show a sealed result."
+)
 NOT_SCORED = "A file of predictions cannot be refitted, so it is not scored."
 
 
@@ -32,9 +36,12 @@ def refit_regime(
 
 
 def refit_and_score(
-    panel: Panel, fold: Fold, regime: FittedRegime | None, study: Study
+    panel: Panel, fold: Fold, regime: FittedRegime | None, study: Study, withheld: list[str]
 ) -> dict[str, pl.DataFrame]:
-    """`scores` without their weights, `score_contributions`, `live_models` and `live_triage`."""
+    """`scores` without their weights, `score_contributions`, `live_models` and `live_triage`.
+
+    The contributions add up to the score, so if any feature is `withheld`, all of them are.
+    """
     statistics, length = period_statistics(panel, study.triage), study.folds.validation
     ledger = fold_triage(statistics, fold, panel.spec, study.triage, length, study.families)
     fit = fit_fold(study_models(study), panel.replace(ledger=ledger), fold)
@@ -45,10 +52,11 @@ def refit_and_score(
             models.append((name, None, NOT_SCORED))
             continue
         keys = fit.unlabelled.rows.select("timestamp", "symbol", model=pl.lit(name))
-        scored, explained = explained_scores(model, fit.unlabelled, keys)
+        scored, explained = explained_scores(model, fit.unlabelled, keys, withheld)
         scores.append(scored)
-        contributions.append(explained)
-        note = NO_CONTRIBUTIONS if explained.is_empty() else None
+        contributions.append(explained.clear() if withheld else explained)
+        note = WITHHELD.format(", ".join(withheld)) if withheld else None
+        note = NO_CONTRIBUTIONS if explained.is_empty() else note
         models.append((name, definition_of(model, recipe=recipe), note))
     schema = dict.fromkeys(("model", "definition", "note"), pl.String)
     fits = pl.DataFrame(models, schema, orient="row")

@@ -1,7 +1,6 @@
-"""From the newest scores, and the last stored weights, to weights and trades.
+"""Which firms can be traded, and each model's paper portfolio with the trades that reach it."""
 
-The last weights are not drifted, since the returns that would move them may be sealed.
-"""
+from datetime import date
 
 import polars as pl
 
@@ -10,32 +9,51 @@ from panelgrove.portfolio import simulate
 from panelgrove.portfolio.costs import paper_costs
 from panelgrove.portfolio.policies import policy_of
 from panelgrove.portfolio.tables import scores_by_model
+from panelgrove.signals.faults import faults_since
 from panelgrove.study import Study
 
 _SCORES = ("timestamp", "symbol", "model", "score", "rank", "weight", "trade", "leg")
+_BLOCKED = {
+    "no last trade": "No trade on the last day, so no order is given and any position is kept",
+    "price fault": "A fresh fault in the prices, so no order is given and any position is kept",
+    "price limit": "Locked at a price limit on the last day, so no order is given against it",
+}
 
 
-def with_halts(newest: Panel, last_day: pl.DataFrame) -> Panel:
-    """The newest period's rows, with the firms that could not be traded on its last day.
+def tradable_quotes(
+    quotes: pl.DataFrame, last_day: pl.DataFrame, faults: pl.DataFrame, previous: date, delay: int
+) -> pl.DataFrame:
+    """The `quotes` of listed firms, with can_buy, can_sell, and a note where either is false.
 
-    Orders are written before the day of execution, so that day is all there is to judge by. A
+    Orders are written before the day of execution, so the last day is all there is to judge by. A
     price limit lasts a day, and does not stop a delayed order.
     """
-    buy, sell = pl.col("can_buy"), pl.col("can_sell")
-    halts = last_day.filter(~(buy | sell) if newest.spec.delay else ~(buy & sell))
+    buy, sell, note = pl.col("can_buy"), pl.col("can_sell"), pl.col("note")
+    halted, faulty, locked = map(pl.lit, _BLOCKED)
+    why = (
+        pl.when(~(buy | sell))
+        .then(halted)
+        .when(pl.col("symbol").is_in(faults_since(faults, previous)["symbol"].implode()))
+        .then(faulty)
+        .when(~(buy & sell), not delay)
+        .then(locked)
+    )
+    rows = quotes.join(last_day.select("symbol", buy, sell), on="symbol", maintain_order="left")
+    rows = rows.drop_nulls("price").with_columns(note=why)
+    return rows.with_columns((side & (note == locked)) | note.is_null() for side in (buy, sell))
+
+
+def with_halts(newest: Panel, quotes: pl.DataFrame) -> Panel:
+    """The newest period's rows, with the firms that cannot be traded freely."""
+    halts = quotes.drop_nulls("note").select("symbol", "can_buy", "can_sell")
     period = pl.lit(newest.rows["period"][0], pl.Int32)
     return newest.replace(executions=halts.with_columns(period=period, value=float("nan")))
 
 
-def halted_firms(halts: pl.DataFrame, scores: pl.DataFrame) -> str | None:
+def halted_firms(quotes: pl.DataFrame, scores: pl.DataFrame) -> str | None:
     """Name the firms that are scored or held, but cannot be traded freely."""
-    halts = halts.join(scores, on="symbol", how="semi").sort("symbol")
-    locked = pl.col("can_buy") | pl.col("can_sell")
-    kinds = {
-        "No trade on the period's last day, so no order is given and any position is kept": ~locked,
-        "Locked at a price limit on that day, so no order is given against it": locked,
-    }
-    named = {words: halts.filter(kind)["symbol"] for words, kind in kinds.items()}
+    halts = quotes.join(scores, on="symbol", how="semi").sort("symbol")
+    named = {words: halts.filter(note=note)["symbol"] for note, words in _BLOCKED.items()}
     return " ".join(f"{w}: {', '.join(firms)}." for w, firms in named.items() if len(firms)) or None
 
 
@@ -47,7 +65,7 @@ def with_trades(
     Args:
         scores: Each model's scores of the newest period.
         newest: That period's rows.
-        last: The latest stored period before it, if any.
+        last: The last published period before it, if any, after whatever drift may be read.
         study: The study whose `portfolio` section applies.
     """
     policy = policy_of(study.portfolio, study.triage.groups)

@@ -13,23 +13,28 @@ from panelgrove.cache.sources import results_digest
 from panelgrove.records.history import history_folder
 from panelgrove.study.live import without_live
 
-FORMAT = 1
+FORMAT = 2
+STAGES = ("model_scores", "portfolio_scores", "fund_scores")
 KEYS = ["model", "timestamp"]
 SCHEMA = {"model": pl.String, "timestamp": pl.String} | dict.fromkeys(
     ("ic", "net", "traded"), pl.Float64
 )
 
-Columns = dict[str, list[Any]]
+Columns = dict[str, Any]
 
 
 def validation_record(runner: Runner) -> Columns | None:
-    """The columns of `SCHEMA`: the current ones, or else the last published with these settings."""
+    """The current record, or else the last that was published with these settings.
+
+    It has the columns of `SCHEMA`. From format 2 it also has the rows of `portfolio_scores` and,
+    with a fund, of `fund_scores` and `fund_record`.
+    """
     if (current := _current(runner)) is not None:
         return current
     with suppress(OSError, ValueError, KeyError, TypeError):
         kept = json.loads(_file(runner).read_bytes())
-        if kept["format"] == FORMAT:
-            return {name: kept[name] for name in SCHEMA}
+        if kept.pop("format") in (1, FORMAT) and SCHEMA.keys() <= kept.keys():
+            return dict(kept)
     return None
 
 
@@ -41,16 +46,32 @@ def keep_validation(runner: Runner) -> None:
 
 
 def as_frame(record: Columns | None) -> pl.DataFrame:
-    return pl.DataFrame(record, SCHEMA).with_columns(pl.col("timestamp").str.to_date("%Y-%m-%d"))
+    rows = pl.DataFrame(record and {name: record[name] for name in SCHEMA}, SCHEMA)
+    return rows.with_columns(pl.col("timestamp").str.to_date("%Y-%m-%d"))
+
+
+def fund_record(rows: list[Columns], model: str) -> pl.DataFrame:
+    """One model's part of the record's `fund_record`, as a fund reads it."""
+    schema = {"known_time": pl.String, "ic": pl.Float64, "noise": pl.Float64}
+    own = pl.DataFrame([row for row in rows if row["model"] == model], schema)
+    return own.with_columns(pl.col("known_time").str.to_date("%Y-%m-%d"))
 
 
 def _current(runner: Runner) -> Columns | None:
-    models, portfolios = runner.current("model_scores"), runner.current("portfolio_scores")
-    if models is None or portfolios is None:
+    if not all(runner.current(name) for name in STAGES if name in runner.graph):
         return None
+
+    def plain(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.cast({pl.Date: pl.String}).fill_nan(None)
+
+    models, portfolios = map(runner.require, STAGES[:2])
     returns = portfolios.read("portfolio_returns", [*KEYS, "net", "traded"])
     rows = models.read("model_ic", [*KEYS, "ic"]).join(returns, on=KEYS, how="left").sort(KEYS)
-    return rows.cast({"timestamp": pl.String}).fill_nan(None).to_dict(as_series=False)
+    holders = {"portfolio_scores": portfolios}
+    if "fund_scores" in runner.graph:
+        holders |= dict.fromkeys(("fund_scores", "fund_record"), runner.require("fund_scores"))
+    tables = {name: plain(entry.read(name)).to_dicts() for name, entry in holders.items()}
+    return plain(rows).to_dict(as_series=False) | tables
 
 
 def _file(runner: Runner) -> Path:

@@ -1,4 +1,4 @@
-"""live.html: the newest positions and the live record. Unlike the report, it names firms."""
+"""live.html: the traded model, its orders and its record. Unlike the report, it names firms."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,7 +15,8 @@ from panelgrove.study.live import live_settings
 from panelgrove.tables import Table
 
 _LARGEST = 10
-_SUMS = {"ic": "IC", "net": "net return"}
+_SUMS = {"ic": "IC", "net": "net return on paper", "fund_net": "net return in the fund"}
+_RESULTS = {True: "passed", False: "warns", None: "nothing to judge"}
 
 
 def render_live_page(
@@ -29,21 +30,37 @@ def render_live_page(
         validated: Whether there is a validation range to judge the record against.
         own: The declarations of the user's own tables, which get a section.
     """
-    scores, record = tables["scores"], tables["live_record"]
-    charts = (_running_sum(record.drop_nulls(measure), measure) for measure in _SUMS)
+    book, scores = tables["live_book"].row(0, named=True), tables["scores"]
+    traded = pl.col("model") == book["model"]
+    record, orders = tables["live_record"], tables["orders"]
+    charts = (_running_sum(record.filter(traded).drop_nulls(measure), measure) for measure in _SUMS)
+    size = pl.col("target_weight") - pl.col("held_weight").fill_null(0)
+    orders = orders.with_columns(
+        trade=pl.when(pl.col("order").ne_missing(0)).then(size).otherwise(0)
+    )
     return render(
         "live.html",
         study=study,
         period=scores["timestamp"][0],
         firms=scores["symbol"].n_unique(),
-        models=[fit | _largest(tables, fit["model"]) for fit in tables["live_models"].to_dicts()],
-        checks=_checks(tables, validated),
+        book=book,
+        fit=tables["live_models"].filter(traded).row(0, named=True),
+        order_count=(orders["trade"] != 0).sum(),
+        totals=orders.select(
+            pl.col("trade").abs().sum(), pl.sum("cost"), pl.max("participation")
+        ).row(0, named=True),
+        largest=_largest(orders, scores.filter(traded)),
+        exposures=tables["order_exposures"].to_dicts(),
+        checks=[c | {"result": _RESULTS[c["passed"]]} for c in tables["live_checks"].to_dicts()],
         regime=tables["live_regime"].row(0, named=True) if "live_regime" in tables else None,
         features=tables["live_features"].sort("coverage", "feature").to_dicts(),
         stored=tables["score_history"]["timestamp"].n_unique(),
         judged=record["timestamp"].n_unique(),
-        record=record.sort("timestamp", "model", descending=[True, False]).to_dicts(),
-        ranges=tables["live_ranges"].with_columns(pl.col("measure").replace(_SUMS)).to_dicts(),
+        record=record.filter(traded).reverse().to_dicts(),
+        ranges=tables["live_ranges"]
+        .filter(traded)
+        .with_columns(pl.col("measure").replace(_SUMS))
+        .to_dicts(),
         charts=[chart for chart in charts if chart],
         validated=validated,
         own=own_tables(own, tables, firms=True),
@@ -51,32 +68,18 @@ def render_live_page(
     )
 
 
-def _checks(tables: Mapping[str, pl.DataFrame], validated: bool) -> list[dict[str, Any]]:
-    """Each check with its result in words. One that has nothing to judge has not passed a test."""
-    ranged = tables["live_ranges"].drop_nulls("floor")["measure"]
-    traded = validated and (tables["score_trades"]["last_weight"] != 0).any()
-    judged = {"realised_ic": "ic" in ranged, "net_return": "net" in ranged, "turnover": traded}
-    checks = tables["live_checks"].to_dicts()
-    for check in checks:
-        quiet = "passed" if judged.get(check["check"], True) else "nothing to judge yet"
-        check["result"] = quiet if check["passed"] else "warns"
-    return checks
-
-
-def _largest(tables: Mapping[str, pl.DataFrame], model: str) -> dict[str, list[dict[str, Any]]]:
-    """A model's largest longs, shorts and trades."""
-    own = pl.col("model") == model
-    scores, trades = tables["scores"].filter(own), tables["score_trades"].filter(own)
-    trades = trades.join(scores.select("symbol", "rank", "rule", "reasons"), "symbol", "left")
-    held = scores.sort("weight", "score", "symbol")
-    lists = {
-        "longs": held.reverse().filter(pl.col("weight") > 0),
-        "shorts": held.filter(pl.col("weight") < 0),
-        "trades": trades.sort(-pl.col("trade").abs(), "symbol").with_columns(
-            reasons=pl.when(pl.col("rank").is_null()).then(pl.lit("no score")).otherwise("reasons")
-        ),
+def _largest(orders: pl.DataFrame, scores: pl.DataFrame) -> dict[str, list[dict[str, Any]]]:
+    """The largest purchases and sales, and the largest positions after them."""
+    rows = orders.join(scores.select("symbol", "rank", "rule", "reasons"), "symbol", "left")
+    rows = rows.with_columns(
+        reasons=pl.when(pl.col("rank").is_null()).then(pl.lit("no score")).otherwise("reasons")
+    )
+    trade, weight = pl.col("trade"), pl.col("target_weight")
+    sizes = {"purchases": trade, "sales": -trade, "longs": weight, "shorts": -weight}
+    return {
+        name: rows.filter(size > 0).sort(-size, "symbol").head(_LARGEST).to_dicts()
+        for name, size in sizes.items()
     }
-    return {name: rows.head(_LARGEST).to_dicts() for name, rows in lists.items()}
 
 
 def _running_sum(record: pl.DataFrame, measure: str) -> Chart | None:

@@ -19,7 +19,7 @@ _TICK = 0.001
 def execution_tables(
     bars: pl.DataFrame, frequency: Frequency, delay: int
 ) -> dict[str, pl.DataFrame]:
-    """`trading_days`, `executions`, and `last_day`, which is the newest period without a delay.
+    """`trading_days`, `executions`, and `last_day`, the newest period on the last trading day.
 
     The last two have a row for each firm and period, until a year after the firm's last price:
     timestamp, symbol, `value` (the last close by the day of execution, if it is new in the period),
@@ -36,7 +36,7 @@ def execution_tables(
     return {
         "trading_days": days.to_frame(),
         "executions": _executions(bars, ends[past], on[past]),
-        "last_day": _executions(bars, ends[-1:], last_days[-1:]),
+        "last_day": _executions(bars, ends[-1:], open_days[-1:]),
     }
 
 

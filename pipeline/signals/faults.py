@@ -190,3 +190,8 @@ def in_words(faults: pl.DataFrame, most: int = 5) -> str:
         for day, symbol, kind, action, *_, back in faults.head(most).rows()
     ]
     return ", ".join(named) + f" and {len(faults) - most:,} more" * (len(faults) > most)
+
+
+def faults_since(faults: pl.DataFrame, day: date) -> pl.DataFrame:
+    """The faults that began or ended after `day`."""
+    return faults_before(faults).filter(pl.max_horizontal("timestamp", "back_on") > day)

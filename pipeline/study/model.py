@@ -17,7 +17,7 @@ from panelgrove.study.label import LabelSettings
 from panelgrove.study.liquidity import LiquiditySettings
 from panelgrove.study.live import LiveSettings
 from panelgrove.study.market import MarketSettings
-from panelgrove.study.models import FitLabel, ModelSettings, check_models
+from panelgrove.study.models import FitLabel, ModelSettings, check_models, model_names
 from panelgrove.study.operations import ComputeSettings, ScheduleSettings
 from panelgrove.study.portfolio import PortfolioSettings
 from panelgrove.study.prices import PriceSettings, with_sections_from_prices
@@ -102,6 +102,8 @@ class Study(Section):
         if self.fund is not None:
             self.fund.check_columns(self.has_fund, self.panel.size is not None)
         check_models(self.models, self.baseline, self.panel.entity)
+        if self.live is not None:
+            self.live.check_study(model_names(self.models), self.has_fund and bool(self.prices))
         self.portfolio.check_columns(self.panel.size is not None, self.panel.entity is not None)
         check_settings(self.trees, self.label.variant)
         if self.trees.needs_returns and self.panel.entity is None:

@@ -1,6 +1,8 @@
 import json
+import os
 import shutil
 from datetime import timedelta
+from pathlib import Path
 
 import dagster as dg
 import numpy as np
@@ -15,6 +17,7 @@ from panelgrove.errors import InputError
 from panelgrove.live import score_frame
 from panelgrove.records import scores as stored
 from panelgrove.records.holdout import HoldoutRecord
+from panelgrove.records.validation import validation_record
 
 KEYS = ["timestamp", "symbol", "model"]
 
@@ -46,7 +49,8 @@ class Feed:
         return other.table("scores")
 
     def warnings(self):
-        return set(self.project.table("live_checks").filter(~pl.col("passed"))["check"])
+        failed = self.project.table("live_checks").filter(~pl.col("passed"))
+        return set(failed["check"]) - {"recent_data"}
 
     def openings(self):
         record = HoldoutRecord(self.project.study_file, self.project.folder)
@@ -106,9 +110,12 @@ def test_the_sensor_scores_each_month_as_a_fresh_run_would(tmp_path, monkeypatch
     trades = project.table("score_trades").select(moved.columns)
     assert_frame_equal(trades, moved.filter(pl.col("trade") != 0), check_row_order=False)
     checks = {check.check_name: check for check in result.get_asset_check_evaluations()}
-    assert checks["realised_ic"].severity == dg.AssetCheckSeverity.WARN
+    assert checks["recent_data"].severity == dg.AssetCheckSeverity.WARN
+    assert "not for today's market" in checks["recent_data"].description
+    idle = project.table("live_checks").filter(pl.col("passed").is_null())["check"]
+    assert {"fresh_inputs", "realised_ic", "net_return"} <= set(idle) and not checks.keys() & idle
     assert checks["universe_size"].severity == dg.AssetCheckSeverity.ERROR
-    firm = second.filter(rank=1)["symbol"][0]
+    firm = second.filter(rank=1, model=project.table("live_book")["model"].item())["symbol"][0]
     assert firm in (project.folder / "live.html").read_text()
     assert firm not in (project.folder / "report.html").read_text()
 
@@ -152,6 +159,7 @@ def test_fitting_on_all_opens_the_holdout_once_and_never_unattended(tmp_path):
         with project.opened() as run:
             run.tags = {"dagster/schedule_name": "study_schedule"}
             run.runner.build_all("score_history")
+            run.publish()
 
     feed.deliver(-3)
     with pytest.raises(InputError, match="no schedule or sensor"):
@@ -202,9 +210,23 @@ def test_a_reversed_signal_warns_and_a_period_stored_with_its_label_is_not_judge
     assert_frame_equal(project.table("score_history"), history, check_exact=True)
 
 
-def _halved(panel):
-    earlier = pl.col("timestamp") < pl.col("timestamp").max()
-    return panel.filter(earlier | (pl.int_range(pl.len()) % 2 == 0))
+def _last(panel):
+    return panel.filter(pl.col("timestamp") == pl.col("timestamp").max())
+
+
+def _repeated(panel):
+    earlier = panel.filter(pl.col("timestamp") < pl.col("timestamp").max())
+    return pl.concat([earlier, _last(earlier).with_columns(timestamp=panel["timestamp"].max())])
+
+
+def _early(panel):
+    return panel.with_columns(
+        pl.col("timestamp").replace(day := panel["timestamp"].max(), day.replace(day=9))
+    )
+
+
+def _three_quarters(panel):
+    return panel.join(_last(panel).gather_every(4), on=["timestamp", "symbol"], how="anti")
 
 
 @pytest.mark.parametrize(
@@ -212,7 +234,9 @@ def _halved(panel):
     [
         (newest(None), "feature_coverage"),
         (newest(0), "feature_coverage"),
-        (_halved, "universe_size"),
+        (_three_quarters, "universe_size"),
+        (_repeated, "new_values"),
+        (_early, "complete_period"),
     ],
 )
 def test_bad_input_blocks_and_stores_nothing(tmp_path, change, check):
@@ -243,7 +267,8 @@ def _blocked_by(project):
         result = runner.build("scores")
     assert isinstance(result.error, InputError)
     assert not stored.ScoreHistory.at(project.location).files()
-    return [name for name, problem in result.outcomes[0].checks.items() if problem]
+    failed = [name for name, problem in result.outcomes[0].checks.items() if problem]
+    return [name for name in failed if name != "recent_data"]
 
 
 def test_every_model_explains_itself_and_scores_a_raw_frame(tmp_path):
@@ -300,7 +325,8 @@ def test_a_folds_model_scores_a_raw_frame_as_it_did_in_validation(finished):
 def test_score_needs_no_section_and_a_run_leaves_its_files_until_they_are_stale(project):
     result = project.invoke("score")
     assert result.exit_code == 0, result.output
-    assert project.computed() == {"live_panel", "scores", "score_history", "live_report"}
+    assert project.computed() == {"live_panel", "scores", "orders", "score_history", "live_report"}
+    assert "shares need a price" in result.output
     assert (project.folder / "report.html").exists()
     project.build("folds")
     assert pl.read_csv(project.folder / "scores.csv").height == project.table("scores").height
@@ -308,3 +334,98 @@ def test_score_needs_no_section_and_a_run_leaves_its_files_until_they_are_stale(
     project.build("folds")
     assert not (project.folder / "scores.csv").exists()
     assert len(stored.ScoreHistory.at(project.location).files()) == 1
+
+
+def test_a_trial_is_no_part_of_the_history_and_trades_start_from_what_was_last_published(tmp_path):
+    feed = Feed(tmp_path, market=None, models=["ridge"], panel={"sample_firms": 80})
+    project = feed.project
+    feed.score(-2)
+    project.configure(panel={"sample_firms": None})
+    first = feed.score(-2)
+    corrected = feed.score(-2, newest(-pl.col("momentum")))
+    assert feed.warnings() == {"as_stored"}
+    target = feed.score(-1)
+    assert_frame_equal(
+        project.table("score_history").select(first.columns), pl.concat([first, target])
+    )
+    trades = project.table("score_trades").select("symbol", weight="trade")
+    reached = pl.concat([corrected.select(trades.columns), trades]).group_by("symbol").sum()
+    gaps = reached.join(target, on="symbol", how="left").fill_null(0)
+    np.testing.assert_allclose(gaps["weight"], gaps["weight_right"], atol=1e-12)
+
+
+def test_the_traded_model_is_validations_best_and_then_stays_put(tmp_path):
+    feed = Feed(tmp_path, market=None, models=["ridge", "tree"])
+    project = feed.project
+
+    def traded(month):
+        feed.score(month)
+        assert set(project.table("orders")["model"]) == set(project.table("live_book")["model"])
+        return project.table("live_book").select("model", "chosen").row(0)
+
+    first = traded(-3)
+    other, best = project.table("portfolio_scores").sort("sharpe_net")["model"]
+    assert first == (best, "best")
+    project.configure(live={"model": other})
+    assert traded(-2) == (other, "named")
+    project.configure(live={"model": None})
+    assert traded(-1) == (other, "kept")
+
+
+def test_a_run_that_fails_or_is_killed_stores_its_period_only_whole(tmp_path, monkeypatch):
+    feed = Feed(tmp_path, market=None, models=["ridge"], live={"fit_on": "all"})
+    project, first = feed.project, feed.score(-2)
+    history = stored.ScoreHistory.at(project.location)
+    feed.deliver(-1, newest(-pl.col("momentum")))
+    with project.opened() as run:
+        run.runner.build_all("live_report")
+        feed.deliver(-1)
+        os.utime(project.panel_file, (0, 0))
+        with pytest.raises(InputError, match="changed during the run"):
+            run.publish()
+    assert len(history.files()) == 1 and not history.files("judged")
+
+    write = stored.write_durably
+    for kind in ("orders", "scores", "judged"):
+
+        def killed(path, data, kind=kind):
+            if path.parent.name == kind:
+                raise KeyboardInterrupt
+            write(path, data)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(stored, "write_durably", killed)
+            project.build("live_report")
+    second = feed.score(-1)
+    assert_frame_equal(
+        project.table("score_history").select(first.columns), pl.concat([first, second])
+    )
+    assert len(history.files("orders")) == 2 and len(history.files("judged")) == 1
+    assert not history.files("latest") and feed.warnings() == set()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_history_opens_whole_and_is_continued(tmp_path, version):
+    """Never regenerate these files: add a folder for a new format."""
+    feed = Feed(
+        tmp_path,
+        market=None,
+        models=["ridge"],
+        live={"fit_on": "all"},
+        panel={"features": ["momentum", "quality"]},
+    )
+    project, sample = feed.project, Path(__file__).parents[1] / "stored" / f"history_{version}"
+    shutil.copytree(sample, project.folder / "history" / "study")
+    with project.runner() as runner:
+        assert validation_record(runner)["model"][0] == "ridge"
+    feed.score(-1)
+    old = pl.concat(map(pl.read_parquet, sorted(sample.glob("scores/*.parquet"))))
+    old, history = old.drop(stored.UNPUBLISHED, strict=False), project.table("score_history")
+    assert_frame_equal(history.select(old.columns)[: len(old)], old, check_exact=True)
+    record = project.table("live_record")
+    assert record["timestamp"].to_list() == feed.months[-3:-1].to_list()
+    for path in sample.glob("scores/judged/*.parquet"):
+        assert_frame_equal(
+            record[:1], pl.read_parquet(path, columns=record.columns), check_exact=True
+        )
+    assert project.table("score_trades")["last_weight"].abs().sum() == pytest.approx(2, abs=0.2)

@@ -41,7 +41,13 @@ def read_bars(
     prices: PriceSettings, files: Sequence[Path], notes: list[str] | None = None
 ) -> pl.DataFrame:
     """The bars in these files, adjusted alike, as `clean_bars` gives them."""
-    notes = [] if notes is None else notes
+    return quoted_bars(prices, files, [] if notes is None else notes)[0]
+
+
+def quoted_bars(
+    prices: PriceSettings, files: Sequence[Path], notes: list[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Those bars, and each firm's last: its row, symbol, day, and the price at which it traded."""
     require_room_for_keys(files, BYTES_PER_BAR)
     try:
         bars = clean_bars(_rows(prices, files, notes), prices.path, notes, prices.repeats)
@@ -49,7 +55,13 @@ def read_bars(
         raise (
             _naming_the_series(prices, files, str(error).partition(". Keep")[0]) or error
         ) from None
-    return adjusted_alike(bars, prices, notes)
+    last = bars.with_row_index("row").filter(
+        pl.col("symbol").ne_missing(pl.col("symbol").shift(-1))
+    )
+    traded = pl.col("unadjusted" if "unadjusted" in bars.columns else "close").abs()
+    price = pl.when(traded.is_finite() & (traded > 0)).then(traded)
+    quotes = last.select("row", pl.col("symbol").cast(pl.String), day="timestamp", price=price)
+    return adjusted_alike(bars, prices, notes), quotes
 
 
 def _rows(

@@ -86,11 +86,12 @@ def test_a_stage_whose_fingerprint_stays_sees_the_same_settings(finished, source
         del settings["label"]
         settings["panel"] = {"frequency": "monthly"}
         settings["prices"] = {"path": "p.csv", "date": "day", "entity": "id", "close": "close"}
+        settings["prices"]["volume"], settings["live"] = "volume", {"holdings": "held.csv"}
     before = Study.model_validate(settings)
     stages = study_graph(before).values()
     digests = {stage: settings_digest(before, stage.settings) for stage in stages}
     for key in SETTINGS:
-        if key.startswith("prices.") != (source == "prices"):
+        if key.startswith(("prices.", "live.holdings.")) != (source == "prices"):
             continue
         after = marked(before, key)
         unmoved = [s for s in stages if settings_digest(after, s.settings) == digests[s]]

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from panelgrove import Panel, RidgeModel
 from panelgrove.errors import InputError
-from panelgrove.live import input_monitors, performance
+from panelgrove.live import deliveries, input_monitors, performance
+from panelgrove.live.explaining import explained_scores
 from panelgrove.models import load_fitted_model
 from panelgrove.report.exports import to_csv
 from panelgrove.study import load_study
@@ -81,3 +83,39 @@ def test_a_fitted_model_refuses_a_date_with_one_firm():
     assert len(model.predict(rows.head(10))) == 10
     with pytest.raises(InputError, match="1 of the 5 firms"):
         model.predict(rows)
+
+
+def test_a_loss_in_a_wild_period_is_no_warning_and_the_same_in_a_calm_one_is():
+    days = pl.date_range(date(2010, 1, 1), date(2015, 3, 1), "1mo", eager=True)
+    net = np.r_[np.random.default_rng(0).normal(0.01, 0.01, 60), [-0.03] * 3]
+    for dispersion, warns in ((0.4, False), (0.1, True)):
+        spread = [0.1] * 60 + [dispersion] * 3
+        rows = pl.DataFrame(
+            {"model": "m", "timestamp": days, "ic": 0.0, "net": net, "dispersion": spread}
+        )
+        ranges = performance.live_ranges(rows[60:], rows[:60], STUDY)
+        assert bool(performance.weak_models(ranges, "net")) == warns
+
+
+def test_a_period_that_is_dated_after_today_has_not_ended():
+    assert deliveries.from_the_future(date(2024, 5, 31), today=date(2024, 5, 9))
+    assert not deliveries.from_the_future(date(2024, 5, 31), today=date(2024, 5, 30))
+
+
+def test_a_reason_says_whether_the_feature_is_high_or_low():
+    frame = pl.DataFrame({"day": date(2020, 1, 31), "cost": np.arange(40.0)})
+    frame = pl.concat([frame, frame.with_columns(day=date(2020, 2, 29))])
+    panel = Panel(
+        frame.with_columns(ret=-pl.col("cost") / 400), date="day", label="ret", features="cost"
+    )
+    reasons = explained_scores(
+        RidgeModel().fit(panel), panel, panel.rows.select("timestamp", "symbol")
+    )[0]["reasons"]
+    for at, words in ((np.argmin, "low cost adds 0"), (np.argmax, "high cost takes 0")):
+        assert reasons[int(at(panel.ranks[0]))].replace("1.", "0.").startswith(words)
+
+
+def test_one_firm_with_a_bar_on_a_saturday_does_not_make_the_others_late():
+    ends = [date(2016, 3, 31)] * 50 + [date(2016, 4, 30)] * 50
+    stated = [*ends[:50], *[date(2016, 4, 29)] * 49, ends[-1]]
+    assert not deliveries.incomplete(pl.DataFrame({"timestamp": ends, "stated": stated}))

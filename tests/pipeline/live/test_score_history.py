@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from panelgrove.cache.location import Location
 from panelgrove.errors import InputError
 from panelgrove.live import score_frame
 from panelgrove.records import scores as stored
@@ -18,9 +19,10 @@ STORED = Path(__file__).parents[2] / "stored"
 MAY, JUNE = date(2020, 5, 31), date(2020, 6, 30)
 
 
-def add(history, period, score=1.0, labelled=False):
-    rows = pl.DataFrame({"timestamp": period, "symbol": ["A", "B"], "score": score})
-    history.add(rows, labelled=labelled, fit_on="all", settings_digest="s", data_digest="d")
+def add(history, period, score=1.0, series="monthly"):
+    stamps = dict.fromkeys(STAMPS, "") | {"stored_at": stored.now(), "format": 2, "series": series}
+    rows = pl.DataFrame({"timestamp": period, "symbol": ["A", "B"], "score": score, **stamps})
+    history.add(rows, rows.select("symbol"), rows.clear())
     return history.files()[period].read_bytes()
 
 
@@ -38,16 +40,26 @@ def test_a_write_that_was_killed_leaves_no_period(tmp_path):
     assert read_period(history.files()[MAY]).height == 2
 
 
-def test_a_period_that_is_scored_after_a_later_one_is_not_judged(tmp_path):
-    history = ScoreHistory(tmp_path)
-    add(history, JUNE), add(history, MAY)
-    assert [read_period(path)["before_label"][0] for path in history.files().values()] == [0, 1]
+@pytest.mark.parametrize("first", ["monthly", "released"])
+def test_a_run_of_another_frequency_has_a_history_of_its_own(tmp_path, first):
+    location, monthly = (
+        Location(tmp_path / "study.yaml", tmp_path),
+        load_study(STORED / "format_1" / "study.yaml"),
+    )
+    weekly = monthly.model_copy(
+        update={"panel": monthly.panel.model_copy(update={"frequency": "weekly"})}
+    )
+    history = ScoreHistory.at(location, monthly)
+    add(history, JUNE, series=first if first == "monthly" else None)
+    add(ScoreHistory.at(location, weekly), date(2020, 7, 5), series="weekly")
+    assert list(ScoreHistory.at(location, monthly).files()) == [JUNE]
+    assert list(ScoreHistory.at(location, weekly).files()) == [date(2020, 7, 5)]
 
 
 def test_a_later_format_is_refused(tmp_path):
     add(ScoreHistory(tmp_path), MAY)
     path = tmp_path / f"{MAY}.parquet"
-    read_period(path).with_columns(format=2).write_parquet(path)
+    read_period(path).with_columns(format=3).write_parquet(path)
     with pytest.raises(InputError, match="later panelgrove"):
         read_period(path)
 
