@@ -120,6 +120,8 @@ def _asked_for(graph: Graph) -> list[tuple[str, Table]]:
 
 def _score(runner: Runner) -> tuple[dict[str, pl.DataFrame], list[str]]:
     """The opening is spent by now, so a user's stage that fails takes no other table with it."""
+    from panelgrove.models.scoring import unstopped
+
     opened, tables, failures = _opened(runner), {}, []
     for name, table in _asked_for(opened.graph):
         stage, held = opened.graph[name], table.in_holdout().name
@@ -128,6 +130,9 @@ def _score(runner: Runner) -> tuple[dict[str, pl.DataFrame], list[str]]:
             if table.name in (entry := opened.require(name)).tables:
                 rows = entry.read(table.name)
                 rows = rows.drop("fold") if stage.per_fold else rows
+                if stage.built_in and "model" in rows.columns:
+                    # A model that validation stopped is not cleared by a short holdout.
+                    rows = unstopped(rows, runner.require("model_scores").read("model_scores"))
                 tables[held] = _beside_validation(rows, table, runner)
         except Exception as error:
             if stage.built_in:

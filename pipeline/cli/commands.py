@@ -203,7 +203,7 @@ def audit(
     out: Out = None,
     fold: Annotated[
         int | None,
-        typer.Option(metavar="K", help="The fold to cut. Default: the oldest and newest."),
+        typer.Option(metavar="K", help="The fold to cut. Default: every fold."),
     ] = None,
 ) -> None:
     """Show that no result depends on data from after its time."""

@@ -78,11 +78,9 @@ def _impossible(ics: pl.DataFrame, spec: PanelSpec, settings: TriageSettings) ->
     return None
 
 
-def unstopped(predictions: pl.DataFrame, model_scores: pl.DataFrame) -> pl.DataFrame:
-    """The predictions that may be traded."""
-    return predictions.join(
-        model_scores.filter("stopped"), on="model", how="anti", maintain_order="left"
-    )
+def unstopped(rows: pl.DataFrame, model_scores: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the models that were not stopped."""
+    return rows.join(model_scores.filter("stopped"), on="model", how="anti", maintain_order="left")
 
 
 def _score(
