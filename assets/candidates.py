@@ -21,6 +21,7 @@ from panelgrove.tables.candidates import (
 )
 
 _ALPHAS = ("factors.market", *SPEC_KEYS)
+_FACTOR_KEYS = ("factors.market", "factors.excess_label")
 _SHEETS = {"candidate_verdicts": "candidates.csv", "candidate_tests": "candidates_in_full.csv"}
 """A published file that has a table's name would be taken for that table."""
 
@@ -39,7 +40,7 @@ def factors(settings: Study, build: Build) -> None:
     from panelgrove.inputs.factors import read_factors
 
     assert settings.factors is not None
-    build.draft.write(factors=read_factors(settings.factors))
+    build.draft.write(factors=read_factors(settings.factors, risk_free=True))
 
 
 @stage(
@@ -48,12 +49,14 @@ def factors(settings: Study, build: Build) -> None:
     checks=(SEAL,),
     exports=FACTOR_RETURNS,
 )
-def factor_returns(folds: Entry, build: Build) -> pl.DataFrame:
+def factor_returns(folds: Entry, build: Build) -> dict[str, pl.DataFrame]:
     """The factors' returns up to the seal, as decimals."""
+    from panelgrove.inputs.factors import RISK_FREE
+
     seal = folds.read("seal").item()
     known = build.inputs["factors"].read("factors").filter(pl.col("timestamp") < seal)
     check_seal(build, known, seal, "factor returns")
-    return known
+    return {"factor_returns": known.drop(RISK_FREE, strict=False), "with_risk_free": known}
 
 
 @stage(group="evaluation", settings=_ALPHAS, exports=FACTOR_ALPHAS)
@@ -89,9 +92,9 @@ def portfolio_alphas(
 
 @stage(
     group="evaluation",
-    settings=(*SETTINGS, "name", "candidates", "controls", "factors.market", *COST_SETTINGS),
+    settings=(*SETTINGS, "name", "candidates", "controls", *_FACTOR_KEYS, *COST_SETTINGS),
     exports=CANDIDATE_VERDICTS,
-    pages=("candidates.html", *_SHEETS.values()),
+    pages=("candidates.html", "paper_tables.tex", "paper_tables.xlsx", *_SHEETS.values()),
 )
 def candidate_verdicts(
     labeled_panel: Entry,
@@ -99,13 +102,15 @@ def candidate_verdicts(
     feature_correlations: pl.DataFrame,
     settings: Study,
     build: Build,
-    factor_returns: pl.DataFrame | None = None,
+    factor_returns: Entry | None = None,
 ) -> dict[str, pl.DataFrame]:
     """Whether each candidate adds anything to its controls: alphas, sorts, Fama-MacBeth and
-    spanning."""
+    spanning. It also writes their tables for papers."""
+    from panelgrove.evaluation.candidates.sorts import Sample
     from panelgrove.evaluation.candidates.verdicts import candidate_tables, choose_controls
     from panelgrove.report.candidates import candidates_page
     from panelgrove.report.exports import to_csv
+    from panelgrove.report.paper import PaperTables
 
     limits, named = settings.triage, (settings.candidates, settings.controls)
     controls = choose_controls(triage_ledger, feature_correlations, *named, limits.closest)
@@ -114,7 +119,15 @@ def candidate_verdicts(
     panel = stored.load(features=[*needed, limits.breakpoints])
     panel = panel.replace(executions=stored.executions())
     costs, market = cost_model(labeled_panel, settings), _market(settings)
-    tables = candidate_tables(panel, controls, triage_ledger, limits, costs, factor_returns, market)
+    known, with_rate = (
+        None if factor_returns is None else factor_returns.read(table)
+        for table in ("factor_returns", "with_risk_free")
+    )
+    tables = candidate_tables(panel, controls, triage_ledger, limits, costs, known, market)
+    excess = settings.factors is not None and settings.factors.excess_label
+    paper = PaperTables.of(Sample(panel, limits), controls, with_rate, market, excess)
+    build.draft.write_file("paper_tables.tex", paper.to_latex().encode())
+    build.draft.write_file("paper_tables.xlsx", paper.to_excel())
     about = f"{settings.name}, from {panel.dates[0]} to {panel.dates[-1]}"
     build.draft.write_file("candidates.html", candidates_page(tables, about).encode())
     for name, table in tables.items():

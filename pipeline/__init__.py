@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from panelgrove.regimes import RegimeModel as RegimeModel
     from panelgrove.report import Chart as Chart
     from panelgrove.report import chart as chart
+    from panelgrove.report.paper import paper_tables as paper_tables
     from panelgrove.signals import signals_from_prices as signals_from_prices
     from panelgrove.simulation import simulate_market as simulate_market
 
@@ -49,6 +50,7 @@ _MODULES = {
     "portfolio": ("MarketCosts", "ProportionalCosts", "QuantileWeights", "RankWeights", "backtest"),
     "regimes": ("RegimeModel",),
     "report": ("Chart", "chart"),
+    "report.paper": ("paper_tables",),
     "signals": ("signals_from_prices",),
     "simulation": ("simulate_market",),
 }

@@ -135,9 +135,12 @@ class _Arguments(Section):
     window_length: int | None = Field(ge=1)
     families: dict[str, Texts]
     settings: TriageSettings
-    factors: FactorSettings | None
     candidates: Texts
     controls: Texts | None
+
+
+class _Factors(Section):
+    factors: FactorSettings
 
 
 def triage(
@@ -187,7 +190,6 @@ def triage(
         "window_length": window_length,
         "families": families or {},
         "settings": settings or {},
-        "factors": _factor_section(factors),
         "candidates": candidates,
         "controls": controls,
     }
@@ -198,11 +200,10 @@ def triage(
     panel = Panel.of(frame, columns, frequency="monthly")
     if not panel.features:
         raise InputError("The panel has no feature to evaluate. Name some as its `features`.")
-    known = market = None
-    if given.factors is not None:
-        known = _read_factors(factors, given.factors, columns.get("date", "timestamp"))
-        known = known.filter(pl.col("timestamp") <= panel.calendar["known_time"].max())
-        market = given.factors.market
+    known, section = given_factors(
+        factors, panel, columns.get("date", "timestamp"), risk_free=False
+    )
+    market = None if section is None else section.market
 
     tables = _ledger_tables(panel, given)
     ledger, correlations = tables["ledger"], tables["feature_correlations"]
@@ -237,16 +238,28 @@ def _ledger_tables(panel: Panel, given: _Arguments) -> dict[str, pl.DataFrame]:
     return tables | {"ic_timeseries": statistics["ic_timeseries"].sort("feature", "timestamp")}
 
 
-def _factor_section(factors: Any) -> Mapping[str, Any] | None:
-    if factors is None or isinstance(factors, Mapping):
-        return factors
-    return {"path": factors if isinstance(factors, str | Path) else "."}
+def given_factors(
+    factors: Any, panel: Panel, date: str, *, risk_free: bool
+) -> tuple[pl.DataFrame | None, FactorSettings | None]:
+    """The factors up to the panel's last label, and their settings, from a notebook's argument."""
+    if factors is None:
+        return None, None
+    section = {"path": factors if isinstance(factors, str | Path) else "."}
+    try:
+        given = {"factors": factors if isinstance(factors, Mapping) else section}
+        settings = _Factors.model_validate(given).factors
+    except ValidationError as error:
+        raise refusal("Bad arguments", error) from error
+    known = _read_factors(factors, settings, date, risk_free)
+    return known.filter(pl.col("timestamp") <= panel.calendar["known_time"].max()), settings
 
 
-def _read_factors(factors: Any, settings: FactorSettings, panel_date: str) -> pl.DataFrame:
+def _read_factors(
+    factors: Any, settings: FactorSettings, panel_date: str, risk_free: bool
+) -> pl.DataFrame:
     """The factors of a path, a section or a frame, whose dates may be named like the panel's."""
     if isinstance(factors, str | Path | Mapping):
-        return read_factors(settings)
+        return read_factors(settings, risk_free=risk_free)
     frame = to_polars(_with_date_column(factors), _FACTOR_FRAME)
     if not frame.width:
         raise InputError(f"{_FACTOR_FRAME} is empty. Give it dates and a column per factor.")
@@ -256,7 +269,7 @@ def _read_factors(factors: Any, settings: FactorSettings, panel_date: str) -> pl
     dates, _ = read_dates(frame[date], settings, f"{_FACTOR_FRAME}: column '{date}'", "factors")
     names = [name for name in numeric_column_names(frame, _FACTOR_FRAME) if name != date]
     columns = [numeric_column(frame, name, _FACTOR_FRAME).alias(name) for name in names]
-    return factor_table(dates, columns, settings, _FACTOR_FRAME)
+    return factor_table(dates, columns, settings, _FACTOR_FRAME, risk_free)
 
 
 def _with_date_column(frame: Any) -> Any:

@@ -14,6 +14,7 @@ from panelgrove.panel.periods import period_end
 from panelgrove.study.data import Frequency
 from panelgrove.study.factors import FactorSettings
 
+RISK_FREE = "RF"
 _DATES = ("date", "timestamp", "month")
 _DATE_PARTS = ("year", "quarter", "month", "day")
 _RISK_FREE = ("rf", "riskfree", "riskfreerate")
@@ -25,8 +26,11 @@ _SMALLEST_IN_PERCENT = 0.1
 _EARLIEST = 60
 
 
-def read_factors(settings: FactorSettings) -> pl.DataFrame:
-    """timestamp (the last day of the period earned) and each factor's decimal return."""
+def read_factors(settings: FactorSettings, *, risk_free: bool = False) -> pl.DataFrame:
+    """timestamp (the last day of the period earned) and each factor's decimal return.
+
+    With `risk_free`, the file's risk-free rate, if it has one, follows them as `RISK_FREE`.
+    """
     wanted = [*([settings.date] if settings.date else (*_DATES, "year")), settings.market]
     file = DataFile(settings.path, settings, "factors", [*wanted, *(settings.columns or ())])
     parts = list(filter(None, map(file.find, _DATE_PARTS)))
@@ -37,13 +41,16 @@ def read_factors(settings: FactorSettings) -> pl.DataFrame:
         date = next(name for name in usual if name is not None)
     names = file.numeric([name for name in file.columns if name not in (date, *parts)])
     if settings.columns is not None:
-        names = list(dict.fromkeys(file.column(n, "factors.columns") for n in settings.columns))
+        rates = [name for name in names if risk_free and plain_name(name) in _RISK_FREE]
+        chosen = [file.column(name, "factors.columns") for name in settings.columns]
+        names = list(dict.fromkeys([*chosen, *rates]))
     cells, *stored = file.read([date, *names])
     if date in parts and parts[0] == file.find("year") and len(parts) > 1:
         cells = _put_together(file, parts, cells)
     style = file.style()
     columns = [file.numbers(n, c, style).alias(n) for n, c in zip(names, stored, strict=True)]
-    return factor_table(file.typed_dates(date, cells)[0], columns, settings, str(settings.path))
+    dates = file.typed_dates(date, cells)[0]
+    return factor_table(dates, columns, settings, str(settings.path), risk_free)
 
 
 def _put_together(file: DataFile, parts: list[str], whole: pl.Series) -> pl.Series:
@@ -59,7 +66,11 @@ def _put_together(file: DataFile, parts: list[str], whole: pl.Series) -> pl.Seri
 
 
 def factor_table(
-    dates: pl.Series, columns: Sequence[pl.Series], settings: FactorSettings, owner: str
+    dates: pl.Series,
+    columns: Sequence[pl.Series],
+    settings: FactorSettings,
+    owner: str,
+    risk_free: bool,
 ) -> pl.DataFrame:
     """What `read_factors` gives, from dates and numeric columns. Messages name `owner`."""
     if dates.has_nulls() or dates.n_unique() < max(len(dates), 3):
@@ -81,6 +92,10 @@ def factor_table(
     for end in ends.filter(ends.is_duplicated()).head(1):
         raise InputError(f"{owner} has two rows in the period that ends on {end}. Keep one.")
     table = pl.DataFrame([ends.alias("timestamp"), *(given[name] for name in names)])
+    rates = [own for name, own in given.items() if plain_name(name) in _RISK_FREE and own.count()]
+    if risk_free and rates:
+        refuse_infinite(rates[0], f"{owner}: column '{rates[0].name}'")
+        table = table.with_columns(rates[0].alias(RISK_FREE))
     return _as_decimals(table.sort("timestamp"), settings.percent, owner)
 
 
@@ -116,7 +131,7 @@ def _named(name: str, names: Sequence[str], owner: str, key: str) -> str:
 
 def _as_decimals(table: pl.DataFrame, percent: bool | None, owner: str) -> pl.DataFrame:
     """The earliest values decide, so that a sealed one cannot."""
-    factors = pl.exclude("timestamp")
+    factors = pl.exclude("timestamp", RISK_FREE)
     sizes = table.select(factors.drop_nulls().head(_EARLIEST).abs().median()).row(0)
     usual = float(np.median(sizes))
     large = usual > _SMALLEST_IN_PERCENT
@@ -127,7 +142,7 @@ def _as_decimals(table: pl.DataFrame, percent: bool | None, owner: str) -> pl.Da
             f"{'in percent' if large else 'a decimal'}. Set factors.percent: {str(large).lower()}."
         )
     if large if percent is None else percent:
-        table = table.with_columns(factors / 100)
+        table = table.with_columns(pl.exclude("timestamp") / 100)
     for column in table.drop("timestamp"):
         if (column <= -1).any() or (column > 0.5).sum() > column.count() / 2:
             raise InputError(

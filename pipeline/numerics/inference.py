@@ -102,7 +102,7 @@ def mean_test(values: ArrayLike, *, horizon: int = 1, firm_covariance: float = 0
     squares = float(errors @ errors)
     if squares <= n * (1e-14 * mean) ** 2:
         return MeanTest(n, mean, reason="the series is constant")
-    lags = max(1, min(max(horizon - 1, int(4 * (n / 100) ** (2 / 9))), n // 2))
+    lags = newey_west_lags(n, horizon)
     lagged = np.correlate(np.append(errors[1:], np.zeros(lags)), errors)
     products = lagged @ np.arange(lags, 0, -1) / (lags + 1)
     hac_se = math.sqrt((squares + 2 * products) / (n * (n - 1)))
@@ -124,6 +124,10 @@ def firm_mean_test(values: np.ndarray, horizon: int, firm_se: float) -> MeanTest
     periods = np.count_nonzero(~np.isnan(values))
     covariance = 0.0 if math.isnan(firm_se) else float(firm_se * periods) ** 2
     return mean_test(values, horizon=horizon, firm_covariance=covariance)
+
+
+def newey_west_lags(n: int, horizon: int) -> int:
+    return max(1, min(max(horizon - 1, int(4 * (n / 100) ** (2 / 9))), n // 2))
 
 
 def cosine_terms(n: int, horizon: int) -> int:

@@ -17,6 +17,7 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "²": "$^2$",
 }
 
 
@@ -60,5 +61,9 @@ def _cell(value: Any, digits: int) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"${value:z.{digits}f}$"
-    text = "" if value is None else " ".join(str(value).split())
-    return "".join(_LATEX.get(mark, mark) for mark in text if mark.isprintable())
+    return "" if value is None else latex_text(str(value))
+
+
+def latex_text(text: str) -> str:
+    """Text that LaTeX prints as it is, on one line."""
+    return "".join(_LATEX.get(mark, mark) for mark in " ".join(text.split()) if mark.isprintable())

@@ -27,6 +27,11 @@ class FactorSettings(FileSettings):
         None,
         description="The market's factor; unset, the one with a name like `Mkt-RF` or `market`.",
     )
+    excess_label: bool = Field(
+        False,
+        description="The label is net of the risk-free rate already, so the tables for papers do "
+        "not take `RF` off it.",
+    )
     missing: Texts = Field(
         default=["-99.99", "-999"],
         description="Codes for a missing value, besides an empty cell, NA, NaN, null and `.`.",

@@ -80,6 +80,16 @@ def test_the_page_shows_names_as_text_and_saves_its_tables(project, file):
         assert "(alpha) & $" in saved.value.path().read_text()
 
 
+def test_a_study_writes_its_candidates_tables_for_papers(project):
+    sorts = pl.read_excel(project.folder / "paper_tables.xlsx", has_header=False).rows()
+    assert sorts[0][0] == f"Portfolios sorted on {ODD}"
+    means = next(row for row in sorts if row[0] == "Excess return")
+    spread = project.table("candidate_tests").filter(case="5 groups", weights="equal")["estimate"]
+    assert float(means[-1]) == pytest.approx(100 * spread.item())
+    text = (project.folder / "paper_tables.tex").read_text()
+    assert text.count(r"on =copy\_\textless{}b\textgreater{}\&50\%}") == 3
+
+
 def test_exports_keep_names_as_text(project):
     rows = list(csv.DictReader(io.StringIO((project.folder / "candidates.csv").read_text())))
     assert rows[0]["feature"] == f"'{ODD}"

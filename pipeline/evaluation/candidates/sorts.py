@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from panelgrove.evaluation.trading.sorts import (
     sort_spreads,
     spaced_dates,
 )
-from panelgrove.numerics.arithmetic import mean_over_first_axis
+from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
 from panelgrove.numerics.inference import (
     MeanTest,
     firm_mean_test,
@@ -68,8 +69,7 @@ class Sample:
         min_obs: int | None = None,
     ) -> tuple[np.ndarray, FirmShares]:
         """The spread of each row of `ranks`, (dates, sorts), with firms' shares of them."""
-        rows, settings, shares = self.panel.rows, self.settings, self.shares.blank(len(ranks))
-        sizes = np.fmax(rows["size"].to_numpy(), 0) if weights == "value" else np.ones(rows.height)
+        settings, shares, sizes = self.settings, self.shares.blank(len(ranks)), self._sizes(weights)
         limits = groups or settings.groups, min_obs or settings.min_obs
         spreads = sort_spreads(self.panel, ranks, sizes, *limits, shares)
         if self._carried is not None:
@@ -88,6 +88,49 @@ class Sample:
         if feature not in self._spreads:
             self._spreads[feature] = self.sort(self.ranks(feature))
         return self._spreads[feature]
+
+    def groups(self, feature: str, subset: str | None) -> np.ndarray:
+        """Each row's group, from 1 or NaN, with breakpoints from the firms of any `subset`.
+
+        A firm that lies between two of the subset's groups joins the one nearer the middle.
+        """
+        ranks, starts, count = self.ranks(feature), self.panel.starts, self.settings.groups
+        if subset is None:
+            return group_numbers(ranks, starts, count)
+        inside = self.panel.rank(np.where(_members(self, subset), ranks, np.nan))
+        known, groups = group_numbers(inside, starts, count), np.full(len(ranks), np.nan)
+        for start, stop in pairwise(starts):
+            rank, group = ranks[start:stop], known[start:stop]
+            edges, numbers = np.sort(rank[group > 0]), np.sort(group[group > 0])
+            if len(edges) >= group_min_obs(self.settings):
+                below = numbers[(np.searchsorted(edges, rank, "right") - 1).clip(0)]
+                above = numbers[np.searchsorted(edges, rank).clip(max=len(edges) - 1)]
+                nearer = np.where(below + above < numbers[0] + numbers[-1], above, below)
+                groups[start:stop] = np.where(np.isnan(rank), np.nan, nearer)
+        return groups
+
+    def group_returns(self, groups: np.ndarray, weights: str) -> tuple[np.ndarray, np.ndarray]:
+        """(dates, groups): what each group earns as the long leg of a spread, and its firms."""
+        sizes, firsts = self._sizes(weights), self.panel.starts[:-1]
+        held = (groups == np.arange(1, self.settings.groups + 1)[:, None]) & (sizes > 0)
+        label = np.nan_to_num(self.panel.rows["label"].to_numpy())
+        firms, total, earned = (
+            np.add.reduceat(held * each, firsts, axis=1).T for each in (1, sizes, sizes * label)
+        )
+        returns = ratio(earned, total)
+        if self._carried is not None:
+            sides = rank_dates(list(held.astype(np.float64)), self.panel.starts)
+            legs = self._carried.trade(sides, sizes, _FINE_GROUPS, 1)
+            returns = np.where(np.isnan(returns), np.nan, legs[:, 1])
+        return returns, firms
+
+    def end_groups(self, groups: np.ndarray, weights: str) -> TimeSeries:
+        """The spread of each date's highest group over its lowest."""
+        return self.sort(_ends(self.panel, groups), _FINE_GROUPS, weights)
+
+    def _sizes(self, weights: str) -> np.ndarray:
+        rows = self.panel.rows
+        return np.fmax(rows["size"].to_numpy(), 0) if weights == "value" else np.ones(rows.height)
 
     def slopes(self, feature: str, controls: Sequence[Sequence[str]]) -> list[TimeSeries]:
         """The feature's Fama-MacBeth slope beside each set of controls."""
@@ -110,7 +153,8 @@ def other_sorts(
     usual = settings.groups
     sorts = {f"{groups} groups": (ranks, groups) for groups in sorted({usual, 5, 10})}
     if (subset := settings.breakpoints) is not None:
-        sorts[f"breakpoints from {subset}"] = _by_subset(sample, ranks, subset), _FINE_GROUPS
+        ends = _ends(panel, sample.groups(feature, subset))
+        sorts[f"breakpoints from {subset}"] = ends, _FINE_GROUPS
     if panel.spec.has_size:
         large = large_firms(panel.rows["size"], panel.starts, settings.small_firms)
         sorts["without small firms"] = panel.rank(np.where(large, ranks, np.nan)), usual
@@ -137,19 +181,12 @@ def double_sort(sample: Sample, feature: str, by: np.ndarray) -> Iterator[tuple[
     yield "average", TimeSeries(mean_over_first_axis(spreads.T), shares.firm_se_of_average())
 
 
-def _by_subset(sample: Sample, ranks: np.ndarray, subset: str) -> np.ndarray:
-    """Ranks with three values: at or beyond the subset's bottom group, between, and its top."""
-    panel = sample.panel
-    inside = panel.rank(np.where(_members(sample, subset), ranks, np.nan))
-    groups = group_numbers(inside, panel.starts, sample.settings.groups)
-    rows = pl.DataFrame({"rank": ranks, "group": groups}, nan_to_null=True)
-    rank, group = pl.col("rank"), pl.col("group")
-    low = rank.filter(group == group.min()).max().over("period")
-    high = rank.filter(group == group.max()).min().over("period")
-    enough = (group.count() >= group_min_obs(sample.settings)).over("period")
-    side = pl.when(enough & (low < high)).then((rank >= high).cast(int) - (rank <= low).cast(int))
-    sides = rows.with_columns(panel.rows["period"]).select(side.cast(pl.Float64)).to_series()
-    return panel.rank(sides)
+def _ends(panel: Panel, groups: np.ndarray) -> np.ndarray:
+    """Ranks with three values: in a date's lowest group, between, and in its highest."""
+    group = pl.col("group")
+    side = (group == group.max()).cast(pl.Float64) - (group == group.min()).cast(pl.Float64)
+    rows = panel.rows.select("period", group=pl.Series(groups, nan_to_null=True))
+    return panel.rank(rows.select(side.over("period")).to_series())
 
 
 def _members(sample: Sample, subset: str) -> np.ndarray:

@@ -95,3 +95,12 @@ def test_an_order_against_a_limit_is_dropped_whatever_the_policy():
     run = simulate(locked, panel.values("x"), Stubborn(), ProportionalCosts())
     assert seen[:2] == [([False] * 2, [True] * 2), ([True] * 2, [True] * 2)]
     assert run.returns.select("gross", "traded").rows()[:2] == [(-0.5, 1), (0, 1.5)]
+
+
+def test_a_papers_highest_portfolio_is_the_long_leg_that_is_carried():
+    panel = with_halts(as_panel(awkward_panel(months=20)), {"suspended": 0.2}).window(0, 12)
+    found = pg.paper_tables(panel, "signal").sorts.filter(group="5")["estimate"].item()
+    scores = panel.ranks[panel.features.index("signal")].astype(float)
+    run = simulate(panel, scores, QuantileWeights(), ProportionalCosts())
+    plain = pg.paper_tables(panel.replace(executions=None), "signal").sorts["estimate"][4]
+    assert found == pytest.approx(run.returns["long"].mean()) != plain
