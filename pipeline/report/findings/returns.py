@@ -64,7 +64,7 @@ def of_search(headline: str, best: Row) -> str:
 
 
 def tested(row: Row, models: int) -> str:
-    """The interval and the p-value. Where adjustment parts them, both p-values are given."""
+    """The interval and the p-value. The interval allows for one run's models, and not for trials."""
     if row["p_holm"] is None:
         return "it could not be tested"
     low, high = (number(row[end], "+.1%") for end in ("annual_low", "annual_high"))
@@ -72,8 +72,9 @@ def tested(row: Row, models: int) -> str:
     adjusted = p_value(row["p_holm"]) + f", adjusted for {models} models" * (models > 1)
     if "trials" in row:
         adjusted = f"{p_value(row['p_search'])}, adjusted for {row['trials']} trials"
-    if row["p_value"] < 1 - row["confidence"] <= row.get("p_search", row["p_holm"]):
-        return f"taken alone, {interval} and {p_value(row['p_value'])}; but {adjusted}"
+    excludes_zero = row["annual_low"] * row["annual_high"] >= 0
+    if excludes_zero and row.get("p_search", row["p_holm"]) >= 1 - row["confidence"]:
+        return f"taken alone, {interval}; but {adjusted}"
     return f"{interval}; {adjusted}"
 
 
