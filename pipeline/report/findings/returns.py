@@ -64,7 +64,7 @@ def of_search(headline: str, best: Row) -> str:
 
 
 def tested(row: Row, models: int) -> str:
-    """The interval and the p-value. The interval allows for one run's models, and not for trials."""
+    """The interval, which allows for one run's models but not for trials, and the p-value."""
     if row["p_holm"] is None:
         return "it could not be tested"
     low, high = (number(row[end], "+.1%") for end in ("annual_low", "annual_high"))
