@@ -25,6 +25,7 @@ _LATER_KEYS = (
     "prices.previous_close",
     "prices.change",
     "universe.members",
+    "factors.excess_label",
     "live.model",
     "live.holdings",
     "live.lot",

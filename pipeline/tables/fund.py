@@ -24,7 +24,8 @@ FUND_SCORES = (
             "sharpe_gross, sharpe_net": "The mean over the sample deviation, annualised",
             "basis": "The return that is tested: `net`, or `active` for a long-only fund",
             "t, p_value": "The two-sided test of its mean",
-            "annual_low, annual_high, confidence": "That test's interval, and its level",
+            "annual_low, annual_high, confidence": "That test's interval, widened for the number "
+            "of models, and its level",
             "p_holm": "`p_value` after Holm's adjustment for the number of models",
             "max_drawdown": "The largest share of its peak that the tested return's value lost",
             "capacity": "The capital at which `information_ratio` is half that of the curve's "
