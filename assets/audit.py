@@ -24,11 +24,14 @@ from panelgrove.cache.stage import Stage
 from panelgrove.errors import GuardError, InputError
 from panelgrove.panel.fold import read_folds
 from panelgrove.panel.periods import CLOSED_DAYS, period_end
+from panelgrove.records import validation
 from panelgrove.report.wording import listed
 from panelgrove.resources.study import open_run
 from panelgrove.study import Study
 
 log = logging.getLogger(__name__)
+
+_TRADES = ("weight", "trade", "leg")
 
 Comparison = tuple[str, int | None, str, Sequence[View]]
 """A stage, its fold, one of its tables, and the parts that must not move. With none, all of it."""
@@ -177,18 +180,28 @@ def _cut_of_live_scores(real: Runner, noise: Runner) -> Finding:
     end = period_end(pl.Series([day]), real.study.panel.frequency).item()
     # A return up to the period's last close is dated by the period's last day.
     day = end if (end - day).days <= CLOSED_DAYS else day
-    title, name = f"Cut of live scores at the newest decision, {day}", real.graph.makers["scores"]
+    title, graph = f"Cut of live scores at the newest decision, {day}", real.graph
+    # From prices, trades rightly heed the halts up to the last bar, which nothing follows.
+    stages = ["scores"] if real.study.prices else ["scores", "orders"]
+    views: list[View] = [lambda rows: rows.drop(_TRADES, strict=False)] if real.study.prices else []
     try:
         with runs.scrambled(noise, day, seed=1) as other:
+            validated = [name for name in validation.STAGES if name in graph and "orders" in stages]
+            noise.build_all(*validated)
+            other.entries |= {name: noise.require(name) for name in validated}
             for runner in (noise, other):
                 runner.record_opening = lambda why: None
-                runs.score_unchecked(runner, name)
-            exported = real.graph[name].exported(noise.require(name).tables)
-            tables: list[Comparison] = [(name, None, table, []) for table in exported]
+                runs.score_unchecked(runner, stages)
+            tables: list[Comparison] = [
+                (name, None, table, views)
+                for name in stages
+                for table in graph[name].exported(noise.require(name).tables)
+                if not (views and table == "score_trades")
+            ]
             problem = _first_moved(noise, other, tables)
-        if not (problem or any(real.graph[n].opens_holdout for n in real.graph.upstream(name))):
-            runs.score_unchecked(real, name)
-            moved = _first_moved(real, noise, [(name, None, "live_models", [])])
+        if not (problem or any(graph[name].opens_holdout for name in graph.upstream("scores"))):
+            runs.score_unchecked(real, ["scores"])
+            moved = _first_moved(real, noise, [("scores", None, "live_models", [])])
             problem = moved and f"they are fitted on sealed rows: {moved}"
     except (GuardError, InputError) as error:
         return Finding(title, 0, f"they could not be made, so they were not audited. {error}")

@@ -22,6 +22,7 @@ from panelgrove.cache.entry import Entry, Part, Table
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.settings import settings_values
 from panelgrove.cache.sources import Sources
+from panelgrove.cache.stage import Stage
 from panelgrove.cache.store import slot
 from panelgrove.inputs.joined import read_joined
 from panelgrove.panel.keys import KEYS
@@ -72,18 +73,20 @@ def adopt(other: Runner, real: Runner, name: str) -> None:
         other.entries |= {slot(name, f): real.require(name, [f]) for f in real.folds_of(name)}
 
 
-def score_unchecked(runner: Runner, name: str) -> None:
-    """Make live scores whatever their checks say of the newest delivery, which may be noise."""
-    stage = runner.graph[name]
+def score_unchecked(runner: Runner, names: list[str]) -> None:
+    """Build live stages whatever their checks say of the newest delivery, which may be noise."""
+    runner.graph = runner.graph.replacing(*(_unchecked(runner.graph[name]) for name in names))
+    runner.build_all(*names)
 
+
+def _unchecked(stage: Stage) -> Stage:
     @wraps(stage.function)
     def unchecked(**given: Any) -> Any:
         outcomes = given["build"].outcomes
         given["build"].check = lambda check, *_, **__: outcomes.setdefault(check.name)
         return stage.function(**given)
 
-    runner.graph = runner.graph.replacing(replace(stage, function=unchecked, before=None))
-    runner.build_all(name)
+    return replace(stage, function=unchecked, before=None)
 
 
 def can_splice(donor: Runner, stages: list[str]) -> bool:

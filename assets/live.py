@@ -1,6 +1,6 @@
 """The live stages, and the first two of them: the newest rows and their scores.
 
-The audit leaves these stages out: they describe the present, which is all that it scrambles.
+They describe the present, so the audit leaves them out of its cuts and gives them one of their own.
 """
 
 from dataclasses import replace

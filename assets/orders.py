@@ -114,7 +114,18 @@ def _traded_model(runner: Runner, history: ScoreHistory, validation: dict[str, A
         [row for row in validation.get(table, ()) if row["model"] in scored]
         for table in ("fund_scores", "portfolio_scores")
     )
-    best = (best_model(funds, papers) or {"model": "ridge"})["model"]
+    # Validation gives every model a portfolio, unless it stops the model.
+    judged = "portfolio_scores" in validation
+    stopped = set(scored) - {row["model"] for row in papers} if judged else set()
+    scored = [model for model in scored if model not in stopped]
+    if not scored or live_settings(runner.study).model in stopped:
+        raise InputError(
+            f"Validation stopped {', '.join(sorted(stopped))} as a suspected leak, so no orders "
+            "are made. The table model_scores says why. Remove the leak, or trade another model."
+        )
+    best = (best_model(funds, papers) or {"model": "ridge" if "ridge" in scored else min(scored)})[
+        "model"
+    ]
     named, (last, _) = live_settings(runner.study).model, history.published()
     if named not in (None, *scored):
         raise InputError(

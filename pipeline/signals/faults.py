@@ -177,12 +177,6 @@ def faults_before(faults: pl.DataFrame, day: date = date.max) -> pl.DataFrame:
     )
 
 
-def late_evidence(faults: pl.DataFrame, day: date) -> pl.DataFrame:
-    """symbol and back_on, of the closes up to `day` that only a later bar shows to be false."""
-    across = pl.col("timestamp") <= day, pl.col("back_on") > day
-    return faults.filter(*across, action="kept").group_by("symbol").agg(pl.max("back_on"))
-
-
 def in_words(faults: pl.DataFrame, most: int = 5) -> str:
     """Such as "QC on 2021-10-13 (split, mended)", for the first few rows of `faults_before`."""
     named = [

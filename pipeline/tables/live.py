@@ -1,4 +1,4 @@
-"""The tables of live scores. The audit leaves them out, since they describe the present."""
+"""The tables of live scores. They describe the present, so they declare no timing."""
 
 from panelgrove.tables.evaluation import LEDGER_COLUMNS
 from panelgrove.tables.table import DIGESTS, FEATURE, MODEL, Table

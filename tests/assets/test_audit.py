@@ -13,6 +13,7 @@ from panelgrove import models, panel, regimes, simulate_market
 from panelgrove.assets import audit, audit_runs, stage
 from panelgrove.assets.graph import study_graph
 from panelgrove.audit.comparison import first_difference
+from panelgrove.errors import InputError
 from panelgrove.fund import backtesting
 from panelgrove.inputs import universe
 from panelgrove.live import refitting, window
@@ -417,3 +418,15 @@ def test_floats_agree_to_1e_12_also_inside_a_stored_model(step, same):
 def test_a_column_called_definition_need_not_hold_a_model():
     before, after = (pl.DataFrame({"definition": ["value", text]}) for text in ("size", None))
     assert "column definition moved in 1 rows" in first_difference(before, after)
+
+
+def test_a_stopped_model_gets_no_live_orders(tmp_path):
+    own = {"name": "peeks", "class": "support.leaks.Peeks"}
+    own["params"] = {"path": str(tmp_path / "panel.parquet")}
+    project = small(tmp_path, models=[own], folds={"count": 1}, market=None, live={})
+    project.edit_panel(lambda rows: rows.drop("noise_01"))
+    project.build("orders")
+    assert project.table("live_book")["model"].item() == "ridge"
+    project.configure(live={"model": "peeks"})
+    with pytest.raises(InputError, match="Validation stopped peeks"):
+        project.build("orders")

@@ -41,6 +41,8 @@ def about_models(tables: TableSource) -> Finding:
     elif not predicting:
         sentences.insert(0, "No model predicts on validation periods beyond chance, by its IC.")
     headline, tone = _verdict(tables, scores, "model")
+    if stopped := [name for name, row in scores.items() if row.get("stopped")]:
+        headline, tone = f"Stopped as a suspected leak: {listed(stopped)}", "warning"
     figure = KeyFigure(
         "Models that predict", f"{len(predicting)} of {len(scores)}", f"{headline}.", tone
     )
