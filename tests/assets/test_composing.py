@@ -29,7 +29,9 @@ def unpublish(project):
 
 def assert_published(project, finished):
     tables = project.tables()
-    assert_same_tables({name: tables.get(name) for name in finished.tables()}, finished.tables())
+    # A table from upstream is another setting, and so another trial.
+    expected = {name: table for name, table in finished.tables().items() if name != "trials"}
+    assert_same_tables({name: tables.get(name) for name in expected}, expected)
     assert (project.folder / "report.html").exists()
 
 
