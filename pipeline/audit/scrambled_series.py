@@ -220,7 +220,8 @@ def scramble_factors(
 ) -> dict[str, Any]:
     """Write the copy into `folder`, and return the study's sections that read it."""
     assert study.factors is not None
-    factors, path = read_factors(study.factors), folder / "scrambled_factors.parquet"
+    factors = read_factors(study.factors, risk_free=True)
+    path = folder / "scrambled_factors.parquet"
     unknown = pl.col("timestamp") > cut
     factors.with_columns(
         pl.when(unknown)
