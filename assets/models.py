@@ -163,14 +163,24 @@ def model_tables(panel_trees: Entry, fold: Fold) -> dict[str, pl.DataFrame]:
     exports=MODEL_SCORES,
 )
 def model_scores(
-    predictions: pl.DataFrame, tree_nodes: pl.DataFrame, settings: Study, build: Build
+    predictions: pl.DataFrame,
+    tree_nodes: pl.DataFrame,
+    labeled_panel: Entry,
+    folds: pl.DataFrame,
+    settings: Study,
+    build: Build,
 ) -> dict[str, pl.DataFrame]:
     """Each model's validation IC over all folds, tested against the baseline's."""
+    from panelgrove.evaluation.firm_history import firm_history
     from panelgrove.models.scoring import recurring_splits, score_models
 
     spec = PanelSpec.of(settings)
     blends = {m.name: m.blend for m in settings.models if isinstance(m, BlendModel)}
-    tables = score_models(predictions, spec, settings.baseline, settings.triage, blends)
+    history = None
+    if spec.has_firms:
+        labels = labeled_panel.read("labeled_panel", [*KEYS, "label"])
+        history = firm_history(labels, read_folds(folds))
+    tables = score_models(predictions, spec, settings.baseline, settings.triage, blends, history)
     scores = tables["model_scores"].select("model", "ic_mean").iter_rows()
     build.show({f"{model} IC": ic for model, ic in scores})
     return {**tables, "recurring_splits": recurring_splits(tree_nodes)}

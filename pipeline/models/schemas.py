@@ -79,6 +79,7 @@ MODEL_TABLES: dict[str, dict[str, Any]] = {
     "model_scores": {
         "model": pl.String,
         **_floats("ic_mean", "t", "hac_t", "p_value", "p_holm"),
+        **_floats("ic_net_of_history", "net_of_history_p"),
         "reason": pl.String,
         "n_periods": pl.Int64,
         "coverage": pl.Float64,

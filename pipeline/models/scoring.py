@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
+from panelgrove.evaluation.firm_history import net_of_history
 from panelgrove.evaluation.ic import ic_test, rank_ic
 from panelgrove.models.schemas import conform
 from panelgrove.numerics.inference import MeanTest, holm
@@ -23,6 +24,7 @@ def score_models(
     baseline: str,
     settings: TriageSettings,
     blends: Mapping[str, Collection[str]] | None = None,
+    history: pl.DataFrame | None = None,
 ) -> dict[str, pl.DataFrame]:
     """`model_ic` by date, and `model_scores` with tests of it and of its gap to the baseline's.
 
@@ -35,6 +37,7 @@ def score_models(
         baseline: The model that the others are tested against.
         settings: The study's `triage` section.
         blends: The members of each blend, which is stopped with any of them.
+        history: `firm_history` of the folds. A positive IC must hold net of it too.
     """
     by_model, series, stopped = {}, [], dict[str, str]()
     for rows in predictions.partition_by("model", maintain_order=True):
@@ -48,7 +51,9 @@ def score_models(
             by_model[model] = rows
             series.append(ics.with_columns(model=pl.lit(model)))
     test = partial(_test, spec, settings.min_obs)
-    records = [_score(model, by_model, baseline, test) | {"stopped": False} for model in by_model]
+    records = [
+        _score(model, by_model, baseline, test, history) | {"stopped": False} for model in by_model
+    ]
     records += [
         {"model": model, "baseline": baseline, "reason": reason, "stopped": True}
         for model, reason in stopped.items()
@@ -56,7 +61,7 @@ def score_models(
     scores = conform("model_scores", pl.DataFrame(records) if records else None)
     rivals, gaps = (scores["model"] != baseline).to_numpy(), np.full(scores.height, np.nan)
     gaps[rivals] = holm(scores["vs_baseline_p"].to_numpy()[rivals])
-    scores = scores.with_columns(p_holm=holm(scores["p_value"].to_numpy()), vs_baseline_p_holm=gaps)
+    scores = scores.with_columns(p_holm=holm(_deciding_p(scores)), vs_baseline_p_holm=gaps)
     return {
         "model_scores": scores.fill_nan(None),
         "model_ic": conform("model_ic", pl.concat(series) if series else None),
@@ -83,14 +88,28 @@ def unstopped(rows: pl.DataFrame, model_scores: pl.DataFrame) -> pl.DataFrame:
     return rows.join(model_scores.filter("stopped"), on="model", how="anti", maintain_order="left")
 
 
+def _deciding_p(scores: pl.DataFrame) -> np.ndarray:
+    """For a positive IC, the larger of its own p-value and that net of firms' history."""
+    ic, own, net_ic, net = scores["ic_mean", "p_value", "ic_net_of_history", "net_of_history_p"]
+    net_p = np.where(net_ic.to_numpy() < 0, 1, net.to_numpy())
+    return np.where(ic.to_numpy() > 0, np.fmax(own.to_numpy(), net_p), own.to_numpy())
+
+
 def _score(
-    model: str, by_model: dict[str, pl.DataFrame], baseline: str, test: Callable[..., MeanTest]
+    model: str,
+    by_model: dict[str, pl.DataFrame],
+    baseline: str,
+    test: Callable[..., MeanTest],
+    history: pl.DataFrame | None,
 ) -> dict[str, Any]:
     rows = by_model[model]
     own = test(rows)
     score = {"model": model, "ic_mean": own.mean, "t": own.t, "hac_t": own.hac_t}
     score |= {"p_value": own.p_value, "reason": own.reason, "n_periods": own.n}
     score |= {"coverage": rows["prediction"].count() / rows.height, "baseline": baseline}
+    if history is not None and own.reason is None:
+        net = test(net_of_history(rows, history))
+        score |= {"ic_net_of_history": net.mean, "net_of_history_p": net.p_value}
     rivals = {baseline, "ridge"}.intersection(by_model) - {model}
     gaps = {rival: test(rows, by_model[rival]) for rival in rivals}
     for role, rival in (("baseline", baseline), ("ridge", "ridge")):

@@ -143,7 +143,10 @@ MODEL_SCORES = (
             "ic_mean": "The mean IC",
             **MEAN_TEST,
             "hac_t": "Newey-West's t",
-            "p_holm": "`p_value` after Holm's adjustment for the number of models",
+            "ic_net_of_history, net_of_history_p": "The IC net of how each firm did in the "
+            "training window, and its test",
+            "p_holm": "`p_value`, or for a positive IC the larger of the two p-values, after "
+            "Holm's adjustment for the number of models",
             "reason": "Why there is no p-value",
             **PERIODS,
             "coverage": "The share of rows with a prediction",

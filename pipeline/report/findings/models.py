@@ -24,6 +24,11 @@ def about_models(tables: TableSource) -> Finding:
     sentences = [_model(row) for row in scores.values()]
     if len(scores) > 1 and "p_holm" in tables["model_scores"].columns:
         sentences.append(f"These p-values are adjusted for trying {count(len(scores), 'model')}.")
+    if recalling := [name for name, row in scores.items() if _only_recalls(row)]:
+        sentences.append(
+            f"The IC of {listed(map(model_name, recalling))} could be chance once each firm's own "
+            "returns in training are allowed for, so it may come from telling firms apart."
+        )
     if "portfolio_scores" in tables:
         sentences.append(
             "The IC measures how well a model ranks firms. It ignores the size of returns and the "
@@ -91,6 +96,12 @@ def _fell(held: Row, scores: dict[str, Row], size: str, t: str) -> bool:
     """Whether the holdout leaves a figure within chance, and below that of validation."""
     stands = predicts(held) if size == "ic_mean" else _beats_baseline(held)
     return not stands and fell_short(held[size] or 0, held.get(t), scores[held["model"]][size])
+
+
+def _only_recalls(row: Row) -> bool:
+    if row.get("net_of_history_p") is None or not wins(row["ic_mean"], row["p_value"]):
+        return False
+    return not wins(row["ic_net_of_history"], row["net_of_history_p"])
 
 
 def _beats_baseline(row: Row) -> bool:

@@ -10,9 +10,12 @@ from statsmodels.stats.multitest import multipletests
 
 import panelgrove as pg
 from panelgrove.evaluation import ic_test, mean_test
+from panelgrove.evaluation.firm_history import firm_history
 from panelgrove.models.paired import ic_change
+from panelgrove.models.scoring import score_models
 from panelgrove.numerics.inference import MeanTest
 from panelgrove.portfolio.performance import adjusted_for_models
+from panelgrove.study.triage import TriageSettings
 
 KEYS = {"date": "timestamp", "entity": "symbol", "label": "label"}
 FIRMS, MONTHS = 120, 48
@@ -73,3 +76,23 @@ def test_a_gap_in_ic_between_two_universes_is_seldom_false():
     same = first.with_columns(other=fixed(rng))
     expected = ic_test(same, "other", against="prediction", **KEYS)
     assert ic_change(first, same.with_columns(prediction="other"), 1).t == pytest.approx(expected.t)
+
+
+def test_a_model_that_only_tells_firms_apart_does_not_predict():
+    rng = np.random.default_rng(0)
+    signal = pl.Series(rng.normal(size=FIRMS * MONTHS))
+    rows = lasting_returns(rng).with_columns(label=pl.col("label") + 0.02 * signal)
+    panel = pg.Panel(rows, features=(), **KEYS)
+    (fold,) = pg.WalkForward(1, 24, 22).folds(panel)
+    training = rows["timestamp"].is_between(fold.train_start, fold.train_end).to_numpy()
+    placebos = np.column_stack([fixed(rng) for _ in range(30)])
+    slopes = np.linalg.lstsq(placebos[training], rows["label"].to_numpy()[training])[0]
+    predictions = pl.concat(
+        rows.with_columns(prediction=own, model=pl.lit(name), fold=pl.lit(fold.fold, pl.Int64))
+        for name, own in {"placebos": placebos @ slopes, "signal": signal}.items()
+    ).filter(pl.col("timestamp") >= fold.val_start)
+    arguments = predictions, panel.spec, "signal", TriageSettings()
+    assert (score_models(*arguments)["model_scores"]["p_holm"] < 0.01).all()
+    found = score_models(*arguments, history=firm_history(rows, [fold]))["model_scores"]
+    assert (found["p_holm"] < 0.05).to_list() == [False, True]
+    assert found["ic_net_of_history"][1] == pytest.approx(found["ic_mean"][1], abs=0.01)
