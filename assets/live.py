@@ -206,7 +206,7 @@ def _scores_state(runner: Runner) -> dict[str, Any]:
         "last": orders.stored_file(history.published(before=newest)[0]),
         "overdue": history.overdue(newest, study),
         "future": deliveries.from_the_future(decided, today),
-        "old": deliveries.old_data(decided, today, age),
+        "old": deliveries.old_data(newest, today, age),
         "settings": results_digest(study),
     }
 

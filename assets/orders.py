@@ -51,7 +51,7 @@ def stored_file(path: Path | None) -> tuple[Path, str] | None:
 
 
 def newest_period(runner: Runner) -> date:
-    return runner.require("live_panel").read("newest")["timestamp"].item()  # type: ignore[no-any-return]
+    return runner.require("live_panel").read("newest")["timestamp"].item()
 
 
 def check_table(build: Build) -> pl.DataFrame:
@@ -169,7 +169,7 @@ def orders(settings: Study, build: Build) -> Tables:
         book = book.with_columns(note=pl.when("quoted").then("note").otherwise(pl.lit("no price")))
     table = orders_table(book, scores)
     build.draft.write_file("orders.csv", to_csv(table).encode("utf-8-sig"))
-    build.show({"model": about["model"], "expected cost": table["cost"].sum()})
+    build.show({"model": about["model"], "expected cost": float(table["cost"].sum())})
     return {
         "orders": table,
         "order_exposures": exposures,
@@ -225,8 +225,8 @@ def _fund_orders(
 
     about |= {"capital": capital, "assumed_ic": step.snapshot.skill()}
     about["start"] = _start(build) if rules.holdings or state["orders"] else "nothing"
-    problem = None if quotes is None else holdings.doubts(start, about["start"] == "undrifted")
-    build.check(HOLDINGS, problem, judged=quotes is not None and len(start) > 0)
+    problem = holdings.doubts(start, about["start"], scored_before=bool(state["last"]))
+    build.check(HOLDINGS, problem, judged=len(start) > 0)
     slow = f"What is held cannot be traded fast enough to meet these limits: {step.broken}."
     build.check(LIMITS, slow if step.broken else None)
     return step.with_costs(book, panel), step.exposures(book, newest)

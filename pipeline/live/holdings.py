@@ -62,9 +62,10 @@ def carried(
     if growth is not None:
         step = pl.col("price") * pl.col("growth") / pl.col("now")
         shares = pl.coalesce(pl.col("target") * step.map_elements(_split, pl.Float64), shares)
-    # A firm that has just lost its price is listed once more, so that it is not dropped unseen.
-    unpriced = pl.when(pl.col("price").is_not_null()).then("target")
-    held = rows.select("symbol", held=pl.coalesce(shares.round().cast(pl.Int64), unpriced))
+    priced = pl.col("price").is_not_null() | pl.col("target").is_null()
+    held = rows.select(
+        "symbol", held=pl.coalesce(pl.when(priced).then(shares.round().cast(pl.Int64)), "target")
+    )
     return held.filter(pl.col("held") != 0)
 
 
@@ -87,13 +88,15 @@ def _split(step: float) -> float:
     return ratio if step > 1 else 1 / ratio
 
 
-def doubts(start: pl.DataFrame, undrifted: bool) -> str | None:
-    """Say so if the shares that the orders start from may not be all that is really held."""
-    unpriced = ", ".join(start.filter(pl.col("held_weight").is_null())["symbol"])
+def doubts(held: pl.DataFrame, start: str, *, scored_before: bool) -> str | None:
+    """Say so if what the orders `start` from may not be what is really `held`."""
+    unpriced = ", ".join(held.filter(pl.col("held_weight").is_null())["symbol"])
+    sealed = start == "undrifted" and "held" in held.columns and len(held)
     sentences = {
         f"Held without a price, so in no order and no exposure: {unpriced}.": unpriced,
         "The returns since the last orders are sealed, so `held` is their weights at today's "
-        "prices, and not their shares. Give live.holdings before you send these orders.": undrifted
-        and len(start),
+        "prices, and not their shares. Give live.holdings before you send these orders.": sealed,
+        "The last period was stored without orders, so these start from an empty book. If you "
+        "hold positions, give live.holdings.": start == "nothing" and scored_before,
     }
     return " ".join(words for words, applies in sentences.items() if applies) or None

@@ -92,7 +92,7 @@ def judge(
         found.append(ics.join(net, on="timestamp", how="left"))
     record = pl.concat(found, how="diagonal").drop("dispersion")
     traded = history.select("timestamp", model="traded_model").drop_nulls().unique()
-    if study.has_fund and stored.has("volume") and len(traded):
+    if study.has_fund and stored.has("volume") and study.label.horizon == 1 and len(traded):
         book = orders.select("timestamp", "symbol", weight="target_weight")
         net = _Stored(book, traded["timestamp"]).net(panel, fund_of(study)[1])
         record = record.update(traded.join(net, "timestamp").rename({"net": "fund_net"}), on=KEYS)

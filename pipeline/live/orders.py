@@ -61,6 +61,7 @@ class FundStep:
         """`start` (symbol, held_weight and any held shares), with target_weight and new firms.
 
         A label of several periods trades one sleeve, which is taken to hold its share of `start`.
+        A firm that has left the panel is sold whole.
         """
         sleeves, weight = newest.spec.horizon, pl.col("held_weight")
         costs = replace(self.costs, capital=(self.costs.capital or 0) / sleeves)
@@ -69,7 +70,9 @@ class FundStep:
         book = start.join(
             run.positions.select("symbol", "trade"), on="symbol", how="full", coalesce=True
         ).with_columns(pl.col("held_weight", "trade").fill_null(0))
-        return book.with_columns(target_weight=weight + pl.col("trade") / sleeves).drop("trade")
+        listed = pl.col("symbol").is_in(newest.rows["symbol"].implode())
+        trade = pl.col("trade") / pl.when(listed).then(sleeves).otherwise(1)
+        return book.with_columns(target_weight=weight + trade).drop("trade")
 
     def with_costs(self, book: pl.DataFrame, recent: Panel) -> pl.DataFrame:
         """Each trade's expected cost, and its share of a day's volume, by its firm's latest row."""

@@ -123,7 +123,7 @@ SCORE_HISTORY = (
             **MODEL,
             **_PERIOD,
             "ic, net": "Their IC, and the net return of their stored paper weights",
-            "fund_net": "For the traded model, the net return of the fund's stored targets",
+            "fund_net": "The net return of the fund's stored targets, for a label of one period",
             "dispersion": "The interquartile range of the firms' labels",
         },
     ),
