@@ -27,6 +27,7 @@ from panelgrove.cache.store import slot
 from panelgrove.inputs.joined import read_joined
 from panelgrove.panel.keys import KEYS
 from panelgrove.study import Study
+from panelgrove.study.join import JoinSettings
 
 log = logging.getLogger(__name__)
 
@@ -159,7 +160,7 @@ def _early_figure(real: Runner, own: OwnCalendar, times: pl.DataFrame) -> str | 
 
     A cut would show a figure that is used a month early only if it fell in that month.
     """
-    study, copies, marks = real.study, [], {}
+    study, copies, marks = real.study, [], dict[str, JoinSettings]()
     if not study.panel.join:
         return None
     folder = real.store.scratch()
