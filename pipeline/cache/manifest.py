@@ -28,7 +28,7 @@ NOTICE_TEXT = (
 CHECKSUMS = ".published.json"
 _CHECKSUM = re.compile(r"[0-9a-f]{32}")
 _FOLDERS = ("tables", "history", f"store/{DRAFTS}")
-_PUBLISHABLE = re.compile(r"tables/\w+\.parquet|\w+\.(html|csv)")
+_PUBLISHABLE = re.compile(r"tables/\w+\.parquet|\w+\.(html|csv|tex|xlsx)")
 
 
 def table_file(table: str) -> str:
