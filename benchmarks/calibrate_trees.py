@@ -1,4 +1,4 @@
-"""How often a guarded tree splits where there is nothing to find.
+"""How often a guarded tree splits where there is nothing to find, and finds what there is.
 
 python benchmarks/calibrate_trees.py [--runs 200]
 """
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from harness import heading, row
 from scipy.signal import lfilter
+from scipy.special import ndtr
 
 from panelgrove import trees
 from panelgrove.models.training import transform_returns
@@ -75,6 +76,25 @@ def root_splits(runs: int, criterion: trees.CriterionBase) -> tuple[float, float
     return found.count("x0") / runs, 1 - (found.count("x0") + found.count(None)) / runs
 
 
+def regime_splits(runs: int, share: float) -> float:
+    """How often the root finds a slope that exists only in a `share` of the months, which come in
+    spells. It competes with 57 features, each of which has a factor return of its own."""
+    names, found = [f"x{number}" for number in range(57)], 0
+    period, firm = np.divmod(np.arange(120 * 200), 200)
+    for seed in range(runs):
+        rng = np.random.default_rng(seed)
+        x, drift = persistent(rng, (120, 200, 57), 0.9), persistent(rng, (120,), 0.85)
+        volatile = drift > np.quantile(drift, 1 - share)
+        returns = np.matvec(x, rng.normal(0, 0.004, (120, 57))) + rng.normal(0, 0.03, (120, 200))
+        returns += 0.013 * volatile[:, None] * x[..., 0]
+        X = pd.DataFrame(ndtr(x.reshape(-1, 57)), columns=names)
+        X = X.assign(date=period, asset_id=firm, probability=1.0 * volatile[period])
+        engine = trees.PanelTreeEngine(max_depth=1, horizon=1, n_jobs=1)
+        engine.fit(X, returns.ravel(), names[:10], split_features=[*names, "probability"])
+        found += any(name == "probability" for name, _ in engine.root_.feature_ranking)
+    return found / runs
+
+
 def market_noise(seed: int) -> tuple[pd.DataFrame, pd.Series]:
     """Tamed returns of the simulated market, with its slow features that predict nothing."""
     panel = simulate_market(firms=300, months=120, seed=seed, planted=False).panel
@@ -115,6 +135,7 @@ def false_splits(X: pd.DataFrame, y: pd.Series, seed: int) -> dict[str, bool]:
         "three real splits": any(np.ptp(cell[node.get_samples()]) == 0 for node in inner),
         "a main effect of a split variable": not grow(y + 0.3 * x["x7"]).is_leaf,
         "slopes that wander": not grow(y + wandering, on=["probability"]).is_leaf,
+        "the same, with every split variable": not grow(y + wandering).is_leaf,
     }
 
 
@@ -143,6 +164,9 @@ def main() -> None:
         read, told = (split_rate(runs, told=told, **case) for told in (False, True))
         name = f"the same, horizon {horizon} over {dates} dates"
         row(name, f"{told:.1%} given the horizon, {read:.1%} without")
+    heading("volatile months", "roots at which the regime beats noise")
+    for share in (0.1, 0.15, 0.25):
+        row(f"{share:.0%}", f"{regime_splits(runs, share):.1%}")
     heading("criterion", "the real split", "a noise split")
     for kind in trees.CriterionBase.__subclasses__():
         real, false = root_splits(runs, kind())

@@ -11,7 +11,7 @@ from panelgrove.numerics.parallel import call_as_worker, thread_map
 from panelgrove.trees.data.regression_matrix import chunks
 from panelgrove.trees.search.crossing import Binned, variables_per_pass
 from panelgrove.trees.search.gram import ROWS_PER_CELL, left_grams
-from panelgrove.trees.search.max_t import MaxT, NodeTest, p_values
+from panelgrove.trees.search.max_t import MaxT, NodeTest, p_values, search_p_values
 from panelgrove.trees.search.node_fitter import Children, NodeFitter
 from panelgrove.trees.search.thresholds import ThresholdRule
 
@@ -48,6 +48,7 @@ class _Batch:
 
     candidates: list[Candidate]
     statistics: np.ndarray
+    family: np.ndarray
     null_maxima: np.ndarray | None
     threshold_grams: ThresholdGrams
 
@@ -74,7 +75,9 @@ class SplitSearch:
         if null is None or not candidates:
             return candidates
         best = np.max([b.null_maxima for b in batches if b.null_maxima is not None], axis=0)
-        tested = p_values(np.concatenate([batch.statistics for batch in batches]), best)
+        statistics = np.concatenate([batch.statistics for batch in batches])
+        family = np.concatenate([batch.family for batch in batches])
+        tested = search_p_values(statistics, family, best)
         pairs = zip(candidates, tested.tolist(), strict=True)
         return [replace(candidate, p_value=p) for candidate, p in pairs if p < null.level]
 
@@ -140,7 +143,7 @@ class SplitSearch:
             (variable, count, allowed) for variable, count, allowed in every if allowed.any()
         ]
         if not counted:
-            return _Batch([], np.empty(0), None, {})
+            return _Batch([], np.empty(0), np.empty(0, np.intp), None, {})
         variables = [variable for variable, _, _ in counted]
         known = all(variable.name in node.threshold_grams for variable in variables)
         threshold_grams = node.threshold_grams if known else self._threshold_grams(node, variables)
@@ -148,12 +151,12 @@ class SplitSearch:
         counts = np.concatenate([count for _, count, _ in counted], axis=2)
         kept = np.flatnonzero(np.concatenate([allowed for _, _, allowed in counted]))
 
-        statistics, best = np.empty(0), None
+        statistics, family, best = np.empty(0), np.empty(0, np.intp), None
         if null is not None:
-            statistics, best = null.statistics(variables, kept, left[:, kept].sum(axis=0))
+            statistics, family, best = null.statistics(variables, kept, left[:, kept].sum(axis=0))
             # What fails against this batch's null maxima would fail against the whole search's.
-            may_pass = p_values(statistics, best) < null.level
-            kept, statistics = kept[may_pass], statistics[may_pass]
+            may_pass = p_values(statistics, best[family]) < null.level
+            kept, statistics, family = kept[may_pass], statistics[may_pass], family[may_pass]
 
         options = [(v, cut) for v in variables for cut in range(len(v.thresholds))]
         options = [options[place] for place in kept]
@@ -163,7 +166,7 @@ class SplitSearch:
             for (variable, cut), score in zip(options, scores, strict=True)
         ]
         to_keep = threshold_grams if self.keeps_grams and not known else {}
-        return _Batch(candidates, statistics, best, to_keep)
+        return _Batch(candidates, statistics, family, best, to_keep)
 
     def _scores(
         self,

@@ -7,6 +7,9 @@ is the share of flips whose best candidate does as well (Westfall and Young's ma
 
 Flipping dates cannot copy what the same firms carry through every date, so a statistic is also
 deflated by the variance that firms' fixed effects add to it.
+
+A variable that divides the dates is flipped by few spells, so its statistic cannot reach the best
+of a hundred others. Such candidates are a family of their own, with a share of the level.
 """
 
 import math
@@ -29,6 +32,8 @@ from panelgrove.trees.search.main_effects import MainEffects
 _MIN_FLIPS = 499
 _MAX_FLIPS = 10_000
 _FIRM_GROUPS = 256
+_DATES_SHARE = 0.25
+"""The share of the level that goes to splits of the dates, where firms can be split too."""
 _TERMS_AT_ONCE = 256
 
 
@@ -70,22 +75,27 @@ class NodeTest:
 
     def statistics(
         self, variables: Sequence[Binned], kept: np.ndarray, left_grams: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The statistics of the `kept` among the variables' thresholds, and each flip's best."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The statistics of the `kept` among the variables' thresholds, the family of each, which
+        is 1 if it divides the dates, and (2, flips): each family's best, or minus infinity."""
         owner = np.repeat(np.arange(len(variables)), [len(v.thresholds) for v in variables])
         # Slopes wander, so a variable that divides the dates is flipped by whole spells.
         divides_dates = np.array([self.by_date.divides_dates(v) for v in variables])
         sums, totals = self.by_date.sums(variables)
         terms = whitened_terms(self.by_date.basis, sums[kept], totals, left_grams)
         held = self.by_date.held
-        for place in np.flatnonzero(divides_dates[owner[kept]]):
+        family = divides_dates[owner[kept]].astype(np.intp)
+        for place in np.flatnonzero(family):
             _join_spells(terms[place], held // self.blocks_per_spell)
         weights = _term_weights(terms)
         terms *= np.sqrt(weights)[:, None]
-        statistics, best = split_statistics(terms, self.signs[:, held])
+        statistics, best = np.empty(len(kept)), np.full((2, len(self.signs)), -np.inf)
+        for one in np.unique(family):
+            own = family == one if family.any() else slice(None)
+            statistics[own], best[one] = split_statistics(terms[own], self.signs[:, held])
 
         # The firms' term only lowers a statistic, so those that fail already can do without it.
-        passing = np.flatnonzero(p_values(statistics, best) < self.level)
+        passing = np.flatnonzero(p_values(statistics, best[family]) < self.level)
         if self.firm_group is not None and len(passing):
             needed = np.unique(owner[kept[passing]])
             places = np.searchsorted(np.flatnonzero(np.isin(owner, needed)), kept[passing])
@@ -95,7 +105,7 @@ class NodeTest:
             statistics[passing], _ = split_statistics(
                 terms[passing], self.signs[:0, held], firm_variance
             )
-        return statistics, best
+        return statistics, family, best
 
     @cached_property
     def _by_firm(self) -> BlockErrors:
@@ -105,7 +115,13 @@ class NodeTest:
 
 def p_values(statistics: np.ndarray, null_maxima: np.ndarray) -> np.ndarray:
     as_good = (null_maxima >= statistics[:, None] - 1e-7).sum(axis=1)
-    return (1 + as_good) / (1 + len(null_maxima))
+    return (1 + as_good) / (1 + null_maxima.shape[-1])
+
+
+def search_p_values(statistics: np.ndarray, family: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """`p_values` of a node's whole search, whose two families share the level if it has both."""
+    shares = np.array([1 - _DATES_SHARE, _DATES_SHARE] if np.isfinite(best).all() else [1, 1])
+    return p_values(statistics, best[family]) / shares[family]
 
 
 def split_statistics(

@@ -66,3 +66,10 @@ def test_a_bet_is_as_long_as_its_mean_weight_over_all_folds():
     assert [tip.split(",")[0] for tip in bars] == ["a: weight +0.3000", "a x <b>: weight -0.1000"]
     first, second = (float(bar.get("width")) for bar in bars.values())
     assert first / second == pytest.approx(3, rel=0.02)
+
+
+def test_an_ic_that_firms_history_explains_is_named():
+    held = {"ic_net_of_history": 0.04, "net_of_history_p": 0.01}
+    _, text = finding(held, ic_net_of_history=0.01, net_of_history_p=0.4, p_holm=0.4)
+    assert "The IC of the tree could be chance once each firm's own returns" in text
+    assert "telling firms apart" not in finding(held, **held)[1]
