@@ -378,6 +378,7 @@ def test_overlapping_labels_ensembles_and_indicators_pass_and_nothing_is_kept(tm
         models=["tree", "forest", "boost"],
         trees=trees | {"forest": few, "boost": few},
         live={"fit_on": "all"},
+        panel={"known_at": "start"},
     )
     result = project.invoke("audit")
     assert result.exit_code == 0, result.output
