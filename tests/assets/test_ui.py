@@ -51,7 +51,7 @@ def test_materializing_all_the_unsynced_or_some_folds_publishes_the_study(unrun,
             "xpath=following::button"
         ).first.click()
         page.get_by_text("Materialize unsynced").click()
-        page.get_by_role("button", name="Materialize 4 assets").click()
+        page.get_by_role("button", name="Materialize 5 assets").click()
         wait_for(lambda: len(finished_runs(unrun, {})) == 2)
         page.goto("about:blank")
         project.build()
