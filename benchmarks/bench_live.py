@@ -63,7 +63,9 @@ class Deliveries:
     def __init__(self, study_file: Path, folder: Path, **sections: object) -> None:
         self.source = source = load_study(study_file)
         given = yaml.safe_load(study_file.read_text())
-        names = [n for n in ("prices", "panel", "label", "market") if "path" in given.get(n, {})]
+        names = [
+            n for n in ("prices", "panel", "label", "market") if "path" in (given.get(n) or {})
+        ]
         self.files = {name: folder / f"{name}.parquet" for name in names}
         moved = {name: given[name] | {"path": str(path)} for name, path in self.files.items()}
         self.study_file = folder / "study.yaml"
@@ -133,9 +135,9 @@ def replay(study_file: Path, folder: Path, months: int = 24) -> None:
 
 
 def fund(study_file: Path, folder: Path, delay: int, months: int = 24) -> None:
-    """Ridge's live orders, each filled as given, against one backtest of the stored scores."""
+    """The live orders, each filled as given, against one backtest of the stored scores."""
     days = Deliveries(study_file, folder).months[-months - 1 :]
-    sections = {"label": {"delay": delay}, "models": ["ridge"], "live": {"fit_on": "all"}}
+    sections = {"label": {"delay": delay}, "live": {"fit_on": "all"}}
     feed = Deliveries(
         study_file,
         folder,
@@ -146,17 +148,24 @@ def fund(study_file: Path, folder: Path, delay: int, months: int = 24) -> None:
     tables = folder / "results" / "tables"
     books = [pl.read_parquet(tables / "orders.parquet") for _ in feed.through_the_sensor(days)]
     live, location = pl.concat(books[:-1]), Location.of(feed.study_file, None)
+    if live.is_empty():
+        raise SystemExit("The fund held nothing, so there is nothing to compare. Try other models.")
+    model = live["model"][0]
     history = pl.read_parquet(tables / "score_history.parquet").filter(
         pl.col("timestamp") < days[-1]
     )
-    earned = pl.read_parquet(tables / "live_record.parquet", columns=["timestamp", "fund_net"])
+    earned = pl.read_parquet(
+        tables / "live_record.parquet", columns=["timestamp", "fund_net"]
+    ).drop_nulls()
     study = location.load()
     with closing(Pool(study.compute)) as pool, open_run(location, study_graph, pool) as run:
         entries = [run.runner.require(name) for name in ("labeled_panel", "live_panel", "prices")]
         stored, faults = StoredPanel.of(Entry.joined(entries[:2]), study), entries[2].read("faults")
         panel, risk = panel_and_risk(stored, entries[2], history["timestamp"])
-        scores = scores_by_model(panel, history.rename({"score": "prediction"}))["ridge"]
-        validated = run.runner.require("fund_scores").read("fund_record").drop("model")
+        scores = scores_by_model(panel, history.rename({"score": "prediction"}))[model]
+        validated = (
+            run.runner.require("fund_scores").read("fund_record").filter(model=model).drop("model")
+        )
     record, (policy, costs) = (
         pl.concat([validated, score_record(panel, scores, risk)]),
         fund_of(study),
