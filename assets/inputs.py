@@ -14,10 +14,10 @@ from pathlib import Path
 import polars as pl
 
 from panelgrove.cache.build import Build, Check
-from panelgrove.cache.capacity import BLOCK_CELLS, require_capacity, require_room_for_keys
 from panelgrove.cache.entry import Part
 from panelgrove.cache.progress import PROGRESS
 from panelgrove.cache.stage import stage
+from panelgrove.inputs.capacity import BLOCK_CELLS, require_capacity, require_room_for_keys
 from panelgrove.inputs.files import label_files, market_files, panel_files
 from panelgrove.inputs.names import ROLE_SETTINGS
 from panelgrove.study import Study

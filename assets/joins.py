@@ -9,10 +9,10 @@ import polars as pl
 
 from panelgrove.assets import development, inputs
 from panelgrove.cache.build import Build, Check
-from panelgrove.cache.capacity import require_capacity, require_room_for_keys
 from panelgrove.cache.settings import settings_in_force
 from panelgrove.cache.sources import RESULT_KEYS
 from panelgrove.cache.stage import Stage, stage
+from panelgrove.inputs.capacity import require_capacity, require_room_for_keys
 from panelgrove.inputs.files import expand, panel_files
 from panelgrove.inputs.joined import joined_files
 from panelgrove.panel.keys import KEYS, feature_names

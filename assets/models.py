@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from panelgrove.cache.build import Build, Check
-from panelgrove.cache.capacity import folds_at_once, require_room_for_keys
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.sources import files_of_predictions
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.errors import GuardError
+from panelgrove.inputs.capacity import folds_at_once, require_room_for_keys
 from panelgrove.inputs.files import expand
 from panelgrove.panel.fold import Fold, read_folds
 from panelgrove.panel.keys import KEYS, feature_names

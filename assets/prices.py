@@ -7,9 +7,9 @@ import polars as pl
 
 from panelgrove.assets import inputs
 from panelgrove.cache.build import Build
-from panelgrove.cache.capacity import BLOCK_CELLS
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.stage import Stage, stage
+from panelgrove.inputs.capacity import BLOCK_CELLS
 from panelgrove.inputs.files import price_files
 from panelgrove.inputs.names import ROLE_SETTINGS
 from panelgrove.notes import NOT_DOLLARS

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from harness import Market, compare
 
-from panelgrove.cache.capacity import BLOCK_CELLS
 from panelgrove.inputs import open_panel, read_label
+from panelgrove.inputs.capacity import BLOCK_CELLS
 from panelgrove.panel import build_timeline, checks
 from panelgrove.study import Study, load_study
 

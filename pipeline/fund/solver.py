@@ -39,7 +39,8 @@ class Problem:
     exposures: np.ndarray
     """(firms, limits)"""
     limits: np.ndarray
-    """(limits, 2): the least and the most of each `w @ exposures`, which may be infinite."""
+    """(limits, 2): the least and the most of each `w @ exposures`, which may be infinite. The first
+    is the budget, which gives way last, since money beyond it would be borrowed for nothing."""
     leverage: float = np.inf
     """The most that the sizes of the weights add up to."""
     turnover: float = np.inf
@@ -70,7 +71,8 @@ def solve(problem: Problem) -> Solution:
     )
     least, most = np.zeros(len(target)), np.full(len(target), _PENALTY)
     least[:factors], most[:factors], most[-2:] = -np.inf, np.inf, _PENALTY * bounded
-    least[factors : factors + len(above)] = -_PENALTY * equal[above]
+    most[factors:][limit == 0] *= 10
+    least[factors : factors + len(above)] = -most[factors : factors + len(above)] * equal[above]
     quadratic = (np.arange(len(target)) < factors).astype(float)
 
     firms = np.array([p.specific, p.held, p.spread, p.impact, p.borrow, p.lowest, p.highest])
@@ -97,7 +99,7 @@ def solve(problem: Problem) -> Solution:
         if length == 0:
             break
         theta = (theta + length * step).clip(least, most)
-        theta = np.where(theta - least < 1e-18, least, np.where(most - theta < 1e-14, most, theta))
+        theta = np.where(theta - least < 1e-18, least, np.where(most - theta < 1e-13, most, theta))
         damping = min(max(damping * (0.03 if length > 0.5 else 5), 1e-13), 1e-2)
     prices = np.bincount(limit, side * theta[factors:])
     excess = np.where(theta < 0, gradient, -gradient)[factors:] * (np.abs(theta) >= most)[factors:]

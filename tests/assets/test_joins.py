@@ -12,8 +12,8 @@ from support.prices import price_project
 
 from panelgrove.assets import audit_study, development, holdout
 from panelgrove.audit.scrambling import write_scrambled
-from panelgrove.cache import capacity
 from panelgrove.errors import InputError
+from panelgrove.inputs import capacity
 from panelgrove.panel import as_of
 
 

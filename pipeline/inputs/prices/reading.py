@@ -9,8 +9,8 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet as pq
 
-from panelgrove.cache.capacity import BYTES_PER_BAR, require_room_for_keys
 from panelgrove.errors import InputError
+from panelgrove.inputs.capacity import BYTES_PER_BAR, require_room_for_keys
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.files import is_parquet, table_name
 from panelgrove.inputs.formats.cells import identifiers

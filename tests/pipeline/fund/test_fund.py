@@ -138,6 +138,14 @@ def test_a_long_only_fund_is_invested_and_judged_against_its_benchmark():
     assert_frame_equal(named.returns, result.returns)
 
 
+def test_a_long_only_fund_trades_past_its_turnover_rather_than_borrow():
+    free = {"beta": None, "sectors": None}
+    result = run(style="long_only", capital=1e7, max_turnover=0.005, bounds=free)
+    invested = result.weights.group_by("timestamp").agg(pl.sum("weight"))["weight"]
+    assert invested.to_numpy() == pytest.approx(1)
+    assert result.returns["limits_broken"].str.contains("max_turnover").sum() > 10
+
+
 def test_the_future_and_the_order_of_rows_change_no_weight(result):
     cut = PANEL.dates[40]
     changed = FRAME.with_columns(

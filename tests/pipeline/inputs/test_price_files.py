@@ -8,8 +8,8 @@ import yaml
 from polars.testing import assert_frame_equal
 from support.prices import index_of, price_project, simulate_bars
 
-from panelgrove.cache import capacity
 from panelgrove.errors import InputError
+from panelgrove.inputs import capacity
 from panelgrove.inputs.files import price_files
 from panelgrove.inputs.market import read_market
 from panelgrove.inputs.prices import read_bars

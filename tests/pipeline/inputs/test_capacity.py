@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from panelgrove.cache import capacity
 from panelgrove.errors import InputError
+from panelgrove.inputs import capacity
 
 
 @pytest.mark.parametrize(
