@@ -33,6 +33,8 @@ def test_two_studies_from_a_database_are_published_cached_and_audited(tmp_path, 
     assert "book_to_price" in pl.read_parquet(results / "own" / "shortlist.parquet")["feature"]
     assert {path.stem for path in (results / "own").iterdir()} == {"firms", "shortlist"}
 
+    # The other study is a trial on the same data, which this one may not have counted yet.
+    assert computed_in(run("one_month_study")) <= {"one_month/trials", "one_month/report"}
     again = run("one_month_study")
     assert again.asset_materializations_for_node("firms")
     assert computed_in(again) == set()
