@@ -10,13 +10,14 @@ import argparse
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+from cvxpy import SolverError
 from harness import heading, report, row, seconds, timed
 from yardstick import YARDSTICK, YARDSTICK_LABEL, scratch_runner
 
@@ -89,7 +90,7 @@ def speed(study_file: Path, skfolio: str | None, cvxportfolio: str | None) -> No
         heading("work, on one thread", "peer, s", "ours, s", "ratio", "target")
         with as_worker():
             backtest(kept)
-            ours, solved = seconds(backtest), [timed(general_solution, p) for p in kept.problems]
+            ours, solved = seconds(backtest), [timed(_general, p) for p in kept.problems]
             report(
                 "A whole backtest; cvxpy, the same problems", ours, sum(s.wall for s in solved), 100
             )
@@ -104,8 +105,9 @@ def speed(study_file: Path, skfolio: str | None, cvxportfolio: str | None) -> No
         gaps = [
             objective(p, s.result) - objective(p, solve(p).weights)
             for p, s in zip(kept.problems, solved, strict=True)
+            if s.result is not None
         ]
-        print(f"\nAt most, cvxpy's objective was higher by {max(gaps):.1g}.")
+        print(f"\ncvxpy solved {len(gaps)} of {len(solved)}, at most {max(gaps):.1g} better.")
     heading("firms", "fund with its risk model, s")
     for firms in (1_000, 10_000):
         frame = pg.simulate_market(firms=firms, months=60).panel
@@ -117,6 +119,12 @@ def speed(study_file: Path, skfolio: str | None, cvxportfolio: str | None) -> No
             firms,
             f"{seconds(lambda p=panel: pg.backtest(p, score='momentum', policy=pg.Fund())):.2f}",
         )
+
+
+def _general(problem: Problem) -> np.ndarray | None:
+    with suppress(SolverError):
+        return general_solution(problem)
+    return None
 
 
 def _peer(python: str, name: str, b: Built, kept: Keeping) -> float:

@@ -1,6 +1,9 @@
 import json
 import os
 import shutil
+import signal
+import subprocess
+import sys
 from datetime import timedelta
 from pathlib import Path
 
@@ -402,6 +405,33 @@ def test_a_run_that_fails_or_is_killed_stores_its_period_only_whole(tmp_path, mo
     )
     assert len(history.files("orders")) == 2 and len(history.files("judged")) == 1
     assert not history.files("latest") and feed.warnings() == set()
+
+
+KILLED_AFTER_A_WRITE = """
+import os, signal, sys
+from panelgrove.cli.commands import app
+from panelgrove.records import scores
+write = scores.write_durably
+def killing(path, data):
+    write(path, data)
+    if path.parent.name == "scores":
+        os.kill(os.getpid(), signal.SIGKILL)
+scores.write_durably = killing
+app(sys.argv[1:])
+"""
+
+
+def test_a_process_that_is_killed_as_it_stores_a_period_loses_nothing(tmp_path):
+    feed = Feed(tmp_path, market=None, models=["ridge"], live={"fit_on": "all"})
+    project, first = feed.project, feed.score(-2)
+    feed.deliver(-1)
+    arguments = ["score", project.study_file, "--out", project.folder]
+    killed = subprocess.run([sys.executable, "-c", KILLED_AFTER_A_WRITE, *arguments])
+    assert killed.returncode == -signal.SIGKILL
+    second = feed.score(-1)
+    history = project.table("score_history").select(first.columns)
+    assert_frame_equal(history, pl.concat([first, second]))
+    assert project.table("live_record")["timestamp"].to_list() == [feed.months[-2]]
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -68,7 +68,8 @@ def test_another_process_finds_the_stage_until_a_module_that_it_imports_is_edite
     (root / "own.py").write_text(SOURCE.replace("CALLS.append(1)", "import rules; CALLS.append(1)"))
     script = (
         "from own import mine; from pathlib import Path; from support.studies import Project\n"
-        "print(*Project(Path('study.yaml').resolve(), Path('results')).build('mine', extra=[mine]))"
+        "here = Path.cwd()\n"
+        "print(*Project(here / 'study.yaml', here / 'results').build('mine', extra=[mine]))"
     )
     variables = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
 

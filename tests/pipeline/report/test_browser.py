@@ -50,6 +50,10 @@ def opened(page, project, fragment=""):
     try:
         page.goto(address + fragment)
         yield page
+        # Closing a card goes back in the history, which would interrupt the next test's visit.
+        page.wait_for_function(
+            "!history.state?.overListing || document.querySelector('#card').open"
+        )
     finally:
         for event, listener in listeners.items():
             page.remove_listener(event, listener)
