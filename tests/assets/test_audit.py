@@ -404,6 +404,9 @@ def test_a_file_with_an_impossible_ic_is_stopped_with_its_blend(tmp_path):
     with project.runner() as runner:
         found = next(audit.findings_of(runner, ["model_scores"], []))
     assert "seen: stopped as a suspected leak, since its IC of 1.00" in str(found)
+    assert project.invoke("holdout", "--reason", "a test").exit_code == 0
+    for table in ("holdout_portfolio_scores", "holdout_fund_scores"):
+        assert set(project.table(table)["model"]) == {"ridge"}
 
 
 @pytest.mark.parametrize(("step", "same"), [(1e-13, True), (1e-11, False)])
