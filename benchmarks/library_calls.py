@@ -8,6 +8,7 @@ from command_calls import Workspace
 from harness import Market
 from sklearn.model_selection import TimeSeriesSplit
 
+import panelgrove as pg
 from panelgrove import evaluation, regimes, signals, trees
 from panelgrove.cli.notebook import run_study
 from panelgrove.inputs import open_panel, read_label
@@ -147,6 +148,16 @@ def _portfolio_calls(market: Market) -> Calls:
     yield "`backtest`", plain
     yield "`backtest`, with a band", partial(plain, weights="equal", band=0.1, speed=0.5)
     yield "`rebalance`", partial(rebalance, scores, held=0 * scores.argsort())
+    frame = market.panel.with_columns(dollar_volume=1e7)
+    build = partial(pg.Panel, frame, **KEYS, label="label", features=market.features)
+    panel = build()
+    predict = partial(pg.walk_forward, pg.FrontierModel(), panel, pg.WalkForward(5, 60, 12))
+    yield "`Panel`, with its ranks", lambda: build().ranks
+    yield "`walk_forward`, five folds of `FrontierModel`", predict
+    yield (
+        "`backtest` of those with a `Fund`",
+        partial(backtest, panel, score=predict(), policy=pg.Fund()),
+    )
 
 
 def _result_calls(market: Market, space: Workspace) -> Calls:
