@@ -150,7 +150,7 @@ def test_one_page_prints_the_summary_and_a_printed_card_has_its_name(visit):
         )
 
     page = visit()
-    page.evaluate("() => { window.print = () => {} }")
+    page.evaluate("void (window.print = () => {})")
     page.click("#print-summary")
     (summary,) = sheets(page)
     assert "Sharpe ratio" in summary and "Sealed" in summary
