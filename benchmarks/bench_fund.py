@@ -27,6 +27,7 @@ from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.runner import Runner
 from panelgrove.fund.backtesting import fund_tables
 from panelgrove.fund.solver import Problem, solve
+from panelgrove.live.orders import fund_of
 from panelgrove.numerics.parallel import as_worker
 from panelgrove.panel.histories import firm_codes
 from panelgrove.panel.liquidity import liquidity
@@ -63,7 +64,7 @@ def built(study_file: Path, **sections: object) -> Iterator[Built]:
         stored = StoredPanel.of(runner.require("labeled_panel"), study)
         daily = runner.require("daily_returns") if study.prices else None
         panel, risk = panel_and_risk(stored, daily, predictions["timestamp"])
-        costs = pg.MarketCosts.of(study.liquidity, 1e8 * (study.liquidity.per_dollar or 1))
+        _, costs = fund_of(study)
         yield Built(runner, stored, panel, scores_by_model(panel, predictions), risk, costs)
 
 

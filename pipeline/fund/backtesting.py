@@ -20,7 +20,6 @@ from panelgrove.portfolio.risk import Forecasts, RiskModel
 from panelgrove.portfolio.simulator import Simulation, simulate
 from panelgrove.portfolio.skill import RECORD, score_record
 from panelgrove.portfolio.tables import floats, scores_by_model, stacked
-from panelgrove.study.fund import DOLLARS
 
 if TYPE_CHECKING:
     from panelgrove import Chart
@@ -104,7 +103,7 @@ def fund_tables(
     """
     if not panel.spec.has_firms:
         raise InputError("A fund holds firms through time. Name their column as the `entity`.")
-    capital = fund.capital or DOLLARS * getattr(costs, "per_dollar", 1)
+    capital = fund.capital_at(getattr(costs, "per_dollar", 1))
     sizes = sorted({capital, *(capital * multiple for multiple in fund.capacity)})
 
     def before(table: str, model: str) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from panelgrove.errors import InputError
 from panelgrove.fund.solver import Problem, solve
 from panelgrove.portfolio.policies import Snapshot, ranks_of
 from panelgrove.portfolio.skill import standard_scores
-from panelgrove.study.fund import DOLLARS, NEUTRAL, FundSettings
+from panelgrove.study.fund import NEUTRAL, FundSettings
 from panelgrove.study.section import refusal
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ class Fund(FundSettings):
     def _share(self, volume: np.ndarray, limit: str) -> np.ndarray:
         """A limit in days of volume, as a share of capital."""
         days = self.max_position_days if limit == "position" else self.max_participation
-        return (days or np.inf) * volume / (self.capital or DOLLARS)
+        return (days or np.inf) * volume / self.capital_at()
 
     def benchmark_weights(self, snapshot: Snapshot) -> np.ndarray:
         """Zero for a market-neutral fund."""

@@ -15,7 +15,6 @@ from panelgrove.portfolio.risk import Forecasts
 from panelgrove.portfolio.simulator import simulate
 from panelgrove.portfolio.skill import standard_scores
 from panelgrove.study import Study
-from panelgrove.study.fund import DOLLARS
 
 ORDERS: dict[str, Any] = {
     "timestamp": pl.Date,
@@ -31,7 +30,7 @@ EXPOSURES: dict[str, Any] = {"exposure": pl.String, "before": pl.Float64, "after
 def fund_of(study: Study) -> tuple[Fund, MarketCosts]:
     """A study's fund with its capital filled in, and what that capital pays to trade."""
     assert study.fund is not None
-    capital = study.fund.capital or DOLLARS * (study.liquidity.per_dollar or 1)
+    capital = study.fund.capital_at(study.liquidity.per_dollar)
     fund = Fund(**study.fund.model_dump() | {"capital": capital})
     return fund, MarketCosts.of(study.liquidity, capital)
 

@@ -90,3 +90,7 @@ class FundSettings(Section):
             raise ValueError(
                 "a long-only fund needs a benchmark. Set fund.benchmark or panel.size."
             )
+
+    def capital_at(self, per_dollar: float | None = None) -> float:
+        """The capital in the data's currency, of which `per_dollar` units make a dollar."""
+        return self.capital or DOLLARS * (per_dollar or 1)
