@@ -18,6 +18,7 @@ from panelgrove.assets.steps import INPUTS, REPORT, Step
 from panelgrove.cache.graph import Graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.stage import Stage
+from panelgrove.cache.workers import workers_help
 from panelgrove.resources.io_manager import store_io_manager
 from panelgrove.resources.study import pool_resource, study_resource
 from panelgrove.study import Study
@@ -34,6 +35,7 @@ def study_definitions(
     panel: Upstream = None,
     label: Upstream = None,
     market: Upstream = None,
+    workers: bool = False,
 ) -> dg.Definitions:
     """A study's assets, jobs, schedule and sensor, to serve as they are or to merge with yours.
 
@@ -48,6 +50,9 @@ def study_definitions(
         panel: An upstream asset, or its key, whose frame takes the place of `panel.path`.
         label: The same, for `label.path`.
         market: The same, for `market.path`.
+        workers: Compute the built-in stages in two further processes, side by side where they are
+            independent. It suits the in-process executor, and is ignored outside Linux and with
+            upstream assets.
 
     Example:
         >>> ours = study_definitions("study.yaml", key_prefix="us")  # doctest: +SKIP
@@ -68,6 +73,7 @@ def study_definitions(
     study_key, pool_key = names.resource("study"), names.resource("pool")
     fold_steps = {asset.op.name for asset in assets if asset.partitions_def is not None}
     every_fold = fold_range(0, settings.folds.count - 1)
+    workers = workers and workers_help() and not upstream
     return dg.Definitions(
         assets=assets,
         jobs=[_study_job(maker, upstream), holdout_job(names), audit_job(names)],
@@ -75,7 +81,7 @@ def study_definitions(
         sensors=[file_sensor(settings, location, names)],
         resources={
             pool_key: pool_resource(location),
-            study_key: study_resource(location, graph_of, pool_key, fold_steps, every_fold),
+            study_key: study_resource(location, graph_of, pool_key, fold_steps, every_fold, workers),
             names.resource("store"): store_io_manager(study_key),
         },
     )
@@ -151,7 +157,11 @@ class StudyAssets:
             op_tags={"dagster/priority": _priority(stage)},
         )
         def asset(context: dg.AssetExecutionContext, **given: Any) -> Iterator[Any]:
-            yield from Step(context, names, stage.name).materialize(given)
+            step = Step(context, names, stage.name)
+            for event in step.materialize(given):
+                yield event
+                if step.run.ahead is not None:
+                    step.run.ahead.advance()
 
         return asset
 
@@ -189,5 +199,8 @@ class StudyAssets:
 
 
 def _priority(stage: Stage) -> int:
-    """The data arrive before any step judges what is current, and the report knows how all went."""
-    return 1 if stage.group == INPUTS else -1 if stage.name == REPORT else 0
+    """The data arrive before any step judges what is current, and the report knows how all went.
+
+    The models take longest, so the other steps are logged while workers fit them.
+    """
+    return -2 if stage.name == REPORT else {INPUTS: 1, "models": -1}.get(stage.group, 0)

@@ -1,7 +1,6 @@
 """What an asset does in a run: bring its stage up to date, say so, and publish if that is due."""
 
 import logging
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -90,11 +89,11 @@ class Step:
             )
 
     def _build(self, name: str, folds: Sequence[int] | None) -> StageResult:
-        start = time.perf_counter()
         self.run.before_reading(*self.runner.graph.needs[name], planned=self._selected)
-        result = self.runner.build(name, folds)
+        self.run.plan(self._selected, self._folds)
+        result = self.run.build(name, folds)
         if result.error is None:
-            log.info("%-22s %s", name, _summary(result.outcomes, time.perf_counter() - start))
+            log.info("%-22s %s", name, _summary(result.outcomes, result.seconds))
             for warning in (w for outcome in result.outcomes for w in outcome.checks.values() if w):
                 log.warning("Warning: %s", warning)
         return result

@@ -17,5 +17,5 @@ if not _study:
 
 # "Materialize all" takes the project's executor, and a process per step costs seconds.
 defs = dg.Definitions.merge(
-    study_definitions(_study, _out), dg.Definitions(executor=dg.in_process_executor)
+    study_definitions(_study, _out, workers=True), dg.Definitions(executor=dg.in_process_executor)
 )

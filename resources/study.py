@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 import dagster as dg
 import polars as pl
 
+from panelgrove.cache.ahead import Ahead
 from panelgrove.cache.durable import write_durably
 from panelgrove.cache.entry import Entry, parquet_bytes
 from panelgrove.cache.export import Changes, export
@@ -17,8 +18,9 @@ from panelgrove.cache.graph import Graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.manifest import published_files, read_manifest, require_room, table_file
 from panelgrove.cache.pool import Pool
-from panelgrove.cache.runner import Runner
+from panelgrove.cache.runner import Runner, StageResult
 from panelgrove.cache.sources import results_digest
+from panelgrove.cache.workers import WORKERS
 from panelgrove.errors import InputError
 from panelgrove.panel.frames import to_polars
 from panelgrove.records.events import present_event
@@ -46,6 +48,7 @@ class StudyRun:
         self.history = History(self.location.folder, self.record.study_name)
         self.tags: Mapping[str, str] = {}
         self.attempted = self._noted = False
+        self.ahead: Ahead | None = None
         runner.record_opening = self._open_once
 
     @cached_property
@@ -79,6 +82,16 @@ class StudyRun:
             self._noted = True
             for why in filter(None, (self.runner.graph[name].opens_holdout for name in planned)):
                 self._open_once(why)
+
+    def plan(self, stages: Collection[str], folds: Sequence[int]) -> None:
+        """Let the workers start on these, but on no development row before the record knows."""
+        if self.ahead is not None:
+            graph = self.runner.graph
+            readers = [] if self._noted else graph.downstream("labeled_panel")[1:]
+            self.ahead.plan(stages, folds, free=set(stages).difference(readers))
+
+    def build(self, stage: str, folds: Sequence[int] | None) -> StageResult:
+        return (self.ahead or self.runner).build(stage, folds)
 
     def open_holdout(self, reason: str, *, standing: bool = False) -> int:
         """Record an opening, and return its number."""
@@ -170,15 +183,23 @@ def _attempt_file(location: Location) -> Path:
 
 @contextmanager
 def open_run(
-    location: Location, graph_of: Callable[[Study], Graph], pool: Pool
+    location: Location, graph_of: Callable[[Study], Graph], pool: Pool, *, workers: bool = False
 ) -> Iterator[StudyRun]:
+    """A study that limits its threads, or names a cluster, takes no `workers`."""
     with location.locked():
         study = location.load()
         with Runner(study, graph_of(study), location, pool) as runner:
             run, identity = StudyRun(runner), {}
+            if workers and study.compute.threads is None and study.compute.scheduler is None:
+                run.ahead = Ahead(runner, WORKERS)
+            elif workers:
+                WORKERS.stop()
             try:
                 yield run
             finally:
+                if workers:
+                    # Nothing may write drafts once the run has let go of its folder.
+                    WORKERS.stop()
                 if run.attempted:
                     with suppress(InputError):
                         identity = runner.identity()
@@ -193,12 +214,14 @@ def study_resource(
     pool_key: str,
     fold_steps: Collection[str],
     every_fold: Mapping[str, str],
+    workers: bool,
 ) -> dg.ResourceDefinition:
     @dg.resource(description="The study and its results folder.", required_resource_keys={pool_key})
     @contextmanager
     def study(context: dg.InitResourceContext) -> Iterator[StudyRun]:
         default_to_every_fold(context, fold_steps, every_fold)
-        with open_run(location, graph_of, getattr(context.resources, pool_key)) as run:
+        pool = getattr(context.resources, pool_key)
+        with open_run(location, graph_of, pool, workers=workers) as run:
             run.tags = context.run.tags if context.run else {}
             yield run
 

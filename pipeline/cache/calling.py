@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -12,9 +13,25 @@ from panelgrove.cache.graph import Argument
 from panelgrove.cache.pool import Pool
 from panelgrove.cache.stage import Stage, require_name
 from panelgrove.errors import InputError, refusing_exit
+from panelgrove.numerics.parallel import as_worker
 from panelgrove.panel.frames import to_polars
 
 Attempt = tuple[Entry, dict[str, str | None], Exception | None]
+
+
+def call_each(
+    stage: Stage, arguments: Sequence[tuple[Argument, Stage]], builds: list[Build], pool: Pool
+) -> list[Attempt]:
+    """Folds go to the pool, unless the stage hands it work itself."""
+    pool.connect()
+    spreads = "pool" in stage.parameters
+    work = partial(call, stage, arguments, pool if spreads else None)
+    with as_worker(pool.threads):
+        if not stage.per_fold:
+            return [work(builds[0])]
+        at_once = min(map(stage.at_once, builds)) if stage.at_once else None
+        spread = pool.map_here if spreads else pool.map
+        return spread(work, builds, at_once=at_once, unit="folds")
 
 
 def call(

@@ -106,6 +106,11 @@ class EstimatorInputs:
         return self._files[path][1]
 
 
+def names_code(settings: object) -> bool:
+    """Whether these settings, given as lists and dicts, name a class or a function."""
+    return any(key in _CODE_KEYS for key, _ in _texts(settings))
+
+
 def _texts(value: object, key: object = None, in_params: bool = False) -> Iterator[tuple[Any, str]]:
     """Each `class` and `function`, and each text inside `params`, with its key."""
     if isinstance(value, dict):

@@ -40,8 +40,17 @@ class StageProgress(Progress):
 
     def expect(self, total: int, unit: str) -> None:
         """Start counting folds or blocks. A total of 0 is unknown."""
+        self.show(0, total, unit)
+
+    def show(self, done: int, total: int, unit: str) -> None:
         for task in self.task_ids[-1:]:
-            self.update(task, total=total, completed=0, unit=unit)
+            self.update(task, total=total, completed=done, unit=unit)
+
+    def counted(self) -> tuple[int, int, str]:
+        """What `show` needs to repeat this process's count in another."""
+        for task in self.tasks[-1:]:
+            return int(task.completed), int(task.total or 0), task.fields["unit"]
+        return 0, 0, ""
 
     def count_one(self) -> None:
         for task in self.task_ids[-1:]:

@@ -4,14 +4,14 @@ A stage's fingerprint covers its code, its settings and the content of its input
 looked up by fingerprint alone, so a stale table cannot be read and unchanged work is not repeated.
 """
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 from panelgrove.cache.build import Build
-from panelgrove.cache.calling import Attempt, call
+from panelgrove.cache.calling import Attempt, call_each
 from panelgrove.cache.digest import value_digest
 from panelgrove.cache.entry import Entry, StoredTables
 from panelgrove.cache.estimators import EstimatorInputs
@@ -25,9 +25,11 @@ from panelgrove.cache.stage import Stage
 from panelgrove.cache.store import Store, slot
 from panelgrove.errors import GuardError, InputError, refusing_exit
 from panelgrove.inputs.files import MissingFile
-from panelgrove.numerics.parallel import as_worker
 from panelgrove.panel.fold import Fold
 from panelgrove.study import Study
+
+Builds = dict[int | None, Build]
+"""By fold."""
 
 
 class StaleError(InputError):
@@ -52,6 +54,7 @@ class Outcome:
 class StageResult:
     outcomes: list[Outcome]
     error: Exception | None
+    seconds: float
 
 
 def _refuse_opening(why: str) -> None:
@@ -152,36 +155,61 @@ class Runner:
     @refusing_exit()
     def build(self, name: str, folds: Sequence[int] | None = None) -> StageResult:
         """Bring a stage up to date. A failure is returned, beside the checks that had run."""
+        stage, builds = self.graph[name], self.begin(name, folds)
+        attempts: list[Attempt] = []
+
+        def attempt() -> None:
+            if attempts:
+                builds.update({fold: self._start(stage, fold) for fold in builds})
+            attempts[:] = self.work(name, builds)(self.pool)
+            _adopt(attempts, builds)
+
+        def compute() -> list[Attempt]:
+            with PROGRESS.working_on(name):
+                self.estimators.watch(attempt)
+            return attempts
+
+        return self.finish(name, folds, builds, compute)
+
+    def begin(self, name: str, folds: Sequence[int] | None) -> Builds:
+        """A build for each of these folds that is not current."""
         stage, wanted = self.graph[name], self.folds_of(name, folds)
         if stage.opens_holdout:
             self.record_opening(stage.opens_holdout)
         if stage.before:
             stage.before(self)
-        builds = {f: self._start(stage, f) for f in wanted if self.current(name, f) is None}
-        attempts, error = count(), None
+        return {f: self._start(stage, f) for f in wanted if self.current(name, f) is None}
 
-        def compute() -> None:
-            if next(attempts):
-                builds.update({fold: self._start(stage, fold) for fold in builds})
-            self._compute(stage, list(builds.values()))
+    def work(self, name: str, builds: Builds) -> Callable[[Pool], list[Attempt]]:
+        """What computes these builds, here or in another process."""
+        arguments = [(a, self.graph[a.stage]) for a in self.graph.arguments[name]]
+        return partial(call_each, self.graph[name], arguments, list(builds.values()))
 
+    def finish(
+        self,
+        name: str,
+        folds: Sequence[int] | None,
+        builds: Builds,
+        compute: Callable[[], list[Attempt]],
+    ) -> StageResult:
+        """Store the builds, if what `compute` gives for them passed every check."""
+        stage, start, error = self.graph[name], time.perf_counter(), None
         if builds:
             try:
-                with PROGRESS.working_on(name):
-                    self.estimators.watch(compute)
+                _adopt(compute(), builds)
                 self.sources.require_unchanged()
                 for fold, build in builds.items():
                     self._publish(stage, fold, build)
             except Exception as failure:
                 error = failure
         outcomes = []
-        for fold in wanted:
-            entry = self.entries.get(slot(name, fold))
+        for fold in self.folds_of(name, folds):
+            entry = self.entries.get(slot(name, fold)) if fold in builds else self.current(name, fold)
             checks = builds[fold].outcomes if entry is None else _stored_checks(stage, entry)
             idle = [c.name for c in stage.checks if entry and c.idle_key in entry.metrics]
             checks = {check: problem for check, problem in checks.items() if check not in idle}
             outcomes.append(Outcome(fold, entry, fold in builds, checks))
-        return StageResult(outcomes, error)
+        return StageResult(outcomes, error, time.perf_counter() - start)
 
     def build_all(self, *names: str, folds: Sequence[int] | None = None) -> None:
         """Build the named stages and all that they need, raising the first failure."""
@@ -204,26 +232,6 @@ class Runner:
             state=stage.state and stage.state(self),
             _whole_study=self.study,
         )
-
-    def _compute(self, stage: Stage, builds: list[Build]) -> None:
-        """Folds go to the pool's workers, unless the stage hands them work itself."""
-        self.pool.connect()
-        arguments = [(a, self.graph[a.stage]) for a in self.graph.arguments[stage.name]]
-        spreads = "pool" in stage.parameters
-        work = partial(call, stage, arguments, self.pool if spreads else None)
-        attempts: list[Attempt]
-        with as_worker(self.pool.threads):
-            if not stage.per_fold:
-                attempts = [work(builds[0])]
-            else:
-                at_once = min(map(stage.at_once, builds)) if stage.at_once else None
-                spread = self.pool.map_here if spreads else self.pool.map
-                attempts = spread(work, builds, at_once=at_once, unit="folds")
-        for build, (draft, outcomes, _) in zip(builds, attempts, strict=True):
-            build.draft, build.outcomes = draft, outcomes
-        for *_, error in attempts:
-            if error is not None:
-                raise error
 
     def _publish(self, stage: Stage, fold: int | None, build: Build) -> None:
         build.draft.checks = [check.name for check in stage.checks]
@@ -268,6 +276,15 @@ class Runner:
             "its files": self.files_digest(stage),
             "its state": value_digest(stage.state and stage.state(self)),
         }
+
+
+def _adopt(attempts: list[Attempt], builds: Builds) -> None:
+    """Take over what each build recorded, and raise the first failure."""
+    for build, (draft, outcomes, _) in zip(builds.values(), attempts, strict=True):
+        build.draft, build.outcomes = draft, outcomes
+    for *_, error in attempts:
+        if error is not None:
+            raise error
 
 
 def _stored_checks(stage: Stage, entry: Entry) -> dict[str, str | None]:

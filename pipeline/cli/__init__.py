@@ -4,7 +4,7 @@ import io
 import os
 import sys
 
-from panelgrove.cli.commands import app
+from panelgrove.cli.commands import app, owns_process
 from panelgrove.numerics.machine import collect_seldom, cores
 
 __all__ = ["app", "main"]
@@ -12,8 +12,11 @@ __all__ = ["app", "main"]
 
 def main() -> None:
     collect_seldom()
-    # Both are read once, when the library loads. Apple's BLAS can be limited in no other way.
+    owns_process.set()
+    # Each is read once, when its library loads. Apple's BLAS can be limited in no other way, and
+    # the idle threads of OpenBLAS would spin.
     os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("POLARS_MAX_THREADS", str(cores()))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

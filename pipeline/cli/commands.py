@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs, so that `--help` is instant."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, ParamSpec
 
 import typer
 
+from panelgrove.cache.workers import WORKERS, workers_help
 from panelgrove.cli.progress import Status, interruptible, on_interrupt
 from panelgrove.errors import GuardError, InputError, refusing_exit
 
@@ -24,6 +26,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+owns_process = threading.Event()
+"""Set by `main`, and not by a program that calls `app` among other things."""
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")]
 Out = Annotated[
@@ -64,6 +68,19 @@ def _command(work: Callable[Options, None]) -> Callable[Options, None]:
     return command
 
 
+def _with_workers(work: Callable[Options, None]) -> Callable[Options, None]:
+    """Start the workers first, if this process exists only to run the command."""
+
+    @wraps(work)
+    def command(*arguments: Options.args, **options: Options.kwargs) -> None:
+        if owns_process.is_set() and workers_help():
+            WORKERS.start()
+        with on_interrupt(WORKERS.stop):
+            work(*arguments, **options)
+
+    return command
+
+
 def _locate(study: Path, out: Path | None) -> "Location":
     """The study's place. A bad study is refused here, before Dagster loads or a folder is made."""
     from panelgrove.cache.location import Location
@@ -75,6 +92,7 @@ def _locate(study: Path, out: Path | None) -> "Location":
 
 
 @_command
+@_with_workers
 def demo(
     out: Annotated[
         Path | None,
@@ -119,6 +137,7 @@ def init(
 
 
 @_command
+@_with_workers
 def run(
     study: StudyFile,
     out: Out = None,
@@ -173,6 +192,7 @@ def trials(study: StudyFile, out: Out = None) -> None:
 
 
 @_command
+@_with_workers
 def score(study: StudyFile, out: Out = None, reason: Reason = None) -> None:
     """Refit on the latest training window, and score the newest period's firms."""
     location = _locate(study, out)

@@ -12,6 +12,7 @@ from panelgrove.assets.graph import study_graph
 from panelgrove.cache.location import Location
 from panelgrove.cache.manifest import require_room
 from panelgrove.cache.stage import Stage
+from panelgrove.cache.workers import WORKERS
 from panelgrove.cli.instance import end_unfinished_runs, open_instance, owner_tag
 from panelgrove.cli.progress import on_interrupt
 from panelgrove.errors import InputError, suggestion
@@ -60,7 +61,7 @@ def checked_definitions(location: Location, extra: Sequence[Stage] = ()) -> dg.D
     """Refuse here what would otherwise fail inside Dagster."""
     study = location.load()
     require_room(location, study, study_graph(study, extra))
-    return study_definitions(location.study_file, location.folder, extra=extra)
+    return study_definitions(location.study_file, location.folder, extra=extra, workers=WORKERS.started)
 
 
 def _execute(

@@ -19,6 +19,7 @@ import numpy as np
 import xxhash
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.dispatcher import Dispatcher
+from numba.core.registry import cpu_target
 
 _PYTHON = sys.implementation.cache_tag
 _CACHE_FILE = re.compile(r"(?P<module>\w+)\.(?P<kernel>\w+)-\w+\.[\w-]+(\.\d+)?\.nb[ic]")
@@ -112,6 +113,11 @@ class _KernelCache(FunctionCache):
             return not name.startswith(self._stem.removesuffix(_PYTHON))
         source = self._source.with_stem(found["module"])
         return not source.exists() or f"def {found['kernel']}(".encode() not in source.read_bytes()
+
+
+def load_compiler() -> None:
+    """Do now what numba does at the first call of any kernel, which takes a while."""
+    cpu_target.target_context.refresh()
 
 
 def _enable_caching(kernel: Any, otherwise: Any = Dispatcher.enable_caching) -> None:

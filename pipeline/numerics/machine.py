@@ -1,6 +1,7 @@
 """This process's cores and memory, within a container's or Slurm's limits."""
 
 import atexit
+import ctypes
 import gc
 import math
 import os
@@ -41,6 +42,13 @@ def collect_seldom() -> None:
     """
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+
+
+def release_memory() -> None:
+    """Give freed memory back to the system, since glibc keeps it for the thread that freed it."""
+    gc.collect()
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _slurm(name: str) -> list[int]:
