@@ -11,6 +11,7 @@ The examples in this package start from these names:
 """
 
 from panelgrove import __version__
+from panelgrove.tree_layout import tree_layout
 from panelgrove.trees.boosting import BoostedPanelTree
 from panelgrove.trees.criteria import (
     ClassificationCriterion,
@@ -28,7 +29,6 @@ from panelgrove.trees.inspection.node_scores import (
     evaluate_classification,
     evaluate_regression,
 )
-from panelgrove.trees.inspection.plots import tree_layout
 from panelgrove.trees.inspection.reporter import NodeReporter
 from panelgrove.trees.leaves import (
     ElasticNetRegressor,

@@ -219,7 +219,7 @@ class PanelTreeEngine(FittedTree):
                 threshold_rule=rule,
                 min_samples=self.min_samples,
                 test=self._test(matrix, len(all_rows)) if guarded else None,
-                keeps_grams=shares_sums and gram_bytes <= _KEPT_GRAM_BYTES,
+                keeps_grams=shares_sums and not guarded and gram_bytes <= _KEPT_GRAM_BYTES,
                 threads=thread_count(self.n_jobs),
                 uses_processes=self.parallel_backend == "processes",
             )

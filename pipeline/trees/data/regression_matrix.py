@@ -35,6 +35,8 @@ class RegressionMatrix:
     offset: np.ndarray = field(init=False)
     root_weights: np.ndarray = field(init=False)
     unweighted: bool = field(init=False)
+    whole_gram: np.ndarray | None = field(init=False)
+    """Of every row, once some tree has summed it."""
 
     def __post_init__(self) -> None:
         self.split_variables = sorted(self.split_variables, key=str)
@@ -56,7 +58,7 @@ class RegressionMatrix:
         _transpose(columns, self.z, first + 1)
 
     def set_offset(self, offset: np.ndarray) -> None:
-        self.offset, self.label = offset, self.labeled.label - offset
+        self.offset, self.label, self.whole_gram = offset, self.labeled.label - offset, None
         self.shift[-1] = self.label.mean()
         self.z[:, -1] = self.label - self.shift[-1]
 

@@ -1,8 +1,8 @@
 """Vector instructions for kernels that work on short rows, visited in no order.
 
 The compiler vectorises only long loops, and BLAS is slow on matrices this narrow. These take
-addresses of float64, and check no bounds. Each number is summed in the same order whatever the
-processor's vector length.
+addresses of float64, unless they say otherwise, and check no bounds. Each number is summed in the
+same order whatever the processor's vector length.
 """
 
 import math
@@ -31,6 +31,7 @@ def _lanes() -> int:
 
 _LANES = _lanes()
 _VECTOR = ir.VectorType(ir.DoubleType(), _LANES)
+_ROUNDED, _SINGLES = (ir.VectorType(ir.FloatType(), n * _LANES) for n in (1, 2))
 
 
 def padded(width: int) -> int:
@@ -46,11 +47,11 @@ def aligned_zeros(*shape: int) -> np.ndarray:
 
 
 def _load(builder: Any, address: Any, kind: Any = _VECTOR) -> Any:
-    return builder.load(builder.inttoptr(address, kind.as_pointer()), align=_NUMBER)
+    return builder.load(builder.inttoptr(address, kind.as_pointer()), align=1)
 
 
 def _store(builder: Any, address: Any, vector: Any) -> None:
-    builder.store(vector, builder.inttoptr(address, _VECTOR.as_pointer()), align=_NUMBER)
+    builder.store(vector, builder.inttoptr(address, vector.type.as_pointer()), align=1)
 
 
 def _broadcast(builder: Any, number: Any) -> Any:
@@ -91,6 +92,24 @@ def _scale(builder: Any, target: Any, source: Any, factor: Any) -> None:
 @_instruction(types.intp, types.intp)
 def _add(builder: Any, target: Any, source: Any) -> None:
     _store(builder, target, builder.fadd(_load(builder, target), _load(builder, source)))
+
+
+@_instruction(types.intp, types.intp, types.float64)
+def _scale_rounded(builder: Any, target: Any, source: Any, factor: Any) -> None:
+    scaled = builder.fmul(_load(builder, source), _broadcast(builder, factor))
+    _store(builder, target, builder.fptrunc(scaled, _ROUNDED))
+
+
+@_instruction(types.intp, types.intp)
+def _add_singles(builder: Any, target: Any, source: Any) -> None:
+    both = (_load(builder, address, _SINGLES) for address in (target, source))
+    _store(builder, target, builder.fadd(*both))
+
+
+@_instruction(types.intp, types.intp)
+def _add_widened(builder: Any, target: Any, source: Any) -> None:
+    widened = builder.fpext(_load(builder, source, _ROUNDED), _VECTOR)
+    _store(builder, target, builder.fadd(_load(builder, target), widened))
 
 
 @_instruction(types.intp)
@@ -142,6 +161,34 @@ def copy_scaled(target: np.ndarray, to: int, source: np.ndarray, row: int, facto
 
 
 @njit(inline="always")
+def copy_rounded(target: np.ndarray, source: np.ndarray, row: int, factor: float) -> None:
+    """As `copy_scaled`, into the one row of float32 that `target` has."""
+    last = (source.shape[1] - _LANES) * _NUMBER
+    if last < 0:
+        for column in range(source.shape[1]):
+            target[0, column] = factor * source[row, column]
+    else:
+        there, here = row_address(target, 0), row_address(source, row)
+        for byte in range(0, last, _LANES * _NUMBER):
+            _scale_rounded((there + byte // 2, here + byte, factor))
+        _scale_rounded((there + last // 2, here + last, factor))
+
+
+@njit(inline="always")
+def add_singles(target: int, source: int, size: int) -> None:
+    """As `add_bytes`, for whole cache lines of float32."""
+    for byte in range(0, size, _LANES * _NUMBER):
+        _add_singles((target + byte, source + byte))
+
+
+@njit(inline="always")
+def add_widened(target: int, source: int, size: int) -> None:
+    """Add float32 to the `size` bytes of float64 at `target`."""
+    for byte in range(0, size, _LANES * _NUMBER):
+        _add_widened((target + byte, source + byte // 2))
+
+
+@njit(inline="always")
 def add_bytes(target: int, source: int, size: int) -> None:
     """Add the `size` bytes of numbers at one address to those at another. They are whole tiles."""
     for byte in range(0, size, _LANES * _NUMBER):
@@ -152,24 +199,6 @@ def add_bytes(target: int, source: int, size: int) -> None:
 def clear_bytes(target: int, size: int) -> None:
     for byte in range(0, size, _LANES * _NUMBER):
         _clear((target + byte,))
-
-
-@njit(inline="always")
-def scatter_tile(
-    target: np.ndarray, places: np.ndarray, source: np.ndarray, rows: int, tile: int
-) -> None:
-    """Add one tile of each of the first `rows` rows to those rows of `target` that it names.
-
-    `places` is (rows, targets). Rows of `target` that are an odd number of tiles long spread one
-    tile of each over the whole cache.
-    """
-    there, step = row_address(target, 0) + tile * CACHE_LINE, target.strides[0]
-    here, stride = row_address(source, 0) + tile * CACHE_LINE, source.strides[0]
-    for row in range(rows):
-        for at in range(places.shape[1]):
-            to = there + np.intp(places[np.uint64(row), np.uint64(at)]) * step
-            for byte in range(0, CACHE_LINE, _LANES * _NUMBER):
-                _add((to + byte, here + row * stride + byte))
 
 
 @njit(inline="always")

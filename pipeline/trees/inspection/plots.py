@@ -1,44 +1,16 @@
-"""A tree's layout, and the matplotlib pictures of trees, ensembles and mosaics."""
+"""The matplotlib pictures of trees, ensembles and mosaics."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from panelgrove.tree_layout import tree_layout
 from panelgrove.trees.nodes.node import PanelTreeNode
 
 _INCHES_PER_LETTER, _INCHES_PER_LINE = 0.078, 0.17
-
-
-def tree_layout(
-    node_ids: Iterable[int], parent_ids: Iterable[int | None]
-) -> dict[int, tuple[float, int]]:
-    """The (x, y) at which to draw each node. Leaves sit at x = 0, 1, 2..., and y is the depth.
-
-    The root's parent is None, and of two siblings the lower id is on the left.
-
-    Example:
-        >>> tree_layout([0, 1, 2], [None, 0, 0])
-        {1: (0.0, 1), 2: (1.0, 1), 0: (0.5, 0)}
-    """
-    children: dict[int | None, list[int]] = {}
-    for node, parent in sorted(zip(node_ids, parent_ids, strict=True)):
-        children.setdefault(parent, []).append(node)
-    places: dict[int, tuple[float, int]] = {}
-    leaves = 0
-
-    def place(node: int, depth: int) -> float:
-        nonlocal leaves
-        below = [place(child, depth + 1) for child in children.get(node, [])]
-        places[node] = (sum(below) / len(below) if below else float(leaves), depth)
-        leaves += not below
-        return places[node][0]
-
-    for root in children.get(None, []):
-        place(root, 0)
-    return places
 
 
 def draw_mosaic(

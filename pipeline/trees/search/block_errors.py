@@ -1,5 +1,6 @@
 """The sums that the max-T test flips: errors times regressors, within blocks of dates."""
 
+import math
 from collections.abc import Sequence
 from copy import copy
 
@@ -7,24 +8,24 @@ import numpy as np
 from numba import njit
 
 from panelgrove.numerics.arithmetic import ratio
-from panelgrove.trees.data.regression_matrix import RegressionMatrix
+from panelgrove.numerics.parallel import thread_map
+from panelgrove.trees.data.regression_matrix import RegressionMatrix, chunks
 from panelgrove.trees.data.vectors import (
-    TILE,
-    add_bytes,
+    add_singles,
+    add_widened,
     aligned_zeros,
     clear_bytes,
-    copy_scaled,
+    copy_rounded,
     padded,
     prefetch_row,
     row_address,
-    scatter_tile,
 )
 from panelgrove.trees.search.crossing import Binned, close_cell, crossings, sort_by_cell
 from panelgrove.trees.search.main_effects import MainEffects
 
-_ROWS_AT_ONCE = 512
-_ROWS_PER_CELL = 20
+_ROWS_PER_CELL = 8
 _CELLS_IN_CACHE = 64
+_ROWS_PER_TASK = 40_000
 
 
 class BlockErrors:
@@ -74,20 +75,26 @@ class BlockErrors:
         codes, sizes = zip(*crossings(variables, cells), strict=True)
         every, width = np.concatenate(sizes), padded(z.shape[1])
         left, totals = (
-            aligned_zeros(blocks * (every - 1).sum(), width),
+            aligned_zeros(blocks, (every - 1).sum(), width),
             aligned_zeros(blocks, width),
         )
-        _add_blocks(
-            (z, self.rows, self.errors, np.stack(codes)),
-            (self._order, self._bounds),
-            (every, np.cumsum([0, *map(len, sizes)]), np.cumsum([0, *map(np.prod, sizes)])),
-            aligned_zeros(_ROWS_AT_ONCE, width | TILE),
-            aligned_zeros(sum(map(np.prod, sizes)), width | TILE),
-            aligned_zeros(len(every), width),
-            left,
-            totals,
-        )
-        by_block = left.reshape(blocks, -1, width)[..., : z.shape[1]]
+        node = z, self.rows[self._order], self.errors, np.stack(codes)
+        crossed = every, np.cumsum([0, *map(len, sizes)]), np.cumsum([0, *map(np.prod, sizes)])
+
+        def add(some: slice) -> None:
+            _add_blocks(
+                node,
+                (self._order, self._bounds[some.start : some.stop + 1]),
+                crossed,
+                aligned_zeros(1, padded(width // 2)).view(np.float32),
+                aligned_zeros(crossed[2][-1], padded(width // 2)).view(np.float32),
+                aligned_zeros(len(every), width),
+                left[some].reshape(-1, width),
+                totals[some],
+            )
+
+        thread_map(add, chunks(blocks, math.ceil(blocks * _ROWS_PER_TASK / len(self.rows))))
+        by_block = left[..., : z.shape[1]]
         return by_block.swapaxes(0, 1), totals[:, : z.shape[1]] @ self.basis
 
 
@@ -124,32 +131,29 @@ def _add_blocks(
     left: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """Rows are added a tile of columns at a time, so that every crossing's cells stay in the cache.
+    """A block's cells are summed in single precision, so that they stay in the cache.
 
     `crossed` has each variable's bins, and each crossing's first variable and first cell.
     """
-    (z, rows, errors, codes), (order, bounds) = node, blocks
+    (z, ordered, errors, codes), (order, bounds) = node, blocks
     sizes, first_variable, first_cell = crossed
-    places, bins = np.empty((len(terms), len(codes)), dtype=np.uint32), np.zeros_like(sizes)
-    ordered, stop, size = rows[order], 0, left.strides[0]
+    bins, stop, size = np.zeros(len(sizes), np.intp), 0, left.strides[0]
+    term, first, step = row_address(terms, 0), row_address(cells, 0), cells.strides[0]
     for block in range(len(bounds) - 1):
-        for first in range(bounds[block], bounds[block + 1], len(terms)):
-            taken = min(len(terms), bounds[block + 1] - first)
-            for at in range(taken):
-                prefetch_row(z, ordered, first + at)
-                own = np.uint64(order[first + at])
-                copy_scaled(terms, at, z, ordered[first + at], errors[own])
-                for crossing in range(len(codes)):
-                    places[at, crossing] = first_cell[crossing] + codes[crossing, own]
-            for tile in range(left.shape[1] // TILE):
-                scatter_tile(cells, places, terms, taken, tile)
+        for at in range(bounds[block], bounds[block + 1]):
+            prefetch_row(z, ordered, at)
+            own = np.uint64(order[at])
+            copy_rounded(terms, z, ordered[at], errors[own])
+            for crossing in range(len(codes)):
+                cell = first_cell[crossing] + codes[crossing, own]
+                add_singles(first + cell * step, term, step)
         for cell in range(first_cell[1]):
-            add_bytes(row_address(totals, block), row_address(cells, cell), size)
+            add_widened(row_address(totals, block), first + cell * step, size)
         for crossing in range(len(codes)):
             own_sizes = sizes[first_variable[crossing] : first_variable[crossing + 1]]
             last = row_address(running, len(own_sizes) - 1)
             stop += own_sizes.sum() - len(own_sizes)
             for cell in range(first_cell[crossing], first_cell[crossing + 1]):
-                add_bytes(last, row_address(cells, cell), size)
-                clear_bytes(row_address(cells, cell), size)
+                add_widened(last, first + cell * step, size)
+                clear_bytes(first + cell * step, step)
                 close_cell(running, bins, own_sizes, left, stop)

@@ -1,8 +1,9 @@
 """The search of one node: every candidate split, its score and its p-value."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -11,7 +12,7 @@ from panelgrove.numerics.parallel import call_as_worker, thread_map
 from panelgrove.trees.data.regression_matrix import chunks
 from panelgrove.trees.search.crossing import Binned, variables_per_pass
 from panelgrove.trees.search.gram import ROWS_PER_CELL, left_grams
-from panelgrove.trees.search.max_t import MaxT, NodeTest, p_values, search_p_values
+from panelgrove.trees.search.max_t import MaxT, NodeTest, Screening
 from panelgrove.trees.search.node_fitter import Children, NodeFitter
 from panelgrove.trees.search.thresholds import ThresholdRule
 
@@ -40,17 +41,17 @@ class Candidate:
     threshold: float
     score: float
     p_value: float | None
+    left_grams: np.ndarray | None = field(default=None, repr=False)
+    """Each role's, kept for the few candidates that beat noise."""
 
 
-@dataclass(frozen=True)
-class _Batch:
-    """The candidates of a few variables. Their p-values must wait for all the other batches."""
+class _Options(NamedTuple):
+    """A variable's thresholds in a node."""
 
-    candidates: list[Candidate]
-    statistics: np.ndarray
-    family: np.ndarray
-    null_maxima: np.ndarray | None
-    threshold_grams: ThresholdGrams
+    variable: Binned
+    counts: np.ndarray
+    """Rows as (role, side, threshold)."""
+    allowed: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -67,19 +68,34 @@ class SplitSearch:
 
     def run(self, node: NodeRows, model: Any, names: Sequence[str], seed: int) -> list[Candidate]:
         """The candidates that pass. With `keeps_grams`, this fills `node.threshold_grams`."""
-        null = None if self.test is None else self.test.at(node.rows, node.grams.sum(axis=0))
-        batches = self._map(lambda some: self._batch(node, model, null, some, seed), node, names)
-        for batch in batches:
-            node.threshold_grams.update(batch.threshold_grams)
-        candidates = [candidate for batch in batches for candidate in batch.candidates]
-        if null is None or not candidates:
-            return candidates
-        best = np.max([b.null_maxima for b in batches if b.null_maxima is not None], axis=0)
-        statistics = np.concatenate([batch.statistics for batch in batches])
-        family = np.concatenate([batch.family for batch in batches])
-        tested = search_p_values(statistics, family, best)
-        pairs = zip(candidates, tested.tolist(), strict=True)
-        return [replace(candidate, p_value=p) for candidate, p in pairs if p < null.level]
+        null, screening = None, None
+        if self.test is not None:
+            null = self.test.at(node.rows, node.grams.sum(axis=0))
+            if (screening := self._screen(node, null, names, seed)) is None:
+                return []
+            names = list(screening.leaders)
+        work = partial(self._batch, node, model, null, screening, seed)
+        batches = self._map(work, node, names)
+        for _, threshold_grams in batches:
+            node.threshold_grams.update(threshold_grams)
+        return [candidate for candidates, _ in batches for candidate in candidates]
+
+    def _screen(
+        self, node: NodeRows, null: NodeTest, names: Sequence[str], seed: int
+    ) -> Screening | None:
+        """Each pass over the rows serves as many variables as memory allows."""
+        width = node.grams.shape[-1]
+        numbers = self.threshold_rule.count * width * max(width, len(null.by_date.held))
+        groups = chunks(len(names), max(1, _BATCH_NUMBERS // max(numbers, len(node.rows) // 8)))
+
+        def screen(some: slice) -> Screening | None:
+            if not (options := self._options(node, names[some], seed)):
+                return None
+            variables, _, allowed = zip(*options, strict=True)
+            return null.screen(variables, allowed, alone=len(groups) == 1)
+
+        parts = list(filter(None, thread_map(screen, groups, self.threads)))
+        return Screening.joined(parts, null.level) if parts else None
 
     def sum_threshold_grams(self, node: NodeRows, names: Sequence[str]) -> ThresholdGrams:
         def work(some: Sequence[str]) -> ThresholdGrams:
@@ -112,7 +128,6 @@ class SplitSearch:
         return dict(zip(names, np.split(grams, ends[:-1], axis=1), strict=True))
 
     def _counts(self, node: NodeRows, variable: Binned) -> np.ndarray:
-        """Rows as (role, side, threshold)."""
         counts = []
         for bins in (variable.bins[role] for role in node.by_role):
             left = [np.count_nonzero(bins <= cut) for cut in range(len(variable.thresholds))]
@@ -128,45 +143,54 @@ class SplitSearch:
             allowed &= counts[[FIT, HELD_OUT]].min(axis=(0, 1)) >= max(2, self.min_samples // 4)
         return allowed
 
+    def _options(self, node: NodeRows, names: Sequence[str], seed: int) -> list[_Options]:
+        """Of those variables that can split the node at all."""
+
+        def options(name: str) -> _Options:
+            variable = self.threshold_rule.at(name, node.rows, seed)
+            counts = self._counts(node, variable)
+            return _Options(variable, counts, self._allowed(counts))
+
+        large = len(node.rows) > _SMALL_NODE
+        found = thread_map(options, names) if large else map(options, names)
+        return [each for each in found if each.allowed.any()]
+
     def _batch(
         self,
         node: NodeRows,
         model: Any,
         null: NodeTest | None,
-        names: Sequence[str],
+        screening: Screening | None,
         seed: int,
-    ) -> _Batch:
-        binned = [self.threshold_rule.at(name, node.rows, seed) for name in names]
-        counts_of = [self._counts(node, variable) for variable in binned]
-        every = zip(binned, counts_of, map(self._allowed, counts_of), strict=True)
-        counted = [
-            (variable, count, allowed) for variable, count, allowed in every if allowed.any()
-        ]
-        if not counted:
-            return _Batch([], np.empty(0), np.empty(0, np.intp), None, {})
-        variables = [variable for variable, _, _ in counted]
+        names: Sequence[str],
+    ) -> tuple[list[Candidate], ThresholdGrams]:
+        if not (options := self._options(node, names, seed)):
+            return [], {}
+        variables = [each.variable for each in options]
         known = all(variable.name in node.threshold_grams for variable in variables)
         threshold_grams = node.threshold_grams if known else self._threshold_grams(node, variables)
         left = np.concatenate([threshold_grams[variable.name] for variable in variables], axis=1)
-        counts = np.concatenate([count for _, count, _ in counted], axis=2)
-        kept = np.flatnonzero(np.concatenate([allowed for _, _, allowed in counted]))
+        counts = np.concatenate([each.counts for each in options], axis=2)
+        kept = np.flatnonzero(np.concatenate([each.allowed for each in options]))
+        tested: list[float | None] = [None] * len(kept)
+        if null is not None and screening is not None:
+            firsts = np.cumsum([0, *(len(variable.thresholds) for variable in variables)])
+            cuts = (screening.leaders[variable.name].cuts for variable in variables)
+            kept = np.concatenate([first + own for first, own in zip(firsts, cuts, strict=False)])
+            p = null.exact_p_values(screening, variables, kept, left[:, kept].sum(axis=0))
+            kept, tested = kept[p < null.level], p[p < null.level].tolist()
 
-        statistics, family, best = np.empty(0), np.empty(0, np.intp), None
-        if null is not None:
-            statistics, family, best = null.statistics(variables, kept, left[:, kept].sum(axis=0))
-            # What fails against this batch's null maxima would fail against the whole search's.
-            may_pass = p_values(statistics, best[family]) < null.level
-            kept, statistics, family = kept[may_pass], statistics[may_pass], family[may_pass]
-
-        options = [(v, cut) for v in variables for cut in range(len(v.thresholds))]
-        options = [options[place] for place in kept]
-        scores = self._scores(node, model, options, left[:, kept], counts[..., kept])
+        splits = [(v, cut) for v in variables for cut in range(len(v.thresholds))]
+        splits = [splits[place] for place in kept]
+        scores = self._scores(node, model, splits, left[:, kept], counts[..., kept])
+        grams = [None if null is None else left[:, place] for place in kept]
         candidates = [
-            Candidate(variable.name, float(variable.thresholds[cut]), score, None)
-            for (variable, cut), score in zip(options, scores, strict=True)
+            Candidate(variable.name, float(variable.thresholds[cut]), score, p_value, own)
+            for (variable, cut), score, p_value, own in zip(
+                splits, scores, tested, grams, strict=True
+            )
         ]
-        to_keep = threshold_grams if self.keeps_grams and not known else {}
-        return _Batch(candidates, statistics, family, best, to_keep)
+        return candidates, threshold_grams if self.keeps_grams and not known else {}
 
     def _scores(
         self,

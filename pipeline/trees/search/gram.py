@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from panelgrove.numerics.parallel import thread_map
 from panelgrove.trees.data.regression_matrix import RegressionMatrix
 from panelgrove.trees.data.vectors import (
     TILE,
@@ -22,6 +23,7 @@ from panelgrove.trees.search.crossing import Binned, close_cell, crossings, sort
 ROWS_PER_CELL = 20
 """Below this, a cell costs more to handle than crossing one more variable saves."""
 _ROWS_AT_ONCE = 48
+_WORTH_THREADS = 200_000
 
 
 def left_grams(
@@ -29,15 +31,25 @@ def left_grams(
 ) -> np.ndarray:
     """The Gram matrix of `rows[among]` left of each threshold of each variable, in that order."""
     rows = rows[among]
+
+    def one_pass(crossing: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        codes, sizes = crossing
+        return _grams(matrix, *sort_by_cell(rows, codes, sizes.prod()), sizes)
+
     passes = crossings(variables, len(rows) / ROWS_PER_CELL, among)
-    return np.concatenate(
-        [_grams(matrix, *sort_by_cell(rows, codes, sizes.prod()), sizes) for codes, sizes in passes]
-    )
+    large = len(rows) * matrix.z.shape[1] > _WORTH_THREADS
+    return np.concatenate(thread_map(one_pass, passes, None if large else 1))
 
 
 def gram(matrix: RegressionMatrix, rows: np.ndarray) -> np.ndarray:
     """The Gram matrix of `rows`, which all lie left of one imagined threshold."""
-    return _grams(matrix, rows, np.array([0, len(rows), len(rows)]), np.array([2]))[0]
+    whole = len(rows) == len(matrix.z) and np.array_equal(rows, np.arange(len(rows)))
+    if whole and matrix.whole_gram is not None:
+        return matrix.whole_gram
+    summed = _grams(matrix, rows, np.array([0, len(rows), len(rows)]), np.array([2]))[0]
+    if whole:
+        matrix.whole_gram = summed
+    return summed
 
 
 def squared_error(

@@ -130,7 +130,10 @@ class Grower:
         """The two children. The larger one's sums are the parent's less the smaller one's."""
         values = self.search.fitter.matrix.labeled.column(split.variable)[data.rows]
         left, right = data.rows[values < split.threshold], data.rows[values >= split.threshold]
-        small = self._gather(min(left, right, key=len))
+        if split.left_grams is not None and len(left) <= len(right):
+            small = self._gather(left, split.left_grams)
+        else:
+            small = self._gather(min(left, right, key=len))
         large = self._gather(right if small.rows is left else left, data.grams - small.grams)
         if data.threshold_grams and self._may_split(depth, large):
             small.threshold_grams.update(

@@ -18,9 +18,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from panelgrove.numerics.arithmetic import ratio
+from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.ranking import date_starts
 from panelgrove.trees.data.overlap import apparent_horizon, blocks_per_spell, independent_blocks
 from panelgrove.trees.data.regression_matrix import RegressionMatrix, chunks
@@ -28,6 +28,7 @@ from panelgrove.trees.search.block_errors import BlockErrors
 from panelgrove.trees.search.crossing import Binned
 from panelgrove.trees.search.gram import gram
 from panelgrove.trees.search.main_effects import MainEffects
+from panelgrove.trees.search.whitening import Whitening, node_whitening
 
 _MIN_FLIPS = 499
 _MAX_FLIPS = 10_000
@@ -35,6 +36,7 @@ _FIRM_GROUPS = 256
 _DATES_SHARE = 0.25
 """The share of the level that goes to splits of the dates, where firms can be split too."""
 _TERMS_AT_ONCE = 256
+_NUMBERS_AT_ONCE = 250_000
 
 
 class MaxT:
@@ -64,6 +66,39 @@ class MaxT:
 
 
 @dataclass(frozen=True)
+class Leader:
+    """The thresholds of one variable that may beat noise."""
+
+    cuts: np.ndarray
+    statistics: np.ndarray
+    sums: np.ndarray
+    """(cuts, blocks, terms), from `BlockErrors.sums`."""
+    family: int
+    """1 if the variable divides the dates."""
+
+
+@dataclass(frozen=True)
+class Screening:
+    """What is left of some variables' candidates, once all have been flipped."""
+
+    leaders: dict[str, Leader]
+    best: np.ndarray
+    """(2, flips): each family's best statistic, or minus infinity."""
+    totals: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Screening"], level: float) -> "Screening":
+        """What fails against some null maxima fails against all. The firms' term only lowers it."""
+        best, leaders = np.max([part.best for part in parts], axis=0), {}
+        for name, one in (pair for part in parts for pair in part.leaders.items()):
+            if (kept := p_values(one.statistics, best[one.family]) < level).any():
+                leaders[name] = Leader(
+                    one.cuts[kept], one.statistics[kept], one.sums[kept], one.family
+                )
+        return cls(leaders, best, parts[0].totals)
+
+
+@dataclass(frozen=True)
 class NodeTest:
     """What a node's candidates are tested against. `signs` is (flips, blocks)."""
 
@@ -73,39 +108,70 @@ class NodeTest:
     level: float
     blocks_per_spell: int
 
-    def statistics(
-        self, variables: Sequence[Binned], kept: np.ndarray, left_grams: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The statistics of the `kept` among the variables' thresholds, the family of each, which
-        is 1 if it divides the dates, and (2, flips): each family's best, or minus infinity."""
-        owner = np.repeat(np.arange(len(variables)), [len(v.thresholds) for v in variables])
-        # Slopes wander, so a variable that divides the dates is flipped by whole spells.
-        divides_dates = np.array([self.by_date.divides_dates(v) for v in variables])
-        sums, totals = self.by_date.sums(variables)
-        terms = whitened_terms(self.by_date.basis, sums[kept], totals, left_grams)
-        held = self.by_date.held
-        family = divides_dates[owner[kept]].astype(np.intp)
-        for place in np.flatnonzero(family):
-            _join_spells(terms[place], held // self.blocks_per_spell)
-        weights = _term_weights(terms)
-        terms *= np.sqrt(weights)[:, None]
-        statistics, best = np.empty(len(kept)), np.full((2, len(self.signs)), -np.inf)
-        for one in np.unique(family):
-            own = family == one if family.any() else slice(None)
-            statistics[own], best[one] = split_statistics(terms[own], self.signs[:, held])
+    def screen(
+        self, variables: Sequence[Binned], allowed: Sequence[np.ndarray], *, alone: bool
+    ) -> Screening:
+        """Flip the `allowed` thresholds of these variables.
 
-        # The firms' term only lowers a statistic, so those that fail already can do without it.
-        passing = np.flatnonzero(p_values(statistics, best[family]) < self.level)
-        if self.firm_group is not None and len(passing):
-            needed = np.unique(owner[kept[passing]])
-            places = np.searchsorted(np.flatnonzero(np.isin(owner, needed)), kept[passing])
-            sums, totals = self._by_firm.sums([variables[at] for at in needed])
-            by_firm = whitened_terms(self.by_date.basis, sums[places], totals, left_grams[passing])
-            firm_variance = (weights[passing] * _firm_variance(by_firm)).sum(axis=1)
-            statistics[passing], _ = split_statistics(
-                terms[passing], self.signs[:0, held], firm_variance
+        If they are `alone` in the search, the flipping ends once none of them can pass.
+        """
+        sums, totals = self.by_date.sums(variables)
+        owner = np.repeat(np.arange(len(variables)), [len(v.thresholds) for v in variables])
+        families = np.array([self.by_date.divides_dates(v) for v in variables], dtype=np.intp)
+        kept = np.flatnonzero(np.concatenate(allowed))
+        whitening = node_whitening(self.by_date, variables, kept, totals)
+        family, signs = families[owner[kept]], self.signs[:, self.by_date.held]
+        step = max(1, _NUMBERS_AT_ONCE // sums[0].size)
+
+        def measure(some: slice) -> Flippable:
+            terms = whitening[some].terms(sums[kept[some]], totals)
+            return Flippable.of(self._weighted(terms, family[some])[0])
+
+        pieces = thread_map(measure, chunks(len(kept), step))
+        statistics = np.concatenate([piece.observed() for piece in pieces])
+        best, passing = np.full((2, len(signs)), -np.inf), np.ones(len(kept), dtype=bool)
+        for some, piece in zip(chunks(len(kept), step), pieces, strict=True):
+            for one in np.unique(family[some]):
+                np.maximum(best[one], piece.maxima(signs, family[some] == one), out=best[one])
+            passing[passing] = p_values(statistics[passing], best[family[passing]]) < self.level
+            if alone and not passing.any():
+                break
+        leaders = {}
+        for at in np.unique(owner[kept[passing]]):
+            own = passing & (owner[kept] == at)
+            cuts = kept[own] - np.searchsorted(owner, at)
+            leaders[variables[at].name] = Leader(
+                cuts, statistics[own], sums[kept[own]], families[at]
             )
-        return statistics, family, best
+        return Screening(leaders, best, totals)
+
+    def exact_p_values(
+        self, screening: Screening, variables: Sequence[Binned], kept: np.ndarray, left: np.ndarray
+    ) -> np.ndarray:
+        """Of the leaders of these variables, whose thresholds are the `kept` ones among them.
+
+        `left` has their left children's Gram matrices.
+        """
+        leaders = [screening.leaders[variable.name] for variable in variables]
+        family = np.concatenate([np.full(len(one.cuts), one.family) for one in leaders])
+        whitening = Whitening.of(self.by_date.basis, left)
+        sums = np.concatenate([one.sums for one in leaders])
+        terms, weights = self._weighted(whitening.terms(sums, screening.totals), family)
+        firm_variance = np.zeros(len(kept))
+        if self.firm_group is not None:
+            sums, totals = self._by_firm.sums(variables)
+            by_firm = _firm_variance(whitening.terms(sums[kept], totals))
+            firm_variance = (weights * by_firm).sum(axis=1)
+        statistics = Flippable.of(terms).observed(firm_variance)
+        return search_p_values(statistics, family, screening.best)
+
+    def _weighted(self, terms: np.ndarray, family: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # Slopes wander, so a variable that divides the dates is flipped by whole spells.
+        for place in np.flatnonzero(family):
+            _join_spells(terms[place], self.by_date.held // self.blocks_per_spell)
+        weights = _term_weights(terms)
+        terms[..., 0] *= np.sqrt(weights[:, :1])
+        return terms, weights
 
     @cached_property
     def _by_firm(self) -> BlockErrors:
@@ -124,44 +190,45 @@ def search_p_values(statistics: np.ndarray, family: np.ndarray, best: np.ndarray
     return p_values(statistics, best[family]) / shares[family]
 
 
-def split_statistics(
-    terms: np.ndarray, signs: np.ndarray, firm_variance: np.ndarray | float = 0.0
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each candidate's studentised loss reduction, and the best of them under each flip.
+@dataclass(frozen=True)
+class Flippable:
+    """Candidates' whitened terms, with the mean and inverse deviation of their flipped copies."""
 
-    `terms` are the whitened ones. `firm_variance` is what firm effects add to each candidate.
-    """
-    lengths = np.vecdot(terms, terms)
-    mean = lengths.sum(axis=1)
-    squares = np.square(terms.swapaxes(1, 2) @ terms).sum(axis=(1, 2))
-    variance = 2 * (squares - np.square(lengths).sum(axis=1))
-    scale = ratio(np.ones(len(terms)), np.sqrt(variance * (variance > 1e-9 * mean**2)), 0.0)
-    best = _null_maxima(terms, mean, scale, signs)
-    observed = terms.sum(axis=1)
-    inflation = 1 + ratio(np.maximum(firm_variance, 0), mean, 0.0)
-    return (np.vecdot(observed, observed) / inflation - mean) * scale, best
+    terms: np.ndarray
+    mean: np.ndarray
+    scale: np.ndarray
 
+    @classmethod
+    def of(cls, terms: np.ndarray) -> "Flippable":
+        lengths = np.vecdot(terms, terms)
+        mean, products = lengths.sum(axis=1), (terms.swapaxes(1, 2) @ terms).reshape(len(terms), -1)
+        variance = 2 * (np.vecdot(products, products) - np.vecdot(lengths, lengths))
+        scale = ratio(np.ones(len(terms)), np.sqrt(variance * (variance > 1e-9 * mean**2)), 0.0)
+        return cls(terms, mean, scale)
 
-def _null_maxima(
-    terms: np.ndarray, mean: np.ndarray, scale: np.ndarray, signs: np.ndarray
-) -> np.ndarray:
-    """Each flip's best statistic. Single precision finds the candidate, and double its value."""
-    best = np.empty(len(signs))
-    if len(signs) == 0:
+    def observed(self, firm_variance: np.ndarray | float = 0.0) -> np.ndarray:
+        """Each one's studentised loss reduction. Firm effects add `firm_variance` to it."""
+        total = self.terms.sum(axis=1)
+        inflation = 1 + ratio(np.maximum(firm_variance, 0), self.mean, 0.0)
+        return (np.vecdot(total, total) / inflation - self.mean) * self.scale
+
+    def maxima(self, signs: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Each flip's best statistic. Single precision finds the candidate, double its value."""
+        own = slice(None) if among.all() else among
+        terms, mean, scale = self.terms[own], self.mean[own], self.scale[own]
+        rough, rough_signs = np.empty((len(terms), len(signs))), signs.T.astype(np.float32)
+        for some in chunks(len(terms), max(1, _TERMS_AT_ONCE // terms.shape[2])):
+            stacked = np.empty(terms[some].swapaxes(1, 2).shape, dtype=np.float32)
+            np.multiply(terms[some].swapaxes(1, 2), np.sqrt(scale[some, None, None]), out=stacked)
+            flipped = stacked.reshape(-1, len(rough_signs)) @ rough_signs
+            flipped = flipped.reshape(*stacked.shape[:2], -1)
+            rough[some] = np.einsum("ctf,ctf->cf", flipped, flipped)
+        leaders, best = (rough - (mean * scale)[:, None]).argmax(axis=0), np.empty(len(signs))
+        for leader in np.unique(leaders):
+            led = np.flatnonzero(leaders == leader)
+            flipped = signs[led] @ terms[leader]
+            best[led] = (np.vecdot(flipped, flipped) - mean[leader]) * scale[leader]
         return best
-    rough, rough_signs = np.empty((len(terms), len(signs))), signs.T.astype(np.float32)
-    for some in chunks(len(terms), max(1, _TERMS_AT_ONCE // terms.shape[2])):
-        stacked = np.empty(terms[some].swapaxes(1, 2).shape, dtype=np.float32)
-        np.multiply(terms[some].swapaxes(1, 2), np.sqrt(scale[some, None, None]), out=stacked)
-        flipped = stacked.reshape(-1, len(rough_signs)) @ rough_signs
-        flipped = flipped.reshape(*stacked.shape[:2], -1)
-        rough[some] = np.einsum("ctf,ctf->cf", flipped, flipped)
-    leaders = (rough - (mean * scale)[:, None]).argmax(axis=0)
-    for leader in np.unique(leaders):
-        led = np.flatnonzero(leaders == leader)
-        flipped = signs[led] @ terms[leader]
-        best[led] = (np.vecdot(flipped, flipped) - mean[leader]) * scale[leader]
-    return best
 
 
 def estimate_horizon(matrix: RegressionMatrix) -> int:
@@ -173,18 +240,6 @@ def estimate_horizon(matrix: RegressionMatrix) -> int:
     by_date = np.zeros((len(dates), errors.basis.shape[1]))
     by_date[errors.held] = errors.sums([Binned("", np.zeros(1), np.zeros(len(rows), np.uint8))])[1]
     return apparent_horizon(by_date)
-
-
-def whitened_terms(
-    basis: np.ndarray, left_sums: np.ndarray, totals: np.ndarray, left_grams: np.ndarray
-) -> np.ndarray:
-    """(candidates, blocks, terms), whose sum over blocks has the loss reduction as its square."""
-    share = basis.T @ left_grams @ basis
-    # Taking off the left child's share of the totals refits the parent under every flip.
-    terms = left_sums @ basis
-    terms -= totals @ share
-    spread = share - share @ share + 1e-7 * np.eye(share.shape[-1])
-    return terms @ _invert_lower(np.linalg.cholesky(spread)).swapaxes(1, 2)
 
 
 def _join_spells(terms: np.ndarray, spell: np.ndarray) -> None:
@@ -211,18 +266,3 @@ def _term_weights(terms: np.ndarray) -> np.ndarray:
     if terms.shape[-1] > 1:
         weights[:, 0] = np.minimum(ratio(variance[:, 1:].mean(axis=1), variance[:, 0], 1.0), 1)
     return weights
-
-
-@njit(cache=True, nogil=True, fastmath={"contract"})
-def _invert_lower(triangles: np.ndarray) -> np.ndarray:
-    """NumPy's inverse would factorise each again."""
-    inverses = np.zeros_like(triangles)
-    for at in range(len(triangles)):
-        lower, inverse = triangles[at], inverses[at]
-        for i in range(len(lower)):
-            inverse[i, i] = 1 / lower[i, i]
-            for j in range(i):
-                factor = lower[i, j] / lower[i, i]
-                for column in range(j + 1):
-                    inverse[i, column] -= factor * inverse[j, column]
-    return inverses

@@ -12,7 +12,8 @@ from panelgrove.trees.data.regression_matrix import read_matrix
 from panelgrove.trees.search.block_errors import BlockErrors
 from panelgrove.trees.search.crossing import Binned
 from panelgrove.trees.search.gram import gram, left_grams
-from panelgrove.trees.search.max_t import split_statistics, whitened_terms
+from panelgrove.trees.search.max_t import Flippable
+from panelgrove.trees.search.whitening import Whitening
 
 RUNS = 100
 
@@ -112,8 +113,8 @@ def test_the_statistic_is_the_loss_reduction_studentised_by_every_flip():
     variable = [Binned("a", np.array([0.5]), (~left).astype(np.uint8))]
     by_date = BlockErrors(matrix, rows, gram(matrix, rows), np.arange(8))
     grams = left_grams(matrix, rows, variable, slice(None))
-    terms = whitened_terms(by_date.basis, *by_date.sums(variable), grams)
-    observed, best = split_statistics(terms, signs)
+    terms = Flippable.of(Whitening.of(by_date.basis, grams).terms(*by_date.sums(variable)))
+    observed, best = terms.observed(), terms.maxima(signs, np.array([True]))
     np.testing.assert_allclose(best, (flipped - flipped.mean()) / flipped.std(), atol=1e-4)
     assert observed[0] == pytest.approx(best[0])
 
@@ -142,9 +143,10 @@ def test_the_sums_left_of_each_threshold_equal_a_plain_loop(width, by_firm):
         for cut in range(len(variable.thresholds))
     ]
     sums, totals = errors.sums(variables)
-    np.testing.assert_allclose(sums, expected, atol=1e-9)
+    # Cells are summed in single precision, and one row's term is of the order of 1.
+    np.testing.assert_allclose(sums, expected, rtol=1e-6, atol=1e-4)
     by_block = np.array([terms[block == held].sum(axis=0) for held in errors.held])
-    np.testing.assert_allclose(totals, by_block @ errors.basis, atol=1e-9)
+    np.testing.assert_allclose(totals, by_block @ errors.basis, atol=1e-5)
 
 
 @pytest.mark.parametrize(("dates", "horizon"), [(120, 1), (120, 3), (120, 12), (3000, 5)])
