@@ -28,6 +28,7 @@ PLAUSIBLE = Check("plausible_returns", "Returns are decimals that a security cou
 COSTS = Check("plausible_costs", "Costs, volumes and volatilities are in their units, from 0.")
 PANEL_CHECKS = (UNIQUE_KEYS, FINITE, COSTS)
 LABEL_CHECKS = (UNIQUE_KEYS, FINITE, PLAUSIBLE)
+WRITERS = 2
 
 _log = logging.getLogger("panelgrove.inputs")
 
@@ -69,13 +70,13 @@ def store_panel(
     build.check(UNIQUE_KEYS, checks.unique_keys(keys, path))
     parts: list[Future[dict[str, Part]]] = []
     PROGRESS.expect(0, "blocks")
-    with ThreadPoolExecutor(1) as writer:
+    with ThreadPoolExecutor(WRITERS) as writer:
         for number, block in enumerate(blocks):
             build.check(FINITE, checks.finite_values(block, path))
             build.check(COSTS, checks.plausible_costs(block, study))
-            if parts:
-                # One block is written while the next is read; waiting here bounds the memory.
-                parts[-1].result()
+            if len(parts) >= WRITERS:
+                # Blocks are written while the next is read; waiting here bounds the memory.
+                parts[-WRITERS].result()
             parts.append(writer.submit(build.draft.write_block, number, {"panel": block}))
             PROGRESS.count_one()
     build.draft.add_blocks([part.result() for part in parts])

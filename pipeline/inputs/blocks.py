@@ -43,7 +43,7 @@ def regroup(
                 for offset, size in spilled.pop(current, ()):
                     disk.seek(offset)
                     held.append(pl.read_ipc(disk.read(size)))
-                held, current = [pl.concat(held, rechunk=True)], current + 1
+                held, current = [pl.concat(held, rechunk=False)], current + 1
                 yield held.pop()
 
 
@@ -55,10 +55,9 @@ def _pieces(
     for batch in batches:
         blocks = block_of_row[done : done + len(batch)]
         done += len(batch)
-        order = np.argsort(blocks, kind="stable")
-        for block, start, rows in zip(
-            *np.unique(blocks[order], return_index=True, return_counts=True), strict=True
-        ):
+        order, sizes = np.argsort(blocks, kind="stable"), np.bincount(blocks)
+        for block in np.flatnonzero(sizes):
+            start, rows = sizes[:block].sum(), sizes[block]
             # A slice keeps its whole batch in memory, which only a file in date order can afford.
             piece = batch.slice(start, rows) if in_order else batch[order[start : start + rows]]
             yield int(block), piece

@@ -13,6 +13,7 @@ from panelgrove.errors import InputError
 from panelgrove.inputs.formats.cells import (
     NUMBER_LIKE,
     NumberStyle,
+    distinct_identifiers,
     identifiers,
     is_number,
     is_text,
@@ -60,6 +61,8 @@ class DataFile:
                 path, settings, section, [name for name in wanted if name]
             )
         self._rows_read = 0
+        self._sound_sectors: set[str | None] = {None}
+        """Those that an earlier batch showed to need no tidying."""
         self.folder_columns = self._contents.folder_columns
         names = [name.strip() for name in self._contents.names]
         self.columns = [name for name in dict.fromkeys(names) if not _ROW_INDEX.fullmatch(name)]
@@ -186,8 +189,7 @@ class DataFile:
 
     def firms(self, column: str, cells: pl.Series) -> pl.Series:
         """The whole of `column` as firms. Among numbers NA is no firm, but it is also a ticker."""
-        firms = self._identifiers(column, cells)
-        distinct = firms.unique().drop_nulls()
+        firms, distinct = self._identifiers(column, cells)
         words = missing_words(distinct)
         if words.any() and not words.all() and distinct.filter(~words).str.contains(r"^\d+$").all():
             return firms.replace(distinct.filter(words), None)
@@ -195,17 +197,22 @@ class DataFile:
 
     def sectors(self, column: str, cells: pl.Series) -> pl.Series:
         """The cells of `column` as sectors."""
-        sectors = self._identifiers(column, cells)
-        return sectors.set(missing_words(sectors, self.settings.missing), None)
+        if cells.dtype == pl.String and self._sound_sectors.issuperset(cells.unique()):
+            return cells
+        sectors, distinct = self._identifiers(column, cells)
+        words = distinct.filter(missing_words(distinct, self.settings.missing))
+        if cells.dtype == pl.String and words.is_empty() and sectors.equals(cells):
+            self._sound_sectors.update(distinct)
+        return sectors.replace(words, None) if len(words) else sectors
 
-    def _identifiers(self, column: str, cells: pl.Series) -> pl.Series:
+    def _identifiers(self, column: str, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         if cells.dtype.is_nested():
             raise InputError(
                 f"{self.path}: column '{column}' holds {cells.dtype}, not names or numbers. Name "
                 "another column."
             )
         with self._as_input_errors():
-            return identifiers(cells)
+            return distinct_identifiers(cells)
 
     def numeric(self, columns: Sequence[str]) -> list[str]:
         """Those of `columns` that are meant as numbers. Only text has to be read to tell."""

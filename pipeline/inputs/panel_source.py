@@ -25,7 +25,7 @@ from panelgrove.inputs.names import (
     named_roles,
 )
 from panelgrove.inputs.returns import label_columns, label_style, label_values
-from panelgrove.panel.checks import repeated_keys
+from panelgrove.panel.checks import in_order, repeated_keys
 from panelgrove.panel.keys import KEYS, feature_column
 from panelgrove.study import Study
 
@@ -99,7 +99,7 @@ class PanelSource:
 
     @cached_property
     def _kept_rows(self) -> pl.DataFrame:
-        return self._rows.filter(self._kept)
+        return self._rows if self._kept.all() else self._rows.filter(self._kept)
 
     @cached_property
     def _kept(self) -> pl.Series:
@@ -216,8 +216,10 @@ class PanelSource:
         """
         block_of_row = assign_blocks(self.keys["timestamp"], max_cells // len(self.features))
         for block in regroup(self._keyed(min(max_cells, BATCH_CELLS)), block_of_row, scratch):
-            order = block.select(pl.arg_sort_by("timestamp", "symbol")).to_series()
-            yield block if order.is_sorted() else block[order]
+            if in_order(block["timestamp"], block["symbol"]):
+                yield block
+            else:
+                yield block[block.select(pl.arg_sort_by("timestamp", "symbol")).to_series()]
 
     def _keyed(self, cells: int) -> Iterator[pl.DataFrame]:
         done = 0

@@ -26,14 +26,18 @@ _SYMMETRIC = 1.1
 """Market values have a mean of 1.5 to 10 times their median; their logs and ranks, about 1."""
 
 
+def in_order(first: pl.Series, second: pl.Series) -> bool:
+    """Whether the pairs rise from each row to the next, with none missing or repeated."""
+    rising = first.is_sorted() and not (first.has_nulls() or second.has_nulls())
+    return rising and bool(((first[1:] != first[:-1]) | (second[1:] > second[:-1])).all())
+
+
 def repeated_keys(frame: pl.DataFrame) -> pl.Series:
     """Which rows share their key with another."""
     keys = keys_of(frame)
     # Most files are in order of date and firm, or of firm and date, which settles it at once.
-    for first, second in permutations(keys if keys.width == 2 else (), 2):
-        in_order = first.is_sorted() and not (first.has_nulls() or second.has_nulls())
-        if in_order and ((first[1:] != first[:-1]) | (second[1:] > second[:-1])).all():
-            return pl.repeat(False, len(keys), eager=True)
+    if keys.width == 2 and any(in_order(*pair) for pair in permutations(keys)):
+        return pl.repeat(False, len(keys), eager=True)
     if keys.hash_rows().n_unique() == len(keys):
         return pl.repeat(False, len(keys), eager=True)
     return keys.is_duplicated()

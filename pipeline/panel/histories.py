@@ -55,15 +55,16 @@ class Histories:
         self._has_row[cells] = True
 
     def _cells(self, firm: np.ndarray, period: np.ndarray) -> np.ndarray:
-        cells = self._origin[firm] + period
-        cells[(period < self.first[firm]) | (period > self.last[firm])] = -1
+        firm = firm.astype(np.intp)
+        cells = self._origin.take(firm) + period
+        cells[(period < self.first.take(firm)) | (period > self.last.take(firm))] = -1
         return cells
 
     def at(self, firm: np.ndarray, period: np.ndarray) -> np.ndarray:
-        return self._values[self._cells(firm, period)]
+        return self._values.take(self._cells(firm, period))
 
     def has_row(self, firm: np.ndarray, period: np.ndarray) -> np.ndarray:
-        return self._has_row[self._cells(firm, period)]
+        return self._has_row.take(self._cells(firm, period))
 
     def last_value(self, firm: np.ndarray, through: np.ndarray) -> np.ndarray:
         """The firm's last period up to `through` that has a value, or one before its first."""

@@ -23,10 +23,14 @@ class Labels:
     ) -> None:
         self._settings = settings
         self._label = label
-        symbols = spelled_like(label["symbol"], keys["symbol"])
-        self.firms, (self.firm, self.label_firm) = firm_codes(keys["symbol"], symbols)
         self.period = periods.number(keys["timestamp"])
-        self.label_period = periods.number(label["timestamp"])
+        if all(keys[key].equals(label[key]) for key in ("timestamp", "symbol")):
+            self.firms, (self.firm,) = firm_codes(keys["symbol"])
+            self.label_firm, self.label_period = self.firm, self.period
+        else:
+            symbols = spelled_like(label["symbol"], keys["symbol"])
+            self.firms, (self.firm, self.label_firm) = firm_codes(keys["symbol"], symbols)
+            self.label_period = periods.number(label["timestamp"])
         self.value = label["value"].to_numpy()
         self.histories = Histories(len(self.firms), self.label_firm, self.label_period, self.value)
 

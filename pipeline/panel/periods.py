@@ -36,7 +36,7 @@ class Periods:
             return np.zeros(0, dtype=np.int32)
         first = int(days.min())
         span = np.arange(first, int(days.max()) + 1).astype("datetime64[D]")
-        return self._number(span).astype(np.int32)[days - first]
+        return self._number(span).astype(np.int32).take(days - first)
 
     def _number(self, days: np.ndarray) -> np.ndarray:
         if self.frequency == "daily":
@@ -64,7 +64,8 @@ class Periods:
         first = periods.min()
         span = np.arange(first, periods.max() + 1)
         daily = self.frequency == "daily"
-        return (self.first_day(span) if daily else self.first_day(span + 1) - _DAY)[periods - first]
+        last = self.first_day(span) if daily else self.first_day(span + 1) - _DAY
+        return last.take(periods - first)
 
 
 def spacing(dates: pl.Series, firms: pl.Series | None = None) -> Frequency | None:

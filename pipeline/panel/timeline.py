@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from panelgrove.panel.calendar import DEVELOPMENT, HOLDOUT, PARTS, build_calendar, execution_days
+from panelgrove.panel.calendar import DEVELOPMENT, PARTS, build_calendar, execution_days
 from panelgrove.panel.histories import Histories, sample_firms
 from panelgrove.panel.labels import Labels
 from panelgrove.panel.periods import Periods
@@ -67,10 +67,12 @@ def build_timeline(
 
     order = _by_period_and_firm(labels.period, labels.firm)
     firm, period = labels.firm[order], labels.period[order]
-    day = np.searchsorted(periods.number(calendar["timestamp"]), period).astype(np.uint32)
-    days_of = {part: (calendar["part"] == part).to_numpy() for part in PARTS}
+    firsts = np.searchsorted(period, periods.number(calendar["timestamp"]))
+    sizes = np.diff(firsts, append=len(period))
+    day = np.repeat(np.arange(len(calendar), dtype=np.uint32), sizes)
+    rows_of = {part: np.repeat((calendar["part"] == part).to_numpy(), sizes) for part in PARTS}
     inside = np.ones(len(keys), bool) if left_out is None else left_out.is_null().to_numpy()[order]
-    chosen = _chosen_firms(labels.firms, firm[days_of[DEVELOPMENT][day] & inside], study)
+    chosen = _chosen_firms(labels.firms, firm[rows_of[DEVELOPMENT] & inside], study)
     value = labels.build(firm, period)
     if daily and delay:
         # A stock with no trade on the day of execution has no price for its label to start from.
@@ -78,8 +80,8 @@ def build_timeline(
         cells = labels.label_firm, labels.label_period, traded.cast(pl.Float64).to_numpy()
         value[Histories(len(labels.firms), *cells).at(firm, period) != 1] = np.nan
 
-    sampled, labelled = chosen[firm] & inside, ~np.isnan(value)
-    development, straddling, holdout, later = (days_of[part][day] & sampled for part in PARTS)
+    sampled, labelled = chosen.take(firm) & inside, ~np.isnan(value)
+    development, straddling, holdout, later = (rows_of[part] & sampled for part in PARTS)
     has_source = labels.has_source(firm, period)
     reasons = {
         "development_labelled": development & labelled,
@@ -100,7 +102,7 @@ def build_timeline(
 
     origin = int(min(calendar["period"][0], labels.label_period.min(initial=period[0])))
     calendar = calendar.with_columns(pl.col("period") - origin)
-    kept = (days_of[DEVELOPMENT] | days_of[HOLDOUT])[day] & sampled
+    kept = development | holdout
     rows = calendar[day[kept]].with_columns(
         symbol=labels.firms.gather(firm[kept]), label=pl.Series(value[kept], nan_to_null=True)
     )
@@ -158,7 +160,7 @@ def _returns(
 ) -> pl.DataFrame | None:
     if (single := labels.single_period_returns()) is None:
         return None
-    kept = ~np.isnan(single[0]) & chosen[labels.label_firm]
+    kept = ~np.isnan(single[0]) & chosen.take(labels.label_firm)
     value, period, firm = (column[kept] for column in (*single, labels.label_firm))
     order = _by_period_and_firm(period, firm)
     return pl.DataFrame(

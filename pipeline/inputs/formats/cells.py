@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -27,6 +26,8 @@ _CLEAR_THOUSANDS = {
     False: r"^[-+]?\d{1,3}(,\d{3})+(\.\d+|,\d{3})$",
     True: r"^[-+]?\d{1,3}(\.\d{3})+(,\d+|\.\d{3})$",
 }
+_UNTIDY = r"^$|^\s|\s$|^[-+]?[0-9].*[.,'\s]"
+"""Any identifier that tidying could change."""
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -56,9 +57,10 @@ class NumberStyle:
         else:
             values, unparsed = self._parse(cells.cast(pl.String))
         codes = self._codes.astype(np.float32) if cells.dtype == pl.Float32 else self._codes
-        if cells.dtype.is_float() and isfinite(cells.sum()):
-            # Two quick scans show that most columns have no NaN and lie above every code.
-            lowest: Any = cells.min()
+        if cells.dtype.is_float():
+            # One quick scan shows that most columns have no NaN and lie above every code.
+            plain = cells.n_chunks() == 1 and not cells.has_nulls()
+            lowest: Any = cells.to_numpy().min(initial=np.inf) if plain else cells.nan_min()
             if lowest is None or lowest > codes.max(initial=-np.inf):
                 return values, unparsed
         missing = values.is_nan()
@@ -120,16 +122,25 @@ def _ungrouped(text: pl.Series, mark: str, ending: str = r"(\D\d*)?") -> pl.Seri
 
 def identifiers(cells: pl.Series) -> pl.Series:
     """Firms or sectors as text. Leading zeros stay, and 10001.0 and 10,001 are 10001."""
+    return distinct_identifiers(cells)[0]
+
+
+def distinct_identifiers(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The `identifiers`, and each of them once."""
     if cells.dtype.is_integer():
-        return cells.cast(pl.String)
+        return cells.cast(pl.String), cells.unique().drop_nulls().cast(pl.String)
     text = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
     typed = text.unique().drop_nulls()
+    if not typed.str.contains(_UNTIDY).any():
+        return text, typed
     tidy = typed.str.strip_chars()
     # A spreadsheet that groups thousands does so in a numbered firm too.
     points = is_text(cells.dtype) and tidy.str.contains(r"^[1-9]\d{0,2}(\.\d{3})*$").all()
     tidy = _ungrouped(tidy, r"\." if points else r"[,'\s]", ending="")
     tidy = tidy.str.replace(r"^(\d+)\.0+$", "$1").replace("", None)
-    return text if tidy.equals(typed) else text.replace_strict(typed, tidy)
+    if tidy.equals(typed):
+        return text, typed
+    return text.replace_strict(typed, tidy), tidy.unique().drop_nulls()
 
 
 def missing_words(names: pl.Series, codes: Sequence[str] = ()) -> pl.Series:

@@ -24,6 +24,7 @@ from panelgrove.inputs.formats.contents import (
 )
 from panelgrove.inputs.formats.delimited import open_text, text_rows
 from panelgrove.inputs.formats.table_bounds import TOP_ROWS, find_header
+from panelgrove.numerics.parallel import read_ahead
 from panelgrove.study.files import FileSettings
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -124,7 +125,7 @@ def _parquet(root: Path, files: list[Path]) -> Contents:
                 stored = {
                     field.name: field for field in parquet.schema_arrow if field.name in wanted
                 }
-                for batch in parquet.iter_batches(rows, columns=sorted(stored)):
+                for batch in read_ahead(parquet.iter_batches(rows, columns=sorted(stored))):
                     yield [
                         _from_arrow(batch[name], stored[name])
                         if name in stored

@@ -1,5 +1,7 @@
 """Daily bars in the one form that signals are computed from, and their trading calendar."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 from numba import njit
@@ -44,7 +46,7 @@ def clean_bars(
             f"{owner}: the date or the ticker is missing in {counted(keyless)}. Fill in the key, "
             "or remove such rows."
         )
-    bars = bars.with_columns(_coded(bars["symbol"])).rechunk()
+    bars = bars.with_columns(coded(bars["symbol"])).rechunk()
     if not _in_order(*key_arrays(bars)):
         bars = without_repeats(_sorted(bars), owner, notes, repeats)
     return _without_closed_days(bars.rechunk(), notes)
@@ -55,16 +57,23 @@ def key_arrays(bars: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return bars["symbol"].to_physical().to_numpy(), bars["timestamp"].to_physical().to_numpy()
 
 
-def _coded(symbols: pl.Series) -> pl.Series:
-    """Where a ticker's rows stand together, its name is looked up once for all of them."""
-    sample = symbols.head(10_000)
-    if (sample != sample.shift()).sum() * 10 > len(sample):
-        symbols = symbols.cast(pl.String)
-        return symbols.cast(pl.Enum(symbols.unique().sort()))
-    runs = symbols.rle().struct.unnest()
-    names = runs["value"].cast(pl.String).alias(symbols.name)
+def coded(symbols: pl.Series, tidy: Callable[[pl.Series], pl.Series] | None = None) -> pl.Series:
+    """The tickers as an Enum of those that occur, in order, after `tidy` has made them text.
+
+    Where a ticker's rows stand together, its name is handled once for all of them.
+    """
+    sample, runs = symbols.head(10_000), None
+    if (sample != sample.shift()).sum() * 10 <= len(sample):
+        runs = symbols.rle().struct.unnest()
+    names = symbols if runs is None else runs["value"].alias(symbols.name)
+    names = tidy(names) if tidy else names.cast(pl.String)
+    kind = pl.Enum(names.unique().drop_nulls().sort())
+    if runs is None:
+        return names.cast(kind)
+    if tidy is None and symbols.dtype == kind:
+        return symbols
     run = np.repeat(np.arange(len(runs), dtype=np.uint32), runs["len"].to_numpy())
-    return names.cast(pl.Enum(names.unique().sort())).gather(pl.Series(run))
+    return names.cast(kind).gather(pl.Series(run))
 
 
 @njit(cache=True, nogil=True)

@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
@@ -18,8 +20,9 @@ from panelgrove.inputs.formats.contents import Contents, in_memory
 from panelgrove.inputs.formats.opening import open_contents
 from panelgrove.inputs.names import plain_name
 from panelgrove.inputs.prices.adjusting import adjusted_alike, is_adjusted
-from panelgrove.inputs.prices.bars import clean_bars
+from panelgrove.inputs.prices.bars import clean_bars, coded
 from panelgrove.inputs.prices.repeats import RepeatedBars, main_series
+from panelgrove.numerics.parallel import thread_map
 from panelgrove.study.prices import PriceSettings
 
 _CELLS = 4_000_000
@@ -88,7 +91,7 @@ def _rows(
     dates = first.dates(prices.date or "file name", rows["timestamp"], "daily")
     rows = rows.with_columns(dates["timestamp"])
     if prices.entity is not None and prices.layout == "long":
-        rows = rows.with_columns(symbol=first.firms(prices.entity, rows["symbol"]))
+        rows = rows.with_columns(symbol=coded(rows["symbol"], partial(first.firms, prices.entity)))
     return rows
 
 
@@ -135,7 +138,9 @@ def _batches(
             chosen = identifiers(batch.pop()).is_in(kept)
             batch = [column.filter(chosen) for column in batch]
         cells = dict(zip([*keys, *values], batch, strict=True))
-        cells |= {role: table.numbers(name, cells[role], style) for role, name in values.items()}
+        columns = [(name, cells[role], style) for role, name in values.items()]
+        threads = None if len(batch[0]) > _CELLS // len(batch) else 1
+        cells |= zip(values, thread_map(lambda c: table.numbers(*c), columns, threads), strict=True)
         rows = pl.DataFrame(cells)
         if ticker is not None:
             rows = rows.with_columns(symbol=pl.lit(ticker))
@@ -186,10 +191,15 @@ def _long(prices: PriceSettings, wanted: Collection[str | None]) -> DataFile:
     ):
         return table
 
+    def column(position: int) -> pl.Series:
+        cells = pl.read_parquet(path, columns=[position], glob=False).to_series()
+        if cells.n_chunks() == 1 or not cells.dtype.is_float() or cells.has_nulls():
+            return cells
+        # Kernels need one piece, and NumPy gets fresh memory faster than Polars does.
+        return pl.Series(np.concatenate([piece.to_numpy() for piece in cells.get_chunks()]))
+
     def batches(positions: Sequence[int], rows: int) -> Iterator[list[pl.Series]]:
-        names = [contents.names[position] for position in positions]
-        frame = pl.read_parquet(path, columns=sorted(set(positions)), glob=False)
-        yield [frame[name] for name in names]
+        yield thread_map(column, positions)
 
     return DataFile(path, prices, "prices", wanted, replace(contents, batches=batches))
 
