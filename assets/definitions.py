@@ -81,7 +81,9 @@ def study_definitions(
         sensors=[file_sensor(settings, location, names)],
         resources={
             pool_key: pool_resource(location),
-            study_key: study_resource(location, graph_of, pool_key, fold_steps, every_fold, workers),
+            study_key: study_resource(
+                location, graph_of, pool_key, fold_steps, every_fold, workers
+            ),
             names.resource("store"): store_io_manager(study_key),
         },
     )

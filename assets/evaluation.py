@@ -104,11 +104,7 @@ def _read_statistics(
 ) -> tuple[dict[str, pl.DataFrame], Iterator[pl.DataFrame]]:
     """The small tables of some dates, and their `period_firms` a block at a time."""
     small = (table for table in entry.tables if table != "period_firms")
-    blocks = (
-        entry.read_part(part).filter(pl.col("timestamp").is_between(first, last))
-        for part in entry.tables["period_firms"].parts
-        if part.overlaps(first, last)
-    )
+    blocks = entry.blocks("period_firms", first, last)
     return {table: entry.read_dates(table, first, last) for table in small}, blocks
 
 

@@ -13,6 +13,7 @@ from panelgrove.cache.code import function_digest, package_digest
 from panelgrove.cache.entry import StoredTables
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.stage import Stage, stage
+from panelgrove.ledger_changes import ledger_changes as compare
 from panelgrove.records.events import present_event
 from panelgrove.records.history import History, read_kept
 from panelgrove.records.holdout import HoldoutRecord
@@ -34,8 +35,6 @@ def _previous_ledger(runner: Runner) -> Path | None:
 @stage(group="publishing", state=_previous_ledger, exports=LEDGER_CHANGES, audited=False)
 def ledger_changes(triage_ledger: pl.DataFrame, build: Build) -> pl.DataFrame:
     """How the ledger differs from the last different one that this folder published."""
-    from panelgrove.evaluation import ledger_changes as compare
-
     before = triage_ledger if build.state is None else read_kept(build.state)
     changes = compare(before, triage_ledger)
     build.show({"decisions changed": changes.filter(change="decision").height})

@@ -97,10 +97,19 @@ class Entry(BaseModel):
 
     def read_dates(self, table: str, first: date, last: date) -> pl.DataFrame:
         """The rows dated from `first` to `last`, opening only the parts that hold them."""
+        return pl.concat(self.blocks(table, first, last))
+
+    def blocks(
+        self, table: str, first: date, last: date, columns: list[str] | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """As `read_dates`, a part at a time. There is always one, if only of no rows."""
         parts = self.tables[table].parts
-        wanted = [part for part in parts if part.overlaps(first, last)] or parts[:1]
-        inside = pl.col("timestamp").is_between(first, last)
-        return pl.concat(self.read_part(part).filter(inside) for part in wanted)
+        for part in [part for part in parts if part.overlaps(first, last)] or parts[:1]:
+            rows = self.read_part(part, columns)
+            whole = part.first and part.last and first <= part.first and part.last <= last
+            if not whole or rows["timestamp"].has_nulls():
+                rows = rows.filter(pl.col("timestamp").is_between(first, last))
+            yield rows
 
     def read_part(self, part: Part, columns: list[str] | None = None) -> pl.DataFrame:
         return pl.read_parquet(self.folder / part.file, columns=columns, glob=False)

@@ -31,6 +31,7 @@ from panelgrove.cache.manifest import (
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.store import Store
 from panelgrove.errors import InputError
+from panelgrove.numerics.parallel import thread_map
 
 log = logging.getLogger(__name__)
 
@@ -102,9 +103,13 @@ def _swap(
     for name, output in outputs.items():
         files[name] = {**output.description, "checksum": on_disk.get(name)}
         if name not in on_disk or files[name] != listed.get(name):
-            data, drafts[name] = output.content(), scratch / str(len(drafts))
-            write_synced(drafts[name], data)
-            files[name]["checksum"] = bytes_digest(data)
+            drafts[name] = scratch / str(len(drafts))
+
+    def write(name: str) -> None:
+        write_synced(drafts[name], data := outputs[name].content())
+        files[name]["checksum"] = bytes_digest(data)
+
+    thread_map(write, drafts)
     files |= {name: about for name, about in kept.items() if name not in files}
     stale = sorted(published.keys() - files.keys())
 

@@ -121,9 +121,7 @@ class StoredPanel:
         return self.entry.read_dates("executions", first, date.max) if has else None
 
     def _blocks(self, first: date, last: date, columns: list[str]) -> Iterable[pl.DataFrame]:
-        parts, inside = self.entry.tables[TABLE].parts, pl.col("timestamp").is_between(first, last)
-        for part in [part for part in parts if part.overlaps(first, last)] or parts[:1]:
-            yield self.entry.read_part(part, columns).filter(inside)
+        return self.entry.blocks(TABLE, first, last, columns)
 
     def _feature(self, first: date, last: date, name: str) -> np.ndarray:
         if name not in self.features:

@@ -204,7 +204,9 @@ class Runner:
                 error = failure
         outcomes = []
         for fold in self.folds_of(name, folds):
-            entry = self.entries.get(slot(name, fold)) if fold in builds else self.current(name, fold)
+            entry = (
+                self.entries.get(slot(name, fold)) if fold in builds else self.current(name, fold)
+            )
             checks = builds[fold].outcomes if entry is None else _stored_checks(stage, entry)
             idle = [c.name for c in stage.checks if entry and c.idle_key in entry.metrics]
             checks = {check: problem for check, problem in checks.items() if check not in idle}

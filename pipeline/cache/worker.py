@@ -7,13 +7,14 @@ import pickle
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from importlib import import_module
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NoReturn
 
 from panelgrove.cache.progress import PROGRESS
 from panelgrove.numerics.machine import collect_seldom, release_memory
@@ -24,7 +25,7 @@ LOADED = (
     *("evaluation.trading.blocks", "regimes.baum_welch", "regimes.estimators"),
     *("models.catalog", "models.scoring", "portfolio", "report.page"),
 )
-"""What nearly every study needs. None may run a query as it loads: threads do not survive a fork."""
+"""What nearly every study needs. None may start a thread as it loads, since a fork drops it."""
 
 
 def main(descriptors: list[int]) -> None:
@@ -37,6 +38,8 @@ def main(descriptors: list[int]) -> None:
     gc.freeze()
     gc.enable()
     collect_seldom()
+    if (rehearsal := import_module("panelgrove.rehearsal")).is_needed() and os.fork() == 0:
+        _rehearse(rehearsal.rehearse, descriptors)
     own, *others = descriptors
     while others and os.fork() == 0:
         os.close(own)
@@ -46,6 +49,18 @@ def main(descriptors: list[int]) -> None:
     with suppress(EOFError, ConnectionError):
         serve(Connection(own))
     os._exit(0)
+
+
+def _rehearse(rehearse: Callable[[], None], descriptors: list[int]) -> NoReturn:
+    """Nothing waits for this process or hears from it. Whatever it leaves, the workers compile."""
+    try:
+        for descriptor in descriptors:
+            os.close(descriptor)
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        rehearse()
+    finally:
+        os._exit(0)
 
 
 def serve(parent: Connection) -> None:

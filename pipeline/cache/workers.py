@@ -21,6 +21,17 @@ from panelgrove.numerics.machine import cores
 
 COUNT = 2
 """Each spreads its stage over all cores, and a study seldom has more than two long branches."""
+_SETTINGS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Each fold reuses the memory of the last, since fresh pages cost as much as a pass over them.
+    "GLIBC_TUNABLES": ":".join(
+        f"glibc.malloc.{setting}"
+        for setting in ("arena_max=1", "mmap_max=0", f"trim_threshold={1 << 40}", "hugetlb=1")
+    ),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    # That of Polars.
+    "_RJEM_MALLOC_CONF": "narenas:1,thp:always,muzzy_decay_ms:0",
+}
 _ENDED = (
     "A process that computed a stage ended early, most likely for lack of memory. Finished stages "
     "are kept. Run again with compute.threads set, which computes one stage at a time."
@@ -63,7 +74,7 @@ class Workers:
             stdin=subprocess.DEVNULL,
             pass_fds=descriptors,
             process_group=0,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | _SETTINGS,
         )
         self._jobs = dict.fromkeys(ours)
         for end in theirs:

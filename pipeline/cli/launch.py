@@ -61,7 +61,9 @@ def checked_definitions(location: Location, extra: Sequence[Stage] = ()) -> dg.D
     """Refuse here what would otherwise fail inside Dagster."""
     study = location.load()
     require_room(location, study, study_graph(study, extra))
-    return study_definitions(location.study_file, location.folder, extra=extra, workers=WORKERS.started)
+    return study_definitions(
+        location.study_file, location.folder, extra=extra, workers=WORKERS.started
+    )
 
 
 def _execute(

@@ -2,12 +2,13 @@
 
 from panelgrove.evaluation.bootstrap import bootstrap_interval
 from panelgrove.evaluation.ic import ic_test, rank_ic
-from panelgrove.evaluation.ledger.decisions import fold_triage, ledger_changes
+from panelgrove.evaluation.ledger.decisions import fold_triage
 from panelgrove.evaluation.ledger.development import development_triage
 from panelgrove.evaluation.ledger.holdout import score_features
 from panelgrove.evaluation.notebook import Triage, triage
 from panelgrove.evaluation.periods import PERIOD_TABLES, period_statistics
 from panelgrove.evaluation.trading.blocks import tradability
+from panelgrove.ledger_changes import ledger_changes
 from panelgrove.numerics.inference import MeanTest, false_discovery, mean_test
 
 __all__ = [

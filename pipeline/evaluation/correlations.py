@@ -40,7 +40,8 @@ def _correlate_date(ranks: np.ndarray, counts: np.ndarray, min_obs: int, out: np
     sums, squares = centred @ present.T, np.square(centred, out=centred) @ present.T
     place = np.where(gappy, np.cumsum(gappy) - 1, -1)
     shared = present @ present.T
-    _upper_triangle(products, sums, squares, shared, place, counts.astype(np.float64), min_obs, out)
+    features = products.diagonal().copy(), counts.astype(np.float64), place, np.flatnonzero(gappy)
+    _upper_triangle(products, sums, squares, shared, *features, min_obs, out)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -49,15 +50,18 @@ def _upper_triangle(
     sums: np.ndarray,
     squares: np.ndarray,
     shared: np.ndarray,
-    place: np.ndarray,
+    own: np.ndarray,
     counts: np.ndarray,
+    place: np.ndarray,
+    gappy: np.ndarray,
     min_obs: int,
     out: np.ndarray,
 ) -> None:
     """Over all of its own rows, a feature's centred ranks add up to zero."""
-    own, stop, gappy = np.diag(products).copy(), 0, np.flatnonzero(place >= 0)
-    every = np.arange(len(place))
-    for i, a in enumerate(place):
+    stop = passed = 0
+    for i in range(len(place)):
+        a = place[i]
+        passed += a >= 0
         later, others = products[i, i + 1 :], own[i + 1 :]
         row, stop = out[stop : stop + len(later)], stop + len(later)
         if a < 0:
@@ -65,7 +69,8 @@ def _upper_triangle(
             pairs, square = counts[i], own[i]
             for at in range(len(later)):
                 row[at] = _correlation(pairs, later[at], 0.0, square, 0.0, others[at], min_obs)
-        for j in gappy[np.searchsorted(gappy, i) :] if a < 0 else every[i + 1 :]:
+        for at in range(len(gappy) - passed if a < 0 else len(later)):
+            j = gappy[passed + at] if a < 0 else i + 1 + at
             b = place[j]
             pairs = shared[a, b] if a >= 0 and b >= 0 else min(counts[i], counts[j])
             sum_i, square_i = (sums[i, b], squares[i, b]) if b >= 0 else (0.0, own[i])

@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from panelgrove.panel.fold import Fold
-from panelgrove.panel.ranking import date_starts
+from panelgrove.panel.histories import firm_codes
+from panelgrove.panel.ranking import date_starts, rank_dates, unit_ranks
 
 HALF_LIVES = (np.inf, 2.0)
 """In years. A mix of the two sums follows features of any slow drift."""
@@ -21,19 +22,25 @@ HALF_LIVES = (np.inf, 2.0)
 
 def firm_history(labels: pl.DataFrame, folds: Iterable[Fold]) -> pl.DataFrame:
     """fold, symbol, and for each half-life the sum of a firm's centred label ranks in training."""
-    rank = ((pl.col("label").rank() - 0.5) / pl.col("label").count() - 0.5).over("timestamp")
-    ranks = labels.select("timestamp", "symbol", rank=rank)
-    parts = []
+    rows = labels.sort("timestamp", maintain_order=True)
+    firms, (firm,) = firm_codes(rows["symbol"])
+    days = rows["timestamp"].to_physical().to_numpy()
+    starts = date_starts(days)
+    centred = unit_ranks(rank_dates([rows["label"]], starts)[0], starts) - 0.5
+    dates, sizes, parts = rows["timestamp"].gather(starts[:-1]), np.diff(starts), []
     for fold in folds:
-        age = (pl.lit(fold.train_end) - pl.col("timestamp")).dt.total_days() / 365.25
-        # Whole numbers add up to the same in any order.
-        sums = {
-            f"history_{life}": (1e6 * pl.col("rank") * 0.5 ** (age / life)).cast(pl.Int64)
-            for life in HALF_LIVES
-        }
-        window = ranks.filter(pl.col("timestamp").is_between(fold.train_start, fold.train_end))
-        totals = window.select("symbol", **sums).group_by("symbol").sum()
-        parts.append(totals.with_columns(fold=pl.lit(fold.fold, pl.Int64)))
+        first, stop = int((dates < fold.train_start).sum()), int((dates <= fold.train_end).sum())
+        window = slice(starts[first], starts[stop])
+        age = (fold.train_end - dates[first:stop]).dt.total_days().to_numpy() / 365.25
+        sums = {}
+        for life in HALF_LIVES:
+            weights = np.repeat(0.5 ** (age / life), sizes[first:stop])
+            # Whole numbers add up to the same in any order.
+            terms = np.trunc(1e6 * centred[window] * weights)
+            sums[f"history_{life}"] = np.bincount(firm[window], terms, len(firms)).astype(np.int64)
+        totals = pl.DataFrame({"symbol": firms, **sums})
+        seen = np.bincount(firm[window], minlength=len(firms)) > 0
+        parts.append(totals.filter(seen).with_columns(fold=pl.lit(fold.fold, pl.Int64)))
     return pl.concat(parts)
 
 

@@ -87,11 +87,19 @@ def stored_covariance(blocks: Iterable[pl.DataFrame], features: int, horizon: in
 
 
 def _unpacked(blocks: Iterable[pl.DataFrame]) -> Iterator[DateShares]:
+    from pandas import factorize
+
     numbers: defaultdict[int, int] = defaultdict(count().__next__)
-    for block in blocks:
-        for row in block["timestamp"].arg_sort():
-            keys = np.frombuffer(block["firms"][row], np.uint64).tolist()
-            firms = np.fromiter(map(numbers.__getitem__, keys), np.uint32, len(keys))
-            unit = np.frombuffer(block["units"][row])
-            steps = np.frombuffer(block["values"][row], np.int16).reshape(len(unit), len(firms))
-            yield DateShares(firms, steps, unit)
+    for block in filter(len, blocks):
+        rows = block.select("timestamp", "firms", "units", "values").rows()
+        keys = [np.frombuffer(firms, np.uint64) for _, firms, _, _ in rows]
+        # A block's dates hold much the same firms, so each is looked up once.
+        places, distinct = factorize(np.concatenate(keys))
+        known = np.fromiter(map(numbers.__getitem__, distinct.tolist()), np.uint32, len(distinct))
+        firms = np.split(known[places], np.cumsum([len(own) for own in keys]))
+        for at in block["timestamp"].arg_sort():
+            *_, units, values = rows[at]
+            unit = np.frombuffer(units)
+            yield DateShares(
+                firms[at], np.frombuffer(values, np.int16).reshape(len(unit), len(keys[at])), unit
+            )

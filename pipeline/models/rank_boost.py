@@ -136,11 +136,14 @@ def _grow(
     goes to the first, so a node without a split has an edge of 0 and passes on its own value.
     """
     rows = len(left)
-    node, level = np.ones(rows, dtype=np.uint16), 1
+    node, level = np.zeros(rows, dtype=np.uint16), 1
+    for row in range(rows):
+        node[row] = 1
     pieces = (span[0], min(span[1], rows)), (np.int64(0), max(span[1] - rows, 0))
     while level < len(feature):
         best = np.zeros(2 * level)
-        value[2 * level : 4 * level] = np.repeat(value[level : 2 * level], 2)
+        for k in range(2 * level, 4 * level):
+            value[k] = value[k // 2]
         for column in tried:
             cells = np.zeros((2 * level, _BINS, 2))
             for start, stop in pieces:
@@ -149,7 +152,9 @@ def _grow(
                     cells[nodes[row], own[row], 0] += label[row]
                     cells[nodes[row], own[row], 1] += 1
             for k in range(level, 2 * level):
-                total, count, below, number = cells[k, :, 0].sum(), cells[k, :, 1].sum(), 0.0, 0.0
+                total = count = below = number = 0.0
+                for cut in range(_BINS):
+                    total, count = total + cells[k, cut, 0], count + cells[k, cut, 1]
                 for cut in range(1, _BINS):
                     below, number = below + cells[k, cut - 1, 0], number + cells[k, cut - 1, 1]
                     low, high = below / (number + least), (total - below) / (count - number + least)

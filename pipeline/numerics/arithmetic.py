@@ -12,3 +12,8 @@ def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = np.nan) -> np.
 def mean_over_first_axis(values: np.ndarray) -> np.ndarray:
     """The mean of the values that exist; NaN where none does."""
     return ratio(np.nansum(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0))
+
+
+def compounded(returns: np.ndarray) -> np.ndarray:
+    """The value of one unit after each return. A loss of everything is final."""
+    return np.cumprod(np.maximum(1 + np.nan_to_num(returns), 0))

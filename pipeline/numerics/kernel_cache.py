@@ -115,6 +115,11 @@ class _KernelCache(FunctionCache):
         return not source.exists() or f"def {found['kernel']}(".encode() not in source.read_bytes()
 
 
+def is_compiled(kernel: Any) -> bool:
+    """Whether the cache has this version of one of our kernels."""
+    return Path(kernel._cache.cache_path, f"{kernel._cache._stem}.nbi").exists()
+
+
 def load_compiler() -> None:
     """Do now what numba does at the first call of any kernel, which takes a while."""
     cpu_target.target_context.refresh()
@@ -122,6 +127,8 @@ def load_compiler() -> None:
 
 def _enable_caching(kernel: Any, otherwise: Any = Dispatcher.enable_caching) -> None:
     if _is_ours(kernel.py_func.__module__):
+        # No kernel is passed as a C function, so that wrapper need not be compiled.
+        kernel.targetoptions["no_cfunc_wrapper"] = True
         kernel._cache = _KernelCache(kernel)
     else:
         otherwise(kernel)

@@ -87,3 +87,12 @@ def thread_map(
             return [work(item) for item in items]
         with ThreadPoolExecutor(workers) as pool:
             return list(pool.map(work, items))
+
+
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each of which is made while the last is used. None of them may be None."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from panelgrove.numerics.arithmetic import compounded
 from panelgrove.numerics.inference import holm, mean_test
 from panelgrove.portfolio.costs import BASIS_POINT
 from panelgrove.study.label import DELISTING_RETURN
@@ -25,11 +26,6 @@ def sharpe_ratio(returns: np.ndarray, per_year: float) -> float:
     if len(present) < 2 or np.ptp(present) == 0:
         return math.nan
     return float(present.mean() / present.std(ddof=1) * math.sqrt(per_year))
-
-
-def compounded(returns: np.ndarray) -> np.ndarray:
-    """The value of one unit after each return. A loss of everything is final."""
-    return np.cumprod(np.maximum(1 + np.nan_to_num(returns), 0))
 
 
 def max_drawdown(returns: np.ndarray) -> float:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from panelgrove.evaluation.ledger.decisions import ledger_changes
+from panelgrove.ledger_changes import ledger_changes
 from panelgrove.models.paired import SCHEMA, SERIES, paired_tests
 from panelgrove.records.finished import SETTINGS_FILE, FinishedStudy
 

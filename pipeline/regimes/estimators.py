@@ -8,6 +8,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 
 _FITTING = threading.Lock()
+_IMPORTANCE_DAYS = 500
+"""The most days, evenly spaced, on which importances are measured. Neighbours are much alike."""
 
 
 class HistogramBoosting(HistGradientBoostingRegressor):
@@ -17,6 +19,8 @@ class HistogramBoosting(HistGradientBoostingRegressor):
         # Trees this small are grown mostly in Python, so fits that overlap only fight for the GIL.
         with _FITTING:
             super().fit(X, y)
+        step = -(-len(X) // _IMPORTANCE_DAYS)
+        X, y = X[::step], y[::step]
         # All features go into one prediction, since each call walks the trees in Python.
         rows, features = X.shape
         shuffled = np.tile(X, (features + 1, 1, 1))

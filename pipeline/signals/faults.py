@@ -104,18 +104,25 @@ def _jumps(bars: pl.DataFrame, starts: np.ndarray, day: np.ndarray, days: pl.Ser
     return j.find_jumps(starts, day, bar, market, session)
 
 
-@njit(cache=True, nogil=True)
 def _market_level(starts: np.ndarray, day: np.ndarray, close: np.ndarray, days: int) -> np.ndarray:
     """The log level of an index of the moves that are not large, which no fault has touched."""
-    total, firms, bound = np.zeros(days), np.zeros(days), np.exp(j.LARGE)
+    total, firms = np.zeros((2, days))
+    _add_moves(starts, day, close, total, firms)
+    # A few firms are no market, so their mean is shrunk.
+    return np.log1p(total / (firms + 3)).cumsum()
+
+
+@njit(cache=True, nogil=True)
+def _add_moves(
+    starts: np.ndarray, day: np.ndarray, close: np.ndarray, total: np.ndarray, firms: np.ndarray
+) -> None:
+    bound = np.exp(j.LARGE)
     for firm in range(len(starts) - 1):
         for row in range(starts[firm] + 1, starts[firm + 1]):
             growth = close[row] / close[row - 1]
             if 1 / bound < growth < bound:
                 total[day[row]] += growth - 1
                 firms[day[row]] += 1
-    # A few firms are no market, so their mean is shrunk.
-    return np.log1p(total / (firms + 3)).cumsum()
 
 
 def _divided(column: pl.Series, jumps: np.ndarray, by: str) -> pl.Series:

@@ -143,18 +143,32 @@ def _activity(close: np.ndarray, volume: np.ndarray, first: int, row: int) -> tu
     """The shares and the money traded, each over its median in the rows from `first`."""
     if len(volume) == 0 or not volume[row] >= 0:
         return np.nan, np.nan
-    known = volume[first:row] > 0
-    if known.sum() < 2 * _WEEK:
+    shares, money, known = np.empty(row - first), np.empty(row - first), 0
+    for at in range(first, row):
+        if volume[at] > 0:
+            shares[known], money[known], known = volume[at], close[at] * volume[at], known + 1
+    if known < 2 * _WEEK:
         return np.nan, np.nan
-    shares = volume[first:row][known]
-    money = close[row] * volume[row] / np.median(close[first:row][known] * shares)
-    return volume[row] / np.median(shares), money
+    return volume[row] / _median(shares[:known]), close[row] * volume[row] / _median(money[:known])
+
+
+@njit(cache=True)
+def _median(values: np.ndarray) -> float:
+    """Of a few values, which it sorts. NumPy's takes a second to compile."""
+    for place in range(1, len(values)):
+        to, moved = place, values[place]
+        while to > 0 and values[to - 1] > moved:
+            values[to], to = values[to - 1], to - 1
+        values[to] = moved
+    return (values[(len(values) - 1) // 2] + values[len(values) // 2]) / 2
 
 
 @njit(cache=True, error_model="numpy")
 def _deviation(close: np.ndarray, first: int, row: int, earlier: np.ndarray) -> float:
     """The root mean square of earlier log returns, without jumps. A short history leans on 2%."""
-    moves = np.log(close[first + 1 : row] / close[first : row - 1])
+    moves = np.empty(row - first - 1)
+    for at in range(len(moves)):
+        moves[at] = math.log(close[first + at + 1] / close[first + at])
     for at in range(len(earlier) - 1, -1, -1):
         jump = earlier[at]
         if jump.row <= first - _QUARTER:
@@ -163,14 +177,21 @@ def _deviation(close: np.ndarray, first: int, row: int, earlier: np.ndarray) -> 
             for false in (jump.row, jump.end):
                 if first < false < row:
                     moves[false - first - 1] = 0
-    return math.sqrt(((moves**2).sum() + 3 * 0.02**2) / (np.count_nonzero(moves) + 3))
+    squares, moved = 0.0, 0
+    for move in moves:
+        squares, moved = squares + move**2, moved + (move != 0)
+    return math.sqrt((squares + 3 * 0.02**2) / (moved + 3))
 
 
 @njit(cache=True, error_model="numpy")
 def _ratio(net: float, ratios: np.ndarray, tolerance: float) -> float:
     """The one of `ratios`, or its inverse, that leaves a move within the tolerance, or else NaN."""
-    misses = np.abs(np.log(ratios) - abs(net))
-    return ratios[misses.argmin()] ** np.sign(net) if misses.min() < tolerance else np.nan
+    nearest, least = np.nan, tolerance
+    for ratio in ratios:
+        miss = abs(math.log(ratio) - abs(net))
+        if miss < least:
+            nearest, least = ratio ** np.sign(net), miss
+    return nearest
 
 
 @njit(cache=True)

@@ -30,7 +30,6 @@ from panelgrove.study.triage import TriageSettings
 
 _TEST_COLUMNS = ("naive_t", "hac_se", "hac_t", "hac_p", "se", "t", "p_value")
 _SPREAD_LEVEL = 0.05
-_COMPARED = ("decision", "note", "ic_mean", "n_periods")
 _STABILITY_COLUMNS = (
     "sign_consistency",
     "median_fold_ic",
@@ -222,39 +221,3 @@ def sort_ledger(ledger: pl.DataFrame) -> pl.DataFrame:
     """Sort by the strength of the decision, then by the size of the IC."""
     route = pl.col("note").cast(pl.Enum(list(DECISIONS)))
     return ledger.sort(route, -pl.col("ic_mean").abs(), "feature", nulls_last=True)
-
-
-def ledger_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
-    """A row for each feature that was added or removed, or whose decision or evidence moved.
-
-    Args:
-        before: The earlier `triage_ledger`.
-        after: The later one.
-    """
-
-    def side(ledger: pl.DataFrame, name: str) -> pl.DataFrame:
-        return ledger.select("feature", pl.col(_COMPARED).name.suffix(f"_{name}"))
-
-    def moved(*columns: str) -> pl.Expr:
-        return pl.any_horizontal(
-            pl.col(f"{c}_before").ne_missing(pl.col(f"{c}_after")) for c in columns
-        )
-
-    change = (
-        pl.when(pl.col("decision_before").is_null())
-        .then(pl.lit("added"))
-        .when(pl.col("decision_after").is_null())
-        .then(pl.lit("removed"))
-        .when(moved("decision", "note"))
-        .then(pl.lit("decision"))
-        .when(moved("ic_mean", "n_periods"))
-        .then(pl.lit("evidence"))
-    )
-    pairs = [f"{column}_{when}" for column in _COMPARED for when in ("before", "after")]
-    return (
-        side(before, "before")
-        .join(side(after, "after"), on="feature", how="full", coalesce=True)
-        .select("feature", change.alias("change"), *pairs)
-        .drop_nulls("change")
-        .sort(pl.col("change") == "evidence", "change", "feature")
-    )

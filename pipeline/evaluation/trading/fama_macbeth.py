@@ -66,9 +66,12 @@ def _centre(
 
     Returns how many rows have each, and how many of those have a label.
     """
-    has = (label == label).astype(np.float64)
-    n = has.sum()
-    counts, labelled = np.full(len(x), n), np.full(len(x), n)
+    has, n, label_total = x[-2], 0.0, 0.0
+    for row in range(len(label)):
+        has[row] = label[row] == label[row]
+        n, label_total = n + has[row], label_total + (label[row] if has[row] else 0.0)
+    counts, labelled = np.empty(len(x)), np.empty(len(x))
+    counts[-2] = counts[-1] = labelled[-2] = labelled[-1] = n
     for feature in range(len(ranks)):
         rank, out = ranks[feature][start : start + len(label)], x[feature]
         count = both = total = 0.0
@@ -82,8 +85,9 @@ def _centre(
         for row in range(len(rank)):
             out[row] = has[row] * ((rank[row] - middle if rank[row] > 0 else 0.0) - mean)
         counts[feature], labelled[feature] = count, both
-    x[-2] = 0
-    x[-1] = np.where(has > 0, label - np.nansum(label) / max(n, 1), 0.0)
+    for row in range(len(label)):
+        x[-1, row] = label[row] - label_total / n if has[row] else 0.0
+        x[-2, row] = 0
     return counts, labelled
 
 

@@ -106,12 +106,15 @@ def sort_spreads(
     no spread.
     """
     label = panel.rows["label"].to_numpy()
+    missing = np.isnan(label)
+    labelled = np.diff(np.append(0, np.cumsum(~missing))[panel.starts]) > 0
     spreads = np.full((len(panel.starts) - 1, len(ranks)), np.nan)
     _spreads(
         read_only(ranks, np.float32),
         read_only(panel.starts, np.int64),
         read_only(weights, np.float64),
-        read_only(label, np.float64),
+        read_only(np.where(missing, 0.0, label), np.float64),
+        labelled,
         groups,
         min_obs,
         read_only(shares.firm, np.uint32),
@@ -128,6 +131,7 @@ def _spreads(
     starts: np.ndarray,
     sizes: np.ndarray,
     labels: np.ndarray,
+    labelled: np.ndarray,
     groups: int,
     min_obs: int,
     firms: np.ndarray,
@@ -137,11 +141,10 @@ def _spreads(
 ) -> None:
     totals, squares, dates = sums
     for date in range(len(spreads)):
-        rows = slice(starts[date], starts[date + 1])
-        missing = np.isnan(labels[rows])
-        if missing.all():
+        if not labelled[date]:
             continue
-        label, firm = np.where(missing, 0.0, labels[rows]), firms[rows]
+        rows = slice(starts[date], starts[date + 1])
+        label, firm = labels[rows], firms[rows]
         weights = np.empty(len(label))
         for sort in range(len(ranks)):
             rank = ranks[sort][rows]

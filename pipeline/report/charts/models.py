@@ -14,6 +14,7 @@ from panelgrove.report.svg.axes import Categories, Dates, Numbers, positions
 from panelgrove.report.svg.plot import FULL, HALF, Drawing, Plot, panels
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count, listed, number, p_value, some_of, spaced
+from panelgrove.tree_layout import tree_layout
 
 _MODEL_LINES = {
     "tree": (svg.BLUE, ""),
@@ -103,8 +104,6 @@ def frontier_bets(tables: TableSource, top: int = 15, width: int = FULL) -> Char
 
 def tree(tables: TableSource, fold: int | None = None) -> Chart:
     """The root is at the left, so that names keep their room however many leaves there are."""
-    from panelgrove.trees import tree_layout
-
     fold, rows = tables.of_fold("tree_nodes", fold)
     if rows.is_empty():
         return blank("The tree", _NO_TREE)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from panelgrove.portfolio.performance import compounded
+from panelgrove.numerics.arithmetic import compounded
 from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
 from panelgrove.report.charts.models import model_lines

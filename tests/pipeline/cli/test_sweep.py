@@ -17,13 +17,13 @@ COSTS = "--vary", "portfolio.cost_bps=5,20"
 
 @pytest.fixture
 def computed(monkeypatch):
-    names, compute = [], Runner._compute
+    names, work = [], Runner.work
 
-    def noting(runner, stage, builds):
-        names.append(stage.name)
-        compute(runner, stage, builds)
+    def noting(runner, name, builds):
+        names.append(name)
+        return work(runner, name, builds)
 
-    monkeypatch.setattr(Runner, "_compute", noting)
+    monkeypatch.setattr(Runner, "work", noting)
     return names
 
 

@@ -1,0 +1,29 @@
+"""Compiles the kernels of a study's later stages, while its first ones compile their own.
+
+numba compiles a kernel at its first call, on one core. So after an installation a spare process
+makes those calls on a tiny market, and the workers find the results in numba's cache.
+"""
+
+from panelgrove.evaluation import triage
+from panelgrove.numerics.kernel_cache import is_compiled
+from panelgrove.panel.panel import Panel
+from panelgrove.simulation import simulate_market
+from panelgrove.trees import PanelTreeEngine
+from panelgrove.trees.search.crossing import sort_by_cell
+
+
+def is_needed() -> bool:
+    return not is_compiled(sort_by_cell)
+
+
+def rehearse() -> None:
+    """The trees go first, since they need none of the kernels that a study starts with."""
+    frame = simulate_market(firms=60, months=36, noise=0).panel.fill_null(0)
+    rows = {"time_index": "timestamp", "entity_col": "symbol"}
+    tree = PanelTreeEngine(verbose=0, max_depth=1, min_samples=50)
+    tree.fit(
+        frame, frame["next_return"], ["reversal"], split_features=["momentum", "quality"], **rows
+    )
+    tree.predict(frame)
+    panel = Panel(frame, date="timestamp", entity="symbol", label="next_return", size="market_cap")
+    triage(panel)
