@@ -35,6 +35,7 @@ def main(descriptors: list[int]) -> None:
     for module in LOADED:
         import_module(f"panelgrove.{module}")
     import_module("panelgrove.numerics.kernel_cache").load_compiler()
+    import_module("panelgrove.report.templating").load_templates()
     gc.freeze()
     gc.enable()
     collect_seldom()

@@ -22,9 +22,13 @@ _limits = ExitStack()
 _holders = 0
 
 
+def loaded_libraries() -> ThreadpoolController:
+    return _controller(len(sys.modules))
+
+
 @lru_cache(maxsize=1)
 def _controller(modules_loaded: int) -> ThreadpoolController:
-    """Finding the BLAS libraries takes milliseconds, and only an import can add one."""
+    """Finding BLAS and OpenMP takes milliseconds, and only an import can add one."""
     return ThreadpoolController()
 
 
@@ -37,7 +41,7 @@ def single_threaded_blas() -> Iterator[None]:
     global _holders
     with _lock:
         if _holders == 0:
-            _limits.enter_context(_controller(len(sys.modules)).limit(limits=1, user_api="blas"))
+            _limits.enter_context(loaded_libraries().limit(limits=1, user_api="blas"))
         _holders += 1
     try:
         yield

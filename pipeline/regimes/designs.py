@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from threadpoolctl import ThreadpoolController
 
 from panelgrove.errors import InputError
+from panelgrove.numerics.parallel import loaded_libraries
 from panelgrove.panel.fold import Fold
 from panelgrove.panel.frames import Frame, like, to_polars
 from panelgrove.regimes.features import BASE_FEATURES, indicator_columns
@@ -55,7 +55,7 @@ def compare_fold_designs(
     train, test = _scaled(training, validation, names)
     forecasts, fits, importances = [], [], []
     # Folds already fill the cores. OpenMP's limit belongs to the thread that sets it.
-    with ThreadpoolController().select(user_api="openmp").limit(limits=1):
+    with loaded_libraries().select(user_api="openmp").limit(limits=1):
         for (name, estimator), design in product(estimators.items(), DESIGNS):
             forecast, models = _forecast(design, estimator, train, test, settings)
             forecasts.append(

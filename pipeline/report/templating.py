@@ -21,6 +21,13 @@ def render(template: str, **context: Any) -> str:
     return page.render(style=read_template("report.css"), **context)
 
 
+def load_templates() -> None:
+    """Compile every template now, so that the first page need not."""
+    for file in files("panelgrove.report").joinpath("templates").iterdir():
+        if file.name.endswith(".html"):
+            _environment().get_template(file.name)
+
+
 @cache
 def _environment() -> Environment:
     """It keeps the templates that it has compiled."""

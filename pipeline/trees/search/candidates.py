@@ -184,11 +184,10 @@ class SplitSearch:
         splits = [splits[place] for place in kept]
         scores = self._scores(node, model, splits, left[:, kept], counts[..., kept])
         grams = [None if null is None else left[:, place] for place in kept]
+        found = zip(splits, scores, tested, grams, strict=True)
         candidates = [
             Candidate(variable.name, float(variable.thresholds[cut]), score, p_value, own)
-            for (variable, cut), score, p_value, own in zip(
-                splits, scores, tested, grams, strict=True
-            )
+            for (variable, cut), score, p_value, own in found
         ]
         return candidates, threshold_grams if self.keeps_grams and not known else {}
 
