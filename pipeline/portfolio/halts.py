@@ -26,6 +26,7 @@ class Halts:
 
     def __init__(self, executions: pl.DataFrame | None, symbols: pl.Series) -> None:
         self._firms, self._columns = len(symbols), {"period": np.zeros(0, np.int32)}
+        self._usual = np.repeat([[usual] for usual in _FLAGS.values()], len(symbols), axis=1)
         if executions is not None:
             firm = pl.col("symbol").cast(pl.Enum(symbols), strict=False).to_physical()
             rows = executions.with_columns(firm).drop_nulls("symbol").sort("period")
@@ -33,7 +34,7 @@ class Halts:
 
     def at(self, period: int, span: int, earned: np.ndarray) -> Execution:
         """The market of `period`. It writes the next `span` periods' returns into `earned`."""
-        columns, market = self._columns, np.repeat([[*_FLAGS.values()]], self._firms, 0).T.copy()
+        columns, market = self._columns, self._usual.copy()
         first, now, stop = np.searchsorted(columns["period"], [period, period + 1, period + span])
         if now > first:
             listed: np.ndarray = columns["symbol"][first:now]

@@ -238,9 +238,8 @@ def _covariance(factors: np.ndarray, age: np.ndarray, half_life: float, sigma: f
     moments = (factors.T * slow) @ factors + np.diag(guess)
     variances = (slow**2 @ factors**2 + guess) / (slow @ slow + 1)
     scales = np.sqrt(variances / moments.diagonal())
-    return (1 - _TO_DIAGONAL) * moments * np.outer(scales, scales) + _TO_DIAGONAL * np.diag(
-        variances
-    )
+    shrunk = (1 - _TO_DIAGONAL) * moments * np.outer(scales, scales)
+    return shrunk + _TO_DIAGONAL * np.diag(variances)
 
 
 def _specific_variance(

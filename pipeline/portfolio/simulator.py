@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError
+from panelgrove.numerics.parallel import single_threaded_blas
 from panelgrove.panel.histories import firm_codes
 from panelgrove.panel.liquidity import liquidity
 from panelgrove.panel.panel import Panel
@@ -108,8 +109,9 @@ def simulate(
     past = cache(lambda: score_record(panel, scores, fitted()) if record is None else record)
     book = _Book(panel, costs.rates(panel.rows), sleeves, start, fitted, past)
     totals = np.zeros((len(dates), len(_AMOUNTS) + len(_COUNTS)))
-    for row, date in zip(totals, dates, strict=True):
-        row[:] = book.step(date, scores, policy)
+    with single_threaded_blas():
+        for row, date in zip(totals, dates, strict=True):
+            row[:] = book.step(date, scores, policy)
     totals[:, : len(_AMOUNTS)] /= sleeves.count
     if not panel.spec.has_firms:
         totals[:, 2:6] = np.nan
@@ -154,7 +156,10 @@ class _Book:
         self.rates = rates._replace(impact=rates.impact / sleeves.count**0.5)
         self.panel, self.sleeves, self.risk, self.record = panel, sleeves, risk, record
         others = [] if start is None else [start["symbol"]]
-        self.symbols, (self.firm, *started) = firm_codes(panel.rows["symbol"], *others)
+        self.symbols, (firm, *started) = firm_codes(panel.rows["symbol"], *others)
+        # NumPy would widen narrower indices at every use.
+        self.firm = firm.astype(np.intp)
+        self.calendar = panel.calendar.select("period", "timestamp", "decision_time").rows()
         self.label = panel.rows["label"].to_numpy()
         books = np.zeros((4, sleeves.count, len(self.symbols)))
         # `exposed` is what earns, which is what is `held` unless a firm is suspended.
@@ -172,7 +177,7 @@ class _Book:
     def step(self, date: int, scores: np.ndarray, policy: Policy) -> tuple[float, ...]:
         """Trade one sleeve, and let the book earn. Returns the `_AMOUNTS` and `_COUNTS`."""
         panel, sleeves = self.panel, self.sleeves
-        rows, period = slice(*panel.starts[date : date + 2]), panel.calendar["period"][date]
+        rows, period = slice(*panel.starts[date : date + 2]), self.calendar[date][0]
         turn = period // sleeves.step % sleeves.count
         if not panel.spec.has_firms:
             self.held[turn] = self.legs[turn] = 0
@@ -182,10 +187,10 @@ class _Book:
         firms, snapshot = self._snapshot(date, rows, turn, scores, market)
         decision = decide(policy, snapshot)
         weights = decision.weights.astype(np.float64)
-        fill_orders(weights, self.held[turn, firms], market.can_buy[firms], market.can_sell[firms])
+        fill_orders(weights, self.held[turn][firms], market.can_buy[firms], market.can_sell[firms])
         trades = np.where(weights == decision.weights, decision.trades, 0)
         self.legs[turn] = 0
-        self.held[turn, firms], self.legs[turn, firms] = weights, decision.legs
+        self.held[turn][firms], self.legs[turn][firms] = weights, decision.legs
         np.copyto(self.exposed[turn], self.held[turn], where=~market.suspended)
         size, rates = np.abs(trades), snapshot.rates
         borrow = rates.borrow @ np.maximum(-weights, 0) * snapshot.years
@@ -225,14 +230,13 @@ class _Book:
         for latest, rate in zip(self.latest, self.rates, strict=True):
             latest[listed] = rate[rows]
         unknown = np.full(len(firms) - len(listed), np.nan)
-        calendar, spec = self.panel.calendar, self.panel.spec
-        day, decided = calendar["timestamp"][date], calendar["decision_time"][date]
+        (_, day, decided), spec = self.calendar[date], self.panel.spec
         return firms, Snapshot(
             timestamp=day,
-            symbols=self.symbols.gather(firms),
+            symbols=self.symbols.gather(pl.Series(firms.astype(np.uint32))),
             scores=np.concatenate([scores[rows], unknown]),
-            held=self.held[turn, firms],
-            legs=self.legs[turn, firms],
+            held=self.held[turn].take(firms),
+            legs=self.legs[turn].take(firms),
             rates=self.latest.take(firms),
             exposure=lambda name: np.concatenate([self.exposure(name)[rows], unknown]),
             can_buy=market.can_buy[firms],
@@ -247,7 +251,7 @@ class _Book:
         traded[firms] = trades
         kept, count = np.flatnonzero((book != 0) | (traded != 0)), self.sleeves.count
         self.positions.append(
-            (kept, book[kept] / count, traded[kept] / count, self.legs[turn, kept])
+            (kept, book[kept] / count, traded[kept] / count, self.legs[turn][kept])
         )
 
 

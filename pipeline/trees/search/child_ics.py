@@ -10,7 +10,7 @@ from panelgrove.trees.metrics import MIN_CELL_ROWS
 def child_ics(
     label: np.ndarray, predictions: np.ndarray, goes_left: np.ndarray, starts: np.ndarray
 ) -> np.ndarray:
-    """ICs as (side, candidate, date), for `fits` and `goes_left` as (candidate, row)."""
+    """ICs as (side, candidate, date), for `predictions` and `goes_left` as (candidate, row)."""
     sums = np.zeros((len(starts) - 1, len(predictions), 2, 4))
     ranks = np.empty((2, np.diff(starts).max()))
     for date, start in enumerate(starts[:-1]):
