@@ -7,7 +7,6 @@ python benchmarks/bench_live.py alarms [STUDY]
 """
 
 import argparse
-import os
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -114,9 +113,8 @@ def month(study_file: Path, folder: Path) -> None:
     feed = Deliveries(study_file, folder)
     for name, day in zip(("first", "next"), feed.months[-2:], strict=True):
         feed.deliver(day)
-        before = os.times().children_user + os.times().children_system
-        seconds = cost("panelgrove", "score", feed.study_file).seconds
-        used = os.times().children_user + os.times().children_system - before
+        spent = cost("panelgrove", "score", feed.study_file)
+        seconds, used = spent.seconds, spent.cpu_seconds
         print(f"{name} month: {seconds:.1f} s, and {used:.1f} s of processor time")
 
 

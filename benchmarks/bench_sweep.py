@@ -6,7 +6,6 @@ Each sweep starts from a copy of the study's finished results. Nothing is writte
 """
 
 import argparse
-import resource
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,9 +21,7 @@ MODEL = ["trees.max_depth=1,2,4,5", "trees.min_samples=50,200,400,800,1600"]
 
 
 def cpu_seconds(*arguments: object) -> float:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    cost("panelgrove", *arguments)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return cost("panelgrove", *arguments).cpu_seconds
 
 
 def main() -> None:

@@ -73,6 +73,9 @@ def study_commands(space: Workspace) -> Costs:
         cold_run(space.extended, space.extended_results),
     )
     yield "`panelgrove compare`", panelgrove("compare", space.results, space.extended_results)
+    costs = ("--vary", "portfolio.cost_bps=0,5,20,40")
+    yield "`panelgrove sweep`, four costs", panelgrove("sweep", *at, *costs)
+    yield "`panelgrove trials`", panelgrove("trials", *at)
     yield "`panelgrove audit`", panelgrove("audit", *at)
     yield "`panelgrove holdout`", panelgrove("holdout", *at, "--reason", "benchmark")
     yield "`panelgrove score`", panelgrove("score", *at)
@@ -81,12 +84,17 @@ def study_commands(space: Workspace) -> Costs:
 def price_commands(bars: Path, study: Path) -> Costs:
     yield "`panelgrove init`, daily prices", panelgrove("init", bars, "--out", study)
     yield "`panelgrove run`, cold, daily prices", cold_run(study, study.with_name("prices"))
+    at = study, "--out", study.with_name("prices")
+    yield "`panelgrove score`, daily prices to orders", panelgrove("score", *at)
 
 
 def standalone_commands(space: Workspace) -> Iterator[tuple[str, float]]:
     """The seconds of those that read no input's rows."""
     yield "`panelgrove --help`", panelgrove("--help").seconds
     yield "`panelgrove demo`", panelgrove("demo", "--out", space.study.with_name("demo")).seconds
+    nothing_compiled = {"NUMBA_CACHE_DIR": str(space.study.with_name("kernels"))}
+    first = panelgrove("demo", "--out", space.study.with_name("first"), variables=nothing_compiled)
+    yield "`panelgrove demo`, the first after installing", first.seconds
     yield "`panelgrove ui`, until it answers", _ui_seconds(space)
 
 

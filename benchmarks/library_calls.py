@@ -16,6 +16,7 @@ from panelgrove.live import score_frame
 from panelgrove.models import FrontierModel, load_fitted_model
 from panelgrove.panel import build_timeline, make_folds
 from panelgrove.portfolio import backtest, rebalance
+from panelgrove.portfolio.risk import RiskModel
 from panelgrove.records.comparison import compare_studies
 from panelgrove.report import chart
 from panelgrove.report.exports import to_csv, to_latex
@@ -158,6 +159,12 @@ def _portfolio_calls(market: Market) -> Calls:
         "`backtest` of those with a `Fund`",
         partial(backtest, panel, score=predict(), policy=pg.Fund()),
     )
+    yield "`backtest`, with `MarketCosts`", partial(backtest, panel, score=score)
+    yield "`RiskModel.forecasts`, one date", lambda: RiskModel().forecasts(panel)(panel.dates[-1])
+    yield "`paper_tables`, one feature", partial(pg.paper_tables, panel, score)
+    window = panel.window(max(0, len(panel.dates) - TRAINING), len(panel.dates))
+    for model in (pg.RidgeModel, pg.TreeModel, pg.HoldingModel):
+        yield f"`{model.__name__}.fit`", lambda model=model: model().fit(window.replace())
 
 
 def _result_calls(market: Market, space: Workspace) -> Calls:
