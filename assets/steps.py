@@ -88,9 +88,13 @@ class Step:
                 asset_key=key, metadata=shown, data_version=dg.DataVersion(version)
             )
 
-    def _build(self, name: str, folds: Sequence[int] | None) -> StageResult:
+    def _build(
+        self, name: str, folds: Sequence[int] | None, coming: Sequence[str] = ()
+    ) -> StageResult:
+        """`coming` are stages beyond the run's own that this step will build for every fold."""
         self.run.before_reading(*self.runner.graph.needs[name], planned=self._selected)
         self.run.plan(self._selected, self._folds)
+        self.run.plan(coming, self.runner.folds)
         result = self.run.build(name, folds)
         if result.error is None:
             log.info("%-22s %s", name, _summary(result.outcomes, result.seconds))
@@ -144,7 +148,7 @@ class Step:
         try:
             for name in _in_order(graph, rest):
                 self.context.log.info(f"Bringing {name} up to date for the backfill.")
-                if (result := self._build(name, None)).error is not None:
+                if (result := self._build(name, None, rest)).error is not None:
                     raise result.error
                 done[name] = result.outcomes
             yield from metadata.publication_events(self.run, self.names, self.context.log)

@@ -32,6 +32,7 @@ def main(descriptors: list[int]) -> None:
     gc.disable()
     # The terminal stops a process that writes to it from outside the foreground, if so set.
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for module in LOADED:
         import_module(f"panelgrove.{module}")
     import_module("panelgrove.numerics.kernel_cache").load_compiler()

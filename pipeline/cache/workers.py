@@ -17,7 +17,9 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
-from panelgrove.numerics.machine import cores
+import psutil
+
+from panelgrove.numerics.machine import cores, kill
 
 COUNT = 2
 """Each spreads its stage over all cores, and a study seldom has more than two long branches."""
@@ -83,10 +85,15 @@ class Workers:
     def stop(self) -> None:
         """End them at once. Every stored file survives a kill."""
         if (process := self._process) is not None:
-            self._process, self._jobs = None, {}
+            self._process, connections, self._jobs = None, self._jobs, {}
+            # The first worker must outlive its forks, or nobody may be there to reap them.
+            with suppress(psutil.NoSuchProcess):
+                kill(psutil.Process(process.pid).children())
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+            for connection in connections:
+                connection.close()
 
     def submit(self, function: Callable[[], Any]) -> Job:
         """Hand work to the first idle worker, so that one reuses the memory of the large stages."""

@@ -1,14 +1,16 @@
-"""This process's cores and memory, within a container's or Slurm's limits."""
+"""This process's cores and memory, within a container's or Slurm's limits, and its children."""
 
 import atexit
 import ctypes
 import gc
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+import psutil
 
 _GROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
@@ -27,8 +29,6 @@ def cores() -> int:
 
 def memory() -> int:
     """In bytes."""
-    import psutil
-
     limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
     by_core = [size * count for size in _slurm("MEM_PER_CPU") for count in _slurm("CPUS_ON_NODE")]
     granted = [size * _MEGABYTE for size in (*_slurm("MEM_PER_NODE"), *by_core)]
@@ -49,6 +49,14 @@ def release_memory() -> None:
     gc.collect()
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def kill(processes: Collection[psutil.Process]) -> None:
+    """End them at once, and wait until they are gone."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(processes, timeout=2)
 
 
 def _slurm(name: str) -> list[int]:

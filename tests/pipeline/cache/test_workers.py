@@ -2,11 +2,13 @@
 
 import logging
 import os
+import re
 import signal
 import sys
 import time
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 import psutil
@@ -41,12 +43,14 @@ def outcome(workers, job):
 
 
 def test_the_command_publishes_the_same_bytes_with_workers(unrun, finished):
-    process, family = unrun.start("run"), set()
+    process, family, libraries = unrun.start("run"), set(), ""
     while process.poll() is None:
         family.update(psutil.Process(process.pid).children(recursive=True))
+        libraries += Path(f"/proc/{process.pid}/maps").read_text()
         time.sleep(0.2)
     assert process.returncode == 0, process.stdout.read()
     assert len(family) >= 2 and still_running(family) == []
+    assert "polars" in libraries and not re.search("llvmlite|scipy/|sklearn", libraries)
     ours, theirs = unrun.tables(), finished.tables()
     # These hold the time of the run.
     dated = {"trials", "holdout_status"}
