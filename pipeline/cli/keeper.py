@@ -11,6 +11,8 @@ from contextlib import suppress
 
 import psutil
 
+from panelgrove.numerics.machine import kill
+
 GRACE_SECONDS = 10
 
 
@@ -28,7 +30,7 @@ def keep(command: list[str]) -> None:
         with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
             server.terminate()
             server.wait(GRACE_SECONDS)
-        kill(family)
+        kill_family(family)
 
 
 def note_descendants(family: set[psutil.Process]) -> None:
@@ -39,12 +41,9 @@ def note_descendants(family: set[psutil.Process]) -> None:
             family.update(process.children(recursive=True))
 
 
-def kill(family: set[psutil.Process]) -> None:
+def kill_family(family: set[psutil.Process]) -> None:
     note_descendants(family)
-    for process in family:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    psutil.wait_procs(family, timeout=2)
+    kill(family)
 
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ def _serve(location: Location, port: int) -> None:
         server.stdin.close()
         with suppress(psutil.TimeoutExpired):
             server.wait(keeper.GRACE_SECONDS + 5)
-        keeper.kill(family)
+        keeper.kill_family(family)
         # A run of the command line may hold the folder. The next start then does this.
         with suppress(Timeout), location.lock("run").acquire(blocking=False):
             _end_orphaned_runs(location)
