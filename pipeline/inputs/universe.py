@@ -17,7 +17,7 @@ from panelgrove.panel.keys import KEYS, counted, feature_column, feature_names
 from panelgrove.panel.names import named_like_the_future
 from panelgrove.study import Study
 
-NO_MEMBER, FAILS, UNKNOWN, NO_SIZE, SMALL = REASONS = (
+NO_MEMBER, FAILS, UNKNOWN, NO_SIZE, SMALL = (
     "not_a_member",
     "fails_universe_condition",
     "universe_condition_unknown",

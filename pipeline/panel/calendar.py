@@ -10,12 +10,8 @@ from panelgrove.panel.keys import counted
 from panelgrove.panel.periods import CLOSED_DAYS, Periods
 from panelgrove.study import Study
 
-DEVELOPMENT, STRADDLING, HOLDOUT, AFTER_HOLDOUT = PARTS = (
-    "development",
-    "straddling",
-    "holdout",
-    "after_holdout",
-)
+DEVELOPMENT, HOLDOUT = "development", "holdout"
+PARTS = (DEVELOPMENT, "straddling", HOLDOUT, "after_holdout")
 
 LONGEST_HALT = 365
 """After more calendar days than this without a price, a firm is taken never to return."""
@@ -67,7 +63,7 @@ def build_calendar(
     seal = study.holdout.start or _rolling_seal(own, periods, study)
     sealed_from, end = np.datetime64(seal), np.datetime64(study.holdout.end or date.max)
     part = np.select(
-        [known < sealed_from, earned_from < sealed_from, known <= end], PARTS[:3], AFTER_HOLDOUT
+        [known < sealed_from, earned_from < sealed_from, known <= end], PARTS[:3], PARTS[3]
     )
     calendar = dated.select(
         "timestamp",

@@ -32,7 +32,7 @@ _MARKET, _OPEN, _HIGH, _VOLUME = (_NAMES.index(names[0]) for names in list(_SUMS
 _LOWEST_RETURN, _HIGHEST_RETURN = -0.5, 1.0
 
 
-def summarize(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None) -> pl.DataFrame:
+def summarize(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame) -> pl.DataFrame:
     """A row for every period from a firm's first to its last, so a shift by row goes by period.
 
     `listing` numbers the unbroken histories, each from a `first_bar` of the mended `bars`, and
@@ -52,14 +52,14 @@ def summarize(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None)
         read_only(bars.get_column(name, default=absent), np.float64)
         for name in ("close", "open", "high", "low", "volume")
     )
-    by_day = np.zeros(0) if market is None else returns_by_day(market, first, last)
+    by_day = returns_by_day(market, first, last)
     sums = np.full((len(_NAMES), lives.sum()), np.nan)
     fresh, marks = bars["first_bar"].to_numpy(), np.zeros((2, lives.sum()), np.uint32)
     parts = close, opening, high, low, volume
     _summarize(starts, offsets, day, first, period_of, fresh, *parts, by_day, sums, marks)
     listing, last_bar = np.maximum.accumulate(marks, axis=1)
 
-    held = {*bars.columns, *([] if market is None else ["market"])}
+    held = {*bars.columns, "market"}
     kept = [name for source, names in _SUMS.items() if source in held for name in names]
     return pl.DataFrame(
         [
@@ -108,8 +108,7 @@ def _summarize(
                 r[at] = close[begin + at] / before[at] - 1
             growth = close[stop - 1] / close[week] if week < stop - 1 else np.nan
             _of_closes(close[start:stop], r, day[stop - 1], growth, out, 0)
-            if len(market):
-                _against_market(r, day[begin:stop], market, first, out, _MARKET)
+            _against_market(r, day[begin:stop], market, first, out, _MARKET)
             if len(opening):
                 _log_ratios(opening[begin:stop], before, out, _OPEN)
             if len(high) and len(low):

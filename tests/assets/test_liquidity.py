@@ -102,7 +102,7 @@ def test_init_proposes_the_columns_that_have_the_right_units(tmp_path):
     frame = pg.simulate_market(firms=20, months=24).panel.select("timestamp", "symbol", "momentum")
     frame = frame.with_columns(ret=0.01, ADV=2e6, vol_12m=0.3, retvol=0.02)
     frame.write_parquet(path := tmp_path / "panel.parquet")
-    proposed = yaml.safe_load(propose_study(path, tmp_path))["liquidity"]
+    proposed = yaml.safe_load(propose_study([path], tmp_path))["liquidity"]
     assert proposed == {"volume": "ADV", "volatility": "retvol"}
 
 

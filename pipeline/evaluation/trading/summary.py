@@ -45,7 +45,7 @@ def trading_tables(
     spread_rates: pl.Series,
     spec: PanelSpec,
     settings: TriageSettings,
-    carried: Sequence[Mapping[str, np.ndarray]] = ({}, {}),
+    carried: Sequence[Mapping[str, np.ndarray]],
 ) -> dict[str, pl.DataFrame]:
     """`tradability`, `ic_decay`, `spread_timeseries` and `ic_by_group`.
 

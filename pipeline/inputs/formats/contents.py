@@ -79,9 +79,9 @@ def decompressed(path: Path) -> IO[bytes]:
     return pa.input_stream(path, compression=_CODECS.get(suffix))
 
 
-def as_text(path: Path, encoding: str, errors: str = "strict") -> IO[str]:
+def as_text(path: Path, encoding: str) -> IO[str]:
     """The file's text. The default encoding gives way to a byte-order mark, as in a browser."""
     if encoding == "utf-8":
         with decompressed(path) as start:
             encoding = webencodings.decode(start.read(2), encoding)[1].name
-    return io.TextIOWrapper(decompressed(path), encoding, errors)
+    return io.TextIOWrapper(decompressed(path), encoding)

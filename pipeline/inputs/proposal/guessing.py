@@ -85,9 +85,9 @@ class Guess:
         return self.row_per_date and len(self.numeric) >= _FEWEST_WIDE_FIRMS and not self.label
 
 
-def guess_roles(path: Path, settings: FileSettings | None = None, firm: str | None = None) -> Guess:
+def guess_roles(path: Path, settings: FileSettings, firm: str | None = None) -> Guess:
     """`firm` is the column to take for the firm's, if another file has shown it."""
-    data_file = DataFile(path, settings or FileSettings(), "panel", HEADERS)
+    data_file = DataFile(path, settings, "panel", HEADERS)
     date = _date_column(data_file)
     cells, problem = data_file.read([date])[0], None
     try:

@@ -50,7 +50,7 @@ class LabelEvidence:
     horizon_reason: str = ""
 
 
-def propose_study(files: Path | Sequence[Path], folder: Path, encoding: str | None = None) -> str:
+def propose_study(files: Sequence[Path], folder: Path, encoding: str | None = None) -> str:
     """A study of these data files, to be saved in `folder`.
 
     Its label has a timing only if the files' rows show one.
@@ -59,8 +59,7 @@ def propose_study(files: Path | Sequence[Path], folder: Path, encoding: str | No
         settings = FileSettings() if encoding is None else FileSettings(encoding=encoding)
     except ValidationError as error:
         raise refusal("--encoding is not valid", error) from error
-    paths = [files] if isinstance(files, Path) else files
-    found = assign_files(paths, settings)
+    found = assign_files(files, settings)
     draft = yaml.safe_load(_study(found, folder, encoding, LabelEvidence("forward")))
     try:
         evidence = label_evidence(Study.model_validate(draft, context={"folder": folder.resolve()}))

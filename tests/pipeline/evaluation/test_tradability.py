@@ -151,7 +151,7 @@ def test_the_summary_reduces_and_annualises_the_series():
     )
     block = trading_block(panel, controls=CONTROLS)._replace(shares={})
     statistics, flat = block.by_date, pl.Series([0.001])
-    tables = trading_tables([block], LEDGER, CONTROLS, flat, panel.spec, TriageSettings())
+    tables = trading_tables([block], LEDGER, CONTROLS, flat, panel.spec, TriageSettings(), [{}, {}])
     row, own = by_feature(tables["tradability"])["negative"], statistics.filter(feature="negative")
     for kind in ("", "_vw"):
         spread = own[f"top{kind}"] - own[f"bottom{kind}"]

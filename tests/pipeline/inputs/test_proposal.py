@@ -23,7 +23,9 @@ def proposed(saved, tmp_path):
     def propose(content, timing="forward"):
         folder = tmp_path / "studies"
         folder.mkdir(exist_ok=True)
-        text = propose_study(saved(content), folder).replace("  timing:\n", f"  timing: {timing}\n")
+        text = propose_study([saved(content)], folder).replace(
+            "  timing:\n", f"  timing: {timing}\n"
+        )
         (folder / "study.yaml").write_text(text, encoding="utf-8")
         return load_study(folder / "study.yaml")
 
@@ -92,14 +94,16 @@ def test_several_files_get_their_roles_in_any_order(saved, tmp_path):
 def test_the_encoding_is_an_option_and_is_written_down(tmp_path):
     (path := tmp_path / "panel.csv").write_text("Données\n" + PANEL.write_csv(), encoding="cp1252")
     with pytest.raises(InputError, match="--encoding"):
-        propose_study(path, tmp_path)
-    assert yaml.safe_load(propose_study(path, tmp_path, "cp1252"))["panel"]["encoding"] == "cp1252"
+        propose_study([path], tmp_path)
+    assert (
+        yaml.safe_load(propose_study([path], tmp_path, "cp1252"))["panel"]["encoding"] == "cp1252"
+    )
 
 
 def test_a_file_on_another_drive_gets_its_whole_path(saved, tmp_path, monkeypatch):
     path = saved(PANEL)
     monkeypatch.setattr(os.path, "relpath", lambda *_: ntpath.relpath("D:/data", "C:/studies"))
-    assert yaml.safe_load(propose_study(path, tmp_path))["panel"]["path"] == path.as_posix()
+    assert yaml.safe_load(propose_study([path], tmp_path))["panel"]["path"] == path.as_posix()
 
 
 def test_a_file_without_firms_gets_no_entity(proposed):
@@ -107,7 +111,7 @@ def test_a_file_without_firms_gets_no_entity(proposed):
 
 
 def test_what_cannot_be_told_is_left_blank(saved, tmp_path):
-    text = propose_study(saved("date,firm,mom\n1/2/2013,A,1\n1/3/2013,A,2\n"), tmp_path)
+    text = propose_study([saved("date,firm,mom\n1/2/2013,A,1\n1/3/2013,A,2\n")], tmp_path)
     settings = yaml.safe_load(text)
     assert "day-first" in text
     assert settings["panel"]["path"] == "panel.csv"
@@ -137,7 +141,7 @@ def test_the_timing_and_horizon_are_proposed_where_the_rows_show_them(
 ):
     label = pl.col("price") if span is None else earned_over(*span)
     frame = priced_panel(periods=120).drop("ret").with_columns(label.alias(name))
-    text = propose_study(saved(frame), tmp_path)
+    text = propose_study([saved(frame)], tmp_path)
     proposal = yaml.safe_load(text)["label"]
     assert proposal == {"column": name, "timing": timing, "horizon": horizon}
     assert reason in text.replace("\n  # ", " ")
