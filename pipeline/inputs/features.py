@@ -6,8 +6,8 @@ from difflib import get_close_matches
 
 from panelgrove.errors import InputError
 from panelgrove.inputs.data_file import DataFile
-from panelgrove.inputs.names import LIQUIDITY_ROLES, matching, named_roles
-from panelgrove.panel.names import named_like_the_future
+from panelgrove.inputs.names import LIQUIDITY_ROLES, named_roles
+from panelgrove.panel.names import glob_matches, named_like_the_future
 from panelgrove.study import Study
 
 # A cumulative adjustment factor restates a row in the shares of the file's last day.
@@ -18,11 +18,11 @@ _ROW_NUMBERS = ("index", "level_0")
 def _matching_columns(entry: str, data_file: DataFile) -> list[str]:
     """An entry that is a column's name is taken as that, and otherwise as a glob."""
     name = data_file.find(entry)
-    return matching(entry, data_file.columns) if name is None else [name]
+    return glob_matches(entry, data_file.columns) if name is None else [name]
 
 
 def adjustment_factors(columns: Sequence[str]) -> list[str]:
-    return sorted({column for glob in _ADJUSTMENT_GLOBS for column in matching(glob, columns)})
+    return sorted({column for glob in _ADJUSTMENT_GLOBS for column in glob_matches(glob, columns)})
 
 
 def choose_features(data_file: DataFile, study: Study) -> list[str]:
@@ -84,9 +84,9 @@ def _usable(data_file: DataFile, columns: list[str], study: Study) -> list[str]:
 
 def _listed(data_file: DataFile, free: list[str], study: Study) -> set[str]:
     named = {entry: data_file.find(entry) for entry in study.panel.features or ()}
-    globbed = {entry: matching(entry, free) for entry, name in named.items() if name is None}
+    globbed = {entry: glob_matches(entry, free) for entry, name in named.items() if name is None}
     for entry in globbed:
-        if not matching(entry, data_file.columns):
+        if not glob_matches(entry, data_file.columns):
             data_file.column(entry, "panel.features")
     label = study.label
     own_label = data_file.find(label.column) if label.path in (None, data_file.path) else None

@@ -12,12 +12,12 @@ from panelgrove.inputs.data_file import DataFile, read_wide
 from panelgrove.inputs.features import adjustment_factors
 from panelgrove.inputs.files import expand
 from panelgrove.inputs.filler import dropped, without_thinner
-from panelgrove.inputs.names import find, matching
+from panelgrove.inputs.names import find
 from panelgrove.inputs.restatements import other_dates, period_columns, period_order, superseded
 from panelgrove.inputs.universe import condition_names, further_column, typed_column
 from panelgrove.panel.checks import repeated_keys, unique_keys
 from panelgrove.panel.keys import KEYS, feature_column, feature_names
-from panelgrove.panel.names import named_like_the_future
+from panelgrove.panel.names import glob_matches, named_like_the_future
 from panelgrove.panel.periods import period_end
 from panelgrove.study import Study
 from panelgrove.study.join import JoinSettings
@@ -157,7 +157,7 @@ def _features(data_file: DataFile, free: list[str], settings: JoinSettings) -> l
     def meant(entries: Sequence[str], setting: str) -> set[str]:
         chosen = set()
         for entry in entries:
-            found = matching(entry, free)
+            found = glob_matches(entry, free)
             if data_file.find(entry) or not found:
                 found = [data_file.column(entry, f"{SECTION}.{setting}")]
             chosen.update(found)

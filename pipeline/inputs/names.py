@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 
 import polars as pl
 
@@ -39,11 +38,6 @@ def find(name: str, names: Iterable[str]) -> str | None:
     names = list(names)
     alike = [other for other in names if other.casefold() == name.strip().casefold()]
     return name if name in names else alike[0] if len(alike) == 1 else None
-
-
-def matching(glob: str, names: Iterable[str]) -> list[str]:
-    """Those of `names` that fit the glob, in any letter case."""
-    return [name for name in names if fnmatchcase(name.casefold(), glob.casefold())]
 
 
 def plain_name(name: str) -> str:

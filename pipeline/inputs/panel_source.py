@@ -147,27 +147,30 @@ class PanelSource:
                 empty = empty.scatter(empty.arg_true(), self._contents(names, empty).is_null())
         return empty
 
+    def _sharing_a_key(self, kept: pl.Series) -> pl.Series:
+        """Which of the file's rows are kept and have the key of another that is."""
+        none = pl.repeat(False, len(kept), eager=True)
+        repeated = repeated_keys(self._rows.filter(kept))
+        return none.scatter(kept.arg_true(), repeated) if repeated.any() else none
+
     def _repeats(self, kept: pl.Series) -> pl.Series:
-        rows, none = self._rows, pl.repeat(False, len(kept), eager=True)
-        if not (repeated := repeated_keys(rows.filter(kept))).any():
-            return none
-        among = none.clone().scatter(kept.arg_true(), repeated)
-        rows = rows.filter(among).with_columns(content=self._contents(list(self._sources), among))
+        if not (among := self._sharing_a_key(kept)).any():
+            return among
+        content = self._contents(list(self._sources), among)
+        rows = self._rows.filter(among).with_columns(content=content)
         whole = rows.select("timestamp", "symbol", "stated", value=_digest(rows[:, 3:]))
-        return none.scatter(among.arg_true(), filler.redundant(whole))
+        return among.scatter(among.arg_true(), filler.redundant(whole))
 
     def _thinner(self, kept: pl.Series) -> pl.Series:
-        rows, none = self._rows, pl.repeat(False, len(kept), eager=True)
-        if not (repeated := repeated_keys(rows.filter(kept))).any():
-            return none
-        among = none.clone().scatter(kept.arg_true(), repeated)
-        rows, names = rows.filter(among), list(self._sources)
+        if not (among := self._sharing_a_key(kept)).any():
+            return among
+        rows, names = self._rows.filter(among), list(self._sources)
         covers, width = filler.covering(rows, rows), max(1, BATCH_CELLS // len(rows))
         for start in range(0, len(names), width):
             if covers.any():
                 values = self._converted(names[start : start + width], among, BATCH_CELLS)
                 covers &= filler.covering(rows, pl.concat(values))
-        return none.scatter(among.arg_true(), filler.thinner(rows.select(KEYS), covers))
+        return among.scatter(among.arg_true(), filler.thinner(rows.select(KEYS), covers))
 
     def _contents(self, names: Sequence[str], among: pl.Series) -> pl.Series:
         return pl.concat(map(_digest, self._converted(names, among, BATCH_CELLS)))

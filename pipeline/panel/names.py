@@ -8,7 +8,13 @@ from panelgrove.errors import InputError, suggestion
 _FUTURE_GLOBS = ("fwd*", "*lead*", "*next*")
 
 
+def glob_matches(glob: str, names: Iterable[str]) -> list[str]:
+    """Those of `names` that fit the glob, in any letter case."""
+    return [name for name in names if fnmatchcase(name.casefold(), glob.casefold())]
+
+
 def named_like_the_future(columns: Sequence[str]) -> list[str]:
+    """The columns whose names suggest a later return, such as `fwd_ret`."""
     return sorted({column for glob in _FUTURE_GLOBS for column in _meant_by(glob, columns)})
 
 
@@ -34,7 +40,5 @@ def family_names(features: Sequence[str], families: Mapping[str, Sequence[str]])
 
 
 def _meant_by(entry: str, features: Sequence[str]) -> list[str]:
-    """An entry that is a feature's name is no glob, and a glob ignores case."""
-    if entry in features:
-        return [entry]
-    return [name for name in features if fnmatchcase(name.casefold(), entry.casefold())]
+    """The feature that has this name, or else those that fit it as a glob."""
+    return [entry] if entry in features else glob_matches(entry, features)

@@ -22,7 +22,7 @@ _LAST = np.iinfo(np.int64).max
 
 
 def date_starts(dates: np.ndarray) -> np.ndarray:
-    """Where each date begins in sorted `dates`, followed by the number of rows."""
+    """Where each date, or other key, begins in sorted `dates`, followed by the number of rows."""
     if len(dates) == 0:
         return np.zeros(1, dtype=np.int64)
     return np.concatenate([[0], np.flatnonzero(dates[1:] != dates[:-1]) + 1, [len(dates)]])

@@ -27,7 +27,7 @@ def fit_fold_regimes(
     """
     open_days = features.drop_nulls("close")["timestamp"]
     refuse_holes(open_days, fold.fit_from, fold.score_to, settings.max_stale_days)
-    warmed_up = features.filter(pl.all_horizontal(pl.col(settings.inputs).is_not_null()).cum_max())
+    warmed_up = after_warm_up(features, settings)
     training = training_days(warmed_up, fold)
     model = _fit(training, fold, settings)
     # A first decision that falls on a closed day reads the last open day before it.
@@ -51,6 +51,11 @@ def fit_fold_regimes(
         pl.DataFrame({"definition": [model.to_json()]}),
     )
     return {name: with_fold(table, fold) for name, table in zip(FIT_TABLES, tables, strict=True)}
+
+
+def after_warm_up(features: pl.DataFrame, settings: RegimeSettings) -> pl.DataFrame:
+    """The days from the first one that has every input of the model."""
+    return features.filter(pl.all_horizontal(pl.col(settings.inputs).is_not_null()).cum_max())
 
 
 def training_days(features: pl.DataFrame, fold: Fold) -> pl.DataFrame:

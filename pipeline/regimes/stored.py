@@ -12,7 +12,7 @@ from panelgrove.panel.fold import Fold
 from panelgrove.panel.frames import Frame, to_polars
 from panelgrove.regimes.alignment import as_of
 from panelgrove.regimes.features import indicator_columns, market_features
-from panelgrove.regimes.fitting import fit_fold_regimes
+from panelgrove.regimes.fitting import after_warm_up, fit_fold_regimes
 from panelgrove.regimes.model import RegimeModel
 from panelgrove.study.regimes import IndicatorName, RegimeSettings
 
@@ -50,8 +50,7 @@ class FittedRegime:
     def states(self, market: Frame, decisions: pl.DataFrame) -> pl.DataFrame:
         """timestamp, p_volatile and the indicators, as known at each decision_time."""
         features = to_polars(market_features(market, self.settings, indicators=[*self.indicators]))
-        warmed_up = pl.all_horizontal(pl.col(self.settings.inputs).is_not_null()).cum_max()
-        days = features.filter(warmed_up, pl.col("timestamp") >= self.first_day)
+        days = after_warm_up(features, self.settings).filter(pl.col("timestamp") >= self.first_day)
         if days.is_empty():
             raise InputError(f"The market series is too short for the regime model. {WHOLE_SERIES}")
         model = RegimeModel.from_json(self.definition)

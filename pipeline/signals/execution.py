@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 from numba import njit
 
-from panelgrove.inputs.prices.bars import key_arrays, trading_days, whole_periods
+from panelgrove.inputs.prices.bars import key_arrays, trading_days, value_arrays, whole_periods
 from panelgrove.panel.calendar import LONGEST_HALT, execution_days
 from panelgrove.panel.periods import Periods
+from panelgrove.panel.ranking import date_starts
 from panelgrove.study.data import Frequency
 
 _STALE_BARS = 5
@@ -42,16 +43,12 @@ def execution_tables(
 
 def _executions(bars: pl.DataFrame, ends: np.ndarray, on: np.ndarray) -> pl.DataFrame:
     (firm, day), on = key_arrays(bars), on.astype(np.int64)
-    starts = np.flatnonzero(np.r_[True, firm[1:] != firm[:-1], True])
+    starts = date_starts(firm)
     first = np.searchsorted(on, day[starts[:-1]])
     lives = np.searchsorted(on, day[starts[1:] - 1] + LONGEST_HALT, "right") - first
     cells = np.r_[0, np.cumsum(lives)]
     period = np.arange(cells[-1]) - np.repeat(cells[:-1] - first, lives)
-    absent = pl.Series(dtype=pl.Float64)
-    close, high, low, volume = (
-        bars.get_column(name, default=absent).to_numpy()
-        for name in ("close", "high", "low", "volume")
-    )
+    close, high, low, volume = value_arrays(bars, "close", "high", "low", "volume")
     prices, flags = np.full((2, len(period)), np.nan), np.zeros((3, len(period)), bool)
     before = np.r_[np.iinfo(np.int32).min, on][np.searchsorted(on, on)]
     _execute(

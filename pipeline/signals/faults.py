@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 from numba import njit
 
-from panelgrove.inputs.prices.bars import key_arrays
+from panelgrove.inputs.prices.bars import key_arrays, value_arrays
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.periods import Periods
+from panelgrove.panel.ranking import date_starts
 from panelgrove.signals import jumps as j
 
 
@@ -46,7 +47,7 @@ class Mended:
 def mend(bars: pl.DataFrame, days: pl.Series, periods: Periods) -> Mended:
     """Take each false jump out of the bars that follow it, so that no earlier bar changes."""
     firm, day = key_arrays(bars)
-    starts = np.flatnonzero(np.r_[True, firm[1:] != firm[:-1], True])
+    starts = date_starts(firm)
     found = _jumps(bars, starts, day, days)
     found = found[(found["kind"] != j.NONE) | found["undone"] | found["restarts"]]
     row, end, kept = found["row"], found["end"], found["action"] == j.KEPT
@@ -90,14 +91,7 @@ def mend(bars: pl.DataFrame, days: pl.Series, periods: Periods) -> Mended:
 
 
 def _jumps(bars: pl.DataFrame, starts: np.ndarray, day: np.ndarray, days: pl.Series) -> np.ndarray:
-    first, absent = day.min(), pl.Series(dtype=pl.Float64)
-    bar = tuple(
-        bars.get_column(name, default=absent).to_numpy().view()
-        for name in ("close", "high", "low", "volume", "previous_close")
-    )
-    for values in bar:
-        # numba wants the members of a tuple alike.
-        values.flags.writeable = False
+    first, bar = day.min(), value_arrays(bars, "close", "high", "low", "volume", "previous_close")
     day = day - first
     session = np.bincount(days.to_physical().to_numpy() - first, minlength=day.max() + 1).cumsum()
     market = _market_level(starts, day, bar[0], len(session))

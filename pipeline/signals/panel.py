@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from panelgrove.errors import InputError, suggestion
-from panelgrove.inputs.names import LIQUIDITY_ROLES, VALUE_ROLES, matching, named_roles
+from panelgrove.inputs.names import LIQUIDITY_ROLES, VALUE_ROLES, named_roles
 from panelgrove.inputs.prices.bars import key_arrays, trading_days, whole_periods
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.keys import KEYS, feature_column
+from panelgrove.panel.names import glob_matches
 from panelgrove.panel.periods import Periods
 from panelgrove.signals.expressions import INPUTS, signal_expressions
 from panelgrove.signals.faults import Mended, mend
@@ -157,7 +158,7 @@ def panel_columns(signals: Sequence[str], study: Study) -> list[pl.Expr]:
     """The stored panel's columns beside its keys: those with a role, then the features, sorted."""
 
     def meant(entries: Sequence[str], setting: str) -> set[str]:
-        found = {entry: matching(entry, signals) for entry in entries}
+        found = {entry: glob_matches(entry, signals) for entry in entries}
         for entry, names in found.items():
             if not names:
                 hint = suggestion(entry, list(signals), f"They are {', '.join(signals)}.")

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numba import njit
 
-from panelgrove.inputs.prices.bars import key_arrays
+from panelgrove.inputs.prices.bars import key_arrays, value_arrays
 from panelgrove.panel.periods import Periods
-from panelgrove.panel.ranking import read_only
+from panelgrove.panel.ranking import date_starts
 
 _WEEK = 5
 _SUMS = {
@@ -41,21 +41,15 @@ def summarize(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame) -> pl.
     firm, day = key_arrays(bars)
     first, last = int(day.min()), int(day.max())
     period_of = periods.number(pl.int_range(first, last + 1, eager=True).cast(pl.Date))
-    starts = np.flatnonzero(np.r_[True, firm[1:] != firm[:-1], True])
+    starts = date_starts(firm)
     born, died = period_of[day[starts[:-1]] - first], period_of[day[starts[1:] - 1] - first]
     lives = died - born + 1
     offsets = np.cumsum(lives) - lives - born
 
-    # An input that is absent has no values, and the kernel passes it over.
-    absent = pl.Series(dtype=pl.Float64)
-    close, opening, high, low, volume = (
-        read_only(bars.get_column(name, default=absent), np.float64)
-        for name in ("close", "open", "high", "low", "volume")
-    )
     by_day = returns_by_day(market, first, last)
     sums = np.full((len(_NAMES), lives.sum()), np.nan)
     fresh, marks = bars["first_bar"].to_numpy(), np.zeros((2, lives.sum()), np.uint32)
-    parts = close, opening, high, low, volume
+    parts = value_arrays(bars, "close", "open", "high", "low", "volume")
     _summarize(starts, offsets, day, first, period_of, fresh, *parts, by_day, sums, marks)
     listing, last_bar = np.maximum.accumulate(marks, axis=1)
 

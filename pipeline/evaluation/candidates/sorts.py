@@ -17,6 +17,7 @@ from panelgrove.evaluation.trading.sorts import (
     group_numbers,
     sort_spreads,
     spaced_dates,
+    value_weights,
 )
 from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
 from panelgrove.numerics.inference import (
@@ -129,8 +130,7 @@ class Sample:
         return self.sort(_ends(self.panel, groups), _FINE_GROUPS, weights)
 
     def _sizes(self, weights: str) -> np.ndarray:
-        rows = self.panel.rows
-        return np.fmax(rows["size"].to_numpy(), 0) if weights == "value" else np.ones(rows.height)
+        return value_weights(self.panel) if weights == "value" else np.ones(len(self.panel))
 
     def slopes(self, feature: str, controls: Sequence[Sequence[str]]) -> list[TimeSeries]:
         """The feature's Fama-MacBeth slope beside each set of controls."""

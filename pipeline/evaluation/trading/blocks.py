@@ -20,7 +20,12 @@ from panelgrove.evaluation.trading.conditional_ic import (
 )
 from panelgrove.evaluation.trading.fama_macbeth import fama_macbeth_slopes
 from panelgrove.evaluation.trading.legs import LEG_STATISTICS, cost_rates, leg_statistics
-from panelgrove.evaluation.trading.sorts import FirmShares, sort_spreads, spaced_dates
+from panelgrove.evaluation.trading.sorts import (
+    FirmShares,
+    sort_spreads,
+    spaced_dates,
+    value_weights,
+)
 from panelgrove.evaluation.trading.summary import TradingStatistics, trading_tables
 from panelgrove.panel.panel import Panel
 from panelgrove.portfolio.costs import CostModel
@@ -155,7 +160,7 @@ def trading_statistics(
     if panel.spec.has_firms:
         sizes = {"spread": np.ones(len(panel))}
         if panel.spec.has_size:
-            sizes["spread_vw"] = np.fmax(panel.rows["size"].to_numpy(), 0)
+            sizes["spread_vw"] = value_weights(panel)
         empty = FirmShares.of(panel, spaced)
         shares = {name: empty.blank(len(panel.features)) for name in ("fama_macbeth", *sizes)}
         for name, own in sizes.items():

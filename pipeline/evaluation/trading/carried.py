@@ -10,6 +10,7 @@ import polars as pl
 from numba import njit
 
 from panelgrove.evaluation.trading.legs import EX_SMALL, PER_WEIGHTING, WEIGHTINGS, large_ranks
+from panelgrove.evaluation.trading.sorts import value_weights
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.histories import firm_codes
 from panelgrove.panel.panel import Panel
@@ -93,7 +94,7 @@ def carried_legs(
         own, equal = select(features[first : first + width]), np.ones(len(panel))
         sorts, found = {WEIGHTINGS[0]: (own.ranks, equal)}, {}
         if panel.spec.has_size:
-            sorts[WEIGHTINGS[1]] = own.ranks, np.fmax(panel.rows["size"].to_numpy(), 0)
+            sorts[WEIGHTINGS[1]] = own.ranks, value_weights(panel)
             sorts[EX_SMALL] = large_ranks(own, settings.small_firms), equal
         turned = [at for at, name in enumerate(own.features) if name in low]
         for suffix, (ranks, sizes) in sorts.items():

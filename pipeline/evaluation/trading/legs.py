@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from numba import njit
 
+from panelgrove.evaluation.trading.sorts import value_weights
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import (
@@ -118,7 +119,7 @@ class _Holdings:
         rows, starts = panel.rows, panel.starts.tolist()
         sizes = [np.ones(rows.height)]
         if panel.spec.has_size:
-            sizes.append(np.fmax(rows["size"].to_numpy(), 0))
+            sizes.append(value_weights(panel))
         names = ("label", "spread_rate", "exit_rate", "borrow_rate")
         columns = {name: rows[name].to_numpy() for name in names}
         rows_of = dict(zip(panel.calendar["period"], map(slice, starts, starts[1:]), strict=True))

@@ -86,6 +86,11 @@ class FirmShares:
         return float(replace(self, **sums).firm_se()[0])
 
 
+def value_weights(panel: Panel) -> np.ndarray:
+    """Each row's size, or 0 where it is missing or negative."""
+    return np.fmax(panel.rows["size"].to_numpy(), 0)
+
+
 def group_numbers(ranks: np.ndarray, starts: np.ndarray, groups: int) -> np.ndarray:
     """Each row's group within its date, from 1 for the lowest, or NaN."""
     counts = np.repeat(count_values(ranks[None], starts)[:, 0], np.diff(starts))

@@ -12,6 +12,7 @@ from panelgrove.inputs.prices.adjusting import BESIDE_CLOSE
 from panelgrove.inputs.prices.repeats import without_repeats
 from panelgrove.panel.keys import counted
 from panelgrove.panel.periods import Periods
+from panelgrove.panel.ranking import read_only
 from panelgrove.study.prices import BAR_COLUMNS
 
 _KEYS = ["symbol", "timestamp"]
@@ -55,6 +56,12 @@ def clean_bars(
 def key_arrays(bars: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Each bar's firm and day, as numbers."""
     return bars["symbol"].to_physical().to_numpy(), bars["timestamp"].to_physical().to_numpy()
+
+
+def value_arrays(bars: pl.DataFrame, *names: str) -> tuple[np.ndarray, ...]:
+    """These columns as read-only arrays for a kernel. One that the bars lack is empty."""
+    absent = pl.Series(dtype=pl.Float64)
+    return tuple(read_only(bars.get_column(name, default=absent), np.float64) for name in names)
 
 
 def coded(symbols: pl.Series, tidy: Callable[[pl.Series], pl.Series] | None = None) -> pl.Series:
