@@ -98,7 +98,7 @@ def scramble_label(
 
 
 def _later_days_redrawn(market: pl.DataFrame, cut: date, rng: np.random.Generator) -> pl.DataFrame:
-    """A day with a close is a trading day, so closes go missing nowhere."""
+    """The market, redrawn after the cut. No close goes missing, as it marks a trading day."""
     unknown, days = market["timestamp"] > cut, len(market)
     known = market["close"].filter(~unknown)
     steps = rng.normal(0, 0.015, days) * unknown.to_numpy()
@@ -168,8 +168,10 @@ def scramble_prices(
 
 
 def _unknown_bars(bars: pl.DataFrame, faults: pl.DataFrame, cut: date, study: Study) -> pl.Series:
-    """Those after the cut, but for the few that show a close before it to be a bad tick. They
-    belong to that close's label. No signal may use them, unless they are of its own period."""
+    """Which bars are after the cut, except the few that show an earlier close to be a bad tick.
+
+    Those belong to that close's label. No signal may use them, unless they are of its own period.
+    """
     ends = period_end(pl.Series([cut]), study.panel.frequency).item()
     dated, back = pl.col("timestamp"), pl.col("back_on")
     late = faults.filter(dated <= cut, back > cut, (pl.col("action") == "kept") | (back <= ends))

@@ -10,12 +10,7 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.evaluation.arrays import FeatureGrid
 from panelgrove.inputs.factors import factor_frequency, market_factor
-from panelgrove.numerics.inference import (
-    MIN_HORIZONS,
-    cosine_terms,
-    cosine_variance,
-    two_sided,
-)
+from panelgrove.numerics.inference import MIN_HORIZONS, cosine_terms, cosine_variance, two_sided
 from panelgrove.panel.periods import Periods
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.portfolio.simulator import Sleeves

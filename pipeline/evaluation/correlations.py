@@ -32,7 +32,7 @@ def correlations_by_date(
 
 
 def _correlate_date(ranks: np.ndarray, counts: np.ndarray, min_obs: int, out: np.ndarray) -> None:
-    """Ranks are multiples of a half, so these sums are exact, in whatever order they are taken."""
+    """Fill one date's correlations. Ranks are multiples of a half, so the sums are exact."""
     centred, gappy = centre_ranks(ranks, counts), counts < ranks.shape[1]
     present = (ranks[gappy] > 0).astype(np.float64)
     products = centred @ centred.T
@@ -57,7 +57,7 @@ def _upper_triangle(
     min_obs: int,
     out: np.ndarray,
 ) -> None:
-    """Over all of its own rows, a feature's centred ranks add up to zero."""
+    """Fill each pair's correlation. Over all its own rows, a feature's centred ranks sum to 0."""
     stop = passed = 0
     for i in range(len(place)):
         a = place[i]

@@ -273,7 +273,7 @@ def _read_factors(
 
 
 def _with_date_column(frame: Any) -> Any:
-    """Dates often come as a pandas index without a name, or as one of periods."""
+    """The frame with a pandas index of dates or periods named `date`, so that it is read."""
     index = getattr(frame, "index", None)
     if hasattr(index, "to_timestamp"):
         frame = frame.to_timestamp(how="end")

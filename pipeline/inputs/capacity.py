@@ -25,7 +25,7 @@ BYTES_PER_KEY = 300
 BYTES_PER_WINDOW_CELL = 14
 BYTES_PER_DATED_PAIR = 12
 BYTES_PER_BAR = 50
-"""No peak but a floor, which a file of closes alone needs."""
+"""A lower bound, unlike the others: what a file of closes alone needs."""
 
 
 def fold_bytes(rows: int, features: int) -> int:
@@ -34,7 +34,7 @@ def fold_bytes(rows: int, features: int) -> int:
 
 
 def folds_at_once(rows: int, features: int) -> int:
-    """Folds share an eighth of the memory. A fold that runs alone uses every thread itself."""
+    """How many folds fit in an eighth of the memory. One that runs alone uses every thread."""
     return max(1, memory() // 8 // fold_bytes(rows, features))
 
 

@@ -61,8 +61,8 @@ class DataFile:
                 path, settings, section, [name for name in wanted if name]
             )
         self._rows_read = 0
-        self._sound_sectors: set[str | None] = {None}
-        """Those that an earlier batch showed to need no tidying."""
+        self._tidy_sectors: set[str | None] = {None}
+        """The sectors that an earlier batch showed to need no tidying."""
         self.folder_columns = self._contents.folder_columns
         names = [name.strip() for name in self._contents.names]
         self.columns = [name for name in dict.fromkeys(names) if not _ROW_INDEX.fullmatch(name)]
@@ -76,7 +76,7 @@ class DataFile:
                 self._require_copies(name, [at for at, other in enumerate(names) if other == name])
 
     def _require_copies(self, name: str, positions: list[int]) -> None:
-        """A merge can leave a column twice, which does no harm if both hold the same."""
+        """Refuse a repeated column whose copies differ. A merge can leave equal ones."""
         with self._as_input_errors():
             batches = self._contents.batches(positions, BATCH_CELLS // len(positions))
             same = all(first.equals(other) for first, *others in batches for other in others)
@@ -197,12 +197,12 @@ class DataFile:
 
     def sectors(self, column: str, cells: pl.Series) -> pl.Series:
         """The cells of `column` as sectors."""
-        if cells.dtype == pl.String and self._sound_sectors.issuperset(cells.unique()):
+        if cells.dtype == pl.String and self._tidy_sectors.issuperset(cells.unique()):
             return cells
         sectors, distinct = self._identifiers(column, cells)
         words = distinct.filter(missing_words(distinct, self.settings.missing))
         if cells.dtype == pl.String and words.is_empty() and sectors.equals(cells):
-            self._sound_sectors.update(distinct)
+            self._tidy_sectors.update(distinct)
         return sectors.replace(words, None) if len(words) else sectors
 
     def _identifiers(self, column: str, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -222,7 +222,7 @@ class DataFile:
             for start in range(0, len(text), _AT_ONCE):
                 group = slice(start, start + _AT_ONCE)
                 # Each reading has a fixed cost, which thousands of short columns would multiply.
-                if len(text) > _AT_ONCE and style.read(_end_to_end(batch[group]))[1].is_empty():
+                if len(text) > _AT_ONCE and style.read(_stacked_text(batch[group]))[1].is_empty():
                     numbers.update(
                         dict(zip(text[group], map(pl.Series.count, batch[group]), strict=True))
                     )
@@ -277,7 +277,7 @@ class DataFile:
         return pl.DataFrame({"timestamp": ends, "stated": dates})
 
 
-def _end_to_end(columns: Sequence[pl.Series]) -> pl.Series:
+def _stacked_text(columns: Sequence[pl.Series]) -> pl.Series:
     return pl.concat([cells.cast(pl.String) for cells in columns])
 
 
@@ -301,7 +301,7 @@ def read_wide(
     hint = f"With {data_file.section}.layout: wide, every column but the date is a firm."
     values = []
     if all(is_text(column.dtype) for column in columns):
-        together, unparsed = style.read(_end_to_end(columns))
+        together, unparsed = style.read(_stacked_text(columns))
         values = [together] * unparsed.is_empty()
     values = values or [
         data_file.numbers(f, c, style, hint).alias("") for f, c in zip(firms, columns, strict=True)

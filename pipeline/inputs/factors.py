@@ -46,14 +46,14 @@ def read_factors(settings: FactorSettings, *, risk_free: bool = False) -> pl.Dat
         names = list(dict.fromkeys([*chosen, *rates]))
     cells, *stored = file.read([date, *names])
     if date in parts and parts[0] == file.find("year") and len(parts) > 1:
-        cells = _put_together(file, parts, cells)
+        cells = _dates_from_parts(file, parts, cells)
     style = file.style()
     columns = [file.numbers(n, c, style).alias(n) for n, c in zip(names, stored, strict=True)]
     dates = file.typed_dates(date, cells)[0]
     return factor_table(dates, columns, settings, str(settings.path), risk_free)
 
 
-def _put_together(file: DataFile, parts: list[str], whole: pl.Series) -> pl.Series:
+def _dates_from_parts(file: DataFile, parts: list[str], whole: pl.Series) -> pl.Series:
     """Dates from a column of years and those of months and days, or of quarters."""
     texts = dict(zip(map(str.casefold, parts), map(identifiers, file.read(parts)), strict=True))
     if "month" not in texts:
@@ -130,7 +130,7 @@ def _named(name: str, names: Sequence[str], owner: str, key: str) -> str:
 
 
 def _as_decimals(table: pl.DataFrame, percent: bool | None, owner: str) -> pl.DataFrame:
-    """The earliest values decide, so that a sealed one cannot."""
+    """The returns as decimals. The earliest decide the unit, so that no sealed one can."""
     factors = pl.exclude("timestamp", RISK_FREE)
     sizes = table.select(factors.drop_nulls().head(_EARLIEST).abs().median()).row(0)
     usual = float(np.median(sizes))

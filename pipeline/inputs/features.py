@@ -16,7 +16,7 @@ _ROW_NUMBERS = ("index", "level_0")
 
 
 def _matching_columns(entry: str, data_file: DataFile) -> list[str]:
-    """An entry that is a column's name is taken as that, and otherwise as a glob."""
+    """The column that has this name, or else those that fit it as a glob."""
     name = data_file.find(entry)
     return glob_matches(entry, data_file.columns) if name is None else [name]
 
@@ -118,7 +118,7 @@ def _refuse_future_names(data_file: DataFile, features: list[str]) -> None:
 def _refuse_misspelt_exclusions(
     data_file: DataFile, features: list[str], exclude: list[str]
 ) -> None:
-    """An exclusion may name a column that this file lacks, unless a feature is nearly it."""
+    """Refuse an exclusion that matches no column, if a feature has nearly that name."""
     for entry in exclude:
         nearest = get_close_matches(entry, features, n=1, cutoff=0.85)
         if nearest and not _matching_columns(entry, data_file):

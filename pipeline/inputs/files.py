@@ -35,7 +35,7 @@ def is_parquet(path: Path) -> bool:
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Follows links, to each folder once."""
+    """The files in a folder and below it. Links are followed, to each folder once."""
     seen.add(folder.resolve())
     for path in sorted(folder.iterdir()):
         if path.name.startswith((".", "_")):

@@ -66,11 +66,11 @@ def read_joined(settings: JoinSettings, study: Study) -> JoinedFile:
         )
         free = [column for column in data_file.columns if column not in keys]
         rows = _long(data_file, *keys, free, settings, study)
-        kept = _settled(rows, data_file, keys[0], free, settings, study)
+        kept = _without_superseded(rows, data_file, keys[0], free, settings, study)
     return JoinedFile(settings, kept, len(rows) - len(kept), data_file.notes())
 
 
-def _settled(
+def _without_superseded(
     rows: pl.DataFrame,
     data_file: DataFile,
     date: str,
@@ -78,7 +78,7 @@ def _settled(
     settings: JoinSettings,
     study: Study,
 ) -> pl.DataFrame:
-    """Without late rows of old periods, and with a repeated key's fullest row."""
+    """The rows without late reports of older periods, and with a repeated key's fullest row."""
     others = other_dates(data_file, free)
     # A fuller row that is dated later elsewhere may have been published later.
     days = {c: dates for c, (dates, precision) in others.items() if precision == "day"}
@@ -108,7 +108,7 @@ def _settled(
 
 
 def _wide(data_file: DataFile, date: str, settings: JoinSettings) -> pl.DataFrame:
-    """An empty cell is no row, so firms may report on different dates."""
+    """A wide file's rows. An empty cell is no row, so firms may report on different dates."""
     name = settings.name or settings.path.name.split(".")[0]
     if settings.name is None:
         _refuse_future_names(data_file, [name], f"give the feature a name in {SECTION}")

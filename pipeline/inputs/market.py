@@ -73,7 +73,10 @@ def _trading_days(daily: pl.DataFrame, market: MarketSettings, remarks: list[str
 
 
 def _carried_over(daily: pl.DataFrame, returns: bool) -> pl.Series:
-    """One unchanged close may be real. Many, in a file that lacks no weekday, are holidays."""
+    """The weekends and holidays on which the last close was only repeated.
+
+    One unchanged close may be real. Many, in a file that lacks no weekday, are holidays.
+    """
     close, days = pl.col("close"), daily["timestamp"].to_numpy()
     weekdays = np.is_busday(days)
     still = daily.select(close == (0 if returns else close.shift())).to_series().fill_null(False)

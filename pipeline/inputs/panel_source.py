@@ -123,7 +123,7 @@ class PanelSource:
         return kept
 
     def _on_closed_days(self, kept: pl.Series) -> pl.Series:
-        """The label says which days those are. In a file without it, the features do."""
+        """The rows on weekends and holidays, as the label shows them, or else the features."""
         rows, own = self._rows, self._study.label.path is None
         if own:
             days = filler.closed_days(rows, zero_is_idle=self._study.label.timing != "price")
@@ -135,7 +135,7 @@ class PanelSource:
         return rows["timestamp"].is_in(days.implode()).fill_null(False)
 
     def _only_keys(self, kept: pl.Series) -> pl.Series:
-        """An empty row stays if its key is whole and another file may have something for it."""
+        """The rows without values, unless the key is whole and another file may have some."""
         rows = self._rows
         empty = rows["value"].is_null() if "value" in rows.columns else kept
         if self._study.label.path or self._study.panel.join:

@@ -193,9 +193,10 @@ def left_out(rows: pl.DataFrame, columns: Mapping[str, str], study: Study) -> pl
 
 
 def _met(rows: pl.DataFrame, columns: Mapping[str, str], where: str) -> pl.Series:
-    """Firms and sectors are stored as text, but may be compared with numbers if they are such.
+    """Whether each row meets the condition, or null where that is unknown.
 
-    Dates may be compared with text, as 2000-01-31.
+    Firms and sectors are stored as text, but may be compared with numbers if they are such. Dates
+    may be compared with text, as 2000-01-31.
     """
     if not columns:
         raise InputError("universe.where reads no column. Write a condition like price >= 5.")

@@ -86,7 +86,10 @@ def match_rows(
 
 
 def _refuse_first_days(dates: pl.Series, usable: pl.Series, settings: JoinSettings) -> None:
-    """A lag of over a day says that dates are not those of publication, so they are periods'."""
+    """Refuse a file dated by its periods' first days, if the lag ends before a period does.
+
+    A lag of over a day says that the dates are not those of publication.
+    """
     if not (dates.dt.day() == 1).all() or Span.of(settings.lag or 0).length == 0:
         return
     months = set(dates.dt.month().unique())
@@ -144,7 +147,7 @@ def _spacing(offered: pl.DataFrame, periods: Periods) -> int | None:
 
 
 def _later(dates: pl.Series, span: Span) -> pl.Series:
-    """Months after a month's last day end on a last day too."""
+    """The dates a span later. Months after a month's last day end on a last day too."""
     if span.unit != "months":
         return dates.dt.offset_by(f"{span.length}d")
     moved = dates.dt.offset_by(f"{span.length}mo")

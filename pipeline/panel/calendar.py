@@ -50,7 +50,7 @@ def build_calendar(
     delay, which is counted in the trading `days`, there is also execution_time.
     """
     dated = keys.group_by("timestamp").agg(pl.col("stated").max(), pl.len()).sort("timestamp")
-    _refuse_strays(keys, dated, study)
+    _refuse_outlying_dates(keys, dated, study)
     own = periods.number(dated["timestamp"])
     _refuse_sparse(own, study)
     horizon = study.label.horizon
@@ -109,7 +109,7 @@ def _rolling_seal(own: np.ndarray, periods: Periods, study: Study) -> date:
 
 
 def _refuse_sparse(own: np.ndarray, study: Study) -> None:
-    """Quarterly rows called monthly would have their labels known two months too early."""
+    """Refuse rows further apart than the frequency, whose labels would seem known too early."""
     if len(own) > 2 and (step := np.diff(own).min()) > study.label.horizon:
         raise InputError(
             f"{study.panel.path}: its dates are at least {step} {study.panel.frequency} periods "
@@ -118,11 +118,11 @@ def _refuse_sparse(own: np.ndarray, study: Study) -> None:
         )
 
 
-def _refuse_strays(keys: pl.DataFrame, dated: pl.DataFrame, study: Study) -> None:
-    """A mistyped year would carry a rolling seal past all the real rows, and unseal them.
+def _refuse_outlying_dates(keys: pl.DataFrame, dated: pl.DataFrame, study: Study) -> None:
+    """Refuse dates long after the rest. A mistyped year would move a rolling seal past real rows.
 
-    Strays follow a gap, and are far thinner than the dates before it. Under a rolling seal, so are
-    a few whole dates after a long gap.
+    Such dates follow a gap, and have far fewer rows than the dates before it. Under a rolling seal,
+    a few full dates after a long gap count too.
     """
     if study.holdout.end is not None:
         dated = dated.filter(pl.col("timestamp") <= study.holdout.end)

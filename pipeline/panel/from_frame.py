@@ -111,7 +111,7 @@ def cross_sections(
 
 
 def _liquidity_columns(frame: pl.DataFrame, study: Study) -> dict[str, str]:
-    """Those that were named, and those that have both the name and the unit of our signal."""
+    """Each liquidity role's column: the named one, or one with our signal's name and unit."""
     found, numeric = {}, numeric_column_names(frame)
     for role in liquidity.COLUMNS:
         named = getattr(study.liquidity, role)
@@ -155,7 +155,7 @@ def _study_of(
 def _features(
     frame: pl.DataFrame, given: str | Iterable[str] | None, taken: Collection[str | None]
 ) -> list[str]:
-    """A glob matches numeric columns that are not `taken`. None may be named like the future."""
+    """The features, sorted. A glob matches numeric columns that are not `taken`, and no leak."""
     free = [name for name in numeric_column_names(frame) if name not in taken]
     if given is None:
         given = ["*"] if free else ()

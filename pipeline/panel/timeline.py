@@ -127,7 +127,7 @@ def _executions(
     ends: Callable[[np.ndarray], np.ndarray],
     origin: int,
 ) -> pl.DataFrame | None:
-    """Daily prices say who could be traded. Other labels show only their gaps."""
+    """A panel's `executions`: who could be traded by daily prices, or else the label's gaps."""
     if daily:
         rows = daily["executions"]
         period = periods.number(rows["timestamp"])
@@ -148,7 +148,7 @@ def _by_period_and_firm(period: np.ndarray, firm: np.ndarray) -> np.ndarray | sl
 
 
 def _chosen_firms(firms: pl.Series, in_development: np.ndarray, study: Study) -> np.ndarray:
-    """Firms are sampled from development rows, so that a sealed row cannot displace one."""
+    """Which firms are sampled: from development rows, so that no sealed row displaces one."""
     if study.panel.sample_firms is None:
         return np.ones(len(firms), dtype=bool)
     candidates = firms.filter(np.bincount(in_development, minlength=len(firms)) > 0)

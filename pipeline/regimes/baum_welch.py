@@ -11,7 +11,7 @@ from panelgrove.regimes.filtering import HmmParameters
 
 
 class _GainMonitor(ConvergenceMonitor):
-    """hmmlearn's own monitor calls it convergence to reach the iteration cap."""
+    """A monitor that, unlike hmmlearn's, does not count the iteration cap as convergence."""
 
     def report(self, log_prob: float) -> None:
         # The covariance prior can lower the likelihood by a hair, which hmmlearn would log.

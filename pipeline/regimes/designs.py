@@ -1,4 +1,4 @@
-"""Three ways to forecast the market: without the regime, with it as a feature, or by expert."""
+"""Market forecasts in three designs: no regime, the regime as a feature, and an expert a state."""
 
 import math
 from collections.abc import Mapping

@@ -35,7 +35,7 @@ class _Windows:
 
 
 def _rolling(value: pl.Expr, how: str, periods: int) -> pl.Expr:
-    """A window needs two thirds of its periods."""
+    """A rolling statistic within a listing, which needs two thirds of the window's periods."""
     if periods == 1:
         return value
     rolled: pl.Expr = getattr(value, f"rolling_{how}")(periods, min_samples=ceil(periods * 2 / 3))

@@ -74,7 +74,7 @@ def mend(bars: pl.DataFrame, days: pl.Series, periods: Periods) -> Mended:
             return _divided(part, found[~kept | late], "step")
         if part.name == "volume":
             return _divided(part, for_signals[at_once & ~tick], "shares")
-        return _alike(part, close, for_signals[at_once | in_time])
+        return _divided_like_close(part, close, for_signals[at_once | in_time])
 
     held = [name for name in ("open", "high", "low", "volume") if name in bars.columns]
     earned, *parts = thread_map(mended, bars.select("close", *held))
@@ -86,7 +86,7 @@ def mend(bars: pl.DataFrame, days: pl.Series, periods: Periods) -> Mended:
         seen,
         earned,
         np.union1d(row[left_out | in_time], end[left_out & found["undone"] | late]),
-        _listed(bars, found[found["kind"] != j.ADJUSTMENT]),
+        _fault_table(bars, found[found["kind"] != j.ADJUSTMENT]),
     )
 
 
@@ -128,7 +128,7 @@ def _divided(column: pl.Series, jumps: np.ndarray, by: str) -> pl.Series:
     return pl.Series(column.name, values, nan_to_null=True)
 
 
-def _alike(column: pl.Series, close: pl.Series, jumps: np.ndarray) -> pl.Series:
+def _divided_like_close(column: pl.Series, close: pl.Series, jumps: np.ndarray) -> pl.Series:
     """An open, high or low divided as its close was, unless the fault was in the close alone."""
     if len(jumps) == 0:
         return column.fill_nan(None)
@@ -143,7 +143,7 @@ def _alike(column: pl.Series, close: pl.Series, jumps: np.ndarray) -> pl.Series:
     return pl.Series(column.name, values, nan_to_null=True)
 
 
-def _listed(bars: pl.DataFrame, jumps: np.ndarray) -> pl.DataFrame:
+def _fault_table(bars: pl.DataFrame, jumps: np.ndarray) -> pl.DataFrame:
     row, close = jumps["row"], bars["close"]
     back = bars["timestamp"].gather(np.minimum(jumps["end"], len(bars) - 1))
     return (
@@ -164,8 +164,8 @@ def _listed(bars: pl.DataFrame, jumps: np.ndarray) -> pl.DataFrame:
 def faults_before(faults: pl.DataFrame, day: date = date.max) -> pl.DataFrame:
     """The faults before `day`, as they were known by then."""
     undone, kind, action = pl.col("back_on") < day, pl.col("kind"), pl.col("action")
-    lasting = pl.col("back_on") - pl.col("timestamp") > pl.duration(weeks=1)
-    unit = (lasting & (action != "kept")) | ((pl.col("ratio").log10().abs() - 2).abs() < 0.1)
+    over_a_week = pl.col("back_on") - pl.col("timestamp") > pl.duration(weeks=1)
+    unit = (over_a_week & (action != "kept")) | ((pl.col("ratio").log10().abs() - 2).abs() < 0.1)
     revised = pl.when(unit).then(pl.lit("change of unit")).otherwise(pl.lit("bad tick"))
     return (
         faults.filter(pl.col("timestamp") < day)

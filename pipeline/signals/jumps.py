@@ -33,7 +33,7 @@ JUMP = np.dtype(
 )
 """The closes from `row` up to `end` are `step` times too high, and their volumes `shares` times.
 `move` is the log return, and `net` that less the market's. If the jump is `undone`, the old level
-is back at `end`, and the step of one that was kept is hindsight."""
+is back at `end`, and the step of one that was kept is known only from then on."""
 
 LARGE = math.log(1.4)
 _NOTICED, _ALWAYS_LARGE, _DEVIATIONS = 1.2, math.log(5), 8

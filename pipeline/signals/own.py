@@ -34,7 +34,7 @@ def with_own_signals(
     """`table`, the built-in signals of these bars' firms by period, with a column for each more."""
     daily = _daily(bars, periods, market)
     listings = daily.select(*_KEYS, _LISTING).unique(_KEYS, keep="last", maintain_order=True)
-    listing = _beside(table, listings)[_LISTING].forward_fill()
+    listing = _on_keys_of(table, listings)[_LISTING].forward_fill()
     for name, signal in signals.items():
         # Of the names that bars and signals share, only the built-in one can mean the signal.
         hidden = {"timestamp", *daily.columns} - {"dollar_volume", *_KEYS}
@@ -42,7 +42,7 @@ def with_own_signals(
         rows = rows.with_columns(listing).with_row_index(ROW)
         compute = _of_function if signal.sql is None else _of_sql
         found = compute(daily, rows, f"prices.signals.{name}", signal)
-        table = table.with_columns(_beside(table, found)["value"].alias(name))
+        table = table.with_columns(_on_keys_of(table, found)["value"].alias(name))
     return table
 
 
@@ -71,7 +71,7 @@ def _daily(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None) ->
     return daily.drop("first_bar").rename({"timestamp": "date"}).with_row_index(ROW)
 
 
-def _beside(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+def _on_keys_of(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
     return rows.select(_KEYS).join(other, _KEYS, "left", maintain_order="left")
 
 
@@ -129,11 +129,11 @@ def _of_sql(daily: pl.DataFrame, rows: pl.DataFrame, key: str, signal: OwnSignal
     if reused and names <= {*rows.columns}:
         return evaluate(rows, read(sql, signal.periods - 1).last())
     if reused:
-        daily = daily.hstack(_beside(daily, rows.select(*_KEYS, *reused)).drop(_KEYS))
+        daily = daily.hstack(_on_keys_of(daily, rows.select(*_KEYS, *reused)).drop(_KEYS))
     compute = partial(evaluate, value=read(sql).last() if reused else read(sql))
     if names.isdisjoint([*_PRICES, "volume"]):
         return compute(daily)
-    return _free_of_levels(compute, daily, key, signal)
+    return _unless_level_dependent(compute, daily, key, signal)
 
 
 def _of_function(
@@ -165,7 +165,7 @@ def _of_function(
         return _finite(windows.select(*_KEYS, value=pl.Series(values, dtype=pl.Float64)))
 
     with _ONE_AT_A_TIME:
-        return _free_of_levels(evaluate, daily, key, signal)
+        return _unless_level_dependent(evaluate, daily, key, signal)
 
 
 def _finite(found: pl.DataFrame) -> pl.DataFrame:
@@ -173,7 +173,7 @@ def _finite(found: pl.DataFrame) -> pl.DataFrame:
     return found.with_columns(pl.when(value.is_finite()).then(value))
 
 
-def _free_of_levels(
+def _unless_level_dependent(
     compute: Callable[[pl.DataFrame], pl.DataFrame],
     daily: pl.DataFrame,
     key: str,
@@ -188,7 +188,7 @@ def _free_of_levels(
         return found
     # Where the close never moved, the spread of its logarithm is only rounding.
     moved = _by_window(daily, signal.periods, moved=pl.max("close") > pl.min("close"))
-    if not _beside(found.filter(~same), moved)["moved"].any():
+    if not _on_keys_of(found.filter(~same), moved)["moved"].any():
         return found.with_columns(pl.when(pl.Series(same)).then("value"))
     raise InputError(
         f"{key} depends on the level of a price or of the volume, which later splits have set. "

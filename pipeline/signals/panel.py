@@ -141,7 +141,7 @@ def _blocks(bars: pl.DataFrame) -> list[pl.DataFrame]:
 
 
 def _in_date_order(timestamps: pl.Series, ends: pl.Series) -> np.ndarray:
-    """A stable sort of 16-bit numbers is a radix sort, and no two periods end in one week."""
+    """The rows' stable order by date. No two periods end in one week, so 16 bits radix-sort."""
     week = (timestamps.to_physical() - ends.to_physical()[0]).fill_null(0) // 7
     return np.argsort(week.cast(pl.UInt16).to_numpy(), kind="stable").astype(np.uint32)
 

@@ -150,7 +150,7 @@ def _against_market(
 
 @njit(inline="always")
 def _log_ratios(above: np.ndarray, below: np.ndarray, out: np.ndarray, at: int) -> None:
-    """A product needs one logarithm a period, where a sum would need one a day."""
+    """The usable days and the sum of their log ratios, taken as one logarithm of a product."""
     days, product = 0.0, 1.0
     for row in range(len(above)):
         if 0 < above[row] < np.inf and 0 < below[row] < np.inf:

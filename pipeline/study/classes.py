@@ -95,7 +95,7 @@ def _remedy(package: str, absent: str | None) -> str:
 
 
 def _seed_and_threads(kind: Any, params: Mapping[str, Any], seed: int) -> dict[str, Any]:
-    """Sums round differently on more threads, so the folds run side by side instead."""
+    """The arguments for a seed and one thread, since sums round differently on more."""
     accepted, defaults = _parameters(kind), {}
     for aliases, value in ((_SEEDS, seed), (_THREADS, 1)):
         if accepted.intersection(aliases) and not params.keys() & set(aliases):
@@ -129,7 +129,7 @@ def _estimators(model: Any) -> list[Any]:
 
 
 def _check_params(estimator: Any) -> None:
-    """scikit-learn would check values only when it fits, and LightGBM ignores an unknown name."""
+    """Refuse bad parameters now. scikit-learn waits for `fit`, and LightGBM ignores them."""
     if hasattr(estimator, "_parameter_constraints"):
         estimator._validate_params()
     if _is_from("lightgbm", estimator):

@@ -100,7 +100,7 @@ class BlendModel(Section):
 
 
 def _kind(item: Any) -> str:
-    """Tags are in brackets, which keeps them out of the key that an error names."""
+    """The tag of a model's kind. Brackets keep it out of the key that an error names."""
     keys = vars(item) if isinstance(item, Section) else item if isinstance(item, dict) else ()
     kinds = ("class", "predictions", "blend")
     return next((f"[{key}]" for key in kinds if key in keys), "[built in]")

@@ -35,7 +35,7 @@ def import_stages(name: str, folder: Path | None) -> ModuleType:
 
 
 def _import_file(file: Path) -> ModuleType:
-    """Its name may belong to a library, or to another study's file, and it then gets another."""
+    """Import a file, under another name if its own is a library's or another study's."""
     found = find_spec(file.stem) if file.stem.isidentifier() else None
     if found and found.origin and Path(found.origin).resolve() == file:
         return import_module(file.stem)

@@ -20,15 +20,9 @@ from panelgrove.evaluation.trading.sorts import (
     value_weights,
 )
 from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
-from panelgrove.numerics.inference import (
-    MeanTest,
-    firm_mean_test,
-)
+from panelgrove.numerics.inference import MeanTest, firm_mean_test
 from panelgrove.panel.panel import Panel
-from panelgrove.panel.ranking import (
-    large_firms,
-    rank_dates,
-)
+from panelgrove.panel.ranking import large_firms, rank_dates
 from panelgrove.portfolio import QuantileWeights, simulate
 from panelgrove.portfolio.costs import CostModel
 from panelgrove.portfolio.halts import has_halts

@@ -17,14 +17,10 @@ from panelgrove.evaluation.candidates.sorts import (
 from panelgrove.evaluation.correlations import closest_features
 from panelgrove.notes import LEAK
 from panelgrove.numerics.arithmetic import mean_over_first_axis
-from panelgrove.numerics.inference import (
-    false_discovery,
-)
+from panelgrove.numerics.inference import false_discovery
 from panelgrove.panel.names import matching
 from panelgrove.panel.panel import Panel
-from panelgrove.panel.spearman import (
-    spearman_by_date,
-)
+from panelgrove.panel.spearman import spearman_by_date
 from panelgrove.portfolio.costs import CostModel
 from panelgrove.study.triage import TriageSettings
 
@@ -92,14 +88,14 @@ def candidate_tables(
     tests = pl.DataFrame(rows, _TESTS_SCHEMA, orient="row").fill_nan(None)
     words = [
         row["verdict"]
-        + ("" if row["adds"] else _repeats(tests, row["feature"], settings.fdr_alpha))
+        + ("" if row["adds"] else _redundancy_note(tests, row["feature"], settings.fdr_alpha))
         for row in verdicts.iter_rows(named=True)
     ]
     verdicts = verdicts.with_columns(verdict=pl.Series(words, dtype=pl.String))
     return {"candidate_verdicts": verdicts, "candidate_tests": tests}
 
 
-def _repeats(tests: pl.DataFrame, feature: str, level: float) -> str:
+def _redundancy_note(tests: pl.DataFrame, feature: str, level: float) -> str:
     """A sentence on the control that leaves least of a slope which is significant alone."""
     slopes, p = tests.filter(feature=feature, test="fama_macbeth"), pl.col("p_value")
     alone = slopes.filter(p <= level, case="alone")

@@ -64,7 +64,10 @@ def cluster_columns(
 def _is_noisy_copy(
     ic: np.ndarray, original: np.ndarray, correlation: float, pairs: np.ndarray
 ) -> bool:
-    """Noise shrinks every date's IC by the correlation, and adds only its own sampling error."""
+    """Whether a feature's ICs are those of the `original` with noise added to its values.
+
+    Noise shrinks every date's IC by the correlation, and adds only its own sampling error.
+    """
     both = ~np.isnan(ic + original)
     if both.sum() < _FEWEST_DATES or abs(correlation) >= 1:
         return False

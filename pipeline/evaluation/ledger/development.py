@@ -10,11 +10,7 @@ from panelgrove.evaluation.bootstrap import MIN_HORIZONS, bootstrap_interval
 from panelgrove.evaluation.correlations import correlation_table
 from panelgrove.evaluation.ledger.decisions import LedgerResult, build_ledger, sort_ledger
 from panelgrove.evaluation.ledger.stability import Window, WindowMeans, null_pass_rate, windows_back
-from panelgrove.notes import (
-    LOW_COVERAGE,
-    NOT_SIGNIFICANT,
-    UNCONFIRMED,
-)
+from panelgrove.notes import LOW_COVERAGE, NOT_SIGNIFICANT, UNCONFIRMED
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.study.triage import TriageSettings

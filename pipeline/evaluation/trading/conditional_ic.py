@@ -10,23 +10,12 @@ from panelgrove.evaluation.arrays import FeatureGrid, long_frame
 from panelgrove.evaluation.trading.legs import firm_numbers
 from panelgrove.evaluation.trading.sorts import group_numbers
 from panelgrove.numerics.arithmetic import ratio
-from panelgrove.numerics.inference import (
-    firm_mean_test,
-    holm,
-)
+from panelgrove.numerics.inference import firm_mean_test, holm
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.building import target_of
 from panelgrove.panel.panel import Panel
-from panelgrove.panel.ranking import (
-    date_chunks,
-    date_starts,
-    large_firms,
-    rank_dates,
-    read_only,
-)
-from panelgrove.panel.spearman import (
-    spearman_by_date,
-)
+from panelgrove.panel.ranking import date_chunks, date_starts, large_firms, rank_dates, read_only
+from panelgrove.panel.spearman import spearman_by_date
 from panelgrove.study.triage import TriageSettings
 
 EXPLAINED = 1e-7

@@ -15,18 +15,8 @@ from numba import njit
 from panelgrove.evaluation.trading.sorts import value_weights
 from panelgrove.numerics.parallel import thread_map
 from panelgrove.panel.panel import Panel
-from panelgrove.panel.ranking import (
-    date_chunks,
-    large_firms,
-    read_only,
-)
-from panelgrove.panel.spearman import (
-    BUCKET,
-    RANK,
-    fill_buckets,
-    rank_again,
-    work_areas,
-)
+from panelgrove.panel.ranking import date_chunks, large_firms, read_only
+from panelgrove.panel.spearman import BUCKET, RANK, fill_buckets, rank_again, work_areas
 from panelgrove.portfolio.costs import CostModel
 from panelgrove.portfolio.positions import (
     drift,

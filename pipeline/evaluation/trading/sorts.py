@@ -13,16 +13,8 @@ from numba import njit
 
 from panelgrove.numerics.arithmetic import ratio
 from panelgrove.panel.panel import Panel
-from panelgrove.panel.ranking import (
-    count_values,
-    read_only,
-)
-from panelgrove.portfolio.positions import (
-    fill_legs,
-    leg_edges,
-    leg_sums,
-    scale_legs,
-)
+from panelgrove.panel.ranking import count_values, read_only
+from panelgrove.portfolio.positions import fill_legs, leg_edges, leg_sums, scale_legs
 
 _SUMS = ("totals", "squares", "dates")
 
@@ -55,7 +47,7 @@ class FirmShares:
 
     @classmethod
     def of(cls, panel: Panel, dates: pl.Series) -> Self:
-        """For no series yet."""
+        """The panel's firms and counted dates, with no series. `blank` makes room for some."""
         symbols = panel.rows["symbol"]
         firms = symbols.unique().sort()
         firm = symbols.cast(pl.Enum(firms)).to_physical().cast(pl.UInt32).to_numpy()

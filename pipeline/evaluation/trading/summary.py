@@ -11,9 +11,7 @@ from panelgrove.evaluation.trading.conditional_ic import decay_columns, ic_by_gr
 from panelgrove.evaluation.trading.legs import EX_SMALL, LEGS, WEIGHTINGS
 from panelgrove.evaluation.trading.sorts import FirmShares
 from panelgrove.numerics.arithmetic import mean_over_first_axis, ratio
-from panelgrove.numerics.inference import (
-    firm_mean_test,
-)
+from panelgrove.numerics.inference import firm_mean_test
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.portfolio.performance import sharpe_ratio
 from panelgrove.study.triage import TriageSettings
@@ -85,7 +83,7 @@ def trading_tables(
 
 
 def _with_spreads(by_date: pl.DataFrame, carried: Mapping[str, np.ndarray]) -> pl.DataFrame:
-    """A figure that is missing stays so, whatever was `carried`."""
+    """The figures with those that were `carried`, and their spreads. A missing one stays so."""
     return by_date.with_columns(
         pl.when(pl.col(name).is_not_nan()).then(pl.Series(values.ravel())).alias(name)
         for name, values in carried.items()
@@ -167,7 +165,7 @@ def _summary(
 def _decay(
     series: FeatureGrid, ledger: pl.DataFrame, horizon: int, settings: TriageSettings
 ) -> pl.DataFrame:
-    """Single-period returns do not overlap, whatever the label's horizon."""
+    """The table `ic_decay`. Single-period returns do not overlap, whatever the horizon."""
     # Lasting differences weigh more in a long label, by about the root of its horizon.
     firm_se = ic_firm_se(series.features, ledger) / horizon**0.5
     rows = [

@@ -53,7 +53,7 @@ class Contents:
 
 
 def cells_of(array: Any) -> pl.Series:
-    """Named plainly, since Polars reads some names as patterns."""
+    """The array as a Series with a fixed name, since Polars reads some names as patterns."""
     return pl.Series("cells", array)
 
 

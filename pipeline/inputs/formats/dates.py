@@ -85,7 +85,7 @@ def _counted(cell: str, form: str) -> date | None:
 
 
 def _day_count_form(typed: list[str], where: str, section: str) -> str | None:
-    """Counts are a spreadsheet's if from any later epoch they would all lie in the future."""
+    """`excel` for day counts that from any later epoch would all lie in the future."""
     if not all(map(_DAY_COUNT.fullmatch, typed)) or max(map(float, typed)) < YEARS.stop:
         return None
     first, last = min(map(float, typed)), max(map(float, typed))
@@ -102,7 +102,10 @@ def _day_count_form(typed: list[str], where: str, section: str) -> str | None:
 
 
 def _in_their_century(days: list[date], where: str) -> list[date]:
-    """Two-digit years end before their widest gap, in the latest year that is not to come."""
+    """The days with a century for their two-digit years.
+
+    The years end before their widest gap, in the latest such year that is not in the future.
+    """
     years = sorted({day.year % 100 for day in days})
     gaps = {a: (b - a - 1) % 100 for a, b in zip(years, [*years[1:], years[0]], strict=True)}
     if not any(gaps.values()):

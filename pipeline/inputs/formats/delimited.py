@@ -97,7 +97,7 @@ def _chunks(stream: IO[str]) -> Iterator[str]:
 
 
 def _parse(chunk: str, separator: str, width: int, positions: Sequence[int]) -> pa.Table:
-    """Arrow refuses a row with too few cells, where Polars would fill it with nulls."""
+    """A chunk's cells as text. Arrow refuses a short row, which Polars would fill with nulls."""
     # Arrow's threads can outlive the call, and would abort an exiting Python to free its objects.
     native = pa.BufferOutputStream()
     native.write(chunk.encode())
@@ -116,7 +116,7 @@ def _parse(chunk: str, separator: str, width: int, positions: Sequence[int]) -> 
 
 
 def _refuse_open_quote(table: pa.Table, path: Path, separator: str) -> None:
-    """A quote that is never closed would swallow the rows after it without a word."""
+    """Refuse a quote that is never closed, which would swallow the rows after it."""
     for cells in map(cells_of, table.columns):
         marks = cells.str.count_matches(separator, literal=True)
         swallowed = cells.filter(cells.str.contains("\n") & (marks >= table.num_columns - 1))

@@ -62,12 +62,12 @@ def open_contents(
 
 
 def _has_offset(dtype: pa.DataType) -> bool:
-    """Polars has no zone such as +05:30."""
+    """Whether a timestamp's zone is an offset such as +05:30, which Polars does not have."""
     return pa.types.is_timestamp(dtype) and (dtype.tz or "").startswith(("+", "-"))
 
 
 def _period_frequency(field: pa.Field) -> str | None:
-    """That of pandas' periods. Arrow knows their type only once pandas has registered it."""
+    """The frequency of a column of pandas' periods, whether or not Arrow knows their type."""
     if getattr(field.type, "extension_name", None) == "pandas.period":
         return field.type.freq
     metadata = field.metadata or {}
@@ -103,7 +103,7 @@ def _from_arrow(array: Any, field: pa.Field) -> pl.Series:
 
 
 def _parquet(root: Path, files: list[Path]) -> Contents:
-    """A folder's files may differ in their columns, and `name=value` subfolders add one."""
+    """Parquet files as one table. Their columns may differ, and `name=value` folders add one."""
 
     def partition(file: Path) -> dict[str, str | None]:
         folders = file.relative_to(root).parts[:-1]

@@ -25,7 +25,7 @@ class Header:
 
 
 def is_data(row: Sequence[str]) -> bool:
-    """Data has a number or a date, unlike a row of labels or units."""
+    """Whether the row has a number or a date, unlike one of labels or units."""
     return any(re.match(NUMBER_LIKE, cell) or _DATE_LIKE.match(cell) for cell in row)
 
 

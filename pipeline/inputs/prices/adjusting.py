@@ -26,7 +26,11 @@ def adjusted_alike(bars: pl.DataFrame, prices: PriceSettings, notes: list[str]) 
     """Clean bars with every part on the scale of the close, and with any `previous_close`."""
     if "unadjusted" in bars.columns:
         bars = _scaled(bars, prices, notes)
-    stated = [_stated(bars, name, prices) for name in ("previous_close", "change") if name in bars]
+    stated = [
+        _stated_previous_close(bars, name, prices)
+        for name in ("previous_close", "change")
+        if name in bars
+    ]
     for other in {"adjusted", "unadjusted"}.intersection(bars.columns):
         # Where one close jumps and the other does not, the jump is no return.
         own, move = (_growth(pl.col(name)).log() for name in ("close", other))
@@ -41,13 +45,16 @@ def _growth(price: pl.Expr) -> pl.Expr:
 
 
 def _scaled(bars: pl.DataFrame, prices: PriceSettings, notes: list[str]) -> pl.DataFrame:
-    """Close times volume stays the money traded. What is adjusted already is not scaled again."""
+    """The bars with their other prices and their volume adjusted as the close is.
+
+    Close times volume stays the money traded. What is adjusted already is not scaled again.
+    """
     ratio = _CLOSE / pl.col("unadjusted")
     bars = bars.with_columns(factor=pl.when(ratio.is_between(0, np.inf, "none")).then(ratio))
     factor, named, scaled = pl.col("factor"), prices.columns(), []
     for parts in (["open"], ["high", "low"]):
         if parts[0] in named and not is_adjusted(named[parts[0]]):
-            done = _is_scaled(bars, (pl.col(parts[0]) * pl.col(parts[-1])).sqrt())
+            done = _is_adjusted_already(bars, (pl.col(parts[0]) * pl.col(parts[-1])).sqrt())
             scaled.append(pl.col(parts) * pl.when(done).then(1.0).otherwise(factor))
             if done.any():
                 notes.append(f"did not scale the {' and '.join(parts)} where adjusted already.")
@@ -64,7 +71,7 @@ def _scaled(bars: pl.DataFrame, prices: PriceSettings, notes: list[str]) -> pl.D
     return bars.with_columns(scaled).drop("factor", "split", strict=False)
 
 
-def _is_scaled(bars: pl.DataFrame, price: pl.Expr) -> pl.Series:
+def _is_adjusted_already(bars: pl.DataFrame, price: pl.Expr) -> pl.Series:
     """Whether `price` lies nearer the adjusted close than the raw one.
 
     A firm's own bars decide where they are clear, since the files of a folder may differ.
@@ -92,7 +99,7 @@ def _ignores_splits(bars: pl.DataFrame, splits: np.ndarray) -> bool:
     return votes > 0
 
 
-def _stated(bars: pl.DataFrame, role: str, prices: PriceSettings) -> pl.Expr:
+def _stated_previous_close(bars: pl.DataFrame, role: str, prices: PriceSettings) -> pl.Expr:
     """The previous close by the file's own account. A change may be in percent or a fraction."""
     value = pl.col(role)
     readings = [value] if role != "change" else [_CLOSE / (1 + value / unit) for unit in (100, 1)]

@@ -50,14 +50,12 @@ def read_bars(
 def quoted_bars(
     prices: PriceSettings, files: Sequence[Path], notes: list[str]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Those bars, and each firm's last: its row, symbol, day, and the price at which it traded."""
+    """`read_bars`, and each firm's last: its row, symbol, day, and the price at which it traded."""
     require_room_for_keys(files, BYTES_PER_BAR)
     try:
         bars = clean_bars(_rows(prices, files, notes), prices.path, notes, prices.repeats)
     except RepeatedBars as error:
-        raise (
-            _naming_the_series(prices, files, str(error).partition(". Keep")[0]) or error
-        ) from None
+        raise (_series_refusal(prices, files, str(error).partition(". Keep")[0]) or error) from None
     last = bars.with_row_index("row").filter(
         pl.col("symbol").ne_missing(pl.col("symbol").shift(-1))
     )
@@ -95,7 +93,7 @@ def _rows(
     return rows
 
 
-def _naming_the_series(
+def _series_refusal(
     prices: PriceSettings, files: Sequence[Path], problem: str
 ) -> RepeatedBars | None:
     """The refusal that names a column of few values, if one tells the repeated bars apart."""
@@ -179,7 +177,7 @@ def price_tables(prices: PriceSettings, files: Sequence[Path], notes: list[str])
 
 
 def _long(prices: PriceSettings, wanted: Collection[str | None]) -> DataFile:
-    """Polars reads a Parquet file of plain types several times as fast as the general reader."""
+    """A long table of bars. Polars reads plain Parquet several times as fast as Arrow does here."""
     path = prices.path
     table = DataFile(path, prices, "prices", wanted)
     if not (path.is_file() and is_parquet(path)):
@@ -207,7 +205,7 @@ def _long(prices: PriceSettings, wanted: Collection[str | None]) -> DataFile:
 def _folder(
     prices: PriceSettings, files: Sequence[Path], wanted: Collection[str | None], notes: list[str]
 ) -> Iterator[Table]:
-    """Vendors' folders also hold empty files, and lists of the tickers."""
+    """A folder's tables of bars, without the empty files and ticker lists that vendors add."""
     skipped, marks = [], [name for name in (prices.date, prices.close) if name]
     for path in files:
         table = DataFile(path, prices, "prices", wanted) if path.stat().st_size else None
@@ -226,9 +224,9 @@ def _folder(
 
 
 def _wide(prices: PriceSettings) -> Iterator[Table]:
-    """A column holds a ticker's closes or, under two headers, any part of its bars."""
+    """A table for each ticker of a wide file: its closes or, under two headers, whole bars."""
     assert prices.date is not None
-    table = DataFile(prices.path, prices, "prices", [prices.date], _stacked(prices))
+    table = DataFile(prices.path, prices, "prices", [prices.date], _under_two_headers(prices))
     date = table.find(f"('{prices.date}', '')") or table.date_column(prices.date)
     columns = [column for column in table.columns if column != date]
     pairs = [
@@ -248,7 +246,7 @@ def _wide(prices: PriceSettings) -> Iterator[Table]:
         yield DataFile(prices.path, prices, "prices", [], contents), ticker
 
 
-def _stacked(prices: PriceSettings) -> Contents | None:
+def _under_two_headers(prices: PriceSettings) -> Contents | None:
     """The file under names that join its two header rows, if it has two as yfinance writes."""
     if prices.header_row is not None or prices.path.suffix.lower() != ".csv":
         return None

@@ -31,7 +31,7 @@ class Files:
 
 
 def assign_files(paths: Sequence[Path], settings: FileSettings) -> Files:
-    """The label is in the narrowest file that has one. The first of the rest is the panel."""
+    """Each file's role. The label is in the narrowest that has one, and the panel comes first."""
     apart: dict[str | None, list[Path]] = {"factors": [], "members": [], None: []}
     for path in paths:
         apart[_side_role(path, settings)].append(path)
@@ -66,7 +66,7 @@ def assign_files(paths: Sequence[Path], settings: FileSettings) -> Files:
 
 
 def _side_role(path: Path, settings: FileSettings) -> str | None:
-    """Factors are known by their names, and members by having nothing but firms and dates."""
+    """`factors` for a file with their names, and `members` for one of only firms and dates."""
     file = DataFile(path, settings, "panel", HEADERS)
     roles = member_columns(file, {})
     if "entity" not in roles:

@@ -86,7 +86,7 @@ class Guess:
 
 
 def guess_roles(path: Path, settings: FileSettings, firm: str | None = None) -> Guess:
-    """`firm` is the column to take for the firm's, if another file has shown it."""
+    """The roles of a file's columns. `firm` names the firm's, if another file has shown it."""
     data_file = DataFile(path, settings, "panel", HEADERS)
     date = _date_column(data_file)
     cells, problem = data_file.read([date])[0], None
@@ -141,7 +141,7 @@ def _present(data_file: DataFile, names: tuple[str, ...]) -> list[str]:
 
 
 def _worded(columns: list[str], words: str) -> list[str]:
-    """Vendors write names out, as in "Total Return (%)"."""
+    """The columns whose names hold these words, as in a vendor's "Total Return (%)"."""
     return [c for c in columns if re.search(words, re.sub(r"[\W_]+", " ", c.casefold()))]
 
 
@@ -208,7 +208,7 @@ def _identifiers(data_file: DataFile, date: str, dates: pl.Series) -> dict[str, 
 
 
 def _one_to_one(first: pl.Series, second: pl.Series) -> bool:
-    """Nearly so, as two identifiers of the same firms are."""
+    """Whether two columns map nearly one to one, as identifiers of the same firms do."""
     pairs = pl.DataFrame({"first": first, "second": second}).n_unique()
     return pairs <= 1.2 * min(first.n_unique(), second.n_unique())
 

@@ -227,7 +227,7 @@ def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, fold
 
     keys = {"path": path} | keys
     files = [file for file in tables_in(path) if market is None or file != market["path"]]
-    keys, bars = _settled(keys, files)
+    keys, bars = _read_with_guesses(keys, files)
     days = trading_days(bars)
     closure = int(days.to_physical().diff().to_numpy()[1:].max(initial=0))
     long_enough = (days[-1] - days[0]).days >= 365 * _YEARS_FOR_MONTHS
@@ -268,7 +268,9 @@ def _study(path: Path, keys: dict[str, Any], market: dict[str, Any] | None, fold
     return "\n".join(lines) + "\n"
 
 
-def _settled(keys: dict[str, Any], files: list[Path]) -> tuple[dict[str, Any], pl.DataFrame]:
+def _read_with_guesses(
+    keys: dict[str, Any], files: list[Path]
+) -> tuple[dict[str, Any], pl.DataFrame]:
     """The keys with a guess for whatever a run would refuse as unclear, and the bars."""
     try:
         return keys, read_bars(PriceSettings.model_validate(keys), files)
@@ -276,7 +278,7 @@ def _settled(keys: dict[str, Any], files: list[Path]) -> tuple[dict[str, Any], p
         if keys | error.guess == keys:
             raise
         guess = error.guess
-    return _settled({k: v for k, v in (keys | guess).items() if v is not None}, files)
+    return _read_with_guesses({k: v for k, v in (keys | guess).items() if v is not None}, files)
 
 
 def _text(value: Any) -> str:
@@ -286,7 +288,7 @@ def _text(value: Any) -> str:
 
 
 def _windows(numbers: pl.Series, frequency: Frequency, path: Path) -> list[str]:
-    """Seal the last tenth. The first fold trains on half of the rest, as signals warm up there."""
+    """The lines for folds and holdout: a tenth is sealed, and half the rest only trains."""
     year = PERIODS_PER_YEAR[frequency]
     if len(numbers) < year // 2:
         raise InputError(f"{path} has under half a year of prices. Give two years or more.")
