@@ -30,6 +30,8 @@ def period_statistics(panel: Panel, settings: TriageSettings) -> dict[str, pl.Da
         >>> tuple(period_statistics(panel, TriageSettings())) == PERIOD_TABLES
         True
     """
+    # The packed tables name no features, and are read in order of name.
+    panel = panel.in_name_order()
     starts, dates = panel.starts, panel.dates
     target = panel.rows["target"].to_numpy()
     target_ranks = rank_dates([target], starts)[0]

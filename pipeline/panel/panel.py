@@ -238,16 +238,30 @@ class Panel:
         return self.replace(rows=rows, ranks=ranks, levels=self.levels[:, dates])
 
     def select(self, features: Iterable[str]) -> Self:
-        """A panel of only these features."""
+        """A panel of only these features, in this order."""
         names = tuple(features)
         places = [self._place(name) for name in names]
-        return self.replace(features=names, ranks=self.ranks[places], levels=self.levels[places])
+        ledger = self.ledger
+        if ledger is not None:
+            ledger = ledger.filter(pl.col("feature").is_in(list(names)))
+        return self._keeping_fills(
+            features=names, ranks=self.ranks[places], levels=self.levels[places], ledger=ledger
+        )
+
+    def in_name_order(self) -> Self:
+        """The panel with its features sorted, as they are unless `select` has moved them."""
+        names = sorted(self.features)
+        return self if names == list(self.features) else self.select(names)
 
     def without_labels(self) -> Self:
         """The panel as it was known at its decisions, which is what a model predicts from."""
         blank = {name: pl.lit(None, pl.Float64) for name in OUTCOMES if name in self.rows}
         unknown = dict.fromkeys(("returns", "executions", "source"))
-        panel = self.replace(rows=self.rows.with_columns(**blank), **unknown)
+        return self._keeping_fills(rows=self.rows.with_columns(**blank), **unknown)
+
+    def _keeping_fills(self, **parts: Any) -> Self:
+        """`replace`, with any `fills` that are settled, since they may be a training window's."""
+        panel = self.replace(**parts)
         return panel.with_fills(vars(self)["fills"]) if "fills" in vars(self) else panel
 
     def values(self, name: str) -> np.ndarray:

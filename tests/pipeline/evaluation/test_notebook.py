@@ -56,6 +56,13 @@ def test_row_order_column_order_and_nan_change_nothing():
         assert not any(column.is_nan().any() for column in table if column.dtype.is_float())
 
 
+def test_the_order_in_which_features_are_selected_changes_nothing():
+    panel = as_panel(PANEL, **ROLES)
+    backwards = panel.select(panel.features[::-1])
+    found, expected = (vars(triage(each, candidates="signal")) for each in (backwards, panel))
+    assert_same_tables(found, expected)
+
+
 def test_pandas_comes_back_as_pandas():
     result = evaluate(PANEL.to_pandas().set_index(["timestamp", "symbol"]), **ROLES)
     assert all(isinstance(table, pd.DataFrame) for table in vars(result).values())

@@ -51,6 +51,16 @@ def test_what_a_model_is_given_holds_nothing_from_later():
             panel.values("ret")
 
 
+def test_a_selection_keeps_the_ledger_and_the_fills_of_its_training_window():
+    month = pl.col("date").dt.month()
+    frame = FRAME.with_columns(rate=pl.when(month > 1).then(month * 2.0))
+    ledger = pl.DataFrame({"feature": ["me", "mom", "rate"], "decision": ["STOP", *["REVISE"] * 2]})
+    panel = pg.Panel(frame, **NAMES).replace(ledger=ledger).with_fills({"rate": -1.0})
+    narrow = panel.select(["me", "rate"])
+    assert narrow.inputs == ["rate"]
+    assert narrow.matrix()[0].tolist() == [-1.0]
+
+
 def test_a_panel_is_cut_only_between_dates():
     assert len(PANEL[np.arange(PANEL.starts[3])].dates) == 3
     with pytest.raises(pg.InputError, match="only between dates"):
