@@ -1,24 +1,27 @@
-"""The traded model's orders, and the record of every period that was scored."""
+"""The traded model's orders, and which model that is."""
 
 from datetime import date
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from panelgrove.assets.fund import panel_and_risk
 from panelgrove.assets.inputs import show_notes
+from panelgrove.assets.scores import (
+    check_table,
+    growth_since,
+    newest_period,
+    stored_file,
+    stored_rows,
+)
 from panelgrove.best import annual_return, best_model, earns, sharpe_ratio
 from panelgrove.cache.build import Build, Check
-from panelgrove.cache.digest import file_digest
-from panelgrove.cache.entry import Entry
 from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.runner import Runner
 from panelgrove.errors import InputError
-from panelgrove.records import scores as kept
 from panelgrove.records.history import read_kept
 from panelgrove.records.scores import ScoreHistory, read_period
-from panelgrove.records.validation import STAGES, as_frame, fund_record, validation_record
+from panelgrove.records.validation import STAGES, fund_record, validation_record
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings
 
@@ -30,10 +33,7 @@ Tables = dict[str, pl.DataFrame]
 
 HOLDINGS = Check("known_holdings", "What is held is known, and has a price.", blocking=False)
 LIMITS = Check("fund_limits", "The orders bring the fund within its limits.", blocking=False)
-TURNOVER = Check("turnover", "No model trades far more than in validation.", blocking=False)
-IC = Check("realised_ic", "The traded model's IC is within the validation range.", blocking=False)
-NET = Check("net_return", "Its net return is within the validation range.", blocking=False)
-AS_STORED = Check("as_stored", "The scores are those stored for this period.", blocking=False)
+CHECKS = (HOLDINGS, LIMITS)
 
 _VERDICT = ("annual", "annual_low", "annual_high", "confidence", "sharpe", "p_holm")
 _BOOK: dict[str, Any] = {
@@ -43,48 +43,6 @@ _BOOK: dict[str, Any] = {
     "start": pl.String,
     **dict.fromkeys(("capital", "assumed_ic"), pl.Float64),
 }
-
-
-def stored_file(path: Path | None) -> tuple[Path, str] | None:
-    """A file of the history, as a stage's state holds it."""
-    return None if path is None else (path, file_digest(path))
-
-
-def newest_period(runner: Runner) -> date:
-    return runner.require("live_panel").read("newest")["timestamp"].item()
-
-
-def check_table(build: Build) -> pl.DataFrame:
-    """A check that had nothing to judge has neither passed nor failed."""
-    rows = [
-        (name, None if Check(name, "").idle_key in build.draft.metrics else not problem, problem)
-        for name, problem in build.outcomes.items()
-    ]
-    schema = {"check": pl.String, "passed": pl.Boolean, "warning": pl.String}
-    return pl.DataFrame(rows, schema, orient="row")
-
-
-def growth_since(build: Build, since: date) -> pl.DataFrame | None:
-    """What a unit of money in each firm has become since a period, where the seal allows."""
-    if live_settings(build.settings).fit_on != "all":
-        return None
-    if "prices" in build.inputs:
-        then = build.inputs["prices"].read("closes").filter(pl.col("timestamp") <= since)
-        then = then.unique("symbol", keep="last")
-        both = build.inputs["live_panel"].read("quotes").join(then, on="symbol")
-        return both.select("symbol", growth=pl.col("level") / pl.col("value"))
-    stored = stored_rows(build)
-    if (returns := stored.returns(since)) is None:
-        return None
-    periods = stored.calendar.filter(pl.col("timestamp") > since)["period"]
-    earned = returns.filter(pl.col("period").is_in(periods.implode()))
-    return earned.group_by("symbol").agg(growth=(1 + pl.col("value")).product())
-
-
-def stored_rows(build: Build) -> StoredPanel:
-    """The development rows, and the later ones that live scores may read."""
-    entries = [build.inputs["labeled_panel"], build.inputs["live_panel"]]
-    return StoredPanel.of(Entry.joined(entries), build.settings)
 
 
 def validate_once(runner: Runner) -> None:
@@ -108,7 +66,7 @@ def orders_state(runner: Runner) -> dict[str, Any]:
 
 
 def _traded_model(runner: Runner, history: ScoreHistory, validation: dict[str, Any]) -> Any:
-    """The model that is named, or else was traded last, or else is validation's best."""
+    """The row of `live_book` for the model that is named, or was traded last, or else is best."""
     scored = runner.require("scores").read("scores", ["model"])["model"].unique().to_list()
     funds, papers = (
         [row for row in validation.get(table, ()) if row["model"] in scored]
@@ -123,9 +81,8 @@ def _traded_model(runner: Runner, history: ScoreHistory, validation: dict[str, A
             f"Validation stopped {', '.join(sorted(stopped))} as a suspected leak, so no orders "
             "are made. The table model_scores says why. Remove the leak, or trade another model."
         )
-    best = (best_model(funds, papers) or {"model": "ridge" if "ridge" in scored else min(scored)})[
-        "model"
-    ]
+    fallback = {"model": "ridge" if "ridge" in scored else min(scored)}
+    best = (best_model(funds, papers) or fallback)["model"]
     named, (last, _) = live_settings(runner.study).model, history.published()
     if named not in (None, *scored):
         raise InputError(
@@ -148,8 +105,9 @@ def orders(settings: Study, build: Build) -> Tables:
 
     about, stored = dict(build.state["book"]), stored_rows(build)
     scores = build.inputs["scores"].read("scores").filter(model=about["model"])
+    about["start"], growth = _start(build)
     if settings.has_fund and stored.has("volume"):
-        book, exposures = _fund_orders(build, stored, scores, about)
+        book, exposures = _fund_orders(build, stored, scores, growth, about)
     elif live_settings(settings).holdings is not None:
         raise InputError(
             "live.holdings needs a fund, but the volumes were set aside. Set liquidity.per_dollar."
@@ -160,7 +118,7 @@ def orders(settings: Study, build: Build) -> Tables:
         book = pl.concat([scores, closed], how="diagonal").select(
             "symbol", held_weight=pl.col("weight") - pl.col("trade"), target_weight="weight"
         )
-        exposures, about["start"] = pl.DataFrame(schema=EXPOSURES), _start(build)
+        exposures = pl.DataFrame(schema=EXPOSURES)
         build.check(HOLDINGS, None, judged=False)
         build.check(LIMITS, None, judged=False)
     if "quotes" in (live := build.inputs["live_panel"]).tables:
@@ -178,16 +136,24 @@ def orders(settings: Study, build: Build) -> Tables:
     }
 
 
-def _start(build: Build) -> str:
-    live = live_settings(build.settings)
-    if live.holdings or not build.state["last"]:
-        return "holdings" if live.holdings else "nothing"
-    return "undrifted" if growth_since(build, build.state["last"]) is None else "drifted"
+def _start(build: Build) -> tuple[str, pl.DataFrame | None]:
+    """What the orders start from, and the growth of the last book if that is it and is known."""
+    if live_settings(build.settings).holdings:
+        return "holdings", None
+    if not build.state["last"]:
+        return "nothing", None
+    growth = growth_since(build, build.state["last"])
+    return "undrifted" if growth is None else "drifted", growth
 
 
 def _fund_orders(
-    build: Build, stored: StoredPanel, scores: pl.DataFrame, about: dict[str, Any]
+    build: Build,
+    stored: StoredPanel,
+    scores: pl.DataFrame,
+    growth: pl.DataFrame | None,
+    about: dict[str, Any],
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The fund's book and its exposures. What `live_book` says of a fund is added to `about`."""
     from panelgrove.live import holdings, trading, window
     from panelgrove.live.orders import ORDERS, FundStep, fund_of, in_shares
     from panelgrove.portfolio.tables import scores_by_model
@@ -200,7 +166,6 @@ def _fund_orders(
         show_notes(build, notes)
     else:
         last = read_kept(state["orders"][0]) if state["orders"] else pl.DataFrame(schema=ORDERS)
-        growth = state["last"] and growth_since(build, state["last"])
         start = holdings.carried(last, growth, quotes, capital)
     if quotes is not None:
         start = start.join(quotes, on="symbol", how="left").sort("symbol")
@@ -218,13 +183,14 @@ def _fund_orders(
     if quotes is not None:
         newest = trading.with_halts(newest, quotes)
     own = scores_by_model(newest, scores.rename({"score": "prediction"}))[about["model"]]
-    record = _record(fund_record(state["fund_record"], about["model"]), earlier, panel, risk)
+    record = _skill_record(fund_record(state["fund_record"], about["model"]), earlier, panel, risk)
     book = step.trade(newest, own, start, risk, record)
     if quotes is not None:
         book = in_shares(book, quotes, capital, rules.lot)
 
     about |= {"capital": capital, "assumed_ic": step.snapshot.skill()}
-    about["start"] = _start(build) if rules.holdings or state["orders"] else "nothing"
+    if not (rules.holdings or state["orders"]):
+        about["start"] = "nothing"
     problem = holdings.doubts(start, about["start"], scored_before=bool(state["last"]))
     build.check(HOLDINGS, problem, judged=len(start) > 0)
     slow = f"What is held cannot be traded fast enough to meet these limits: {step.broken}."
@@ -232,104 +198,17 @@ def _fund_orders(
     return step.with_costs(book, panel), step.exposures(book, newest)
 
 
-def _record(
+def _skill_record(
     validated: pl.DataFrame, earlier: list[pl.DataFrame], panel: "Panel", risk: "Forecasts"
 ) -> pl.DataFrame:
     """Validation's record, then that of the stored scores. A sealed label is blank in `panel`."""
     from panelgrove.portfolio.skill import score_record
     from panelgrove.portfolio.tables import scores_by_model
 
-    honest = [
+    forecasts = [
         e.filter("before_label").select("model", "timestamp", "symbol", prediction="score")
         for e in earlier
     ]
     after = pl.col("known_time") > (validated["known_time"].max() or date.min)
-    scores = scores_by_model(panel, pl.concat(honest)).values() if honest else ()
+    scores = scores_by_model(panel, pl.concat(forecasts)).values() if forecasts else ()
     return pl.concat([validated, *(score_record(panel, own, risk).filter(after) for own in scores)])
-
-
-def history_state(runner: Runner) -> dict[str, Any]:
-    """What this very run goes on to store is left out, so that storing it makes nothing stale."""
-    history, identity = ScoreHistory.at(runner.location, runner.study), runner.identity()
-    newest = newest_period(runner)
-
-    def is_ours(path: Path) -> bool:
-        return bool(read_period(path).select(*identity).row(0, named=True) == identity)
-
-    files = [path for day, path in history.files().items() if day != newest or not is_ours(path)]
-    files += [path for day, path in history.files("orders").items() if day != newest]
-    files += [path for path in history.files("judged").values() if not is_ours(path)]
-    source = kept.data_file(runner.location, runner.study)
-    return {
-        "folder": history.folder,
-        "files": [*map(stored_file, files)],
-        "identity": identity,
-        "source": {"series": kept.series_of(runner.study), "data_file": source},
-        "validation": validation_record(runner),
-    }
-
-
-def score_history(settings: Study, build: Build) -> Tables:
-    """Every period that was ever scored, and how those scores have done."""
-    from panelgrove.live import judging, performance, window
-
-    scored, ordered, stored = build.inputs["scores"], build.inputs["orders"], stored_rows(build)
-    files, model = ScoreHistory(build.state["folder"]), ordered.read("live_book")["model"].item()
-    period, day = _stamped(build, files, model), pl.col("timestamp")
-    periods = {day: read_period(path) for day, path in files.files().items()}
-    periods = {period["timestamp"][0]: period} | periods
-    history = pl.concat((periods[day] for day in sorted(periods)), how="diagonal_relaxed")
-
-    calendar = build.inputs["labeled_panel"].read("calendar")
-    readable = window.readable(calendar, settings)["timestamp"]
-    labels = judging.dispersions(stored.entry.read("labeled_panel", ["timestamp", "label"]))
-    done, ready = files.files("judged"), judging.ready(labels, readable)
-    books = pl.concat([ordered.read("orders")[:0], *map(read_kept, files.files("orders").values())])
-    judged = judging.judge(history, books, ready.filter(~ready.is_in([*done])), stored, settings)
-    record = pl.concat([*(read_period(p).select(*judging.RECORD) for p in done.values()), judged])
-    record = record.filter(day <= readable[-1]).sort(judging.KEYS)
-
-    validation = as_frame(build.state["validation"])
-    reference = validation.join(labels, on="timestamp", how="left", maintain_order="left")
-    ranges = performance.live_ranges(record, reference, settings)
-    for check, measure in ((IC, "ic"), (NET, "net")):
-        own = ranges.filter(model=model, measure=measure)
-        build.check(check, performance.weak_models(own, measure), judged=len(own) > 0)
-    # Trades that make up for a period that was never scored are larger than one period's.
-    trades = scored.read("score_trades")
-    steady = calendar["timestamp"][-2] in periods and bool((trades["last_weight"] != 0).any())
-    heavy = performance.heavy_trading(trades, validation, settings) if steady else None
-    build.check(TURNOVER, heavy, judged=steady and len(validation) > 0)
-    build.check(AS_STORED, performance.rescored(scored.read("scores"), history))
-    build.show({"periods": len(periods), "judged": record["timestamp"].n_unique()})
-    stamps = {"format": kept.FORMAT, **build.state["identity"]}
-    return {
-        "score_history": history.drop(kept.UNPUBLISHED),
-        "live_record": record,
-        "live_ranges": ranges,
-        "live_checks": pl.concat(
-            [scored.read("checks"), ordered.read("checks"), check_table(build)]
-        ),
-        "validation": validation,
-        "period": period,
-        "judged": judged.with_columns(pl.lit(value).alias(name) for name, value in stamps.items()),
-    }
-
-
-def _stamped(build: Build, files: ScoreHistory, model: str) -> pl.DataFrame:
-    """The newest scores, as they are stored."""
-    newest, labelled = (
-        build.inputs["live_panel"].read("newest").select("timestamp", "labelled").row(0)
-    )
-    stamps = {
-        "format": kept.FORMAT,
-        "stored_at": kept.now(),
-        # Data that were cut back held this period's label when the later one was scored.
-        "before_label": not labelled and all(day <= newest for day in files.files()),
-        "fit_on": live_settings(build.settings).fit_on,
-        **build.state["identity"],
-        "traded_model": model,
-        **build.state["source"],
-    }
-    scores = build.inputs["scores"].read("scores")
-    return scores.with_columns(pl.lit(value).alias(name) for name, value in stamps.items())
