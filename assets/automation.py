@@ -100,7 +100,7 @@ def file_sensor(loaded: Study, location: Location, names: Names) -> dg.SensorDef
 
 
 def _is_running(location: Location) -> bool:
-    """During a run the folder is half way to the new files, which would look like a change."""
+    """Whether a run holds the folder, whose half-written files would look like a change."""
     try:
         if location.store.exists():
             with location.lock("run").acquire(blocking=False):
@@ -111,7 +111,7 @@ def _is_running(location: Location) -> bool:
 
 
 def _newly_overdue(watch: SensorState, study: Study, location: Location) -> bool:
-    """A file that stops arriving changes nothing, so one run is started for its check to fail."""
+    """Whether a delivery has just become overdue. No file changes then, yet its check must run."""
     if study.live is None or not watch.settled:
         return False
     history, before = ScoreHistory.at(location, study), watch.overdue

@@ -119,7 +119,7 @@ def _asked_for(graph: Graph) -> list[tuple[str, Table]]:
 
 
 def _score(runner: Runner) -> tuple[dict[str, pl.DataFrame], list[str]]:
-    """The opening is spent by now, so a user's stage that fails takes no other table with it."""
+    """The holdout's tables, and the user's stages that failed, which cost no other table."""
     from panelgrove.models.scoring import unstopped
 
     opened, tables, failures = _opened(runner), {}, []

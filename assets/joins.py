@@ -157,6 +157,6 @@ def _stages(joins: bool, narrows: bool, apart: bool) -> tuple[Stage, ...]:
 
 
 def _blind_to_joins(reader: Stage) -> Stage:
-    """A further file then leaves the stored panel and label current."""
+    """The stage without `panel.join` among its settings, so a further file leaves it current."""
     keys = [OWN_SETTINGS if key == "panel" else (key,) for key in reader.settings]
     return replace(reader, settings=tuple(key for each in keys for key in each))

@@ -191,7 +191,7 @@ def _fund_orders(
     about |= {"capital": capital, "assumed_ic": step.snapshot.skill()}
     if not (rules.holdings or state["orders"]):
         about["start"] = "nothing"
-    problem = holdings.doubts(start, about["start"], scored_before=bool(state["last"]))
+    problem = holdings.uncertain_start(start, about["start"], scored_before=bool(state["last"]))
     build.check(HOLDINGS, problem, judged=len(start) > 0)
     slow = f"What is held cannot be traded fast enough to meet these limits: {step.broken}."
     build.check(LIMITS, slow if step.broken else None)

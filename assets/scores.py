@@ -123,7 +123,7 @@ def _without_seal(build: Build) -> Build:
 
 
 def scores_state(runner: Runner) -> dict[str, Any]:
-    """The clock is part of the state, so that an overdue file is noticed though nothing changed."""
+    """The last scores, and what the clock says, by which an overdue file is noticed."""
     from panelgrove.live import deliveries
 
     study, today = runner.study, kept.now().date()
@@ -185,7 +185,7 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
         build.check(REGIME, monitors.unseen_market(summary))
         tables["live_regime"] = summary
     sealed = last is not None and live_settings(settings).fit_on != "all"
-    withheld = explaining.echoes(panel) if sealed and panel.spec.has_firms else []
+    withheld = explaining.lagged_label_features(panel) if sealed and panel.spec.has_firms else []
     panel = panel.replace(market=states)
     tables |= refitting.refit_and_score(panel, fold, regime, settings, withheld)
     if last is not None:
@@ -215,7 +215,7 @@ def newest_period(runner: Runner) -> date:
 
 
 def check_table(build: Build) -> pl.DataFrame:
-    """A check that had nothing to judge has neither passed nor failed."""
+    """The outcomes of a stage's checks. One with nothing to judge neither passed nor failed."""
     rows = [
         (name, None if Check(name, "").idle_key in build.draft.metrics else not problem, problem)
         for name, problem in build.outcomes.items()

@@ -32,14 +32,14 @@ def attribution(
     for at, day in enumerate(panel.dates):
         if not (held := weights[:, exposures.rows(at)]).any():
             continue
-        forecast, left, x = risk(day), earned[exposures.rows(at)], exposures.matrix(at)
-        sigma, usual = np.sqrt(forecast.specific), np.median(left)
-        left = usual + (left - usual).clip(-_CLIP * sigma, _CLIP * sigma)
+        forecast, residual, x = risk(day), earned[exposures.rows(at)], exposures.matrix(at)
+        sigma, usual = np.sqrt(forecast.specific), np.median(residual)
+        residual = usual + (residual - usual).clip(-_CLIP * sigma, _CLIP * sigma)
         blocks = forecast.beta[:, None], x[:, 1:sectors], x[:, sectors:styles], x[:, styles:]
         for place, block in enumerate(blocks):
             design = np.hstack([x[:, :1], block])
-            slopes = regress(design, left[:, None], sigma)[:, 0]
-            left, gains = left - design @ slopes, held @ design * slopes
+            slopes = regress(design, residual[:, None], sigma)[:, 0]
+            residual, gains = residual - design @ slopes, held @ design * slopes
             parts[:, at, 0] += gains[:, 0]
             if place < 3:
                 parts[:, at, place] += gains[:, 1:].sum(axis=1)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from panelgrove import Chart
 
 _PRIOR_BIAS, _PRIOR_PERIODS = 1.1, 12
-"""An optimiser finds what a risk model leaves out, so forecasts begin a little raised."""
+"""The prior of the risk forecasts' bias. An optimiser finds what a risk model leaves out."""
 
 
 _DATED = {"model": pl.String, "timestamp": pl.Date}
@@ -168,7 +168,7 @@ def earlier_record(panel: Panel, predictions: pl.DataFrame, risk: Forecasts) -> 
 
 
 def _summary(run: Simulation, fund: Fund, confidence: float) -> dict[str, Any]:
-    """A long-only fund is tested on what it earns over its benchmark."""
+    """A run's annual figures. A long-only fund is tested on its return over its benchmark."""
     rows, long_only = run.returns.drop_nulls("gross"), fund.style == "long_only"
     summary: dict[str, Any] = overall(run, "active" if long_only else "net", confidence)
     over = replace(run, returns=run.returns.with_columns(net="active"))
@@ -195,7 +195,7 @@ def _capacity(curve: list[dict[str, Any]]) -> float | None:
     return float(np.exp(np.interp(ratios[0] / 2, ratios[pair], np.log(sizes[pair]))))
 
 
-_SURPRISE = pl.col("gross") - pl.col("benchmark").fill_null(0)
+_GROSS_ACTIVE = pl.col("gross") - pl.col("benchmark").fill_null(0)
 
 
 def _model_volatility(
@@ -212,7 +212,7 @@ def _model_volatility(
 def _with_forecasts(run: Simulation, modelled: np.ndarray, earlier: pl.DataFrame) -> pl.DataFrame:
     """`forecast_volatility`: the risk model's, times its own bias in the returns known by then."""
     returns = run.returns.with_columns(model_volatility=modelled)
-    error = (_SURPRISE / pl.col("model_volatility")).alias("error")
+    error = (_GROSS_ACTIVE / pl.col("model_volatility")).alias("error")
     past = pl.concat(rows.select("earned", error) for rows in (earlier, returns))
     past, errors = past.filter(pl.col("error").is_finite()), pl.col("error").clip(-5, 5)
     count = errors.cum_count()
@@ -230,7 +230,7 @@ def _risk_test(returns: pl.DataFrame, run: Simulation) -> dict[str, Any]:
     yearly = (run.sleeves.per_year * run.sleeves.overlap) ** 0.5
     forecast = (pl.col("forecast_volatility") ** 2).mean().sqrt()
     figures = held.select(
-        volatility=_SURPRISE.std() * yearly, risk_ratio=_SURPRISE.std() / forecast
+        volatility=_GROSS_ACTIVE.std() * yearly, risk_ratio=_GROSS_ACTIVE.std() / forecast
     )
     return figures.row(0, named=True)
 

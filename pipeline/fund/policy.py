@@ -76,7 +76,8 @@ class Fund(FundSettings):
         """The period's problem with no limit on trading, and the name of each of its limits."""
         risk, volume = snapshot.risk(), snapshot.exposure("volume")
         listed, benchmark = ~np.isnan(volume), self.benchmark_weights(snapshot)
-        room = np.where(listed, np.fmin(self.max_position, self._share(volume, "position")), 0)
+        liquid = self._of_capital(self.max_position_days, volume)
+        room = np.where(listed, np.fmin(self.max_position, liquid), 0)
         lowest = np.maximum(benchmark - room, 0) if self.style == "long_only" else -room
         names, exposures, limits = zip(*self._limits(snapshot, risk.beta), strict=True)
         matrix = np.column_stack(exposures)
@@ -101,7 +102,7 @@ class Fund(FundSettings):
     def within_reach(self, problem: Problem, snapshot: Snapshot) -> Problem:
         """The problem within what can be traded today. A firm that has left is sold whole."""
         held, volume = snapshot.held, snapshot.exposure("volume")
-        reach = np.where(np.isnan(volume), np.inf, self._share(volume, "participation"))
+        reach = np.where(np.isnan(volume), np.inf, self._of_capital(self.max_participation, volume))
         low, high = (
             held - np.where(snapshot.can_sell, reach, 0),
             held + np.where(snapshot.can_buy, reach, 0),
@@ -114,13 +115,12 @@ class Fund(FundSettings):
             turnover=np.inf if investing else self.max_turnover or np.inf,
         )
 
-    def _share(self, volume: np.ndarray, limit: str) -> np.ndarray:
+    def _of_capital(self, days: float | None, volume: np.ndarray) -> np.ndarray:
         """A limit in days of volume, as a share of capital."""
-        days = self.max_position_days if limit == "position" else self.max_participation
         return (days or np.inf) * volume / self.capital_at()
 
     def benchmark_weights(self, snapshot: Snapshot) -> np.ndarray:
-        """Zero for a market-neutral fund."""
+        """Each firm's weight in the benchmark, which is zero for a market-neutral fund."""
         if self.style != "long_only":
             return np.zeros(len(snapshot.held))
         weights = np.fmax(snapshot.exposure("benchmark" if self.benchmark else "size"), 0)

@@ -71,7 +71,7 @@ def repeated_shares(rows: pl.DataFrame) -> np.ndarray:
 
 
 def repeated(share: float | None) -> str | None:
-    """`share` is the mean of `repeated_shares`."""
+    """Say so if too many values repeat. `share` is the mean of `repeated_shares`."""
     if share is None or share <= _REPEATED:
         return None
     return (
@@ -81,7 +81,7 @@ def repeated(share: float | None) -> str | None:
 
 
 def from_the_future(decision: date, today: date) -> str | None:
-    """A day is allowed for, since a market may be in a later time zone."""
+    """Say so if the decision has not come yet. A day is allowed for a later time zone."""
     if (decision - today).days <= 1:
         return None
     return (
@@ -91,7 +91,7 @@ def from_the_future(decision: date, today: date) -> str | None:
 
 
 def old_data(newest: date, today: date, days: int) -> str | None:
-    """The words stay the same as days pass."""
+    """Say so if the newest period is old, in words that stay the same as days pass."""
     if (today - newest).days <= days:
         return None
     return (

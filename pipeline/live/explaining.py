@@ -11,7 +11,8 @@ from panelgrove.panel.panel import Panel
 
 INTERCEPT = "(intercept)"
 REASONS = 3
-_ECHO, _ECHO_DATES = 0.5, 12
+_LAG_CORRELATION, _LAG_DATES = 0.5, 12
+"""A feature repeats the last label if their ranks correlate beyond this, over so many dates."""
 
 
 def explained_scores(
@@ -68,10 +69,10 @@ def _described(name: str, panel: Panel) -> np.ndarray:
     return np.array([f"{level} {name}" for level in levels], dtype=object)[third]
 
 
-def echoes(panel: Panel) -> list[str]:
+def lagged_label_features(panel: Panel) -> list[str]:
     """The features that repeat the label of the date before, as last month's return does."""
     labelled = panel.between(last=panel.rows.drop_nulls("label")["timestamp"][-1])
-    panel = labelled.window(max(0, len(labelled.dates) - _ECHO_DATES - 1), len(labelled.dates))
+    panel = labelled.window(max(0, len(labelled.dates) - _LAG_DATES - 1), len(labelled.dates))
     before = panel.rows.select("symbol", "label", pl.col("period") + 1)
     rows = panel.rows.select("symbol", "period").join(
         before, on=["symbol", "period"], how="left", maintain_order="left"
@@ -84,5 +85,5 @@ def echoes(panel: Panel) -> list[str]:
     return [
         name
         for name, size in found.fill_nan(None).row(0, named=True).items()
-        if (size or 0) > _ECHO
+        if (size or 0) > _LAG_CORRELATION
     ]

@@ -88,7 +88,7 @@ def _split(step: float) -> float:
     return ratio if step > 1 else 1 / ratio
 
 
-def doubts(held: pl.DataFrame, start: str, *, scored_before: bool) -> str | None:
+def uncertain_start(held: pl.DataFrame, start: str, *, scored_before: bool) -> str | None:
     """Say so if what the orders `start` from may not be what is really `held`."""
     unpriced = ", ".join(held.filter(pl.col("held_weight").is_null())["symbol"])
     sealed = start == "undrifted" and "held" in held.columns and len(held)

@@ -29,7 +29,10 @@ _DRIFT = {"feature": pl.String, "shift": pl.Float64, "rescaling": pl.Float64, "d
 
 
 def few_firms(panel: Panel, study: Study, scored_before: int = 0) -> str | None:
-    """A file that drops firms with all their past shows only against those `scored_before`."""
+    """Say so if the newest period has too few firms.
+
+    A file that drops firms with all their past shows only against those `scored_before`.
+    """
     *earlier, newest = np.diff(panel.starts)[-RECENT - 1 :].tolist()
     usual, share = float(np.median(earlier)), live_settings(study).min_firms_share
     falls = 1 - np.divide(earlier[1:], earlier[:-1])
@@ -62,7 +65,7 @@ def feature_coverage(panel: Panel, fold: Fold) -> pl.DataFrame:
 
 
 def blank_features(coverage: pl.DataFrame, study: Study) -> str | None:
-    """Features that triage stops for their usual coverage reach no model, and are passed over."""
+    """Say so if a feature has lost its coverage, unless triage stops it for its usual one."""
     usual, share = pl.col("usual_coverage"), live_settings(study).min_coverage_share
     blank = coverage.filter(usual >= study.triage.min_coverage, pl.col("coverage") < share * usual)
     if blank.is_empty():
@@ -102,7 +105,7 @@ def late_panel(market_end: date, newest: date, study: Study) -> str | None:
 
 
 def fresh_faults(faults: pl.DataFrame, previous: date) -> str | None:
-    """No jump in the daily prices began or ended after the `previous` period."""
+    """Say so if a jump in the daily prices began or ended after the `previous` period."""
     if (fresh := faults_since(faults, previous)).is_empty():
         return None
     return (

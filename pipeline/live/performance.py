@@ -52,9 +52,9 @@ class LowerBound:
         rho = float(np.clip(away[1:] @ away[:-1] / (away @ away), 0, 0.9))
         variance = reference.var(ddof=1) * max(self.horizon, (1 + rho) / (1 - rho))
         margin = stdtrit(len(reference) - 1, level) * np.sqrt(variance)
-        centre, doubt = (reference.mean(), 1 / len(reference)) if known else (0, 0)
+        centre, centre_variance = (reference.mean(), 1 / len(reference)) if known else (0, 0)
         return [
-            (span, live[-span:].mean(), centre + margin * np.sqrt(1 / span + doubt))
+            (span, live[-span:].mean(), centre + margin * np.sqrt(1 / span + centre_variance))
             for span in spans
             if span <= len(live)
         ]
@@ -67,10 +67,8 @@ def live_ranges(record: pl.DataFrame, validation: pl.DataFrame, study: Study) ->
     `dispersion` in place of its own period's.
     """
     bound, rows = LowerBound(study.panel.periods_per_year, study.label.horizon, len(MEASURES)), []
-    usual_spread, spread = (
-        (validation if len(validation) else record)["dispersion"].median(),
-        pl.col("dispersion"),
-    )
+    usual_spread = (validation if len(validation) else record)["dispersion"].median()
+    spread = pl.col("dispersion")
     scaled = pl.when(spread > 0).then(pl.col("net") * usual_spread / spread)
     record, validation = (table.with_columns(net=scaled) for table in (record, validation))
     for (model,), own in record.group_by("model", maintain_order=True):
@@ -84,7 +82,7 @@ def live_ranges(record: pl.DataFrame, validation: pl.DataFrame, study: Study) ->
 
 
 def _before(validation: pl.DataFrame, first_live: date) -> pl.DataFrame:
-    """A rolling seal takes live periods into validation, where they would hide their own fall."""
+    """Validation without the live periods that a rolling seal took in, which would hide a fall."""
     earlier = validation.filter(pl.col("timestamp") < first_live)
     return earlier if earlier.height >= 2 * LEAST_REFERENCE else validation
 
@@ -100,7 +98,10 @@ def weak_models(ranges: pl.DataFrame, measure: str) -> str | None:
 
 
 def heavy_trading(trades: pl.DataFrame, validation: pl.DataFrame, study: Study) -> str | None:
-    """Validation trades one of a horizon's sleeves each period, and `trades` a whole portfolio."""
+    """Say so if a model trades far more than it ever did in validation.
+
+    Validation trades one of a horizon's sleeves each period, and `trades` a whole portfolio.
+    """
     horizon = study.label.horizon
     # The first periods buy everything.
     most = validation.group_by("model").agg(most=pl.col("traded").slice(horizon).max() * horizon)

@@ -14,7 +14,7 @@ from panelgrove.trees.serialization import Model
 def tree_contributions(
     model: Model, column: Columns, n_rows: int, fills: dict[str, float]
 ) -> Contributions:
-    """Measure from a neutral firm, whose every input is what stands for a missing one.
+    """Each input's contribution, measured from a neutral firm, whose every input is missing.
 
     The intercept is the root's prediction for that firm. A split variable gets the change in that
     prediction from node to child, and a regressor its slope times its distance from neutral.
@@ -44,9 +44,8 @@ def _add_tree(
     for node in tree.root.walk():
         if node.split_feature is not None:
             for child in node.children:
-                parts[node.split_feature][routes[child.node_id]] += predict_neutral(
-                    child
-                ) - predict_neutral(node)
+                change = predict_neutral(child) - predict_neutral(node)
+                parts[node.split_feature][routes[child.node_id]] += change
             continue
         rows = routes[node.node_id]
         terms = np.stack([column(name)[rows] for name in regressors]) - neutral[:, None]
@@ -54,9 +53,8 @@ def _add_tree(
         if hasattr(node.predictor, "predict_proba"):
             # Terms add up in log-odds, so the change in probability is shared in proportion.
             away = terms.sum(axis=0)
-            terms *= (predict_neutral(node, away) - predict_neutral(node)) / np.where(
-                away == 0, 1, away
-            )
+            change = predict_neutral(node, away) - predict_neutral(node)
+            terms *= change / np.where(away == 0, 1, away)
         for name, term in zip(regressors, terms, strict=True):
             parts[name][rows] += term
     return float(predict_neutral(tree.root))

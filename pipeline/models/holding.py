@@ -70,27 +70,28 @@ def holding_returns(panel: Panel) -> np.ndarray:
     """
     exposures, label = Exposures(panel), panel.rows["label"].to_numpy()
     days = (252 * panel.spec.horizon / panel.spec.periods_per_year) ** 0.5
-    sigma, own, market = exposures.sigma * days, np.empty(len(label)), np.zeros(len(panel.dates))
+    sigma = exposures.sigma * days
+    residual, market = np.empty(len(label)), np.zeros(len(panel.dates))
     for at in range(len(market)):
         rows = exposures.rows(at)
         sigma[rows] = sigma[rows].clip(*np.quantile(sigma[rows], _SIGMA_RANGE))
-        own[rows] = label[rows].clip(-_CLIP * sigma[rows], _CLIP * sigma[rows])
-        market[at] = 0 if np.isnan(own[rows]).all() else np.nanmean(own[rows])
+        residual[rows] = label[rows].clip(-_CLIP * sigma[rows], _CLIP * sigma[rows])
+        market[at] = 0 if np.isnan(residual[rows]).all() else np.nanmean(residual[rows])
 
     # A firm's beta is taken to be linear in its sector and ranks.
     gram, moments = 0, 0
     for at in np.argsort(-np.abs(market), kind="stable")[:_LARGEST_MOVES]:
         rows, x = exposures.rows(at), exposures.matrix(at) * market[at]
-        weighed = x * (~np.isnan(own[rows]) / sigma[rows] ** 2)[:, None]
-        gram, moments = gram + weighed.T @ x, moments + np.nan_to_num(own[rows]) @ weighed
+        weighed = x * (~np.isnan(residual[rows]) / sigma[rows] ** 2)[:, None]
+        gram, moments = gram + weighed.T @ x, moments + np.nan_to_num(residual[rows]) @ weighed
     slopes = np.linalg.lstsq(np.asarray(gram), np.asarray(moments), rcond=1e-4)[0]
     for at, move in enumerate(market):
         rows = exposures.rows(at)
-        own[rows] = (label[rows] - exposures.matrix(at) @ slopes * move) / sigma[rows]
+        residual[rows] = (label[rows] - exposures.matrix(at) @ slopes * move) / sigma[rows]
 
     symbols, (firm,) = firm_codes(panel.rows["symbol"])
     period = panel.rows["period"].to_numpy()
-    later = Histories(len(symbols), firm, period, own)
+    later = Histories(len(symbols), firm, period, residual)
     for ahead, weight in list(enumerate(holding(panel.spec)))[1:]:
-        own = own + weight * np.nan_to_num(later.at(firm, period + ahead))
-    return own
+        residual = residual + weight * np.nan_to_num(later.at(firm, period + ahead))
+    return residual

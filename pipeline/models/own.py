@@ -98,8 +98,9 @@ class OwnModel(PanelModel):
 
     @contextmanager
     def _running(self, task: str) -> Iterator[None]:
-        """Some models use OpenMP, and have no parameter for its threads."""
+        """Run the user's code on one thread, and report its failure as that of this `task`."""
         try:
+            # Some models use OpenMP, and have no parameter for its threads.
             with threadpool_limits(1, "openmp"):
                 yield
         except (Exception, SystemExit) as error:

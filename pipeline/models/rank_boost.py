@@ -59,14 +59,14 @@ class RankBoostModel(PanelModel):
         rows, rng = training_rows(panel, self.fit_label), np.random.default_rng(self.seed)
         self.fills_, self.inputs_ = panel.fills, [n for n in panel.inputs if n not in panel.fills]
         order = rng.permutation(len(rows.label))
-        bins, left = self._binned(rows.column, len(order))[:, order], rows.label[order]
+        bins, residual = self._binned(rows.column, len(order))[:, order], rows.label[order]
         self.feature_, self.edge_ = np.zeros((2, self.n_estimators, 2**self.max_depth), np.int64)
         self.value_ = np.zeros((self.n_estimators, 2 ** (self.max_depth + 1)))
         bins, size = np.ascontiguousarray(bins), min(len(order) // 2 + 1, _MOST_ROWS)
         for tree in zip(self.feature_, self.edge_, self.value_, strict=True) if len(bins) else ():
             tried = rng.permutation(len(bins))[: min(len(bins) // 2 + 1, _MOST_FEATURES)]
             first = int(rng.integers(len(order))) + np.arange(2) * size
-            _grow(bins, left, first, tried, self.min_samples, self.learning_rate, *tree)
+            _grow(bins, residual, first, tried, self.min_samples, self.learning_rate, *tree)
         return self
 
     @property
@@ -104,11 +104,8 @@ class RankBoostModel(PanelModel):
         if data.get("format_version") != FORMAT_VERSION:
             raise InputError("These trees were written by a later panelgrove. Upgrade to use them.")
         model = cls()
-        model.inputs_, model.fills_, model.value_ = (
-            data["names"],
-            {},
-            np.array(data["value"], float),
-        )
+        model.inputs_, model.fills_ = data["names"], {}
+        model.value_ = np.array(data["value"], float)
         model.feature_, model.edge_ = (np.array(data[key], np.int64) for key in ("feature", "edge"))
         count, nodes = model.feature_.shape
         whole = model.edge_.shape == (count, nodes) and model.value_.shape == (count, 2 * nodes)
@@ -121,7 +118,7 @@ class RankBoostModel(PanelModel):
 @njit(cache=True, nogil=True, error_model="numpy")
 def _grow(
     bins: np.ndarray,
-    left: np.ndarray,
+    residual: np.ndarray,
     span: np.ndarray,
     tried: np.ndarray,
     least: int,
@@ -130,12 +127,12 @@ def _grow(
     edge: np.ndarray,
     value: np.ndarray,
 ) -> None:
-    """Fit one tree to `left` on a `span` of the rows that wraps around, and subtract it from all.
+    """Fit one tree to `residual` on a `span` of rows that wraps around, and subtract it from all.
 
     The root is node 1, and node k has the children 2k and 2k + 1. A row whose bin is below the edge
     goes to the first, so a node without a split has an edge of 0 and passes on its own value.
     """
-    rows = len(left)
+    rows = len(residual)
     node, level = np.zeros(rows, dtype=np.uint16), 1
     for row in range(rows):
         node[row] = 1
@@ -147,7 +144,7 @@ def _grow(
         for column in tried:
             cells = np.zeros((2 * level, _BINS, 2))
             for start, stop in pieces:
-                nodes, own, label = node[start:stop], bins[column][start:stop], left[start:stop]
+                nodes, own, label = node[start:stop], bins[column][start:stop], residual[start:stop]
                 for row in range(len(nodes)):
                     cells[nodes[row], own[row], 0] += label[row]
                     cells[nodes[row], own[row], 1] += 1
@@ -167,7 +164,7 @@ def _grow(
             node[row] = 2 * k + (bins[np.uint64(feature[k]), row] >= edge[k])
         level *= 2
     for row in range(rows):
-        left[row] -= value[node[row]]
+        residual[row] -= value[node[row]]
 
 
 @njit(cache=True, nogil=True)

@@ -1,4 +1,4 @@
-"""What the folds come to: each model's IC against the baseline's, and the splits that recur."""
+"""Each model's IC over all folds, tested against the baseline's, and the splits that recur."""
 
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
@@ -15,7 +15,7 @@ from panelgrove.numerics.inference import MeanTest, holm
 from panelgrove.panel.spec import PanelSpec
 from panelgrove.study.triage import TriageSettings
 
-_SURE = 0.999
+_CONFIDENCE = 0.999
 
 
 def score_models(
@@ -45,7 +45,7 @@ def score_models(
         ics = rank_ic(rows, features="prediction", label="label", date="timestamp", min_obs=min_obs)
         folds = ics.join(rows.select("timestamp", "fold").unique(), on="timestamp")
         members = stopped.keys() & set((blends or {}).get(model, ()))
-        if why := f"it blends {min(members)}" if members else _impossible(folds, spec, settings):
+        if why := f"it blends {min(members)}" if members else _leak_reason(folds, spec, settings):
             stopped[model] = f"stopped as a suspected leak, since {why}"
         else:
             by_model[model] = rows
@@ -68,16 +68,17 @@ def score_models(
     }
 
 
-def _impossible(ics: pl.DataFrame, spec: PanelSpec, settings: TriageSettings) -> str | None:
+def _leak_reason(ics: pl.DataFrame, spec: PanelSpec, settings: TriageSettings) -> str | None:
     """Why ICs are no forecast: their mean is beyond `leak_ic`, as a stopped feature's is, or one
     fold's surely is. A few dates may pass that limit by chance."""
     ics = ics.filter(pl.col("ic").is_finite()).sort("timestamp")
     for rows in [ics, *ics.partition_by("fold")] if len(ics) > 1 else []:
         ic, draws = rows["ic"].to_numpy(), len(rows) / spec.horizon
-        doubt = stdtrit(draws - 1, _SURE) * ic.std(ddof=1) / draws**0.5 if draws > 1 else np.inf
+        error = ic.std(ddof=1) / draws**0.5 if draws > 1 else None
+        margin = np.inf if error is None else stdtrit(draws - 1, _CONFIDENCE) * error
         if rows is ics and draws >= settings.min_periods:
-            doubt = 0
-        if abs(ic.mean()) - doubt > settings.leak_ic:
+            margin = 0
+        if abs(ic.mean()) - margin > settings.leak_ic:
             where = "" if rows is ics else f" in fold {rows['fold'][0]}"
             return f"its IC of {ic.mean():.2f}{where} is beyond triage.leak_ic"
     return None

@@ -58,7 +58,7 @@ class TreeModel(PanelModel):
         self, *, fit_label: FitLabel = "blend", min_obs: int = 30, **settings: Any
     ) -> None:
         self.fit_label, self.min_obs, self.settings = fit_label, min_obs, settings
-        self._checked()
+        self._tree_settings()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"fit_label": self.fit_label, "min_obs": self.min_obs, **self.settings}
@@ -75,7 +75,7 @@ class TreeModel(PanelModel):
         return model
 
     def fit(self, panel: Panel, y: None = None) -> Self:
-        settings = self._checked()
+        settings = self._tree_settings()
         try:
             check_settings(settings, panel.spec.variant)
         except ValueError as error:
@@ -105,7 +105,7 @@ class TreeModel(PanelModel):
 
     def tables(self, panel: Panel) -> dict[str, pl.DataFrame]:
         tree = self._tree
-        later = labeled_rows(panel.with_fills(self.fills_), self.fit_label, self._checked())
+        later = labeled_rows(panel.with_fills(self.fills_), self.fit_label, self._tree_settings())
         return {
             "tree_pruning": self.pruning_,
             "model_coefficients": tree_tables.coefficients(tree),
@@ -133,7 +133,7 @@ class TreeModel(PanelModel):
         assert isinstance(self.estimator_, trees.PanelTreeEngine)
         return self.estimator_
 
-    def _checked(self) -> TreeSettings:
+    def _tree_settings(self) -> TreeSettings:
         given = dict(self.settings)
         if self.section is not None:
             key, kind = self.section
@@ -148,7 +148,7 @@ class TreeModel(PanelModel):
 
     def _fit(self, panel: Panel, settings: TreeSettings, matrix: RegressionMatrix) -> None:
         tree = trees.PanelTreeEngine(
-            **_shared(settings, panel),
+            **_tree_parameters(settings, panel),
             max_depth=settings.max_depth,
             max_features=settings.max_features,
             significance=settings.significance,
@@ -159,7 +159,7 @@ class TreeModel(PanelModel):
         if settings.prune == "tuned":
             alpha, curve = self._tune(clone(tree), panel, settings, tree.root.n_samples)
         else:
-            alpha, curve = settings.prune, _path(tree)
+            alpha, curve = settings.prune, _pruning_curve(tree)
         tree.prune(alpha)
         last_reached = pl.col("ccp_alpha").filter(pl.col("ccp_alpha") <= alpha).max()
         self.pruning_ = curve.with_columns(chosen=pl.col("ccp_alpha") == last_reached)
@@ -184,7 +184,7 @@ class TreeModel(PanelModel):
         alpha, curve = tune_alpha(trial.root, self.regressors_, later, metric, self.min_obs)
         # A loss reduction is a sum over rows, where every other score is a mean.
         scale = rows / trial.root.n_samples if settings.criterion == "loss_reduction" else 1.0
-        path = _path(trial).with_columns(
+        path = _pruning_curve(trial).with_columns(
             pl.col("ccp_alpha", "total_score") * scale, tuning_score=curve[f"oos_{metric}"]
         )
         return alpha * scale, path
@@ -221,7 +221,7 @@ class ForestModel(TreeModel):
     section = "forest", ForestSettings
 
     def _fit(self, panel: Panel, settings: TreeSettings, matrix: RegressionMatrix) -> None:
-        forest, own = settings.forest, _shared(settings, panel)
+        forest, own = settings.forest, _tree_parameters(settings, panel)
         own |= {"max_depth": settings.max_depth, "significance": forest.significance}
         member = trees.PanelTreeEngine(**own, max_features=forest.max_features)
         _require_time("trees.forest", member, forest.n_estimators, matrix, settings)
@@ -234,7 +234,7 @@ class ForestModel(TreeModel):
         ).fit_matrix(matrix)
 
     def tables(self, panel: Panel) -> dict[str, pl.DataFrame]:
-        forest, settings, column = self.estimator_, self._checked(), self._columns(panel)
+        forest, settings, column = self.estimator_, self._tree_settings(), self._columns(panel)
         assert isinstance(forest, trees.PanelForest)
         metric = settings.class_metric if settings.criterion == "classification" else "r2"
         score = {"n_trees": len(forest.trees), "metric": metric, "oob_score": forest.oob_score_}
@@ -259,7 +259,7 @@ class BoostModel(TreeModel):
 
     def _fit(self, panel: Panel, settings: TreeSettings, matrix: RegressionMatrix) -> None:
         boost = settings.boost
-        own: dict[str, Any] = _shared(settings, panel) | {"significance": boost.significance}
+        own = _tree_parameters(settings, panel) | {"significance": boost.significance}
         if settings.predictor == "logit":  # Residuals are not classes.
             own["predictor"] = _predictor(settings, "ridge")
         member = trees.PanelTreeEngine(**own, max_depth=boost.max_depth)
@@ -308,7 +308,7 @@ def _criterion(settings: TreeSettings, periods_per_year: int) -> trees.Criterion
     }[settings.criterion]
 
 
-def _shared(settings: TreeSettings, panel: Panel) -> dict[str, Any]:
+def _tree_parameters(settings: TreeSettings, panel: Panel) -> dict[str, Any]:
     """The parameters of the single tree that the ensembles' trees have too."""
     random = settings.thresholds == "random"
     return {
@@ -330,7 +330,7 @@ def _shared(settings: TreeSettings, panel: Panel) -> dict[str, Any]:
     }
 
 
-def _path(tree: trees.PanelTreeEngine) -> pl.DataFrame:
+def _pruning_curve(tree: trees.PanelTreeEngine) -> pl.DataFrame:
     names = {"ccp_alphas": "ccp_alpha", "total_scores": "total_score"}
     return pl.DataFrame(pruning_path(tree.root)).rename(names)
 

@@ -51,12 +51,8 @@ def compare_studies(first: str | Path, second: str | Path) -> Comparison:
     settings = [study.settings() for study in studies]
     notes: list[str] = []
     tables = [_usable_tables(study, notes) for study in studies]
-    if (
-        len(
-            funded := [s for s, held in zip(studies, tables, strict=True) if "fund_returns" in held]
-        )
-        == 1
-    ):
+    funded = [study for study, held in zip(studies, tables, strict=True) if "fund_returns" in held]
+    if len(funded) == 1:
         notes.append(f"Only {funded[0].folder} has a fund, so returns are compared on paper.")
     keys = list(settings[0] | settings[1]) if all(settings) else []
     for study, held in zip(studies, settings, strict=True):
@@ -113,7 +109,7 @@ def _models(tables: dict[str, pl.DataFrame]) -> list[str]:
 def _tests(
     tables: list[dict[str, pl.DataFrame]], settings: list[dict[str, str]], notes: list[str]
 ) -> pl.DataFrame:
-    """A model meets its namesake, or else the other study's baseline."""
+    """The paired test of each model against its namesake, or else the other study's baseline."""
 
     def both(key: str, default: str = "null") -> list[str]:
         return [json.loads(held.get(key, default)) for held in settings]

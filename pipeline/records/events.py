@@ -100,7 +100,7 @@ def present_event(runner: Runner, kind: str = "run", reason: str | None = None) 
 
 @lru_cache(maxsize=4)
 def _label_digests(stored: Path, has_firms: bool) -> tuple[str, str]:
-    """Values are rounded, so that the same data saved as text give the same digests."""
+    """`label_mark` and `label_sample`, of rounded values so that a copy as text has the same."""
     rows = pl.scan_parquet(stored, glob=False).drop_nulls("value")
     first = rows.filter(pl.col("timestamp") == pl.col("timestamp").min())
     earliest = first.select(pl.col("value").round(4).sort()).collect()["value"].to_list()

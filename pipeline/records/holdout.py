@@ -117,7 +117,7 @@ class HoldoutRecord:
         return None if event.label_file is None else (self.path.parent / event.label_file).resolve()
 
     def _copy_beside_data(self, now: Event) -> None:
-        """The data's folder is the one place that every study of them knows.
+        """Copy this study's lines to the data's folder, which every study of them knows.
 
         The copy is a hidden file, since a folder of data files is read whole but for those.
         """
@@ -229,6 +229,6 @@ def _in_order(events: list[Event]) -> list[Event]:
 
 
 def writable(folder: Path) -> bool:
-    """The mode is asked too, since `access` lets an administrator write anywhere."""
+    """Whether a folder is writable by its mode too, since an administrator passes `access`."""
     marked = folder.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH)
     return bool(marked) and os.access(folder, os.W_OK)

@@ -110,7 +110,7 @@ def by_calendar(tried: Tried) -> tuple[np.ndarray, int]:
 
 
 def _features(trials: Sequence[Trial], current: Trial | None) -> pl.DataFrame:
-    """A feature counts again whenever its test gives another result, as at another horizon."""
+    """The table `trial_features`. A feature counts again whenever its p-value changes."""
     settings = (current or trials[-1]).settings
     method, level = (json.loads(settings[f"triage.fdr_{key}"]) for key in ("method", "alpha"))
     rows = []

@@ -70,7 +70,7 @@ class Trial(BaseModel, frozen=True):
 
     @cached_property
     def name(self) -> str:
-        """The same whenever the same settings give the same results, but for rounding."""
+        """A digest of the settings and the results, which rounding errors do not change."""
         series = [(s.model, s.earned, _rounded([s.ic_mean, *s.returns])) for s in self.models]
         tests = sorted(zip(self.features, _rounded(self.features.values()), strict=True))
         return value_digest([self.settings_digest, series, tests])[:16]
@@ -101,7 +101,7 @@ class TrialRecord:
         return _in_order([*_read_folder(self.folder), *_read_folder(self.spare)])
 
     def add(self, trial: Trial) -> None:
-        """A trial that is run again keeps its time, and any tests of candidates."""
+        """Record a trial. One that is run again keeps its time, and any tests of candidates."""
         home = self.folder if self.folder.is_dir() else self.folder.parent
         path = (self.folder if writable(home) else self.spare) / f"{trial.name}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -138,7 +138,10 @@ class TrialRecord:
 
 
 def _place(trial: Trial, trials: list[Trial], present: bool = False) -> None:
-    """Finishing a partial run is no new trial, and nor is running one again as the seal rolls."""
+    """Add a trial to `trials`, or let it replace the one that it repeats.
+
+    Finishing a partial run is no new trial, and nor is running one again as the seal rolls.
+    """
     for at, other in reversed(list(enumerate(trials))):
         if other.settings_digest != trial.settings_digest:
             continue
@@ -167,7 +170,7 @@ def _is_part(part: Trial, whole: Trial) -> bool:
 
 
 def _same_data(one: Trial, other: Trial, same_file: bool) -> bool:
-    """Labels that are made differently cannot be compared, so their file speaks for them."""
+    """Whether two trials read the same data. Labels made differently are judged by their file."""
     ours, theirs = one.run, other.run
     return (
         ours.data_digest == theirs.data_digest != "incomplete"

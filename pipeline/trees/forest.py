@@ -1,6 +1,5 @@
 """A forest of panel trees, each grown on a bootstrap of blocks of dates."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -104,8 +103,7 @@ class PanelForest(Ensemble):
         super()._note_frame(X)
         self.fitted_leaves_ = self.predict_leaves(X) if len(X) <= _KEPT_ROWS else None
 
-    def fit_matrix(self, matrix: RegressionMatrix, members: slice = slice(None)) -> Self:
-        """Grow the forest, or only some `members`, which `join` puts together with the others."""
+    def fit_matrix(self, matrix: RegressionMatrix) -> Self:
         check_choice("regime_metric", self.regime_metric, _REGIME_METRICS)
         check_choice("regime_aggregation", self.regime_aggregation, ("train", "oof"))
         if self.regime_metric in CLASSIFICATION:
@@ -118,10 +116,8 @@ class PanelForest(Ensemble):
         with single_threaded_blas():
             self.horizon_ = params["horizon"] = params["horizon"] or estimate_horizon(matrix)
         template = PanelTreeEngine(**params)
-        metric, threshold_rule = (
-            template.fitter(matrix).criterion.metric_key(),
-            template.threshold_rule(matrix),
-        )
+        metric = template.fitter(matrix).criterion.metric_key()
+        threshold_rule = template.threshold_rule(matrix)
         metric = metric if metric in CLASSIFICATION else "r2"
         size = len(period)
 
@@ -138,7 +134,7 @@ class PanelForest(Ensemble):
 
         self.trees_, self.high_leaves_ = [], []
         total, votes = np.zeros(size), np.zeros(size)
-        generators = self._generators()[members]
+        generators = self._generators()
         for some in chunks(len(generators), TREES_AT_ONCE):
             grown = thread_map(grow, generators[some], thread_count(self.n_jobs))
             for tree, unseen, prediction, high in grown:
@@ -150,14 +146,6 @@ class PanelForest(Ensemble):
         score = _score(matrix, metric, rows, total[rows] / votes[rows])
         self.oob_score_ = None if np.isnan(score) else score
         self.fitted_leaves_ = None
-        return self
-
-    def join(self, others: Sequence["PanelForest"]) -> Self:
-        """Take in the members of `others`. The out-of-bag score was for some only, so it goes."""
-        for other in others:
-            self.trees_ = self.trees_ + other.trees_
-            self.high_leaves_ = self.high_leaves_ + other.high_leaves_
-        self.oob_score_ = None
         return self
 
     def _out_of_bag(
@@ -182,9 +170,7 @@ class PanelForest(Ensemble):
             rows = routes[leaf.node_id]
             prediction[rows] = predict_rows(leaf.predictor, matrix, rows)
             score = _score(matrix, metric, rows, prediction[rows])
-            if len(rows) and score > higher_is_better(
-                metric, _no_skill(metric, matrix.label[rows])
-            ):
+            if len(rows) and score > _no_skill(metric, matrix.label[rows]):
                 skilled.add(leaf.node_id)
             if bag_routes:
                 rows = bag_routes[leaf.node_id]
@@ -260,7 +246,7 @@ def _check_memory(rows: int) -> None:
 def _score(
     matrix: RegressionMatrix, metric: str, rows: np.ndarray, prediction: np.ndarray
 ) -> float:
-    """Higher is better."""
+    """The metric of these rows' predictions, signed so that higher is better."""
     weights, period = matrix.labeled.weights[rows], np.asarray(matrix.labeled.period)[rows]
     return higher_is_better(
         metric, summarise([metric], matrix.label[rows], prediction, weights, period)[metric]
@@ -268,10 +254,11 @@ def _score(
 
 
 def _no_skill(metric: str, label: np.ndarray) -> float:
-    """The best score of a prediction that is the same for every row."""
+    """The best `_score` of a prediction that is the same for every row."""
     if metric not in CLASSIFICATION:
         return 0.0
     if metric == "auc":
         return 0.5
     constant = np.full(len(label), label.mean() if metric == "logloss" else 1.0)
-    return summarise([metric], label, constant, np.ones(len(label)), None)[metric]
+    score = summarise([metric], label, constant, np.ones(len(label)), None)[metric]
+    return higher_is_better(metric, score)

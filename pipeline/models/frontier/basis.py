@@ -77,7 +77,7 @@ def strongest(evidence: np.ndarray, count: int) -> np.ndarray:
 
 
 def choose_basis(window: Window, leading: int, subsets: list[np.ndarray]) -> Basis:
-    """The basis holds every feature that a fit on any of the `subsets` of dates would keep."""
+    """The basis, with every feature that a fit on any of the `subsets` of dates would keep."""
     returns, names = window.feature_returns, window.features
     leaders = _leaders(window, leading)
     kept = [strongest(squared_t(returns[dates]), MAX_FEATURES) for dates in subsets]

@@ -1,4 +1,4 @@
-"""Three ways to weigh the terms, each on any subset of the training dates."""
+"""The full, linear and sparse ridge fits of the terms' weights, on any of the training dates."""
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -19,7 +19,7 @@ _PRODUCT_HURDLE = 4
 
 
 class Fits:
-    """The fits, and what they have in common.
+    """The three fits of one training window, and the matrices that they share.
 
     `penalty` is G + kappa D, and `risk_price` multiplies a variance of returns. `shared` is the
     part of that variance that comes from firms moving together.
@@ -34,14 +34,14 @@ class Fits:
         self.shrinkage = settings.shrinkage * np.sqrt(_FIRMS / firms)
 
         prior = basis.prior(settings.product_scale)
-        swings = (moments.returns - moments.returns.mean(axis=0)) ** 2 @ prior
-        # A wild date says less about the mean. No quiet one may take the mean over.
-        self.precision = ratio(np.ones(1), swings.clip(min=np.median(swings) / 2), 1.0)
+        squares = (moments.returns - moments.returns.mean(axis=0)) ** 2 @ prior
+        # A volatile date says less about the mean. No quiet one may take the mean over.
+        self.precision = ratio(np.ones(1), squares.clip(min=np.median(squares) / 2), 1.0)
         self.raw_returns = moments.returns * window.dispersion[:, None]
 
         # Only what firms share can be hedged. The rest is sampling noise.
         size = np.diag(moments.gram) @ prior
-        self.shared = max(0.0, 1 - float(ratio(size * moments.chance, swings.mean(), 1.0)))
+        self.shared = max(0.0, 1 - float(ratio(size * moments.chance, squares.mean(), 1.0)))
         scale = float(ratio(size, self.raw_returns.var(axis=0) @ prior, 0.0))
         self.risk_price = settings.risk_aversion * self.shared * scale
 
@@ -60,17 +60,17 @@ class Fits:
         return ratio(fits, np.sqrt(variances.clip(min=0)), 0.0)
 
     def _allowed(self, dates: np.ndarray) -> np.ndarray:
-        """Features are screened on `dates` alone, or the screen would flatter the other dates."""
+        """The terms that may have a weight. A screen on other dates too would flatter those."""
         count = len(self.basis.features)
         allowed = np.arange(len(self.basis.terms)) >= count
         allowed[strongest(squared_t(self.moments.returns[dates, :count]), MAX_FEATURES)] = True
         return allowed
 
     def _full(self, mean: np.ndarray, dates: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        """Solved twice: the second time, the features that mattered are shrunk less."""
-        swings = self.raw_returns[dates] - self.raw_returns[dates].mean(axis=0)
-        swings *= np.sqrt(self.risk_price / len(dates))
-        matrix = swings.T @ swings
+        """Mean-variance weights of all terms, solved again to shrink the relevant ones less."""
+        centred = self.raw_returns[dates] - self.raw_returns[dates].mean(axis=0)
+        centred *= np.sqrt(self.risk_price / len(dates))
+        matrix = centred.T @ centred
         matrix += self.penalty
         scale, kept = self.settings.product_scale, allowed / self.shrinkage
         first = _solve(matrix, kept * self.basis.prior(scale), mean)

@@ -1,4 +1,4 @@
-"""The full fit gives way to a plainer one as far as left-out training dates say that it should."""
+"""The mix of the full, linear and sparse fits, chosen by purged cross-validation."""
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri, softmax

@@ -127,9 +127,8 @@ class FrontierModel(PanelModel):
         panel = X if isinstance(X, Panel) else self._panel_of(X, y, features)
         rows = training_rows(panel, self.fit_label)
         assert rows.period is not None
-        if (
-            panel is X
-        ):  # A panel too thin to be scored is still fitted, so that a report can say so.
+        if panel is X:
+            # A panel too thin to be scored is still fitted, so that a report can say so.
             min_obs = max(2, min(min_obs, int(np.bincount(rows.period).max())))
         keys = panel.rows.select("symbol", pl.col("label").cast(pl.Float64))
         keys = keys if len(keys) == len(rows.positions) else keys[rows.positions]

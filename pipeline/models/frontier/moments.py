@@ -16,8 +16,9 @@ _BLOCK_ROWS = 1_024
 
 @dataclass(frozen=True)
 class Moments:
-    """In the manual's letters, `returns` is F, `gram` is G and `turnover` is D.
+    """The terms' returns by date, and their means and second moments over the rows.
 
+    In the manual's letters, `returns` is F, `gram` is G and `turnover` is D.
     `chance` is the variance that a date's return would have, per unit of the term's own, if firms'
     labels were independent.
     """

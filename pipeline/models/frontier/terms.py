@@ -54,7 +54,7 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Terms:
-    """An input is a rank, unless it is date-level and so has one of the `scales`."""
+    """The fitted terms. An input is a rank, unless it is date-level and has one of `scales`."""
 
     terms: list[Term]
     scales: dict[str, Scale]

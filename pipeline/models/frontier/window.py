@@ -78,7 +78,7 @@ def read_window(
     horizon: int,
     min_obs: int,
 ) -> Window:
-    """Leave out the dates that have fewer than `min_obs` rows, or one label for all of them."""
+    """The window of the dates that have `min_obs` rows or more, whose labels differ."""
     assert rows.period is not None
     starts = date_starts(rows.period)
     sizes, firsts = np.diff(starts), starts[:-1]

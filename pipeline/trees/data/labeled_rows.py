@@ -13,8 +13,9 @@ from panelgrove.trees.data.columns import Columns, firm_numbering, frame_columns
 
 @dataclass(frozen=True)
 class LabeledRows:
-    """`period` numbers the dates from 0, and `positions` are the rows' places in the input.
+    """The columns, label and weights of the rows that have a label.
 
+    `period` numbers the dates from 0, and `positions` are the rows' places in the input.
     `firms` numbers each row's firm from 0. It is a call, since only a guarded tree needs it.
     """
 

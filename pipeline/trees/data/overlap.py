@@ -1,4 +1,4 @@
-"""Labels that span several periods make neighbouring dates alike. This keeps such dates apart."""
+"""Blocks and draws of dates, which keep apart the dates whose labels overlap."""
 
 import math
 

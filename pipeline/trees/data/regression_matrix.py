@@ -20,8 +20,9 @@ _COLUMNS_AT_ONCE = 8
 
 @dataclass
 class RegressionMatrix:
-    """`z` holds the rows of [1, regressors, label], less `shift`, so that its sums stay precise.
+    """The labelled rows as one array, from which every node's regression is summed.
 
+    `z` holds the rows of [1, regressors, label], less `shift`, so that its sums stay precise.
     Coefficients are always (intercept, slopes) for the unshifted columns. In boosting, `label` is
     what is left of the rows' own label after `offset`, the prediction so far.
     """
@@ -36,7 +37,7 @@ class RegressionMatrix:
     root_weights: np.ndarray = field(init=False)
     unweighted: bool = field(init=False)
     whole_gram: np.ndarray | None = field(init=False)
-    """Of every row, once some tree has summed it."""
+    """The Gram matrix of every row, once some tree has summed it."""
 
     def __post_init__(self) -> None:
         self.split_variables = sorted(self.split_variables, key=str)

@@ -22,7 +22,7 @@ from panelgrove.trees.search.node_fitter import predict_rows
 
 @dataclass(frozen=True)
 class NodePredictions:
-    """`own` has each node's predictions by its id, for its rows in `routes`."""
+    """Each node's predictions of the rows that reach it: `own` by its id, for its `routes`."""
 
     root: PanelTreeNode
     labeled: LabeledRows

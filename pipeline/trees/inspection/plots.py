@@ -86,7 +86,7 @@ def draw_split_counts(counts: Mapping[str, int], title: str) -> tuple[Any, Any]:
 
 
 def _figure(figsize: tuple[float, float] | None) -> tuple[Any, Any]:
-    """matplotlib is slow to import, and a study draws nothing with it."""
+    # matplotlib is slow to import, and a study draws nothing with it.
     import matplotlib.pyplot as plt
 
     return plt.subplots(figsize=figsize, layout="constrained")

@@ -188,7 +188,7 @@ def seeded(predictor: Any, seed: int | None) -> Any:
 def fit_copy(
     predictor: Any, x: np.ndarray, y: np.ndarray, weights: np.ndarray, argument: str | None
 ) -> Any:
-    """`argument` is from `weight_argument`."""
+    """A fitted copy of `predictor`. `argument` is from `weight_argument`."""
     if hasattr(predictor, "predict_proba") and argument != "weights" and np.ptp(y) == 0:
         # scikit-learn's classifiers refuse one class, or do not say which one they saw.
         return DummyRegressor().fit(x, y)

@@ -100,13 +100,11 @@ def test_coassociation_keeps_within_slurms_memory(monkeypatch):
         forest.coassociation_matrix()
 
 
-def test_members_do_not_depend_on_which_are_grown_together(panel):
+def test_members_do_not_depend_on_how_many_are_grown(panel):
     matrix = read_matrix(*panel, FEATURES, None, None, None)
-    whole, first, rest = (
-        trees.PanelForest(5, random_state=0).fit_matrix(matrix, members)
-        for members in (slice(None), slice(2), slice(2, None))
-    )
-    np.testing.assert_array_equal(first.join([rest]).predict(panel[0]), whole.predict(panel[0]))
+    few, more = (trees.PanelForest(n, random_state=0).fit_matrix(matrix).trees for n in (2, 5))
+    for tree, same in zip(few, more[:2], strict=True):
+        np.testing.assert_array_equal(tree.predict(panel[0]), same.predict(panel[0]))
 
 
 def test_boosting_fits_each_tree_to_the_residual_from_zero(panel):
