@@ -36,6 +36,12 @@ def test_a_trial_is_no_part_of_the_history_and_trades_start_from_what_was_last_p
     np.testing.assert_allclose(gaps["weight"], gaps["weight_right"], atol=1e-12)
 
 
+def test_judging_what_is_current_loads_no_numerical_library():
+    code = "import sys, panelgrove.assets.graph, panelgrove.live.deliveries; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numba", "scipy", "sklearn"} & set(loaded)
+
+
 def test_the_traded_model_is_validations_best_and_then_stays_put(tmp_path):
     feed = Feed(tmp_path, market=None, models=["ridge", "tree"])
     project = feed.project
