@@ -186,7 +186,7 @@ def _cut_of_live_scores(real: Runner, noise: Runner) -> Finding:
     views: list[View] = [lambda rows: rows.drop(_TRADES, strict=False)] if real.study.prices else []
     try:
         with runs.scrambled(noise, day, seed=1) as other:
-            validated = [name for name in validation.STAGES if name in graph and "orders" in stages]
+            validated = [name for name in validation.STAGES if name in graph]
             noise.build_all(*validated)
             other.entries |= {name: noise.require(name) for name in validated}
             for runner in (noise, other):

@@ -8,7 +8,6 @@ from typing import Any
 from panelgrove.assets import orders, score_history, scores
 from panelgrove.cache.sources import RESULT_KEYS
 from panelgrove.cache.stage import Stage, stage
-from panelgrove.records import scores as kept
 from panelgrove.records import validation
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings, without_live
@@ -28,6 +27,7 @@ def live_stages(study: Study) -> list[Stage]:
     prices = ["prices"] if study.prices else []
     opens = live_settings(study).fit_on == "all"
     sources = ["labeled_panel", "live_panel", *prices]
+    validating = [name for name in validation.STAGES if name in graph]
     shared: dict[str, Any] = {"group": "live", "audited": False, "keep_published": True}
     rows = stage(
         needs=["labeled_panel", *graph.needs["labeled_panel"], *prices],
@@ -39,8 +39,9 @@ def live_stages(study: Study) -> list[Stage]:
     )
     scoring = stage(
         needs=[*sources, *market],
+        after=validating,
         settings=RESULT_KEYS,
-        before=kept.follow_rename,
+        before=scores.before_scores,
         state=scores.scores_state,
         checks=(
             *scores.CHECKS,
@@ -53,10 +54,10 @@ def live_stages(study: Study) -> list[Stage]:
     )
     ordering = stage(
         needs=["scores", *sources],
-        after=[name for name in validation.STAGES if name in graph],
+        after=validating,
         settings=RESULT_KEYS,
         files=lambda study: live_settings(study).paths(),
-        before=orders.validate_once,
+        before=orders.before_orders,
         state=orders.orders_state,
         checks=orders.CHECKS,
         exports=ORDERS,

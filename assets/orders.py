@@ -14,14 +14,20 @@ from panelgrove.assets.scores import (
     stored_file,
     stored_rows,
 )
-from panelgrove.best import annual_return, best_model, earns, sharpe_ratio
+from panelgrove.best import annual_return, best_model, earns, sharpe_ratio, wins
 from panelgrove.cache.build import Build, Check
 from panelgrove.cache.ranked import StoredPanel
 from panelgrove.cache.runner import Runner
 from panelgrove.errors import InputError
 from panelgrove.records.history import read_kept
 from panelgrove.records.scores import ScoreHistory, read_period
-from panelgrove.records.validation import STAGES, fund_record, validation_record
+from panelgrove.records.trials import Search, keep_trial, recorded_search
+from panelgrove.records.validation import (
+    fund_record,
+    stopped_models,
+    validate_once,
+    validation_record,
+)
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings
 
@@ -45,11 +51,10 @@ _BOOK: dict[str, Any] = {
 }
 
 
-def validate_once(runner: Runner) -> None:
-    """The choice of a model and the fund's trust in it need validation, so run it if none has."""
-    if "portfolio_scores" not in (validation_record(runner) or {}):
-        runner.build_all(*(name for name in STAGES if name in runner.graph))
-        runner.forget()
+def before_orders(runner: Runner) -> None:
+    """The choice of a model and the fund's trust in it need validation, and the verdict a trial."""
+    validate_once(runner)
+    keep_trial(runner)
 
 
 def orders_state(runner: Runner) -> dict[str, Any]:
@@ -58,6 +63,7 @@ def orders_state(runner: Runner) -> dict[str, Any]:
     earlier = [path for day, path in history.files().items() if day < newest]
     return {
         "book": _traded_model(runner, history, validation),
+        "search": recorded_search(runner),
         "fund_record": validation.get("fund_record", []),
         "last": last and date.fromisoformat(last.stem),
         "orders": stored_file(orders),
@@ -72,9 +78,7 @@ def _traded_model(runner: Runner, history: ScoreHistory, validation: dict[str, A
         [row for row in validation.get(table, ()) if row["model"] in scored]
         for table in ("fund_scores", "portfolio_scores")
     )
-    # Validation gives every model a portfolio, unless it stops the model.
-    judged = "portfolio_scores" in validation
-    stopped = set(scored) - {row["model"] for row in papers} if judged else set()
+    stopped = set(stopped_models(validation, runner.study)) & set(scored)
     scored = [model for model in scored if model not in stopped]
     if not scored or live_settings(runner.study).model in stopped:
         raise InputError(
@@ -105,6 +109,8 @@ def orders(settings: Study, build: Build) -> Tables:
 
     about, stored = dict(build.state["book"]), stored_rows(build)
     scores = build.inputs["scores"].read("scores").filter(model=about["model"])
+    if about.get("beyond_chance") and (search := build.state["search"]):
+        about["beyond_chance"] = wins(about["annual"], _p_search(search, about["model"]))
     about["start"], growth = _start(build)
     if settings.has_fund and stored.has("volume"):
         book, exposures = _fund_orders(build, stored, scores, growth, about)
@@ -134,6 +140,14 @@ def orders(settings: Study, build: Build) -> Tables:
         "live_book": pl.DataFrame([about], _BOOK),
         "checks": check_table(build),
     }
+
+
+def _p_search(search: Search, model: str) -> float | None:
+    """The p-value of the model's return, allowing for every trial, as the report gives it."""
+    from panelgrove.records.search import search_tables
+
+    rows = search_tables(search.trials, search.current)["trials"].filter("current", model=model)
+    return next(iter(rows["p_search"]), None)
 
 
 def _start(build: Build) -> tuple[str, pl.DataFrame | None]:

@@ -18,6 +18,7 @@ from panelgrove.cache.sources import results_digest
 from panelgrove.errors import InputError
 from panelgrove.records import scores as kept
 from panelgrove.records.scores import ScoreHistory, read_period
+from panelgrove.records.validation import stopped_models, validate_once, validation_record
 from panelgrove.study import Study
 from panelgrove.study.live import live_settings
 
@@ -122,8 +123,14 @@ def _without_seal(build: Build) -> Build:
     return replace(build, settings=settings, outcomes={})
 
 
+def before_scores(runner: Runner) -> None:
+    """Find the study's history, and validate, since a stopped model gets no portfolio."""
+    kept.follow_rename(runner)
+    validate_once(runner)
+
+
 def scores_state(runner: Runner) -> dict[str, Any]:
-    """The last scores, and what the clock says, by which an overdue file is noticed."""
+    """The last scores, the stopped models, and the clock, by which an overdue file is noticed."""
     from panelgrove.live import deliveries
 
     study, today = runner.study, kept.now().date()
@@ -136,6 +143,7 @@ def scores_state(runner: Runner) -> dict[str, Any]:
         "future": deliveries.from_the_future(decided, today),
         "old": deliveries.old_data(newest, today, age),
         "settings": results_digest(study),
+        "stopped": stopped_models(validation_record(runner), study),
     }
 
 
@@ -187,7 +195,7 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
     sealed = last is not None and live_settings(settings).fit_on != "all"
     withheld = explaining.lagged_label_features(panel) if sealed and panel.spec.has_firms else []
     panel = panel.replace(market=states)
-    tables |= refitting.refit_and_score(panel, fold, regime, settings, withheld)
+    tables |= refitting.refit_and_score(panel, fold, regime, settings, withheld, state["stopped"])
     if last is not None:
         last = holdings.drifted(last, growth_since(build, last["timestamp"][0]))
     if needs_past_returns(panel.rows.columns):
@@ -195,7 +203,7 @@ def scores(labeled_panel: Entry, settings: Study, build: Build) -> dict[str, pl.
     newest = panel.between(fold.val_start)
     if "quotes" in ranked.tables:
         newest = trading.with_halts(newest, ranked.read("quotes"))
-    tables |= trading.with_trades(tables["scores"], newest, last, settings)
+    tables |= trading.with_trades(tables["scores"], newest, last, settings, state["stopped"])
     if newest.executions is not None:
         build.check(TRADED, trading.halted_firms(ranked.read("quotes"), tables["scores"]))
     for file, table in {"scores.csv": "scores", "trades.csv": "score_trades"}.items():

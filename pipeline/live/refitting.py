@@ -21,6 +21,7 @@ WITHHELD = (
     "Its contributions are withheld, and its reasons pass over {}: beside the last period's scores "
     "they would show a sealed result."
 )
+STOPPED = "Validation stopped it as a suspected leak, so its scores get no weights."
 NOT_SCORED = "A file of predictions cannot be refitted, so it is not scored."
 
 
@@ -36,11 +37,17 @@ def refit_regime(
 
 
 def refit_and_score(
-    panel: Panel, fold: Fold, regime: FittedRegime | None, study: Study, withheld: list[str]
+    panel: Panel,
+    fold: Fold,
+    regime: FittedRegime | None,
+    study: Study,
+    withheld: list[str],
+    stopped: list[str],
 ) -> dict[str, pl.DataFrame]:
     """`scores` without their weights, `score_contributions`, `live_models` and `live_triage`.
 
     The contributions add up to the score, so if any feature is `withheld`, all of them are.
+    The note of a `stopped` model says that it is.
     """
     statistics, length = period_statistics(panel, study.triage), study.folds.validation
     ledger = fold_triage(statistics, fold, panel.spec, study.triage, length, study.families)
@@ -57,6 +64,7 @@ def refit_and_score(
         contributions.append(explained.clear() if withheld else explained)
         note = WITHHELD.format(", ".join(withheld)) if withheld else None
         note = NO_CONTRIBUTIONS if explained.is_empty() else note
+        note = STOPPED if name in stopped else note
         models.append((name, definition_of(model, recipe=recipe), note))
     schema = dict.fromkeys(("model", "definition", "note"), pl.String)
     fits = pl.DataFrame(models, schema, orient="row")

@@ -2,12 +2,13 @@
 
 from datetime import date
 
+import numpy as np
 import polars as pl
 
 from panelgrove.panel.panel import Panel
 from panelgrove.portfolio import simulate
 from panelgrove.portfolio.costs import paper_costs
-from panelgrove.portfolio.policies import policy_of
+from panelgrove.portfolio.policies import Snapshot, policy_of
 from panelgrove.portfolio.tables import scores_by_model
 from panelgrove.signals.faults import faults_since
 from panelgrove.study import Study
@@ -18,6 +19,13 @@ _BLOCKED = {
     "price fault": "A fresh fault in the prices, so no order is given and any position is kept",
     "price limit": "Locked at a price limit on the last day, so no order is given against it",
 }
+
+
+class _Cash:
+    """The policy of holding nothing."""
+
+    def weights(self, snapshot: Snapshot) -> np.ndarray:
+        return np.zeros(len(snapshot.held))
 
 
 def tradable_quotes(
@@ -58,7 +66,7 @@ def halted_firms(quotes: pl.DataFrame, scores: pl.DataFrame) -> str | None:
 
 
 def with_trades(
-    scores: pl.DataFrame, newest: Panel, last: pl.DataFrame | None, study: Study
+    scores: pl.DataFrame, newest: Panel, last: pl.DataFrame | None, study: Study, stopped: list[str]
 ) -> dict[str, pl.DataFrame]:
     """`scores` with weight, trade and leg; and `score_trades`, which also closes departed firms.
 
@@ -67,14 +75,15 @@ def with_trades(
         newest: That period's rows.
         last: The last published period before it, if any, after whatever drift may be read.
         study: The study whose `portfolio` section applies.
+        stopped: The models that may hold nothing, and so close what they held.
     """
     policy = policy_of(study.portfolio, study.triage.groups)
     costs = paper_costs(newest.rows.columns, study.portfolio.cost_bps, study.liquidity)
     followed, books = newest.spec.has_firms, []
     for model, own in scores_by_model(newest, scores.rename({"score": "prediction"})).items():
         held = last.filter(model=model) if last is not None and followed else None
-        positions = simulate(newest, own, policy, costs, held).positions
-        books.append(positions.with_columns(model=pl.lit(model)))
+        run = simulate(newest, own, _Cash() if model in stopped else policy, costs, held)
+        books.append(run.positions.with_columns(model=pl.lit(model)))
     book, keys = pl.concat(books), ["timestamp", "symbol", "model"]
     rows = scores.join(book, on=keys, how="left", maintain_order="left")
     rows = rows.with_columns(pl.col("weight", "trade", "leg").fill_null(0))

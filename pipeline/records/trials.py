@@ -6,6 +6,7 @@ record, and two copies of it merge by copying files.
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -267,6 +268,36 @@ def present_trial(runner: Runner, returns_of: Runner | None = None) -> Trial | N
 
 def _settings(study: Study) -> dict[str, str]:
     return flat_settings(settings_in_force(study, include=set(_KEYS), by_alias=True))
+
+
+@dataclass(frozen=True)
+class Search:
+    """Several trials on the same data, and the one among them that has the study's settings."""
+
+    trials: list[Trial]
+    current: Trial
+
+    def __str__(self) -> str:
+        """What a stage's state counts of it: the returns, which finishing a run does not change."""
+        tested = [[(s.model, s.p_value, s.p_holm) for s in trial.models] for trial in self.trials]
+        return f"{self.trials.index(self.current)} {tested}"
+
+
+def recorded_search(runner: Runner) -> Search | None:
+    """The search around the last trial of these settings, or None if that trial stands alone.
+
+    It is read from the record, so no stage need be current.
+    """
+    record, digest = TrialRecord(runner.location), settings_digest(runner.study, _KEYS)
+
+    def last_tested(trials: list[Trial]) -> Trial | None:
+        own = (trial for trial in reversed(trials) if trial.settings_digest == digest)
+        return next((trial for trial in own if any(s.returns for s in trial.models)), None)
+
+    if (last := last_tested(record.own())) is None:
+        return None
+    trials = record.search(last)
+    return Search(trials, last_tested(trials) or last) if len(trials) > 1 else None
 
 
 def keep_trial(runner: Runner) -> None:

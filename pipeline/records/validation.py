@@ -11,7 +11,9 @@ from panelgrove.cache.durable import write_durably
 from panelgrove.cache.runner import Runner
 from panelgrove.cache.sources import results_digest
 from panelgrove.records.history import history_folder
+from panelgrove.study import Study
 from panelgrove.study.live import without_live
+from panelgrove.study.models import model_names
 
 FORMAT = 2
 STAGES = ("model_scores", "portfolio_scores", "fund_scores")
@@ -36,6 +38,21 @@ def validation_record(runner: Runner) -> Columns | None:
         if kept.pop("format") in (1, FORMAT) and SCHEMA.keys() <= kept.keys():
             return dict(kept)
     return None
+
+
+def validate_once(runner: Runner) -> None:
+    """Run validation, unless there is a record of it with these settings."""
+    if "portfolio_scores" not in (validation_record(runner) or {}):
+        runner.build_all(*(name for name in STAGES if name in runner.graph))
+        runner.forget()
+
+
+def stopped_models(record: Columns | None, study: Study) -> list[str]:
+    """The models that validation stopped as suspected leaks. It gives every other a portfolio."""
+    if record is None or "portfolio_scores" not in record:
+        return []
+    traded = {row["model"] for row in record["portfolio_scores"]}
+    return [name for name in model_names(study.models) if name not in traded]
 
 
 def keep_validation(runner: Runner) -> None:

@@ -95,7 +95,8 @@ ORDERS = (
             "basis": "The return that is tested: `net`, `active` or `gross`",
             "annual, sharpe": "That return a year, of any fund, and its Sharpe ratio",
             "annual_low, annual_high, confidence": "Its interval, and the interval's level",
-            "p_holm, beyond_chance": "Its p-value, adjusted for the models, and the verdict",
+            "p_holm, beyond_chance": "Its p-value, adjusted for the models, and the verdict, which "
+            "allows for every trial too",
             "start": "What the orders start from: `holdings`, `nothing`, or the last book "
             "`drifted` or `undrifted`",
             "capital, assumed_ic": "The fund's capital, and the IC that it trusts the scores with",

@@ -424,13 +424,18 @@ def test_a_column_called_definition_need_not_hold_a_model():
     assert "column definition moved in 1 rows" in first_difference(before, after)
 
 
-def test_a_stopped_model_gets_no_live_orders(tmp_path):
+def test_a_stopped_model_gets_no_live_weights_or_orders(tmp_path):
     own = {"name": "peeks", "class": "support.leaks.Peeks"}
     own["params"] = {"path": str(tmp_path / "panel.parquet")}
     project = small(tmp_path, models=[own], folds={"count": 1}, market=None, live={})
     project.edit_panel(lambda rows: rows.drop("noise_01"))
     project.build("orders")
     assert project.table("live_book")["model"].item() == "ridge"
+    scores = pl.read_csv(project.folder / "scores.csv")
+    assert set(scores.drop_nulls("score")["model"]) == {"ridge", "peeks"}
+    assert set(scores.filter(pl.col("weight") != 0)["model"]) == {"ridge"}
+    assert set(project.table("score_trades")["model"]) == {"ridge"}
+    assert "suspected leak" in project.table("live_models").filter(model="peeks")["note"].item()
     project.configure(live={"model": "peeks"})
     with pytest.raises(InputError, match="Validation stopped peeks"):
         project.build("orders")

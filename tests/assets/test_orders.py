@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 from support.prices import PRICES, simulate_bars
 from support.studies import Project
 
+from panelgrove import best
 from panelgrove.assets.fund import panel_and_risk
 from panelgrove.cache.entry import Entry
 from panelgrove.cache.ranked import StoredPanel
@@ -21,6 +22,7 @@ from panelgrove.portfolio.simulator import simulate
 from panelgrove.portfolio.skill import score_record
 from panelgrove.portfolio.tables import scores_by_model
 from panelgrove.records.scores import ScoreHistory
+from panelgrove.records.trials import Trial, TrialRecord
 
 when, firm, PARTS = pl.col("timestamp"), pl.col("symbol"), pl.col("open", "high", "low", "close")
 CAPITAL, MONTHS = (
@@ -89,6 +91,24 @@ def test_a_study_that_never_ran_gives_whole_orders_with_their_cost_and_exposures
     after = dict(september.table("order_exposures").select("exposure", "after").rows())
     assert after["leverage"] == pytest.approx(money.sum() / CAPITAL)
     assert abs(after["net"]) < 1e-3 and abs(after["beta"]) < 1e-3 < after["rank of st_rev"]
+
+
+def test_the_verdict_allows_for_other_trials_and_the_orders_do_not_change(project, monkeypatch):
+    orders, record = project.table("orders"), TrialRecord(project.location)
+    monkeypatch.setattr(best, "LEVEL", 1.5 * project.table("live_book")["p_holm"].item())
+    score(project, MONTHS[0])
+    assert project.table("live_book")["beyond_chance"].item()
+    (own,) = record.own()
+    for number in range(3):
+        noise = np.random.default_rng(number).normal(0, 0.02, len(own.models[0].returns))
+        series = own.models[0].model_dump() | {"returns": noise, "p_value": 0.5, "p_holm": 0.5}
+        record.add(Trial(**own.model_dump() | {"settings_digest": f"{number}", "models": [series]}))
+    assert_frame_equal(score(project, MONTHS[0]), orders)
+    assert not project.table("live_book")["beyond_chance"].item()
+    assert "orders" not in project.build("trials", "orders")
+    assert project.table("trials").filter("current")["p_search"].item() > best.LEVEL
+    score(project, MONTHS[1])
+    assert not project.table("live_book")["beyond_chance"].item()
 
 
 def test_orders_that_are_filled_give_the_backtest_of_their_scores(project):
