@@ -138,8 +138,6 @@ def panel_and_risk(
 
 
 def stages_for(study: Study) -> list[Stage]:
-    return (
-        [*([daily_returns] if study.prices else []), fund_warmup, fund_scores]
-        if study.has_fund
-        else []
-    )
+    if not study.has_fund:
+        return []
+    return [*([daily_returns] if study.prices else []), fund_warmup, fund_scores]

@@ -7,6 +7,7 @@ from panelgrove.assets import (
     candidates,
     development,
     evaluation,
+    factors,
     fund,
     inputs,
     joins,
@@ -63,11 +64,12 @@ def _research_stages(study: Study) -> list[Stage]:
         *models.stages_for(study),
         *portfolios.STAGES,
         *fund.stages_for(study),
+        *factors.stages_for(study),
         *candidates.stages_for(study),
         publishing.ledger_changes,
     ]
     # Other sources of data bring stages of their own, which may take the place of one above.
-    sourced = [*stages, *prices.stages_for(study), *joins.stages_for(study)]
+    sourced = [*stages, *prices.stages_for(study), *joins.stages_for(study), trials.study_settings]
     return list({stage.name: stage for stage in sourced}.values())
 
 

@@ -1,4 +1,4 @@
-"""What variants of a study need: further feature files, a universe, and a list of its settings."""
+"""Further feature files and a universe, which change the rows before they are ranked."""
 
 from dataclasses import replace
 from functools import cache
@@ -9,14 +9,11 @@ import polars as pl
 
 from panelgrove.assets import development, inputs
 from panelgrove.cache.build import Build, Check
-from panelgrove.cache.settings import settings_in_force
-from panelgrove.cache.sources import RESULT_KEYS
 from panelgrove.cache.stage import Stage, stage
 from panelgrove.inputs.capacity import require_capacity, require_room_for_keys
 from panelgrove.inputs.files import expand, panel_files
 from panelgrove.inputs.joined import joined_files
 from panelgrove.panel.keys import KEYS, feature_names
-from panelgrove.records.finished import SETTINGS_FILE, flat_settings
 from panelgrove.study import Study
 from panelgrove.study.data import PanelSettings
 from panelgrove.tables.data import JOIN_ACCOUNTING
@@ -122,24 +119,10 @@ def universe(settings: Study, build: Build) -> None:
     build.draft.write(universe=rows.select(*KEYS, left_out=left_out(rows, columns, settings)))
 
 
-@stage(
-    group="publishing",
-    settings=RESULT_KEYS,
-    state=lambda runner: flat_settings(settings_in_force(runner.study, include=set(RESULT_KEYS))),
-    exports=(),
-    pages=SETTINGS_FILE,
-    audited=False,
-)
-def study_settings(build: Build) -> None:
-    """study_settings.csv: every setting that can change a result, for `panelgrove compare`."""
-    rows = pl.DataFrame(list(build.state.items()), ["setting", "value"], orient="row")
-    build.draft.write_file(SETTINGS_FILE, rows.write_csv().encode())
-
-
 def stages_for(study: Study) -> list[Stage]:
     # A panel that holds its own label keeps its empty rows only if a further file may fill them.
     apart = study.prices is None and study.label.path is not None
-    return [*_stages(bool(study.panel.join), study.universe.narrows, apart), study_settings]
+    return [*_stages(bool(study.panel.join), study.universe.narrows, apart)]
 
 
 @cache

@@ -1,4 +1,4 @@
-"""All that has been tried on the study's data."""
+"""What has been tried: the study's own settings, and every trial on its data."""
 
 from typing import Any
 
@@ -6,11 +6,28 @@ import polars as pl
 
 from panelgrove.cache.build import Build
 from panelgrove.cache.runner import Runner
+from panelgrove.cache.settings import settings_in_force
+from panelgrove.cache.sources import RESULT_KEYS
 from panelgrove.cache.stage import Stage, stage
+from panelgrove.records.finished import SETTINGS_FILE, flat_settings
 from panelgrove.records.trials import TrialRecord, keep_trial, present_trial
 from panelgrove.tables.trials import TRIALS
 
 _TESTS = ("triage_ledger", "model_scores", "portfolio_scores", "fund_scores", "candidate_verdicts")
+
+
+@stage(
+    group="publishing",
+    settings=RESULT_KEYS,
+    state=lambda runner: flat_settings(settings_in_force(runner.study, include=set(RESULT_KEYS))),
+    exports=(),
+    pages=SETTINGS_FILE,
+    audited=False,
+)
+def study_settings(build: Build) -> None:
+    """study_settings.csv: every setting that can change a result, for `panelgrove compare`."""
+    rows = pl.DataFrame(list(build.state.items()), ["setting", "value"], orient="row")
+    build.draft.write_file(SETTINGS_FILE, rows.write_csv().encode())
 
 
 def _search(runner: Runner) -> dict[str, Any]:
@@ -28,6 +45,7 @@ def trials(build: Build) -> dict[str, pl.DataFrame]:
 
 
 def trials_of(stages: list[Stage]) -> Stage:
+    """The stage `trials`, which needs those of these stages that test something."""
     return stage(
         group="publishing",
         needs=[each.name for each in stages if each.name in _TESTS],
