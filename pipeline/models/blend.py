@@ -44,6 +44,11 @@ class Blend(PanelModel):
         weights = np.ones(len(members)) if self.weights is None else np.array(self.weights, float)
         if not members or weights.shape != (len(members),) or not (weights > 0).all():
             raise InputError("Give a blend some models, and one weight above zero for each.")
+        if not all(hasattr(member, "fills_") for member in members):
+            raise InputError(
+                "With prefit, each member must be a built-in model that is fitted, and the copies "
+                "that walk_forward makes are not. Leave prefit out, and the blend fits them."
+            )
         self.members_, self.shares_ = members, weights / weights.sum()
         self.fills_ = {name: fill for member in members for name, fill in member.fills_.items()}
         return self

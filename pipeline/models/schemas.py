@@ -105,6 +105,4 @@ def conform(name: str, frame: pl.DataFrame | None) -> pl.DataFrame:
     schema = MODEL_TABLES[name]
     frames = [pl.DataFrame(schema=schema), *([] if frame is None else [frame])]
     joined = pl.concat(frames, how="diagonal_relaxed")
-    return joined.select(pl.col(column).cast(kind) for column, kind in schema.items()).fill_nan(
-        None
-    )
+    return joined.select(*schema).cast(pl.Schema(schema)).fill_nan(None)

@@ -31,7 +31,7 @@ class History:
         self.openings = history_folder(results, study_name) / "holdout"
 
     def add_ledger(self, ledger: pl.DataFrame, digest: str) -> None:
-        """Files are named NUMBER-DIGEST.parquet, and a ledger equal to the last is not repeated."""
+        """Keep a ledger as NUMBER-DIGEST.parquet, unless it equals the last one."""
         earlier = _named(self.ledgers, _LEDGER)
         if not earlier or not earlier[-1].stem.endswith(digest):
             name = f"{_next_number(earlier)}-{digest}.parquet"
@@ -65,13 +65,12 @@ def _next_number(earlier: list[Path]) -> str:
 
 
 def _is_of_an_opening(path: Path) -> bool:
-    """A file that cannot be read may be ours and damaged, which `read_kept` then reports."""
+    """Whether an opening wrote the file. An unreadable one may be, and `read_kept` reports it."""
     try:
-        return {"settings_digest", "data_digest"} <= pl.read_parquet_schema(
-            path.read_bytes()
-        ).keys()
+        columns = pl.read_parquet_schema(path.read_bytes())
     except (OSError, pl.exceptions.PolarsError):
         return path.name.startswith("holdout_")
+    return {"settings_digest", "data_digest"} <= columns.keys()
 
 
 def read_kept(path: Path) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from panelgrove.models.base import Contributions, PanelModel
 from panelgrove.models.frontier.mixing import fit_terms
 from panelgrove.models.frontier.terms import Scale, Term, Terms
 from panelgrove.models.frontier.window import read_window
+from panelgrove.models.schemas import MODEL_TABLES
 from panelgrove.models.training import training_rows
 from panelgrove.panel.frames import (
     Frame,
@@ -28,10 +29,7 @@ from panelgrove.trees.parameters import check_choice, check_number
 
 FORMAT_VERSION = 1
 _DEFAULT = FrontierSettings()
-_BETS = dict.fromkeys(("term", "feature", "other"), pl.String) | {
-    "weight": pl.Float64,
-    "share": pl.Float64,
-}
+_BETS = {name: kind for name, kind in MODEL_TABLES["frontier_bets"].items() if name != "fold"}
 
 
 class FrontierModel(PanelModel):

@@ -145,6 +145,7 @@ class Short(Peeking):
         (lambda: pg.walk_forward(Short(), PANEL, FOLDS), "one number for each row"),
         (lambda: pg.TreeModel(max_dept=2), "Did you mean 'max_depth'"),
         (lambda: pg.Blend([Ridge()], weights=[1, 2]).fit(PANEL), "one weight above zero for each"),
+        (lambda: pg.Blend([pg.RidgeModel()], prefit=True).fit(PANEL), "Leave prefit out"),
         (lambda: pg.TreeModel().predict(PANEL), "Call fit first"),
     ],
 )
