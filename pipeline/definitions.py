@@ -7,7 +7,7 @@ import dagster as dg
 
 from panelgrove.assets import study_definitions
 from panelgrove.numerics.machine import collect_seldom
-from panelgrove.simulation.market import DEMO_FOLDER, write_demo
+from panelgrove.simulation.demo import DEMO_FOLDER, write_demo
 
 collect_seldom()
 _study, _out = os.environ.get("PANELGROVE_STUDY"), os.environ.get("PANELGROVE_OUT") or None

@@ -99,18 +99,18 @@ def demo(
         typer.Option(metavar="DIR", help="For the data and results. Default: panelgrove-demo."),
     ] = None,
 ) -> None:
-    """Simulate a market with planted signals, and run a study on it."""
+    """Simulate daily prices with planted signals, and study them through to orders."""
     from panelgrove.cli.launch import run_study
-    from panelgrove.cli.terminal import show_next_step, show_planted, show_results
-    from panelgrove.simulation.market import DEMO_FOLDER, write_demo
+    from panelgrove.cli.terminal import say, show_next_steps, show_results
+    from panelgrove.simulation.demo import DEMO_FOLDER, introduction, write_demo
 
     out = out or DEMO_FOLDER
     study = write_demo(out)
-    show_planted()
+    say(*introduction(study), "")
     location = _locate(study, out)
     run_study(location)
     show_results(location.folder)
-    show_next_step("ui", study, "--out", out)
+    show_next_steps(study, out)
 
 
 @_command
@@ -205,12 +205,19 @@ def score(study: StudyFile, out: Out = None, reason: Reason = None) -> None:
 
 @app.command()
 def ui(
-    study: StudyFile,
+    study: Annotated[
+        Path | None, typer.Argument(metavar="[STUDY]", help="The study file. Default: the demo's.")
+    ] = None,
     out: Out = None,
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="On 127.0.0.1.")] = 3000,
 ) -> None:
     """Serve Dagster's web UI, with the daemon that runs the schedule and the sensor."""
     with _reporting():
+        if study is None:
+            from panelgrove.simulation.demo import DEMO_FOLDER, write_demo
+
+            out = out or DEMO_FOLDER
+            study = write_demo(out)
         location = _locate(study, out)
         from panelgrove.cli.serve import serve
 

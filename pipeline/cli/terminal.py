@@ -83,6 +83,12 @@ MODEL_TABLES = {
     "holdout_portfolio_scores": ("Paper portfolios, on the holdout", PORTFOLIOS),
     "holdout_scores": ("Models, on the holdout", HOLDOUT),
 }
+NEXT_STEPS = {
+    "Check for look-ahead": "audit {}",
+    "Open the holdout": 'holdout {} --reason "final test"',
+    "See it in Dagster": "ui {}",
+    "Study your own prices": "init prices.csv",
+}
 Columns = dict[str, tuple[str, str]]
 
 
@@ -100,16 +106,13 @@ def model_tables(
     return list(found.values())
 
 
-def show_planted() -> None:
-    from panelgrove.simulation import PLANTED
-
-    say("This data is simulated. What was planted:", *(f"  - {line}" for line in PLANTED), "")
-
-
-def show_next_step(*arguments: str | Path) -> None:
-    """A command that the user can paste into their shell."""
+def show_next_steps(study: Path, out: Path) -> None:
+    """Commands that the user can paste into their shell."""
     quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    say(f"Next:    panelgrove {quoted([str(argument) for argument in arguments])}")
+    place = quoted([str(study), "--out", str(out)])
+    say("", "Next, open the report in a browser. Then:")
+    for purpose, command in NEXT_STEPS.items():
+        say(f"  {purpose:<22}panelgrove {command.format(place)}")
 
 
 def show_results(folder: Path) -> None:
@@ -129,6 +132,8 @@ def show_results(folder: Path) -> None:
     say("", f"Tables:  {folder / 'tables'}")
     if has_report:
         say(f"Report:  {folder / 'report.html'}")
+    if "live.html" in files:
+        _orders(folder)
 
 
 def _key_figures(found: list[Finding]) -> None:
@@ -142,12 +147,8 @@ def _key_figures(found: list[Finding]) -> None:
 
 def show_scores(folder: Path) -> None:
     """What `panelgrove score` prints."""
-    scores, fits, books, orders = (
-        pl.read_parquet(folder / table_file(name), glob=False)
-        for name in ("scores", "live_models", "live_book", "orders")
-    )
-    book = books.row(0, named=True)
-    ranked = scores.filter(model=book["model"]).drop_nulls("rank").sort("rank", "symbol")
+    scores, fits, book = _read(folder, "scores", "live_models", "live_book")
+    ranked = scores.filter(model=book["model"][0]).drop_nulls("rank").sort("rank", "symbol")
     place, firms = pl.int_range(pl.len()), pl.len()
     ends = ranked.filter((place < AT_EACH_END) | (place >= firms - AT_EACH_END))
     title = (
@@ -157,11 +158,21 @@ def show_scores(folder: Path) -> None:
     show_table(title, ends, LIVE_SCORES)
     notes = fits.select("model", "note").drop_nulls().iter_rows()
     say(*(f"{model}: {note}" for model, note in notes))
+    _orders(folder)
+
+
+def _orders(folder: Path) -> None:
+    books, orders = _read(folder, "live_book", "orders")
+    book = books.row(0, named=True)
     verdict = "earns" if book["beyond_chance"] else "is not shown to earn"
     say("", f"The traded model is {book['model']}. In validation it {verdict} beyond chance.")
     units = "shares" if orders["price"].count() else "weights, since shares need a price and a fund"
     say(f"Orders:  {folder / 'orders.csv'}" + f" (in {units})" * (len(orders) > 0))
     say(f"Scores:  {folder / 'scores.csv'}", f"Page:    {folder / 'live.html'}")
+
+
+def _read(folder: Path, *names: str) -> list[pl.DataFrame]:
+    return [pl.read_parquet(folder / table_file(name), glob=False) for name in names]
 
 
 def _ledger(tables: TableSource, most: int) -> None:

@@ -1,18 +1,16 @@
-"""The simulated firms and index with their planted effects, and the demo that is made of them."""
+"""A simulated monthly panel with strong planted effects, and its market index."""
 
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 import yaml
 
-from panelgrove.errors import InputError
-
 LAST_MONTH = date(2023, 12, 31)
 HEADER = "# The data of this study is simulated by panelgrove.\n"
+PANEL_FILE = "panel.parquet"
 SMALL_SHARE = 0.3
 SIZE_SPREAD = 1.5
 """The deviation of log market value across firms."""
@@ -37,8 +35,6 @@ PLANTED = (
     f"{NEAR_COPY} is a near copy of book_to_price, and {SPARSE} is mostly missing",
     "the noise_* features predict nothing",
 )
-DEMO_FOLDER = Path("panelgrove-demo")
-_DEMO_FILES = ("study.yaml", "panel.parquet", "market.parquet")
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,7 @@ class SimulatedMarket:
             train: The study's `folds.train`, in months.
         """
         folder.mkdir(parents=True, exist_ok=True)
-        self.panel.write_parquet(folder / "panel.parquet")
+        self.panel.write_parquet(folder / PANEL_FILE)
         self.market.write_parquet(folder / "market.parquet")
         study_file = folder / "study.yaml"
         study_file.write_text(HEADER + yaml.safe_dump(_study(folds, train), sort_keys=False))
@@ -230,7 +226,7 @@ def _study(folds: int, train: int) -> dict[str, object]:
     return {
         "name": "Simulated market",
         "panel": {
-            "path": "panel.parquet",
+            "path": PANEL_FILE,
             "date": "timestamp",
             "entity": "symbol",
             "frequency": "monthly",
@@ -254,22 +250,3 @@ def _study(folds: int, train: int) -> dict[str, object]:
             "noise": ["noise_*"],
         },
     }
-
-
-def write_demo(folder: Path) -> Path:
-    """Write the files that are missing, and return the study file. Nothing is overwritten."""
-    study_file = folder / _DEMO_FILES[0]
-    missing = [name for name in _DEMO_FILES if not (folder / name).exists()]
-    is_demo = study_file.exists() and study_file.read_bytes().startswith(HEADER.strip().encode())
-    if len(missing) < len(_DEMO_FILES) and not is_demo:
-        found = ", ".join(name for name in _DEMO_FILES if name not in missing)
-        raise InputError(
-            f"{folder} already holds {found}. Give the demo another folder with --out."
-        )
-    if missing:
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder) as drafts:
-            simulate_market(firms=600, months=204).write(Path(drafts), train=120)
-            for name in missing:
-                Path(drafts, name).replace(folder / name)
-    return study_file

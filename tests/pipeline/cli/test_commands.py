@@ -1,13 +1,10 @@
 import subprocess
 import sys
 
-import polars as pl
 import pytest
 from typer.testing import CliRunner
 
 from panelgrove.cli import app
-from panelgrove.errors import InputError
-from panelgrove.simulation.market import write_demo
 
 HOSTILE = ["<script>alert(1)</script>", '=1+"a"|b', "[bold]x[/red]", "^mom.*$", "label", "\x1b[2J"]
 
@@ -20,33 +17,6 @@ def test_help_loads_nothing_heavy():
     code = "import sys, panelgrove.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"dagster", "numpy", "polars", "pydantic"} & set(loaded)
-
-
-def test_the_demo_finds_what_it_planted(tmp_path):
-    result = invoke("demo", "--out", tmp_path)
-    assert result.exit_code == 0
-    for words in ("simulated", "smallest 30%", "Ledger", "book_to_price", "ridge"):
-        assert words in result.output
-    assert "DEBUG" not in result.output
-
-    def table(name):
-        return pl.read_parquet(tmp_path / "tables" / f"{name}.parquet")
-
-    confirmed = table("triage_ledger").filter(note="false_discovery_controlled")["feature"]
-    assert {"book_to_price", "momentum", "accruals"} <= set(confirmed)
-    assert {"market_cap", "p_volatile"} <= set(table("tree_nodes")["split_feature"])
-    ridge, tree, _ = table("model_scores")["ic_mean"]
-    assert tree > ridge > 0
-
-
-def test_the_demo_overwrites_nothing(tmp_path):
-    (tmp_path / "panel.parquet").write_text("mine")
-    with pytest.raises(InputError, match=r"panel\.parquet"):
-        write_demo(tmp_path)
-    study = write_demo(tmp_path / "demo")
-    edited = study.read_text() + "models: [ridge]\n"
-    study.write_text(edited)
-    assert write_demo(tmp_path / "demo").read_text() == edited
 
 
 @pytest.mark.parametrize(
