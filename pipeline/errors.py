@@ -48,3 +48,13 @@ def suggestion(typed: str, known: Iterable[str], otherwise: str, cutoff: float =
     """The remedy for an unknown name: the nearest known one, or `otherwise` if none is near."""
     nearest = get_close_matches(typed, known, n=1, cutoff=cutoff)
     return f"Did you mean '{nearest[0]}'?" if nearest else otherwise
+
+
+def cause(error: BaseException) -> str:
+    """What other people's code raised, on one line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300].rstrip('.')}"
+
+
+def first_line(error: BaseException) -> str:
+    """The start of a library's message, without the query plan or the trace that may follow it."""
+    return str(error).partition("\n")[0][:300]

@@ -13,6 +13,7 @@ from panelgrove.trees.search.crossing import sort_by_cell
 
 
 def is_needed() -> bool:
+    """Whether the trees' kernels are missing from numba's cache."""
     return not is_compiled(sort_by_cell)
 
 

@@ -100,6 +100,7 @@ class Cut:
 
 
 def up_to(time: str, last: date, columns: Collection[str]) -> View:
+    """The view of these columns, in the rows whose `time` is no later than `last`."""
     return lambda rows: rows.filter(pl.col(time).cast(pl.Date) <= last).select(*columns)
 
 

@@ -217,7 +217,7 @@ def write_join(
 def _scramble_members(
     study: Study, cut: date, folder: Path, rng: np.random.Generator
 ) -> UniverseSettings:
-    """Every spell ends at the cut, and what was left of it goes to another of the later members."""
+    """Copy the spells, ending each at the cut and giving its rest to another later member."""
     spells, path = read_members(study), folder / "scrambled_members.parquet"
     start, end = pl.col("start"), pl.col("end")
     before = spells.filter(start <= cut).with_columns(end.clip(upper_bound=cut))

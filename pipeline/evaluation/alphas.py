@@ -176,7 +176,7 @@ def feature_alphas(
     dates = spreads.select("timestamp", "earned").unique().sort("timestamp")
     earned = dates["earned"]
     weightings = {"equal": "spread"} | ({"value": "spread_vw"} if spec.has_size else {})
-    tables, summary = _Tables(("feature", "factors", "weights")), tradability.sort("feature")
+    tables, summary = _AlphaTables(("feature", "factors", "weights")), tradability.sort("feature")
     for model, names, x in factor_models(factors, dates, horizon, spec, market):
         if model == "all" and np.isnan(x).any(axis=1).all():
             raise InputError(
@@ -203,7 +203,7 @@ def portfolio_alphas(
 
     `has_returns` says whether the label gives single-period returns, by which sleeves are valued.
     """
-    tables = _Tables(("model", "factors", "basis"))
+    tables = _AlphaTables(("model", "factors", "basis"))
     bases = ["gross", "net"] if spec.has_firms else ["gross"]
     for (name,), rows in returns.sort("timestamp").group_by("model", maintain_order=True):
         periods = calendar.join(rows, on="timestamp", how="semi")["period"]
@@ -216,7 +216,9 @@ def portfolio_alphas(
     return tables.frames("portfolio")
 
 
-class _Tables:
+class _AlphaTables:
+    """The rows of a table of alphas and of its table of loadings, as regressions add them."""
+
     def __init__(self, keys: Keys) -> None:
         self.keys = keys
         self.alphas: list[tuple[Any, ...]] = []

@@ -18,7 +18,7 @@ from panelgrove.evaluation.arrays import packed_frame
 
 
 class DateShares(NamedTuple):
-    """Each firm's share of one date's ICs, less the date's mean share, is `steps` times `unit`."""
+    """Each firm's share of one date's ICs, less the date's mean share, as `steps` times `unit`."""
 
     firms: np.ndarray
     """A number from 0 for each row's firm."""

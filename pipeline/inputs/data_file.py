@@ -94,7 +94,7 @@ class DataFile:
 
     def notes(self) -> list[str]:
         """The remarks as sentences that name the file."""
-        return [f"{self.path.name}: {remark}" for remark in dict.fromkeys(self.remarks)]
+        return file_notes(self.path, self.remarks)
 
     @contextmanager
     def _as_input_errors(self) -> Iterator[None]:
@@ -275,6 +275,11 @@ class DataFile:
         if precision != "day":
             dates = period_end(dates, FINE_ENOUGH[precision][0]) if finer else ends
         return pl.DataFrame({"timestamp": ends, "stated": dates})
+
+
+def file_notes(path: Path, remarks: Sequence[str]) -> list[str]:
+    """Each distinct remark as a sentence that names the file."""
+    return [f"{path.name}: {remark}" for remark in dict.fromkeys(remarks)]
 
 
 def _stacked_text(columns: Sequence[pl.Series]) -> pl.Series:

@@ -22,6 +22,7 @@ def _matching_columns(entry: str, data_file: DataFile) -> list[str]:
 
 
 def adjustment_factors(columns: Sequence[str]) -> list[str]:
+    """The columns that are named like a cumulative adjustment factor for splits."""
     return sorted({column for glob in _ADJUSTMENT_GLOBS for column in glob_matches(glob, columns)})
 
 

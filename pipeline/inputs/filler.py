@@ -65,6 +65,7 @@ def without_thinner(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_days(rows: pl.DataFrame, closed: pl.Series, notes: list[str]) -> pl.DataFrame:
+    """The rows that are not on the `closed` days. The others are counted in `notes`."""
     if closed.is_empty():
         return rows
     drop = rows["timestamp"].is_in(closed.implode()).fill_null(False)

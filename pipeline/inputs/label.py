@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from panelgrove.inputs import filler
-from panelgrove.inputs.data_file import DataFile, read_wide
+from panelgrove.inputs.data_file import DataFile, file_notes, read_wide
 from panelgrove.inputs.panel_source import PanelSource, open_panel
 from panelgrove.inputs.returns import (
     as_decimal,
@@ -52,7 +52,7 @@ def read_label(
             )
             rows = rows.with_columns(rows["value"].set(padded, None))
     if notes is not None:
-        notes += [f"{path.name}: {remark}" for remark in dict.fromkeys(remarks)]
+        notes += file_notes(path, remarks)
     return rows
 
 

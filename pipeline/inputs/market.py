@@ -8,7 +8,7 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.inputs import filler
-from panelgrove.inputs.data_file import DataFile
+from panelgrove.inputs.data_file import DataFile, file_notes
 from panelgrove.panel.checks import daily_levels, unique_keys
 from panelgrove.study import Study
 from panelgrove.study.files import FileSettings
@@ -35,11 +35,11 @@ def read_market(study: Study, notes: list[str] | None = None) -> pl.DataFrame:
     apart = {} if second is None else {"volatility_index": named.pop("volatility_index")}
     daily, remarks = _daily(market.path, market, "market", market.date, named)
     daily = _trading_days(daily, market, remarks)
-    said = [f"{market.path.name}: {remark}" for remark in dict.fromkeys(remarks)]
+    said = file_notes(market.path, remarks)
     if second is not None:
         date = second.date or market.date
         index, remarks = _daily(second.path, second, "market.volatility_file", date, apart)
-        said += [f"{second.path.name}: {remark}" for remark in dict.fromkeys(remarks)]
+        said += file_notes(second.path, remarks)
         daily = daily.join(index, on="timestamp", how="left")
         if daily["volatility_index"].count() == 0:
             raise InputError(

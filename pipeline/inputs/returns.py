@@ -86,6 +86,7 @@ def _with_missing_delistings(
 
 
 def as_decimal(values: pl.Series, study: Study) -> pl.Series:
+    """The label's values as net decimal returns, if they are in percent or gross."""
     values = values / 100 if study.label.percent else values
     return values - 1 if study.label.gross else values
 
@@ -111,7 +112,7 @@ def by_period(rows: pl.DataFrame, study: Study, notes: list[str]) -> pl.DataFram
     if problem := gross_returns(rows, study):
         raise InputError(problem)
     value, step = pl.col("value"), pl.col("step")
-    rows = rows.with_columns(step=Periods.of(own, *[rows["stated"]] * 2).number(rows["stated"]))
+    rows = rows.with_columns(step=Periods.of(own, rows["stated"]).number(rows["stated"]))
     # The end of the file is no delisting, so a period that it cuts short has no value.
     end = finer.drop_nulls("value")["timestamp"].max()
     whole = (pl.col("timestamp") - pl.lit(end, pl.Date)).dt.total_days() <= (

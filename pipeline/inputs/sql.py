@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, first_line
 
 _YEAR = r"(?:1[7-9]|2[0-2])\d\d"
 _DAY = rf"{_YEAR}(?:-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d?"
@@ -48,8 +48,7 @@ def read_sql(text: str, setting: str, schema: Mapping[str, pl.DataType] | None =
         # Without the brackets Polars would ignore whatever follows a whole expression.
         return pl.sql_expr(f"({_Reader(tokens, schema).until('')})")
     except (ValueError, RecursionError, pl.exceptions.PolarsError) as error:
-        cause = str(error).partition("\n")[0][:300]
-        raise InputError(f"{setting} cannot be read as SQL: {cause}.") from error
+        raise InputError(f"{setting} cannot be read as SQL: {first_line(error)}.") from error
 
 
 def _quoted_day(text: str) -> str:
@@ -159,7 +158,7 @@ class _Reader:
         return f"({' AND '.join(f'{left} {sign} {right}' for sign, (left, right) in links)})"
 
     def _kind(self, operand: str) -> str | None:
-        """None if the type is unknown. Polars explains such an operand when it is evaluated."""
+        """`date`, `truth`, `number` or `text`, or None for an operand that Polars will explain."""
         if self._schema is not None:
             with suppress(pl.exceptions.PolarsError):
                 rows = pl.LazyFrame(schema=self._schema).select(pl.sql_expr(operand))

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from panelgrove.errors import InputError, suggestion
+from panelgrove.errors import InputError, first_line, suggestion
 from panelgrove.inputs.data_file import DataFile
 from panelgrove.inputs.features import adjustment_factors
 from panelgrove.inputs.filler import without_thinner
@@ -30,10 +30,6 @@ def condition_names(study: Study) -> list[str]:
     """The columns that `universe.where` reads, as it spells them."""
     where = study.universe.where
     return sorted(set(read_sql(where, "universe.where").meta.root_names())) if where else []
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:200]
 
 
 def stored_columns(columns: Collection[str], study: Study) -> dict[str, str]:
@@ -213,7 +209,7 @@ def _met(rows: pl.DataFrame, columns: Mapping[str, str], where: str) -> pl.Serie
             condition = read_sql(where, "universe.where", typed.schema)
             met = typed.with_columns(condition.alias(" met"))[" met"]
         except pl.exceptions.PolarsError as error:
-            failures.append(_first_line(error))
+            failures.append(first_line(error))
         else:
             if met.dtype == pl.Boolean:
                 return met

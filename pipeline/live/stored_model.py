@@ -11,7 +11,7 @@ from panelgrove.live.explaining import explained_scores
 from panelgrove.models import load_fitted_model
 from panelgrove.models.base import require_firms
 from panelgrove.models.stored import MIN_FIRMS
-from panelgrove.panel.building import constructed_ranks
+from panelgrove.panel.building import add_constructed
 from panelgrove.panel.frames import Frame, column, float_column, key_codes, like, to_polars
 from panelgrove.panel.from_frame import cross_sections
 from panelgrove.panel.ranking import Column, date_starts
@@ -106,7 +106,7 @@ def _constructed(
     composites = {n: signs for n, signs in every.composites.items() if n in {*inputs, *paired}}
     members = sorted(paired.union(*composites.values()) - composites.keys())
     columns: dict[str, Column] = {name: float_column(rows, name) for name in members}
-    constructed_ranks(
+    add_constructed(
         columns, starts, ConstructedSettings(composites=composites, interactions=interactions)
     )
     return columns

@@ -10,12 +10,12 @@ import polars as pl
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, cause
 from panelgrove.models.base import Contributions, PanelModel
 from panelgrove.models.training import training_rows
 from panelgrove.panel.frames import to_polars
 from panelgrove.panel.panel import Panel
-from panelgrove.study.classes import cause, make_repeatable
+from panelgrove.study.classes import make_repeatable
 from panelgrove.study.models import FitLabel
 from panelgrove.trees.data.columns import stack_columns
 from panelgrove.trees.leaves.base import predict_response, seeded

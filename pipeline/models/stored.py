@@ -3,13 +3,12 @@
 import json
 from typing import Any
 
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, cause
 from panelgrove.models import blend
 from panelgrove.models.base import PanelModel
 from panelgrove.models.frontier import FrontierModel
 from panelgrove.models.rank_boost import RankBoostModel
 from panelgrove.models.trees import TreeModel
-from panelgrove.study.classes import cause
 from panelgrove.trees.serialization import model_from_dict
 
 MIN_FIRMS = 5

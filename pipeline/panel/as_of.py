@@ -18,6 +18,8 @@ _REPORTS_BRIDGED = 2
 
 @dataclass(frozen=True)
 class Match:
+    """Which of a joined file's rows each of the panel's rows uses."""
+
     figure: pl.Series
     """For each panel row, the position of the file's row that it uses, or null."""
     counts: dict[str, int]

@@ -30,7 +30,7 @@ def rank_block(
     }
     if constructed is not None:
         _check_constructed(constructed, columns)
-        constructed_ranks(columns, starts, constructed)
+        add_constructed(columns, starts, constructed)
     features = tuple(sorted(columns))
     values = [columns[name] for name in features]
     rows = block.select(name for name in block.columns if not name.startswith(FEATURE_PREFIX))
@@ -58,18 +58,18 @@ def _check_constructed(constructed: ConstructedSettings, features: Iterable[str]
                 )
 
 
-def target_of(label: PanelSpec) -> pl.Expr:
+def target_of(spec: PanelSpec) -> pl.Expr:
     """The label's variant, which ICs and models use."""
     value = pl.col("label")
-    if label.variant == "winsorized":
-        tails = (label.winsorize, 1 - label.winsorize)
+    if spec.variant == "winsorized":
+        tails = (spec.winsorize, 1 - spec.winsorize)
         return value.clip(*(value.quantile(q, "linear").over("period") for q in tails))
-    if label.variant == "two_class":
+    if spec.variant == "two_class":
         return (value > value.median().over("period")).cast(pl.Float64)
     return value
 
 
-def constructed_ranks(
+def add_constructed(
     columns: dict[str, Column], starts: np.ndarray, built: ConstructedSettings
 ) -> None:
     """Add the constructed features to `columns`, rounded so that true ties stay ties."""

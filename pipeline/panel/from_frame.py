@@ -62,7 +62,7 @@ def read_frame(
     rows = _rows(frame, numbers | {feature_column(name): name for name in chosen}, study)
 
     stated, returns, gaps = date_column(frame, settings.date), None, None
-    periods = Periods.of(settings.frequency, stated, stated)
+    periods = Periods.of(settings.frequency, stated)
     if label.from_later_rows:
         rows, returns, gaps = _labels_from_later_rows(frame, rows, periods, study)
     elif settings.entity is not None and (label.horizon == 1 or "next_return" in rows):
@@ -157,10 +157,9 @@ def _features(
 ) -> list[str]:
     """The features, sorted. A glob matches numeric columns that are not `taken`, and no leak."""
     free = [name for name in numeric_column_names(frame) if name not in taken]
-    if given is None:
-        given = ["*"] if free else ()
-    entries = [] if isinstance(given, tuple) and not given else feature_list(given)
-    chosen = []
+    if (isinstance(given, tuple) and not given) or (given is None and not free):
+        return []
+    entries, chosen = feature_list("*" if given is None else given), []
     for entry in entries:
         if entry in frame.columns or not set(str(entry)) & set("*?["):
             chosen.append(entry)
@@ -231,7 +230,7 @@ def _sorted_keys(frame: pl.DataFrame, study: Study) -> pl.DataFrame:
     keys = pl.DataFrame({"stated": stated, "timestamp": period_end(stated, settings.frequency)})
     keys = keys.with_row_index("position")
     firms = keys["position"] if settings.entity is None else key_column(frame, settings.entity)
-    calendar, seal = build_calendar(keys, Periods.of(settings.frequency, stated, stated), study)
+    calendar, seal = build_calendar(keys, Periods.of(settings.frequency, stated), study)
     periods = calendar.filter(part=DEVELOPMENT).drop("part")
     keys = keys.with_columns(symbol=firms.cast(pl.String))
     keys = keys.join(periods, on="timestamp", maintain_order="left")

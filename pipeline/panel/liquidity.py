@@ -8,7 +8,7 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.study.data import PERIODS_PER_YEAR
 
-CAUTION = 0.1
+_TAIL = 0.1
 """A firm without a value is taken to be at the edge of this worst share of its date's firms."""
 _LAST_RESORT = {"volume": 1e5, "volatility": 0.03, "half_spread": 0.01}
 _MEMORY, _FEWEST_RETURNS = "3y", 3
@@ -46,7 +46,7 @@ def filled(rows: pl.DataFrame, name: str) -> np.ndarray:
     value = pl.col(name).cast(pl.Float64)
     known = rows.select("period", pl.when(value.is_finite() & (value > 0)).then(value))
     if known[name].has_nulls():
-        edge = value.quantile(CAUTION if name == "volume" else 1 - CAUTION, "linear").over("period")
+        edge = value.quantile(_TAIL if name == "volume" else 1 - _TAIL, "linear").over("period")
         known = known.select(pl.coalesce(value, edge.forward_fill(), _LAST_RESORT[name]))
     return known[name].to_numpy()
 

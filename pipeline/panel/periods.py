@@ -23,11 +23,12 @@ class Periods:
         self._days = np.array([], dtype="datetime64[D]") if days is None else days
 
     @classmethod
-    def of(cls, frequency: Frequency, panel: pl.Series, label: pl.Series) -> "Periods":
-        """The periods of a panel and its label file. A day that either has is a trading day."""
+    def of(cls, frequency: Frequency, *dates: pl.Series) -> "Periods":
+        """The periods of some files' dates. A day that any of them has is a trading day."""
         if frequency != "daily":
             return cls(frequency)
-        return cls(frequency, np.union1d(*(s.unique().drop_nulls() for s in (panel, label))))
+        days = np.concatenate([each.unique().drop_nulls().to_numpy() for each in dates])
+        return cls(frequency, np.unique(days))
 
     def number(self, dates: pl.Series) -> np.ndarray:
         """The period of each date. A day between two daily periods gets the later one."""

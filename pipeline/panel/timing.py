@@ -63,7 +63,7 @@ class TimingSample:
         self._rows = firm, position
         self._positions = np.unique(position)
         self._labels = Histories(len(firms), firm, position, rows["label"].to_numpy())
-        self._anchors = self._spread(after=1)
+        self._anchors = self._spaced_dates(after=1)
         around = np.isin(position, np.add.outer(self._anchors, _LEADS))
         self.keys = rows.select("timestamp", "symbol").filter(around)
         """The rows whose features and size `read` needs."""
@@ -78,7 +78,7 @@ class TimingSample:
 
     def autocorrelation(self, lag: int) -> Correlation:
         """A firm's label with its own, `lag` steps before."""
-        firm, position = self._on(self._spread(after=lag))
+        firm, position = self._rows_on(self._spaced_dates(after=lag))
         before, now = (self._labels.at(firm, position - back) for back in (lag, 0))
         return _correlations(before[None], now, position, overlap=lag)[0]
 
@@ -88,7 +88,7 @@ class TimingSample:
         The return that joins a label in one step leaves it `lag` steps later. So the label's two
         changes mirror each other, however much firms differ in their expected returns.
         """
-        firm, position = self._on(self._spread(after=lag + 1))
+        firm, position = self._rows_on(self._spaced_dates(after=lag + 1))
         labels = np.array([self._labels.at(firm, position - n) for n in (0, 1, lag, lag + 1)])
         labels[:, np.isnan(labels).any(axis=0)] = np.nan
         now, before, then, earlier = rank_dates(list(labels), date_starts(position))
@@ -127,19 +127,20 @@ class TimingSample:
         label, position, before, after = self._pairs(["size"], lead)
         return _correlations(after / np.where(before > 0, before, np.nan), label, position)[0]
 
-    def _spread(self, after: int) -> np.ndarray:
+    def _spaced_dates(self, after: int) -> np.ndarray:
+        """Evenly spaced positions, of those that have a date `after` steps before them."""
         usable = self._positions[np.isin(self._positions - after, self._positions)]
         count = min(self._dates, len(usable))
         return usable[np.linspace(0, len(usable) - 1, count).round().astype(int)]
 
-    def _on(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _rows_on(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         firm, position = self._rows
         chosen = np.isin(position, positions)
         return firm[chosen], position[chosen]
 
     def _pairs(self, columns: Iterable[str], lead: int) -> tuple[np.ndarray, ...]:
         """Labels and their dates, and the columns at the start and the end of one step."""
-        firm, position = self._on(self._anchors)
+        firm, position = self._rows_on(self._anchors)
         rows = np.array([self._row_of.at(firm, position + n) for n in (lead - 1, lead)])
         both = ~np.isnan(rows).any(axis=0)
         values = self._values.select(columns)

@@ -24,7 +24,7 @@ class _GainMonitor(ConvergenceMonitor):
 
 
 class _HmmWithMissingDays(GaussianHMM):
-    """A `missing` day holds zeros. It takes a step of the chain, and is evidence for no state."""
+    """A model in which a `missing` day, held as zeros, steps the chain and favours no state."""
 
     missing: np.ndarray
 

@@ -49,7 +49,7 @@ def garch(
     warm_up: int,
     out: np.ndarray,
 ) -> None:
-    """A NaN `omega` targets the mean square of the returns so far."""
+    """The GARCH(1, 1) forecast. A NaN `omega` targets the mean square of the returns so far."""
     persistence = alpha + beta
     kept = persistence ** (horizon - 1)
     added = (1 - kept) / (1 - persistence)

@@ -16,7 +16,7 @@ from panelgrove.signals import jumps as j
 
 @dataclass(frozen=True)
 class Mended:
-    """What becomes of the bars that `clean_bars` gave. Each series has a value for each bar."""
+    """The bars of `clean_bars` without their false jumps. Each series has a value for each bar."""
 
     bars: pl.DataFrame
     """The bars as they were known at the end of their period, which signals are computed from.

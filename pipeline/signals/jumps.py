@@ -154,7 +154,7 @@ def _activity(close: np.ndarray, volume: np.ndarray, first: int, row: int) -> tu
 
 @njit(cache=True)
 def _median(values: np.ndarray) -> float:
-    """Of a few values, which it sorts. NumPy's takes a second to compile."""
+    """The median of a few values, which it sorts. NumPy's takes a second to compile."""
     for place in range(1, len(values)):
         to, moved = place, values[place]
         while to > 0 and values[to - 1] > moved:

@@ -9,11 +9,10 @@ from threading import Lock
 import numpy as np
 import polars as pl
 
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, cause, first_line
 from panelgrove.inputs.sql import read_sql
 from panelgrove.panel.periods import Periods
 from panelgrove.signals.functions import ROW, expand
-from panelgrove.study.classes import cause
 from panelgrove.study.prices import OwnSignal
 
 _KEYS = ["symbol", "period"]
@@ -28,7 +27,7 @@ def with_own_signals(
     table: pl.DataFrame,
     bars: pl.DataFrame,
     periods: Periods,
-    market: pl.DataFrame | None,
+    market: pl.DataFrame,
     signals: Mapping[str, OwnSignal],
 ) -> pl.DataFrame:
     """`table`, the built-in signals of these bars' firms by period, with a column for each more."""
@@ -53,7 +52,7 @@ def after_split(bars: pl.DataFrame, ratio: float | pl.Expr) -> pl.DataFrame:
     return bars.with_columns(pl.col(prices) / ratio, *volume)
 
 
-def _daily(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None) -> pl.DataFrame:
+def _daily(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame) -> pl.DataFrame:
     close, follows = pl.col("close"), ~pl.col("first_bar")
     prices = pl.selectors.by_name("open", "high", "low", require_all=False)
     daily = bars.with_columns(
@@ -65,9 +64,8 @@ def _daily(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame | None) ->
     if "volume" in bars.columns:
         volume = pl.when(pl.col("volume").is_between(0, np.inf, "left")).then("volume")
         daily = daily.with_columns(volume, dollar_volume=close * volume)
-    if market is not None:
-        returns = market.select("timestamp", market_ret=close / close.shift() - 1)
-        daily = daily.join(returns, on="timestamp", how="left", maintain_order="left")
+    returns = market.select("timestamp", market_ret=close / close.shift() - 1)
+    daily = daily.join(returns, on="timestamp", how="left", maintain_order="left")
     return daily.drop("first_bar").rename({"timestamp": "date"}).with_row_index(ROW)
 
 
@@ -112,7 +110,7 @@ def _of_sql(daily: pl.DataFrame, rows: pl.DataFrame, key: str, signal: OwnSignal
         try:
             found = _by_window(frame, signal.periods, value=value)
         except pl.exceptions.PolarsError as error:
-            reason = str(error).splitlines()[0][:200]
+            reason = first_line(error)
             raise InputError(f"{key} cannot be computed: {reason}. {remedy}") from error
         if not ((kind := found["value"].dtype).is_numeric() or kind == pl.Boolean):
             raise InputError(f"{key} does not give one number a period. {remedy}")

@@ -49,7 +49,8 @@ def summarize(bars: pl.DataFrame, periods: Periods, market: pl.DataFrame) -> pl.
     by_day = returns_by_day(market, first, last)
     sums = np.full((len(_NAMES), lives.sum()), np.nan)
     fresh, marks = bars["first_bar"].to_numpy(), np.zeros((2, lives.sum()), np.uint32)
-    parts = value_arrays(bars, "close", "open", "high", "low", "volume")
+    close, opening, high, low, volume = value_arrays(bars, "close", "open", "high", "low", "volume")
+    parts = close, opening, high, low, volume
     _summarize(starts, offsets, day, first, period_of, fresh, *parts, by_day, sums, marks)
     listing, last_bar = np.maximum.accumulate(marks, axis=1)
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, JsonValue, PrivateAttr, ValidationInfo, create_model, model_validator
 
-from panelgrove.errors import InputError, suggestion
+from panelgrove.errors import InputError, cause, suggestion
 from panelgrove.study.section import Section
 
 _SEEDS = ("random_state", "random_seed", "seed")
@@ -156,8 +156,3 @@ def _parameters(kind: Any) -> set[str]:
     with suppress(TypeError, ValueError):
         return set(inspect.signature(kind).parameters)
     return set()
-
-
-def cause(error: BaseException) -> str:
-    """What other people's code raised, on one line."""
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:300].rstrip('.')}"

@@ -124,6 +124,7 @@ def model_names(models: list[ModelSettings]) -> list[str]:
 
 
 def check_models(models: list[ModelSettings], baseline: str, entity: str | None) -> None:
+    """Refuse a repeated name, an unknown baseline or member, and a file that cannot be joined."""
     names = model_names(models)
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"two models are called '{repeated[0]}'. Rename one.")

@@ -184,6 +184,7 @@ def _ends(panel: Panel, groups: np.ndarray) -> np.ndarray:
 
 
 def _members(sample: Sample, subset: str) -> np.ndarray:
+    """Which rows set the breakpoints: those of a sector, or those that a 0/1 feature marks."""
     panel = sample.panel
     if subset in panel.features:
         flags = panel.rows.select("period", flag=pl.Series(sample.ranks(subset)).fill_nan(None))

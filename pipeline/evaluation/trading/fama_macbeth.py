@@ -112,7 +112,7 @@ def _add_errors(
     firm: np.ndarray,
     sums: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    """A row's share of a slope's error is what is left of its feature, times its residual."""
+    """Add each row's share of each slope's error: its residual feature times its residual label."""
     totals, squares, dates = sums
     left, error = np.empty(x.shape[1]), np.empty(x.shape[1])
     for one in range(len(columns)):

@@ -12,6 +12,7 @@ import polars as pl
 from numba import njit
 
 from panelgrove.numerics.arithmetic import ratio
+from panelgrove.panel.histories import firm_codes
 from panelgrove.panel.panel import Panel
 from panelgrove.panel.ranking import count_values, read_only
 from panelgrove.portfolio.positions import fill_legs, leg_edges, leg_sums, scale_legs
@@ -48,11 +49,11 @@ class FirmShares:
     @classmethod
     def of(cls, panel: Panel, dates: pl.Series) -> Self:
         """The panel's firms and counted dates, with no series. `blank` makes room for some."""
-        symbols = panel.rows["symbol"]
-        firms = symbols.unique().sort()
-        firm = symbols.cast(pl.Enum(firms)).to_physical().cast(pl.UInt32).to_numpy()
-        counted = panel.dates.is_in(dates.implode())
-        return cls(firms, firm, counted.to_numpy(), np.zeros((0, len(firms))), *np.zeros((2, 0)))
+        firms, (firm,) = firm_codes(panel.rows["symbol"])
+        counted = panel.dates.is_in(dates.implode()).to_numpy()
+        return cls(
+            firms, firm.view(np.uint32), counted, np.zeros((0, len(firms))), *np.zeros((2, 0))
+        )
 
     def blank(self, series: int) -> Self:
         totals = np.zeros((series, len(self.firms)))

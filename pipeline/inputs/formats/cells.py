@@ -115,7 +115,7 @@ class NumberStyle:
 
 
 def _ungrouped(text: pl.Series, mark: str, ending: str = r"(\D\d*)?") -> pl.Series:
-    """Without `mark`, in the cells where it stands between groups of three digits."""
+    """The text without `mark`, in the cells where it stands between groups of three digits."""
     grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+{ending}$").fill_null(False)
     return text.str.replace_all(mark, "").zip_with(grouped, text) if grouped.any() else text
 

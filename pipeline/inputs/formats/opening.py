@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from panelgrove.errors import InputError
+from panelgrove.errors import InputError, first_line
 from panelgrove.inputs.files import FEATHER_SUFFIXES, expand, is_parquet
 from panelgrove.inputs.formats.contents import (
     COMPRESSED,
@@ -203,7 +203,7 @@ def _workbook(
             for dtype in ("string", "float")
         )
     except fastexcel.FastExcelError as error:
-        raise ValueError(str(error).splitlines()[0]) from error
+        raise ValueError(first_line(error)) from error
     # Read as text, a number is rounded to nine decimals. Read as a number, text loses its zeros.
     grid = text.with_columns(
         pl.when(pl.col(number.name).cast(pl.Float64, strict=False) != number)

@@ -18,6 +18,7 @@ _CLOSE, _FOLLOWS = pl.col("close"), pl.col("symbol") == pl.col("symbol").shift()
 
 
 def is_adjusted(column: str) -> bool:
+    """Whether a column's name says that it is adjusted for splits."""
     name = plain_name(column)
     return "adj" in name and "unadj" not in name
 

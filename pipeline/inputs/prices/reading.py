@@ -160,6 +160,7 @@ def _other_close(table: DataFile, prices: PriceSettings) -> dict[str, str]:
 
 
 def price_tables(prices: PriceSettings, files: Sequence[Path], notes: list[str]) -> Iterator[Table]:
+    """The tables of bars in these files, whatever their layout."""
     wanted = [prices.date, prices.entity, *prices.columns().values()]
     if prices.layout == "wide":
         yield from _wide(prices)

@@ -202,7 +202,7 @@ def _windows(guess: Guess, horizon: int) -> list[str]:
             "# The last periods, which nothing uses until `panelgrove holdout`.",
             "holdout: {last: 12}",
         ]
-    periods = Periods.of(guess.frequency, guess.dates, guess.dates)
+    periods = Periods.of(guess.frequency, guess.dates)
     numbers, year = periods.number(guess.dates), PERIODS_PER_YEAR[guess.frequency]
     span = int(numbers[-1] - numbers[0] + 1)
     sealed = max(2 * horizon, round(span * HOLDOUT_SHARE))
