@@ -83,12 +83,6 @@ MODEL_TABLES = {
     "holdout_portfolio_scores": ("Paper portfolios, on the holdout", PORTFOLIOS),
     "holdout_scores": ("Models, on the holdout", HOLDOUT),
 }
-NEXT_STEPS = {
-    "Check for look-ahead": "audit {}",
-    "Open the holdout": 'holdout {} --reason "final test"',
-    "See it in Dagster": "ui {}",
-    "Study your own prices": "init prices.csv",
-}
 Columns = dict[str, tuple[str, str]]
 
 
@@ -106,13 +100,22 @@ def model_tables(
     return list(found.values())
 
 
-def show_next_steps(study: Path, out: Path) -> None:
-    """Commands that the user can paste into their shell."""
+def command_line(*arguments: str | Path) -> str:
+    """A command that the user can paste into their shell."""
     quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    place = quoted([str(study), "--out", str(out)])
+    return quoted(["panelgrove", *map(str, arguments)])
+
+
+def show_next_steps(study: Path, out: Path) -> None:
+    place = study, "--out", out
+    steps = {
+        "Check for look-ahead": command_line("audit", *place),
+        "Open the holdout": command_line("holdout", *place, "--reason", "final test"),
+        "See it in Dagster": command_line("ui", *place),
+        "Use your own prices": command_line("init", "prices.csv"),
+    }
     say("", "Next, open the report in a browser. Then:")
-    for purpose, command in NEXT_STEPS.items():
-        say(f"  {purpose:<22}panelgrove {command.format(place)}")
+    say(*(f"  {purpose:<22}{command}" for purpose, command in steps.items()))
 
 
 def show_results(folder: Path) -> None:
