@@ -49,7 +49,7 @@ def labeled_panel(build: Build, pool: Pool) -> None:
     ranks within the date."""
     from panelgrove.panel import checks, make_folds, membership
     from panelgrove.panel.timing import TimingSample
-    from panelgrove.panel.timing_check import label_timing
+    from panelgrove.panel.timing_check import can_tell_timing, label_timing
 
     timeline, draft, study = checked_timeline(build), build.draft, build.settings
     build.check(LABELLED_HOLDOUT, checks.labelled_holdout(timeline, study))
@@ -62,10 +62,13 @@ def labeled_panel(build: Build, pool: Pool) -> None:
     sizes = [] if study.panel.size is None else ["size"]
     written = draft.read("labeled_panel", [*KEYS, "decision_time", "known_time", *sizes])
     build.check(SEAL, checks.inside_seal(written, timeline.seal))
-    build.check(SIZES, checks.plausible_sizes(written, study))
+    sized = checks.usual_sizes(written, study) is not None
+    build.check(SIZES, checks.plausible_sizes(written, study), judged=sized)
     if sample:
         sample.read(kept)
-    build.check(TIMING, label_timing(sample, study) if sample else None)
+        build.check(TIMING, label_timing(sample, study), judged=can_tell_timing(sample, study))
+    else:
+        build.check(TIMING, None, judged=False)
     draft.write(
         firms_per_period=membership.firms_per_period(rows),
         firm_exits=membership.firm_exits(rows, study.panel),
@@ -135,7 +138,8 @@ def checked_timeline(build: Build) -> "Timeline":
     keys = build.inputs["panel"].read("panel", [*KEYS, "stated"])
     stored = build.inputs["label"]
     label, daily = stored.read("label"), {n: stored.read(n) for n in stored.tables if n != "label"}
-    build.check(ONE_TO_ONE, checks.matched_keys(keys, label, build.settings))
+    two_files = build.settings.label.path is not None
+    build.check(ONE_TO_ONE, checks.matched_keys(keys, label, build.settings), judged=two_files)
     left_out = None
     if build.settings.universe.narrows:
         left_out = on_keys(keys, build.inputs["universe"].read("universe"))["left_out"]

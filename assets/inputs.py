@@ -69,16 +69,19 @@ def store_panel(
     build.refuse_early(partial(require_capacity, keys, features))
     build.check(UNIQUE_KEYS, checks.unique_keys(keys, path))
     parts: list[Future[dict[str, Part]]] = []
+    has_costs = False
     PROGRESS.expect(0, "blocks")
     with ThreadPoolExecutor(WRITERS) as writer:
         for number, block in enumerate(blocks):
             build.check(FINITE, checks.finite_values(block, path))
             build.check(COSTS, checks.plausible_costs(block, study))
+            has_costs = has_costs or checks.has_costs(block, study)
             if len(parts) >= WRITERS:
                 # Blocks are written while the next is read; waiting here bounds the memory.
                 parts[-WRITERS].result()
             parts.append(writer.submit(build.draft.write_block, number, {"panel": block}))
             PROGRESS.count_one()
+    build.check(COSTS, None, judged=has_costs)
     build.draft.add_blocks([part.result() for part in parts])
     build.refuse_early(partial(_warn_of_few_firms, keys))
     build.show({"features": features, "firms": keys["symbol"].n_unique()})
@@ -90,7 +93,8 @@ def store_label(rows: pl.DataFrame, path: Path, study: Study, build: Build) -> N
 
     build.check(UNIQUE_KEYS, checks.unique_keys(rows, path))
     build.check(FINITE, checks.finite_values(rows, path))
-    build.check(PLAUSIBLE, checks.plausible_returns(rows, study))
+    bounded = checks.has_single_returns(study)
+    build.check(PLAUSIBLE, checks.plausible_returns(rows, study), judged=bounded)
     # As a block it counts as unordered, so shuffling the file recomputes nothing below.
     build.draft.add_blocks([build.draft.write_block(0, {"label": rows})])
 

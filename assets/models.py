@@ -90,7 +90,8 @@ def panel_trees(
     if market_features is not None and regime_probabilities is not None:
         decisions = fold.decision_times(labeled_panel.read("calendar"))
         states, problem = market_states(market_features, regime_probabilities, decisions, settings)
-    build.check(AS_OF, problem and f"Fold {fold.fold} {problem} {GuardError.REMEDY}")
+    problem = problem and f"Fold {fold.fold} {problem} {GuardError.REMEDY}"
+    build.check(AS_OF, problem, judged=market_features is not None)
     stored, count = StoredPanel.of(labeled_panel, settings), folds.tables["folds"].rows
     fit = partial(_fit, stored, prediction_files, fold_triage, states, settings, count)
     (tables,) = pool.map(fit, [fold])

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from panelgrove.cache.build import Build
+from panelgrove.cache.build import Build, Check
 from panelgrove.cache.code import function_digest, package_digest
 from panelgrove.cache.entry import StoredTables
 from panelgrove.cache.runner import Runner
@@ -120,11 +120,17 @@ def _page_stage(function: Callable[..., None], stages: list[Stage], **options: A
     )(function)
 
 
+def _times_judged(runner: Runner, name: str, check: Check) -> int:
+    """In how many of a stage's results the check had something to judge."""
+    results = (runner.require(name, [fold]) for fold in runner.folds_of(name))
+    return sum(check.idle_key not in result.metrics for result in results)
+
+
 def _report_state(runner: Runner) -> dict[str, Any]:
     """What the page shows beside the tables: its files, its digests and the checks that passed."""
     stages = [runner.graph[name] for name in runner.graph.upstream("report")]
     checks = [
-        (each.name, check.name, check.description, len(runner.folds_of(each.name)))
+        (each.name, check.name, check.description, _times_judged(runner, each.name, check))
         for each in stages
         for check in each.checks
         if check.blocking

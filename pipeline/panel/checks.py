@@ -118,6 +118,12 @@ def finite_values(frame: pl.DataFrame, path: Path | str) -> str | None:
     return None
 
 
+def has_costs(block: pl.DataFrame, study: Study) -> bool:
+    """Whether `plausible_costs` has a value to judge in this block."""
+    named = [role for role in liquidity.COLUMNS if getattr(study.liquidity, role) is not None]
+    return any(block[name].count() for name in (*named, "cost") if name in block.columns)
+
+
 def plausible_costs(block: pl.DataFrame, study: Study) -> str | None:
     """No trade in this block of the panel is paid for, and its liquidity is in the right units."""
     per_dollar = study.liquidity.per_dollar or 1
@@ -134,8 +140,8 @@ def plausible_costs(block: pl.DataFrame, study: Study) -> str | None:
     )
 
 
-def plausible_sizes(rows: pl.DataFrame, study: Study) -> str | None:
-    """The sizes of these development rows are market values, which can weight a portfolio."""
+def usual_sizes(rows: pl.DataFrame, study: Study) -> tuple[float, float, float] | None:
+    """What `plausible_sizes` judges, as medians over dates. None if there are too few sizes."""
     if "size" not in rows.columns or not study.panel.check_size:
         return None
     size = pl.col("size")
@@ -151,8 +157,14 @@ def plausible_sizes(rows: pl.DataFrame, study: Study) -> str | None:
     dates = dates.filter(pl.col("firms") >= 10, "varies")
     if dates["firms"].sum() < 200:
         return None
-    usual = dates.select(pl.col("negative", "skew", "small").cast(float).median())
-    negative, skew, small = usual.row(0)
+    return dates.select(pl.col("negative", "skew", "small").cast(float).median()).row(0)
+
+
+def plausible_sizes(rows: pl.DataFrame, study: Study) -> str | None:
+    """The sizes of these development rows are market values, which can weight a portfolio."""
+    if (usual := usual_sizes(rows, study)) is None:
+        return None
+    negative, skew, small = usual
     if negative > 0.05:
         sign = f"is negative for {negative:.0%} of firms, like logs or standard scores"
     elif skew < _SYMMETRIC and small:
@@ -218,6 +230,12 @@ def enough_firms(keys: pl.DataFrame, study: Study) -> str | None:
     )
 
 
+def has_single_returns(study: Study) -> bool:
+    """Whether the label's column gives the single-period returns that the bounds apply to."""
+    label = study.label
+    return label.timing == "price" or label.horizon == 1 or label.from_later_rows
+
+
 def plausible_returns(label: pl.DataFrame, study: Study) -> str | None:
     """Prices are positive, and single-period returns lie within the study's bounds."""
     settings, path = study.label, study.label.path or study.panel.path
@@ -236,7 +254,7 @@ def plausible_returns(label: pl.DataFrame, study: Study) -> str | None:
         single = _labels(label, label, study).single_period_returns()
         returns = np.zeros(0) if single is None else single[0]
         remedy = "Check that the prices are adjusted for splits."
-    elif settings.horizon == 1 or settings.from_later_rows:
+    elif has_single_returns(study):
         returns = label["value"].to_numpy()
         remedy = "List a code for a missing return in label.missing; for prices, use timing: price."
         if not settings.percent:

@@ -1,6 +1,6 @@
 """The check `label_timing`, which refuses a timing or a horizon that the data contradict."""
 
-from math import ceil, sqrt
+from math import ceil, isfinite, sqrt
 
 from panelgrove.panel.timing import MIRRORED, Correlation, TimingSample
 from panelgrove.study import Study
@@ -18,6 +18,14 @@ def label_timing(sample: TimingSample, study: Study) -> str | None:
     path = study.label.path or study.panel.path
     heading = f"{path}: the data contradict the timing of the label '{study.label.column}'."
     return "\n".join(filter(None, [heading, *problems]))
+
+
+def can_tell_timing(sample: TimingSample, study: Study) -> bool:
+    """Whether enough firms last through enough dates for `label_timing` to see a fault."""
+    lag = ceil(study.label.horizon / sample.step)
+    return isfinite(sample.autocorrelation(lag).mean) or any(
+        isfinite(change.mean) for change in sample.rank_changes(0).values()
+    )
 
 
 def move_limit(given: float | None, horizon: int) -> float:

@@ -67,7 +67,8 @@ def test_each_fold_shows_its_own_chart(finished, asset):
 def test_every_check_passes_and_a_folds_checks_show_per_fold(finished):
     stages, checks = study_graph(finished.study).values(), finished.checks()
     expected = {(s.name, c.name, key) for s in stages for c in s.checks for key in partitions(s)}
-    assert checks.keys() == expected
+    idle = {("panel", "plausible_costs", None), ("labeled_panel", "one_to_one_join", None)}
+    assert idle < expected and checks.keys() == expected - idle
     assert all(check.passed and check.target_materialization_data for check in checks.values())
     targets = {c.target_materialization_data.storage_id for c in checks.values() if c.partition}
     assert len(targets) == 2 * FOLDS
