@@ -5,7 +5,7 @@ import json
 import polars as pl
 
 from panelgrove.best import LEVEL, wins
-from panelgrove.report.findings.finding import Finding, Tone
+from panelgrove.report.findings.finding import Finding, KeyFigure, Tone
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count, listed, model_name, number, p_value
 
@@ -36,9 +36,11 @@ def about_trials(tables: TableSource) -> Finding | None:
         elif best["p_best"] is not None:
             sentences.append("Every other trial is shown to be worse.")
     tone: Tone = "found" if earning else "nothing"
+    about = sentences[0]
     if doubts := _doubts(tables):
-        return Finding("Trials", "Earlier trials count too", "warning", [*doubts, *sentences])
-    return Finding("Trials", headline, tone, sentences)
+        headline, tone, about = "Earlier trials count too", "warning", doubts[0]
+    figure = KeyFigure("Trials that earn", f"{len(winners)} of {total}", about, tone)
+    return Finding("Trials", headline, tone, [*doubts, *sentences], [figure])
 
 
 def _doubts(tables: TableSource) -> list[str]:

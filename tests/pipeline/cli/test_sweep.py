@@ -43,6 +43,7 @@ def test_a_sweep_shares_stages_resumes_and_leaves_the_results_alone(project, com
     assert project.build("folds") == set()
     page = (project.folder / "report.html").read_text()
     assert "(allowing for 4 trials)" in page and "portfolio.cost_bps=30" in page
+    assert "<span>Trials that earn</span> <b>4 of 4</b>" in page
     project.configure(portfolio={"cost_bps": 20})
     project.build("trials")
     assert project.table("trials").drop("current").equals(swept.drop("current"))
