@@ -1,14 +1,16 @@
 """A finished chart, in the forms that the page, a notebook and Dagster take."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import distribution
 from io import BytesIO
+from textwrap import wrap
 
 from panelgrove.best import LEVEL
 from panelgrove.errors import InputError
 from panelgrove.report import svg
-from panelgrove.report.svg.plot import HALF, Drawing, tiled
+from panelgrove.report.svg.plot import HALF, SMALL, Drawing, tiled
 
 # Matplotlib ships this font, so a PNG has its text on a machine with no fonts of its own.
 _PNG_FONTS = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")
@@ -16,6 +18,7 @@ _PNG_ZOOM = 1.25
 _PNG_COLOURS = 96
 _LEAST_WIDTH = 100
 _MARGIN = 8
+_LETTER_WIDTH = 6.5
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Chart:
     caption: str
     alt: str
     drawing: Drawing = field(repr=False)
+    narrow: "Chart | None" = field(default=None, repr=False)
+    """What a page shows in its place on a phone, where shrinking would leave the text too small."""
 
     def svg(self, titled: bool = True, max_width: int | None = None) -> str:
         """The chart as an SVG document, which can also stand inside HTML.
@@ -99,6 +104,11 @@ def _font_files() -> list[str]:
     return [str(fonts / name) for name in _PNG_FONTS]
 
 
+def with_narrow(chart: Chart, draw: Callable[..., Chart]) -> Chart:
+    """The chart with a form for phones, from the function that draws it at any `width`."""
+    return replace(chart, narrow=draw(width=SMALL))
+
+
 def chance_style(p: float | None) -> tuple[str, str]:
     """The colour of a mark with this p-value, and its words in the legend."""
     if p is None:
@@ -108,4 +118,6 @@ def chance_style(p: float | None) -> tuple[str, str]:
 
 def blank(title: str, reason: str, width: float = HALF) -> Chart:
     """A chart with nothing to draw, which says why."""
-    return Chart(title, "", reason, Drawing(svg.text(0, 16, reason, width), width, 32))
+    lines = wrap(reason, int(width / _LETTER_WIDTH))
+    markup = "".join(svg.text(0, 16 * row, line, width) for row, line in enumerate(lines, 1))
+    return Chart(title, "", reason, Drawing(markup, width, 16 * len(lines) + 16))

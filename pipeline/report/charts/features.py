@@ -65,7 +65,7 @@ def ic_series(
     series = {n: tables.of_feature("ic_timeseries", n).sort("timestamp") for n in names}
     series = {name: rows for name, rows in series.items() if rows["ic"].count()}
     if not series:
-        return blank(title, NOT_SCORED if features is None else _UNMEASURED)
+        return blank(title, NOT_SCORED if features is None else _UNMEASURED, width)
     x = Dates.over(*(rows["timestamp"] for rows in series.values()))
     plots, described = [], []
     for name, rows in series.items():

@@ -59,7 +59,7 @@ def fold_selection(tables: TableSource, top: int = 20, width: int = HALF) -> Cha
         return _one_folds_selection(triage, only, top, width)
     chosen = triage.filter(decision="PROCEED")
     if chosen.is_empty():
-        return blank(title, "No feature proceeds in any fold.")
+        return blank(title, "No feature proceeds in any fold.", width)
     every = (
         chosen.group_by("feature")
         .agg(folds=pl.len(), confirmed=(pl.col("note") == CONFIRMED).sum())

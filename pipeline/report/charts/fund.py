@@ -36,7 +36,7 @@ def fund_value(tables: TableSource, width: int = HALF) -> Chart:
     """The compounded value of each model's fund, and of a long-only fund's benchmark."""
     title, returns = "The funds' value after costs", tables["fund_returns"].drop_nulls("net")
     if returns.is_empty():
-        return blank(title, _NO_FUND)
+        return blank(title, _NO_FUND, width)
     best = _chosen(tables, None) if "fund_scores" in tables else None
     leading = returns.filter(model=best["model"] if best else returns["model"][0])
     index = value_path(leading, "benchmark") if leading["benchmark"].count() else None
@@ -71,7 +71,7 @@ def capacity_curve(tables: TableSource, width: int = HALF) -> Chart:
     title, every = "Capacity", tables["fund_capacity"]
     curves = every.drop_nulls("information_ratio").sort("capital")
     if curves.is_empty():
-        return blank(title, "No fund has a Sharpe ratio at any size.")
+        return blank(title, "No fund has a Sharpe ratio at any size.", width)
     sizes = tuple(every["capital"].unique().sort())
     ends = math.log(sizes[0]) - 0.2, math.log(sizes[-1]) + 0.2
     relative = (curves["annual_active"] != curves["annual_net"]).any()
@@ -104,7 +104,7 @@ def return_sources(
     """What each source adds to a fund's net return in a year. Lesser signals are pooled."""
     title = "Where the fund's return came from"
     if (fund := _chosen(tables, model)) is None or not fund["annual_gross"]:
-        return blank(title, _NO_BOOK if fund and held_nothing(fund) else _NO_FUND)
+        return blank(title, _NO_BOOK if fund and held_nothing(fund) else _NO_FUND, width)
     rows = tables["fund_attribution"].filter(model=fund["model"])
     means = rows.group_by("source", maintain_order=True).agg(pl.col("contribution").mean())
     scale = per_year(tables, fund)
@@ -135,13 +135,13 @@ def risk_forecasts(tables: TableSource, model: str | None = None, width: int = H
     """Each period's return, between twice the deviation that was forecast for it."""
     title = "Forecast and realised risk"
     if (fund := _chosen(tables, model)) is None:
-        return blank(title, _NO_FUND)
+        return blank(title, _NO_FUND, width)
     rows = periods_of(tables, fund).with_columns(
         realised=AT_RISK, bound=2 * pl.col("forecast_volatility")
     )
     if (held := rows.filter(pl.col("bound") > 0)).is_empty():
         return blank(
-            title, _NO_BOOK if held_nothing(fund) else "This fund took no risk of its own."
+            title, _NO_BOOK if held_nothing(fund) else "This fund took no risk of its own.", width
         )
     what = "Gross, over the benchmark" if fund["basis"] == "active" else "Gross return"
     y = Numbers.over(rows["realised"], rows["bound"], -rows["bound"], title=what, percent=True)

@@ -60,7 +60,7 @@ def ranked_features(tables: TableSource, top: int = 20, width: int = HALF) -> Ch
     """The leading features' mean ICs."""
     title, rows = "Features by the size of their mean IC", leading(tables["triage_ledger"], top)
     if rows.is_empty():
-        return blank(title, NOT_SCORED)
+        return blank(title, NOT_SCORED, width)
     x = Numbers.over(rows["ic_mean"], rows["ci_low"], rows["ci_high"], title="Mean IC")
     plot = Plot(x, feature_axis(rows), width)
     ic_bars(plot, rows)
@@ -97,7 +97,7 @@ def window_strip(tables: TableSource, top: int = 20, width: int = HALF) -> Chart
     title = "Mean IC in each window"
     rows = leading(tables["triage_ledger"].drop_nulls("median_fold_ic"), top)
     if rows.is_empty():
-        return blank(title, "No feature was scored in a validation window.")
+        return blank(title, "No feature was scored in a validation window.", width)
     earlier = [earlier_windows(tables, feature) for feature in rows["feature"]]
     early_ics = [ic for windows in earlier for *_, ic in windows]
     x = Numbers.over(
@@ -135,7 +135,7 @@ def t_statistics(tables: TableSource, width: int = HALF) -> Chart:
     title = "The naive t against the one that decides"
     rows = _unstopped(tables["triage_ledger"]).drop_nulls(["naive_t", "t"])
     if rows.is_empty():
-        return blank(title, "No feature has a test.")
+        return blank(title, "No feature has a test.", width)
     x, y = (
         Numbers.over(rows["naive_t"], rows["t"], title=words)
         for words in ("t, were the periods independent", "t, allowing for dependence")
@@ -171,7 +171,7 @@ def correlated_pairs(tables: TableSource, top: int = 15, width: int = HALF) -> C
     """The most correlated pairs of features."""
     title, every = "The most correlated pairs", tables["correlated_pairs"]
     if every.is_empty():
-        return blank(title, "No two features are correlated enough to share a cluster.")
+        return blank(title, "No two features are correlated enough to share a cluster.", width)
     kept = set(tables["triage_ledger"].filter("cluster_representative")["feature"])
     pairs = every.head(top).select("feature_a", "feature_b", "correlation").rows()
     short = svg.shorten_apart((name for pair in pairs for name in pair[:2]), 0.21 * width)
@@ -193,7 +193,7 @@ def families(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
     """The strength of each family of features."""
     title, rows = "Strength by family", tables["family_strength"].head(top)
     if rows.is_empty():
-        return blank(title, NOT_SCORED)
+        return blank(title, NOT_SCORED, width)
     x = Numbers.over(rows["mean_abs_ic"], title="Mean size of the members' IC").with_room(0.45)
     plot = Plot(x, Categories.down(rows["family"]), width)
     for slot, row in enumerate(rows.iter_rows(named=True)):
@@ -243,7 +243,7 @@ def spreads(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
         every = every.join(stopped, on="feature", how="anti")
     rows = every.sort(-pl.col("annual_spread").abs(), "feature").head(top)
     if rows.is_empty():
-        return blank(title, "No feature has both a top and a bottom group.")
+        return blank(title, "No feature has both a top and a bottom group.", width)
     weighted = rows["annual_spread_vw"]
     x = Numbers.over(
         rows["annual_spread"], weighted, title="Return a year, before costs", percent=True
@@ -269,7 +269,7 @@ def correlation_matrix(tables: TableSource, top: int = 30, width: int = FULL) ->
     scored = leading(ledger, ledger.height)
     shown = scored.sort(~pl.col("confirmed"), maintain_order=True).head(top)
     if shown.height < 2:
-        return blank(title, "Fewer than two features could be scored.")
+        return blank(title, "Fewer than two features could be scored.", width)
     first_of_cluster = pl.col("index").min().over("cluster")
     names = shown.with_row_index().sort(first_of_cluster, "index")["feature"].to_list()
     place = {name: at for at, name in enumerate(names)}

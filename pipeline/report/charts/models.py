@@ -59,7 +59,7 @@ def cumulative_ic(tables: TableSource, width: int = HALF) -> Chart:
     """The running sum of each model's validation IC."""
     title, series = "The models' cumulative IC", tables["model_ic"].drop_nulls("ic")
     if series.is_empty():
-        return blank(title, "No model could be scored on a validation period.")
+        return blank(title, "No model could be scored on a validation period.", width)
     drawing, ends = running_sums(series, "ic", "Sum of the ICs so far", width)
     caption = (
         "Validation periods only, each predicted by a model fitted before it. A steady slope is "
@@ -73,7 +73,7 @@ def frontier_bets(tables: TableSource, top: int = 15, width: int = FULL) -> Char
     """The frontier model's leading terms and their weights."""
     title, bets = "What the frontier model bets on", tables["frontier_bets"]
     if bets.is_empty():
-        return blank(title, "This study has no frontier model with a bet.")
+        return blank(title, "This study has no frontier model with a bet.", width)
     folds = bets["fold"].n_unique()
     # A fold that lacks a term gives it no weight.
     terms = bets.group_by("term", maintain_order=True).agg(
@@ -211,7 +211,9 @@ def mosaic(
     words = {"rank_ic": "IC", "r2": "R²"}.get(metric, spaced(metric))
     title, cells = f"Each leaf's {words} by date", cells.with_columns(value=pl.col(metric))
     if not cells["value"].count():
-        return blank(title, "No leaf has enough rows on any date." if cells.height else _NO_TREE)
+        return blank(
+            title, "No leaf has enough rows on any date." if cells.height else _NO_TREE, width
+        )
     leaves, dates = (cells[name].unique().sort() for name in ("node_id", "timestamp"))
     per_cell = math.ceil(len(dates) / _MOSAIC_COLUMNS)
     days = positions(dates)
@@ -258,7 +260,7 @@ def pruning(tables: TableSource, fold: int | None = None, width: int = HALF) -> 
     fold, path = tables.of_fold("tree_pruning", fold)
     title, path = "The pruning curve", path.sort("n_leaves")
     if path.height < 2:
-        return blank(title, "The tree has no split to prune." if path.height else _NO_TREE)
+        return blank(title, "The tree has no split to prune." if path.height else _NO_TREE, width)
     x = Numbers(0.5, path["n_leaves"][-1] + 0.5, "Leaves", whole=True)
     tips = [f"From a penalty of {alpha:.3g}" for alpha in path["ccp_alpha"]]
     kept, plots = path.filter("chosen"), []

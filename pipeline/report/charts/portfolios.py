@@ -7,7 +7,7 @@ from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
 from panelgrove.report.charts.models import model_lines
 from panelgrove.report.svg.axes import Dates, Numbers
-from panelgrove.report.svg.plot import HALF, Plot
+from panelgrove.report.svg.plot import FULL, HALF, Plot
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import basis_points, listed, number
 
@@ -20,13 +20,20 @@ def net_value(tables: TableSource, width: int = HALF) -> Chart:
     basis = "net" if returns["net"].count() else "gross"
     title = f"The paper portfolios' value {'after' if basis == 'net' else 'before'} costs"
     if not returns[basis].count():
-        return blank(title, "No portfolio has a return.")
+        return blank(title, "No portfolio has a return.", width)
     plot, ends = value_plot(returns, basis, width)
     caption = (
         "One unit long and one short, compounded over validation periods. Each period is predicted "
         "by a model fitted before it."
     )
     return Chart(title, caption, ends, plot.draw())
+
+
+def compared_values(returns: pl.DataFrame, width: int = FULL) -> Chart:
+    """The compounded `value` of the best model of each of two studies."""
+    plot, ends = value_plot(returns, "value", width)
+    caption = "The tested return, compounded over each study's validation periods."
+    return Chart("The value of each study's best model", caption, ends, plot.draw())
 
 
 def value_plot(
@@ -70,7 +77,7 @@ def sharpe_by_cost(tables: TableSource, width: int = HALF) -> Chart:
     costs = tables["portfolio_costs"]
     scored = costs.drop_nulls("sharpe_net")
     if scored.is_empty():
-        return blank(title, "No portfolio has a known turnover and a Sharpe ratio.")
+        return blank(title, "No portfolio has a known turnover and a Sharpe ratio.", width)
     x = Numbers.over(scored["cost_bps"], title="One-way cost, in basis points")
     plot = Plot(
         x, Numbers.over(scored["sharpe_net"], title="Net Sharpe ratio"), width, _HEIGHT - 18

@@ -63,7 +63,7 @@ def regime_probability(
         title = f"Fold {fold}: the market and its volatile state"
         scope = "The fold's model was fitted on the days before the dashed line."
     if days.is_empty():
-        return blank(title, "There are no validation days.")
+        return blank(title, "There are no validation days.", width)
     days = days.with_columns(volatile=pl.col("state") == _n_states(tables) - 1)
     x, plots = Dates.over(days["timestamp"]), []
     if "market_features" in tables:
@@ -121,7 +121,7 @@ def design_errors(tables: TableSource, width: int = HALF) -> Chart:
         .filter(pl.col("change").is_finite())
     )
     if changes.is_empty():
-        return blank(title, "No validation day has a target.")
+        return blank(title, "No validation day has a target.", width)
     if (fold := tables.only_fold("regime_designs")) is not None:
         return _one_folds_design_errors(changes, fold, width)
     groups = changes.partition_by("estimator", "design", as_dict=True)
@@ -169,7 +169,7 @@ def forecast_errors(
     model, days = _one_model(days.drop_nulls("target"), estimator, design)
     title = "Forecast errors by state"
     if days.is_empty():
-        return blank(title, "No validation day has a target.")
+        return blank(title, "No validation day has a target.", width)
     days = days.with_columns(error=pl.col("forecast") - pl.col("target"))
     y = Numbers.over(days["error"], title="Error, in percent")
     plot, described = Plot(Dates.over(days["timestamp"]), y, width, 180), []
@@ -198,7 +198,7 @@ def importances(
     model, rows = _one_model(rows, estimator, design)
     title, rows = "What the market forecast used", rows.sort(-pl.col("importance"), "feature")
     if rows.is_empty():
-        return blank(title, "The estimator reports no importances.")
+        return blank(title, "The estimator reports no importances.", width)
     x = Numbers.over(rows["importance"], title="Share of importance", percent=True)
     plot, shares = (
         Plot(x, Categories.down(rows["feature"]), width),
@@ -224,7 +224,7 @@ def ic_by_regime(tables: TableSource, top: int = 15, width: int = HALF) -> Chart
     )
     rows = every.sort("p_value", -pl.col("difference").abs(), "feature", nulls_last=True).head(top)
     if rows.is_empty():
-        return blank(title, "The validation periods do not include both states.")
+        return blank(title, "The validation periods do not include both states.", width)
     x = Numbers.over(rows["ic_calm"], rows["ic_volatile"], title="Mean IC in validation periods")
     plot = Plot(x, Categories.down(rows["feature"]), width)
     plot.rule(x=0)
