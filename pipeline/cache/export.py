@@ -16,6 +16,7 @@ import polars as pl
 from panelgrove.cache.digest import bytes_digest, file_digest
 from panelgrove.cache.durable import write_durably, write_synced
 from panelgrove.cache.entry import Entry, parquet_bytes
+from panelgrove.cache.links import with_links
 from panelgrove.cache.location import Location
 from panelgrove.cache.manifest import (
     FORMAT,
@@ -59,9 +60,9 @@ def export(runner: Runner) -> Changes:
         lasting = (name for name, about in listed.items() if about.get("lasting"))
         left = (name for name in lasting if listed[name]["asset"] not in runner.graph)
         kept = {name: listed[name] for name in left if published.get(name)}
-    return _swap(
-        folder, runner.store.scratch(), _outputs(runner), published, kept, runner.identity()
-    )
+    outputs = {name: _Output(about, (folder / name).read_bytes) for name, about in kept.items()}
+    outputs = with_links(outputs | _outputs(runner))
+    return _swap(folder, runner.store.scratch(), outputs, published, {}, runner.identity())
 
 
 def export_beside(

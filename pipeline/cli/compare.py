@@ -23,7 +23,7 @@ def show_comparison(first: Path, second: Path, out: Path | None = None) -> None:
     try:
         if page.exists() and _OURS not in page.read_bytes():
             raise FileExistsError(0, "another file has its name")
-        write_durably(page, both.page().encode())
+        write_durably(page, both.page(page.parent).encode())
     except OSError as error:
         problem = f"The page {page} was not written: {error.strerror}. Name another with --out."
         if out:

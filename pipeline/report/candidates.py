@@ -3,13 +3,15 @@
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from panelgrove.report.charts.chart import Chart
+from panelgrove.report.charts.chart import Chart, with_narrow
 from panelgrove.report.charts.features import candidate_t
 from panelgrove.report.exports import to_csv, to_latex
+from panelgrove.report.rows import side
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.templating import render
 
@@ -32,7 +34,7 @@ _PARTS: dict[str, tuple[str, list[_Column], str]] = {
     "sort": (
         "Other sorts",
         [("case", "Sort", ""), ("weights", "Weights", ""), _SPREAD],
-        "Top less bottom. Costs are those of trading with the sign of the IC.",
+        "Only the rows that say so are net of costs.",
     ),
     "alpha": (
         "Alphas and loadings",
@@ -78,10 +80,11 @@ class _Table:
 
 def candidate_parts(tables: TableSource) -> list[tuple[dict[str, Any], Chart, list[_Table]]]:
     """Each candidate's verdict, chart and tables, which the template `candidates.html` shows."""
-    return [
-        (row, candidate_t(tables, row["feature"]), list(_tables_of(tables, row["feature"])))
-        for row in tables.rows("candidate_verdicts")
-    ]
+    parts = []
+    for row in tables.rows("candidate_verdicts"):
+        draw = partial(candidate_t, tables, row["feature"])
+        parts.append((row, with_narrow(draw(), draw), list(_tables_of(tables, row))))
+    return parts
 
 
 def candidates_page(tables: Mapping[str, pl.DataFrame], study: str = "") -> str:
@@ -95,12 +98,18 @@ def candidates_page(tables: Mapping[str, pl.DataFrame], study: str = "") -> str:
     return render("candidates_page.html", candidates=parts, study=study)
 
 
-def _tables_of(tables: TableSource, feature: str) -> Iterator[_Table]:
+def _tables_of(tables: TableSource, verdict: dict[str, Any]) -> Iterator[_Table]:
+    feature, direction = verdict["feature"], -1 if (verdict["ic_mean"] or 0) < 0 else 1
     own = tables.of_feature("candidate_tests", feature)
     if "candidate_models" in tables:
-        caption = "The baseline, refitted in each fold, on the validation windows."
+        caption = "The baseline on the validation windows, refitted with the candidate and without."
         rows = tables.of_feature("candidate_models", feature)
         yield _Table("in_model", "In the model", _IN_MODEL + _TESTED, caption, rows)
     for test, (title, columns, caption) in _PARTS.items():
-        if not (rows := own.filter(test=test)).is_empty():
+        rows = own.filter(test=test)
+        if _SPREAD in columns:
+            # As top less bottom, the costs of buying low would look like a gain.
+            rows = rows.with_columns(pl.col("estimate", "t") * direction)
+            caption = f"Each buys the {side(direction)} end, which the IC favours. {caption}"
+        if not rows.is_empty():
             yield _Table(test, title, columns + _TESTED, caption, rows)

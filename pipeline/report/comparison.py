@@ -1,9 +1,14 @@
 """Two studies side by side, in yearly figures: what `compare` prints, and its page."""
 
+import html
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
+from urllib.parse import quote
 
 import polars as pl
 
@@ -13,6 +18,7 @@ from panelgrove.records.finished import FinishedStudy
 from panelgrove.report.findings import by_topic, first_screen
 from panelgrove.report.findings.features import verdicts
 from panelgrove.report.table_source import TableSource
+from panelgrove.report.templating import PAGES, render
 
 SIDES = ("first", "second")
 MEASURES = {
@@ -20,6 +26,7 @@ MEASURES = {
     "ic": ("IC", "+.4f"),
     "net": ("paper net return", "+.2%"),
 }
+_TITLE = re.compile(r"<title>(.*?) · panelgrove</title>", re.DOTALL)
 Columns = dict[str, tuple[str, str]]
 _RETURNS = ("fund_scores", "portfolio_scores", "trials")
 _FIGURES: Columns = {
@@ -150,19 +157,45 @@ class SideBySide:
                 frames.append(rows.select("timestamp", "earned", value=column, model=name))
         return pl.concat(frames) if any(map(len, frames)) else None
 
-    def page(self) -> str:
-        """One page that opens offline."""
-        from panelgrove.report.charts.chart import Chart
-        from panelgrove.report.charts.portfolios import value_plot
-        from panelgrove.report.svg.plot import FULL
-        from panelgrove.report.templating import render
+    def page(self, folder: Path | None = None) -> str:
+        """One page that opens offline. Given the `folder` it goes in, it links to the studies'."""
+        from panelgrove.report.charts.chart import with_narrow
+        from panelgrove.report.charts.portfolios import compared_values
 
         chart = None
         if (returns := self._best_returns()) is not None:
-            plot, ends = value_plot(returns, "value", FULL)
-            caption = "The tested return, compounded over each study's validation periods."
-            chart = Chart("The value of each study's best model", caption, ends, plot.draw())
-        return render("comparison.html", both=self, sides=SIDES, chart=chart)
+            chart = with_narrow(compared_values(returns), partial(compared_values, returns))
+        studies = [
+            _described(study, folder) | {"side": side, "headline": headline}
+            for study, side, headline in zip(self.studies, SIDES, self.headlines(), strict=True)
+        ]
+        return render("comparison.html", both=self, studies=studies, chart=chart)
+
+
+def _described(study: FinishedStudy, seen_from: Path | None) -> Row:
+    """A study's name, which only its report holds, its dates, and the addresses of its pages."""
+    home = study.folder.resolve()
+    there = [file for file in study.files if file in PAGES and (home / file).is_file()]
+    report = (home / "report.html").read_text("utf-8", "replace") if "report.html" in there else ""
+    there += ["report.html#trials"] * ('<section id="trials"' in report)
+    pages = {address: words for address, words in PAGES.items() if address in there}
+    title, folds = _TITLE.search(report), study.table("folds")
+    return {
+        "name": html.unescape(title[1]) if title else home.parent.name,
+        "folder": home.name,
+        "folds": [] if folds is None else folds.to_dicts(),
+        "links": _addressed(pages, home, seen_from) if seen_from else {},
+    }
+
+
+def _addressed(pages: dict[str, str], home: Path, seen_from: Path) -> dict[str, str]:
+    """Relative addresses, which still work when both folders are moved or shared together."""
+    try:
+        way = quote(os.fsencode(Path(os.path.relpath(home, seen_from.resolve())).as_posix()))
+    except ValueError:
+        # Windows has no relative path from one drive to another.
+        way = home.as_uri()
+    return {f"{way}/{page}": words for page, words in pages.items()}
 
 
 def _has(source: TableSource, table: str, *columns: str) -> bool:

@@ -1,11 +1,12 @@
 """live.html: the traded model, its orders and its record. Unlike the report, it names firms."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from panelgrove.report.charts.chart import Chart
+from panelgrove.report.charts.chart import Chart, with_narrow
 from panelgrove.report.charts.models import running_sums
 from panelgrove.report.own_tables import own_tables
 from panelgrove.report.svg.plot import HALF
@@ -33,7 +34,7 @@ def render_live_page(
     book, scores = tables["live_book"].row(0, named=True), tables["scores"]
     traded = pl.col("model") == book["model"]
     record, orders = tables["live_record"], tables["orders"]
-    charts = (_running_sum(record.filter(traded).drop_nulls(measure), measure) for measure in _SUMS)
+    sums = [partial(_running_sum, record.filter(traded), measure) for measure in _SUMS]
     size = pl.col("target_weight") - pl.col("held_weight").fill_null(0)
     orders = orders.with_columns(
         trade=pl.when(pl.col("order").ne_missing(0)).then(size).otherwise(0)
@@ -61,7 +62,7 @@ def render_live_page(
         .filter(traded)
         .with_columns(pl.col("measure").replace(_SUMS))
         .to_dicts(),
-        charts=[chart for chart in charts if chart],
+        charts=[with_narrow(chart, draw) for draw in sums if (chart := draw())],
         validated=validated,
         own=own_tables(own, tables, firms=True),
         opened=live_settings(study).fit_on == "all",
@@ -82,9 +83,10 @@ def _largest(orders: pl.DataFrame, scores: pl.DataFrame) -> dict[str, list[dict[
     }
 
 
-def _running_sum(record: pl.DataFrame, measure: str) -> Chart | None:
+def _running_sum(record: pl.DataFrame, measure: str, width: int = HALF) -> Chart | None:
+    record = record.drop_nulls(measure)
     if record["timestamp"].n_unique() < 2:
         return None
-    drawing, ends = running_sums(record, measure, "Sum so far", HALF)
+    drawing, ends = running_sums(record, measure, "Sum so far", width)
     title = f"The stored scores' cumulative {_SUMS[measure]}"
     return Chart(title, "", f"The sums end at {ends}.", drawing)

@@ -15,7 +15,7 @@ from panelgrove.notes import DECISIONS, NOTE_MESSAGES, STATUS
 from panelgrove.report import rows, wording
 from panelgrove.report.candidates import candidate_parts
 from panelgrove.report.charts.catalog import CHARTS
-from panelgrove.report.charts.chart import Chart
+from panelgrove.report.charts.chart import Chart, with_narrow
 from panelgrove.report.findings import by_topic, first_screen
 from panelgrove.report.findings.features import MEANINGS, by_noise, verdicts
 from panelgrove.report.findings.trials import listing
@@ -32,8 +32,8 @@ from panelgrove.tables import Table
 class Provenance:
     """The digests that reproduce a study, and the checks that it passed.
 
-    Each check is its asset, its name, its description and how many times it ran. A report exists
-    only if all of them passed.
+    Each check is its asset, its name, its description and how many times it had something to
+    judge. A report exists only if none of them failed.
     """
 
     settings_digest: str
@@ -75,10 +75,10 @@ def render_report(
         portfolio_years=partial(rows.portfolio_years, source),
         feature_rows=partial(rows.feature_rows, source),
         as_bought=rows.as_bought,
-        idle_checks=_idle_checks(study),
         holdout_models=partial(rows.holdout_models, source),
         holdout_returns=partial(rows.holdout_returns, source),
         fund_rows=partial(rows.fund_rows, source),
+        fault_counts=partial(rows.fault_counts, source),
         held_features=rows.holdout_features(source),
         row_accounting=rows.row_accounting(source),
         verdicts=verdicts(source),
@@ -96,20 +96,10 @@ def render_report(
 
 
 def _chart(tables: TableSource, name: str, **options: Any) -> Chart:
-    return CHARTS[name](tables, **options)
-
-
-def _idle_checks(study: Study) -> list[str]:
-    """The checks that run on every study, and find nothing to look at in this one."""
-    liquidity = study.liquidity
-    columns = liquidity.volume, liquidity.volatility, liquidity.half_spread
-    applies = {
-        "plausible_sizes": study.panel.size and study.panel.check_size,
-        "plausible_costs": any(columns) or study.portfolio.cost_column,
-        "label_timing": study.panel.entity,
-        "one_to_one_regime_join": study.market,
-    }
-    return [name for name, has in applies.items() if not has]
+    draw = partial(CHARTS[name], tables, **options)
+    drawn = draw()
+    half_width = name != "tree" and drawn.drawing.width == HALF
+    return with_narrow(drawn, draw) if half_width else drawn
 
 
 def _clusters(ledger: pl.DataFrame) -> dict[int, list[str]]:

@@ -50,7 +50,7 @@ def holdout_features(tables: TableSource) -> dict[str, Row]:
     return {
         row["feature"]: row
         | {
-            "buys": _side(row["direction"]),
+            "buys": side(row["direction"]),
             "status": STATUS[row["note"]] + ", ranks only" * bool(row.get("ranks_only")),
             "outcome": outcome(row["ic_mean"], row["p_value"]),
         }
@@ -102,7 +102,13 @@ def row_accounting(tables: TableSource) -> list[Row]:
     return [*rows, {"reason": "all rows", "rows": counts["rows"].sum()}]
 
 
-def _side(direction: int) -> str:
+def fault_counts(tables: TableSource) -> list[Row]:
+    """The price faults of each kind and action. They are counted, as the report names no firm."""
+    counts = tables["price_faults"].group_by("kind", "action").len("jumps")
+    return counts.sort("kind", "action").to_dicts()
+
+
+def side(direction: int) -> str:
     return "high" if direction > 0 else "low"
 
 
@@ -120,7 +126,7 @@ def as_bought(trading: Row, ic: float | None) -> Row:
         return {}
     direction = -1 if ic < 0 else 1
     signed = {key: direction * trading[key] for key in _GROSS if trading.get(key) is not None}
-    return trading | signed | {"buys": _side(direction)}
+    return trading | signed | {"buys": side(direction)}
 
 
 def portfolio_years(tables: TableSource, basis: str) -> dict[str, list[Any]]:

@@ -9,6 +9,14 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from panelgrove.notes import STATUS
 from panelgrove.report import wording
 
+PAGES = {
+    "report.html": "Report",
+    "report.html#trials": "Trials",
+    "candidates.html": "Candidates' page",
+    "live.html": "Live page",
+}
+"""The pages that a results folder may hold, and what a link calls each."""
+
 
 def render(template: str, **context: Any) -> str:
     """A template's text, with every value escaped.
@@ -38,6 +46,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["pages"] = PAGES
     environment.filters |= {
         "shown": _shown,
         "amount": wording.amount,

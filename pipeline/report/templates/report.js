@@ -181,7 +181,7 @@ byId("print-summary").addEventListener("click", () => {
 });
 addEventListener("popstate", show);
 addEventListener("beforeprint", () => {
-  const closed = [...document.querySelectorAll("details:not([open], #reproduce *)")];
+  const closed = [...document.querySelectorAll(":is(#in-full, .candidate):not([open])")];
   const toggle = (open) => closed.forEach((details) => (details.open = open));
   toggle(true);
   addEventListener("afterprint", () => toggle(false), { once: true });

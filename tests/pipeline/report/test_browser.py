@@ -18,7 +18,7 @@ NAMES = {
     "quality": "質" * 3 + "W" * 120,
 }
 
-A4_INSIDE_MARGINS = 703
+A4_INSIDE_MARGINS = 718
 
 CLIPPED_TEXT = """() => [...document.querySelectorAll("svg text")].filter((text) => {
     const [inner, outer] = [text, text.ownerSVGElement].map((e) => e.getBoundingClientRect());
@@ -82,7 +82,7 @@ def test_the_first_screen_holds_the_key_figures_and_the_value(browser_page, fini
         page.set_viewport_size({"width": 1366, "height": 768})
         tiles = page.locator(".key-figures a").all()
         assert len(tiles) >= 6 and len({tile.bounding_box()["y"] for tile in tiles}) == 1
-        value = page.locator(".value svg").bounding_box()
+        value = page.locator(".value svg:visible").bounding_box()
         assert value["y"] + value["height"] <= 768
         places = {tile.get_attribute("href") for tile in tiles}
         assert "#findings" not in places and all(page.is_visible(place) for place in places)

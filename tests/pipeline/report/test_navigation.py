@@ -127,31 +127,30 @@ def test_sorting_returns_to_the_first_row(visit):
     comes_to(page, f"{frame}.scrollTop", 0)
 
 
-@pytest.mark.skipif(shutil.which("pdftotext") is None, reason="there is no `pdftotext` on PATH")
-def test_a_print_on_a4_has_every_column_of_the_ledger(visit, tables):
-    printed = visit().pdf(format="A4")
-    text = subprocess.check_output(["pdftotext", "-layout", "-", "-"], input=printed).decode()
-    text = unicodedata.normalize("NFKC", text)
+def sheets(page):
+    """The text of each printed sheet of A4."""
+    if shutil.which("pdftotext") is None:
+        pytest.skip("there is no `pdftotext` on PATH")
+    text = subprocess.check_output(["pdftotext", "-layout", "-", "-"], input=page.pdf(format="A4"))
+    return unicodedata.normalize("NFKC", text.decode()).split("\f")[:-1]
+
+
+def test_a_print_on_a4_has_every_column_of_the_ledger_and_wastes_no_sheet(visit, tables):
+    printed = sheets(visit())
     row = tables["triage_ledger"].filter(feature="momentum").row(0, named=True)
     figures = f"{number(row['ic_mean'], '+.4f')} {number(row['t'], '+.2f')}"
-    line = next(line.split() for line in text.splitlines() if figures in " ".join(line.split()))
+    lines = (line.split() for sheet in printed for line in sheet.splitlines())
+    line = next(line for line in lines if figures in " ".join(line))
     assert line[0] == "momentum"
     assert line[-2:] == [number(row["coverage"], ".0%"), row["family"]]
+    assert 2 < len(printed) <= 8
 
 
-@pytest.mark.skipif(shutil.which("pdftotext") is None, reason="there is no `pdftotext` on PATH")
 def test_one_page_prints_the_summary_and_a_printed_card_has_its_name(visit):
-    def sheets(page):
-        printed = page.pdf(format="A4")
-        return (
-            subprocess.check_output(["pdftotext", "-", "-"], input=printed)
-            .decode()
-            .split("\f")[:-1]
-        )
-
     page = visit()
     page.evaluate("void (window.print = () => {})")
     page.click("#print-summary")
     (summary,) = sheets(page)
     assert "Sharpe ratio" in summary and "Sealed" in summary
-    assert sheets(visit("#feature=momentum"))[0].startswith("momentum")
+    (card,) = sheets(visit("#feature=momentum"))
+    assert card.split()[:2] == ["momentum", "confirmed"] and "Mean IC" in card

@@ -4,10 +4,14 @@ import polars as pl
 import pytest
 import yaml
 from markupsafe import Markup, escape
+from support.joining import small_project
 from support.report import PROVENANCE
 
-from panelgrove.report import CHARTS, Provenance, chart, render_report
+from panelgrove.evaluation import triage
+from panelgrove.report import CHARTS, chart, render_report
+from panelgrove.report.candidates import candidates_page
 from panelgrove.report.findings import findings
+from panelgrove.simulation import simulate_market
 from panelgrove.study import Study
 
 
@@ -56,12 +60,39 @@ def test_a_card_gives_gross_and_net_spreads_for_the_same_side(page, tables):
     assert f'Gross spread a year</th><td class="number">{-row["annual_spread"]:+.1%}' in card
 
 
-def test_a_check_with_nothing_to_check_is_not_shown_as_passed(tables, finished):
-    checks = [("panel", name, f"About {name}.", 1) for name in ("plausible_costs", "label_timing")]
-    study = finished.study.model_copy(update={"liquidity": type(finished.study.liquidity)()})
-    page = render_report(tables, study, Provenance("a", "b", "c", checks))
-    assert "About label_timing" in page and "About plausible_costs" not in page
-    assert "nothing to check for plausible_costs." in page
+def passed_and_idle(project):
+    section = (project.folder / "report.html").read_text("utf-8").split('id="reproduce"')[1]
+    idle = re.search(r"nothing to check for (.*?)\.", section)[1]
+    return set(re.findall(r"<td>(\w+)</td>", section)), set(re.split(", | and ", idle))
+
+
+def test_a_check_with_nothing_to_check_is_not_shown_as_passed(finished, tmp_path):
+    passed, idle = passed_and_idle(finished)
+    assert idle == {"plausible_costs", "one_to_one_join"} and not idle & passed
+    judged = {"plausible_sizes", "one_to_one_regime_join"}
+    assert judged <= passed
+
+    project = small_project(tmp_path, label_file=True)
+    project.edit_panel(lambda rows: rows.with_columns(cap=1e9))
+    project.build()
+    passed, idle = passed_and_idle(project)
+    assert idle == {"plausible_costs", *judged} and not idle & passed
+    assert "one_to_one_join" in passed
+
+
+def test_the_page_counts_the_price_faults_and_names_no_firm(tables, finished):
+    faults = pl.DataFrame({"symbol": ["ACME", "BOLT"], "kind": "split", "action": "mended"})
+    page = render_report(tables | {"price_faults": faults}, finished.study, PROVENANCE)
+    assert '<td>split</td><td>mended</td><td class="number">2</td>' in page and "ACME" not in page
+
+
+def test_costs_lower_the_spread_of_a_candidate_that_buys_low():
+    market = simulate_market(firms=80, months=60, noise=0)
+    names = {"label": "next_return", "date": "timestamp", "entity": "symbol"}
+    result = triage(market.panel, features=market.features, candidates="reversal", **names)
+    page, cells = candidates_page(result), r'</td><td>equal</td><td class="number">(.*?)%'
+    gross, net = (float(re.search(sort + cells, page)[1]) for sort in ("5 groups", "net of costs"))
+    assert 0 < net < gross and "Each buys the low end" in page
 
 
 def test_the_same_tables_give_the_same_page(page, tables, finished):
