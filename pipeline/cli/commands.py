@@ -101,7 +101,7 @@ def demo(
 ) -> None:
     """Simulate daily prices with planted signals, and study them through to orders."""
     from panelgrove.cli.launch import run_study
-    from panelgrove.cli.terminal import say, show_next_steps, show_results
+    from panelgrove.cli.terminal import say, show_demo_steps, show_results
     from panelgrove.simulation.demo import DEMO_FOLDER, introduction, write_demo
 
     out = out or DEMO_FOLDER
@@ -110,7 +110,7 @@ def demo(
     location = _locate(study, out)
     run_study(location)
     show_results(location.folder)
-    show_next_steps(study, out)
+    show_demo_steps(study, out)
 
 
 @_command

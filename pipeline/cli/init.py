@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from panelgrove.cli.terminal import command_line, say
+from panelgrove.cli.terminal import say, show_next_step
 from panelgrove.errors import InputError
 from panelgrove.inputs.proposal.panel_study import propose_study
 from panelgrove.inputs.proposal.price_study import propose_prices_study
@@ -25,4 +25,4 @@ def write_study(files: Sequence[Path], out: Path | None, encoding: str | None) -
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(text, encoding="utf-8")
     say(f"Wrote {out}. Check its guesses, above all {doubt}.")
-    say(f"Next:    {command_line('run', out)}")
+    show_next_step("run", out)

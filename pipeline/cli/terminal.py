@@ -100,19 +100,23 @@ def model_tables(
     return list(found.values())
 
 
-def command_line(*arguments: str | Path) -> str:
+def _command_line(*arguments: str | Path) -> str:
     """A command that the user can paste into their shell."""
     quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
     return quoted(["panelgrove", *map(str, arguments)])
 
 
-def show_next_steps(study: Path, out: Path) -> None:
+def show_next_step(*arguments: str | Path) -> None:
+    say(f"Next:    {_command_line(*arguments)}")
+
+
+def show_demo_steps(study: Path, out: Path) -> None:
     place = study, "--out", out
     steps = {
-        "Check for look-ahead": command_line("audit", *place),
-        "Open the holdout": command_line("holdout", *place, "--reason", "final test"),
-        "See it in Dagster": command_line("ui", *place),
-        "Use your own prices": command_line("init", "prices.csv"),
+        "Check for look-ahead": _command_line("audit", *place),
+        "Open the holdout": _command_line("holdout", *place, "--reason", "final test"),
+        "See it in Dagster": _command_line("ui", *place),
+        "Use your own prices": _command_line("init", "prices.csv"),
     }
     say("", "Next, open the report in a browser. Then:")
     say(*(f"  {purpose:<22}{command}" for purpose, command in steps.items()))
