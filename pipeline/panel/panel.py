@@ -208,14 +208,19 @@ class Panel:
 
     def known_with(self, first: date, last: date) -> Self:
         """`between`, with no way to anything that became known after the last label did."""
-        panel = self.between(first, last)
-        known = pl.col("period") <= panel.rows["period"][-1] + self.spec.horizon
+        panel = self.between(first, last).without_later_returns()
         return panel.replace(
-            returns=None if self.returns is None else self.returns.filter(known),
             market=None if self.market is None else self.market.filter(pl.col("timestamp") <= last),
             executions=None,
             source=None,
         )
+
+    def without_later_returns(self) -> Self:
+        """The same rows, with no return from after their last label."""
+        if self.returns is None or not len(self):
+            return self
+        known = pl.col("period") <= self.rows["period"][-1] + self.spec.horizon
+        return self.replace(returns=self.returns.filter(known))
 
     def window(self, start: int, stop: int) -> Self:
         """The dates numbered from `start` up to `stop`. Nothing is copied."""

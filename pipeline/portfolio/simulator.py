@@ -171,8 +171,8 @@ class _Book:
         if start is not None:
             self.held[:, started[0]], self.legs[:, started[0]] = start["weight"], start["leg"]
         if sleeves.marked and panel.returns is not None:
-            firm = pl.col("symbol").cast(pl.Enum(self.symbols), strict=False).to_physical()
-            self.returns = panel.returns.select(firm, "period", "value").drop_nulls().sort("period")
+            code = pl.col("symbol").cast(pl.Enum(self.symbols), strict=False).to_physical()
+            self.returns = panel.returns.select(code, "period", "value").drop_nulls().sort("period")
 
     def step(self, date: int, scores: np.ndarray, policy: Policy) -> tuple[float, ...]:
         """Trade one sleeve, and let the book earn. Returns the `_AMOUNTS` and `_COUNTS`."""

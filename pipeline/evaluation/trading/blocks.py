@@ -66,7 +66,7 @@ def tradability(
         >>> tables["tradability"]["cost"][0]
         0.0025
     """
-    panel = panel.in_name_order()
+    panel = panel.in_name_order().without_later_returns()
     controls = closest_features(correlations, ledger, settings.closest)
     rates, spaced = cost_rates(panel, costs), spaced_dates(panel.calendar, panel.spec.horizon)
     block = trading_statistics(with_rates(panel, rates), None, controls, spaced, settings)

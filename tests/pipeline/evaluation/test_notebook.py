@@ -121,6 +121,16 @@ def test_a_quick_run_keeps_firms_by_their_hash():
     assert_same_tables(vars(evaluate(PANEL, sample_firms=60)), vars(evaluate(chosen)))
 
 
+def test_the_decay_of_a_panels_first_dates_reads_no_later_return():
+    panel = as_panel(PANEL)
+    last = panel.dates[len(panel.dates) // 2]
+    changed = PANEL.with_columns(
+        label=pl.when(pl.col("timestamp") > last).then(-pl.col("label")).otherwise("label")
+    )
+    one, other = (triage(whole.between(last=last)).ic_decay for whole in (panel, as_panel(changed)))
+    assert one["ic_mean"].count() and one.equals(other)
+
+
 def test_daily_rows_are_annualised_by_trading_days():
     days = pl.date(2020, 1, 1).dt.add_business_days(pl.col("period"))
     result = evaluate(PANEL.with_columns(timestamp=days), frequency="daily")
