@@ -54,7 +54,7 @@ def live_stages(study: Study) -> list[Stage]:
     )
     ordering = stage(
         needs=["scores", *sources],
-        after=validating,
+        after=[*validating, "triage_ledger"],  # So that the trial which it records is whole.
         settings=RESULT_KEYS,
         files=lambda study: live_settings(study).paths(),
         before=orders.before_orders,

@@ -259,7 +259,8 @@ class BoostModel(TreeModel):
 
     def _fit(self, panel: Panel, settings: TreeSettings, matrix: RegressionMatrix) -> None:
         boost = settings.boost
-        own = _tree_parameters(settings, panel) | {"significance": boost.significance}
+        own = _tree_parameters(settings, panel)
+        own["significance"] = boost.significance
         if settings.predictor == "logit":  # Residuals are not classes.
             own["predictor"] = _predictor(settings, "ridge")
         member = trees.PanelTreeEngine(**own, max_depth=boost.max_depth)

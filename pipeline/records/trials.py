@@ -146,7 +146,9 @@ def _place(trial: Trial, trials: list[Trial], present: bool = False) -> None:
     for at, other in reversed(list(enumerate(trials))):
         if other.settings_digest != trial.settings_digest:
             continue
-        same_names = other.features.keys() == trial.features.keys()
+        # A run that stopped short of the ledger names no feature.
+        names = other.features.keys(), trial.features.keys()
+        same_names = names[0] == names[1] or not all(names)
         rolled = same_names and other.run.seal != trial.run.seal
         if not present and (_is_part(trial, other) or (rolled and other.whole > trial.whole)):
             return

@@ -195,6 +195,15 @@ def test_the_same_settings_are_a_new_trial_only_if_something_new_was_tried(
         assert (len(found), found[-1].name) == (trials, present.name)
 
 
+def test_a_run_without_the_ledger_is_no_new_trial_when_the_seal_rolls(tmp_path):
+    own = record(tmp_path)
+    for month, whole in enumerate([False, True, False, True], 1):
+        about = {"settings_digest": "same", "run": {"seal": date(2010, month, 1)}, "whole": whole}
+        present = trial(month, NOISE[:, month], **about, **({} if whole else {"features": {}}))
+        own.add(present)
+        assert [each.name for each in own.search(present)] == [present.name]
+
+
 def test_a_stored_record_opens(tmp_path):
     folder = shutil.copytree(STORED, tmp_path / "study.trials")
     trials = record(tmp_path).own()
