@@ -1,4 +1,4 @@
-"""Writes the tables of study-file.md from the settings' own declarations. Run it after a change."""
+"""Writes reference/settings.md from the settings' own declarations. Run it after a change."""
 
 from pathlib import Path
 from typing import Annotated, Literal, get_args, get_origin
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from panelgrove.study import Study
 from panelgrove.study.files import FileSettings
 
-PAGE = Path(__file__).with_name("study-file.md")
+PAGE = Path(__file__).parent / "reference" / "settings.md"
 FIRST_HEADING = "## Top level"
 BOUNDS = {"ge": "from", "gt": "above", "le": "to", "lt": "below"}
 

@@ -1,39 +1,37 @@
-"""Writes the list of tables in tables.md from their declarations. Run it after a change."""
+"""Writes reference/tables.md from the tables' declarations. Run it after a change."""
 
 from pathlib import Path
 
 from panelgrove.tables import SUBJECTS, built_in_tables
 from panelgrove.tables.table import OPENING, listed
 
-PAGE = Path(__file__).with_name("tables.md")
-START, END = "### Data and folds", "## Formats"
+PAGE = Path(__file__).parent / "reference" / "tables.md"
+FIRST_HEADING = "## Data and folds"
 HEADINGS = {
-    "data": (
-        "Data and folds",
-        "[Your own data](data.md), [Daily prices](prices.md) and [Joined files](joining.md) "
-        "explain",
+    "data": ("Data and folds", "[Input rules](inputs.md) and [Price rules](prices.md) explain"),
+    "evaluation": ("Features", "[Which features predict](../guide/features.md) explains"),
+    "portfolios": ("Trading", "[Trading methods](trading.md) explains"),
+    "fund": ("The fund", "[The fund](../guide/fund.md) explains"),
+    "candidates": (
+        "Alphas and candidates",
+        "[Statistical methods](statistics.md#candidates) explains",
     ),
-    "evaluation": ("Features", "[Evaluation](evaluation.md) explains"),
-    "portfolios": ("Trading", "[Portfolios](portfolios.md) explains"),
-    "fund": ("The fund", "[The fund](fund.md) explains"),
-    "candidates": ("Alphas and candidates", "[Candidates](candidates.md) explains"),
-    "regimes": ("Regimes", "[Regimes](regimes.md) explains"),
-    "models": ("Models", "[Models](models.md) explains"),
-    "live": ("Live scores", "[Live scores](live.md) explains"),
-    "trials": ("Trials", "[Trials](trials.md) explains"),
-    "holdout": ("The holdout", "[The holdout](trust.md#the-holdout) explains"),
+    "regimes": ("Regimes", "[Regimes](../guide/regimes.md) explains"),
+    "models": ("Models", "[Models](../guide/models.md) explains"),
+    "live": ("Live scores", "[Live orders](../guide/live.md) explains"),
+    "trials": ("Trials", "[Trials and comparisons](../guide/trials.md) explains"),
+    "holdout": ("The holdout", "[The holdout](../guide/audit.md#the-holdout) explains"),
 }
 
 
 def page():
-    text = PAGE.read_text(encoding="utf-8")
-    lines = [line for subject in SUBJECTS for line in section(subject)]
-    return text.partition(START)[0] + "\n".join([*lines, END]) + text.partition(END)[2]
+    introduction = PAGE.read_text(encoding="utf-8").partition(FIRST_HEADING)[0]
+    return introduction + "\n".join(line for subject in SUBJECTS for line in section(subject))
 
 
 def section(subject):
     heading, explained = HEADINGS[subject]
-    lines = [f"### {heading}", "", f"{explained} these tables.", ""]
+    lines = [f"## {heading}", "", f"{explained} these tables.", ""]
     if subject == "holdout":
         lines += [
             "Every table of an opening's scores has these columns too.",
@@ -41,7 +39,7 @@ def section(subject):
             *columns(OPENING),
         ]
     for table in built_in_tables(subject):
-        lines += [f"#### `{table.name}`", "", " ".join(about(table)), "", *columns(table.columns)]
+        lines += [f"### `{table.name}`", "", " ".join(about(table)), "", *columns(table.columns)]
     return lines
 
 

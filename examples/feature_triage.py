@@ -27,7 +27,6 @@ result = triage(
     families={"value": ["*_to_price"], "noise": ["noise_*"]},
     composites={"blend": {"book_to_price": 1, "momentum": 1, "accruals": -1}},
 )
-print(result)
 
 # %% [markdown]
 # ## The ledger

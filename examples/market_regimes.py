@@ -1,9 +1,9 @@
 # %% [markdown]
 # # Do regimes help to forecast the S&P 500?
 #
-# Twenty years of daily prices come with the `arch` package (`pip install arch`). Each of five
-# walk-forward folds fits its own hidden Markov model, then forecasts the next five days' return
-# without the regime, with it as a feature, and with one model per state.
+# Twenty years of daily prices come with the `arch` package, which is installed with this one.
+# Each of five walk-forward folds fits its own hidden Markov model, then forecasts the next five
+# days' return without the regime, with it as a feature, and with one model per state.
 
 # %%
 import polars as pl
@@ -11,8 +11,6 @@ from arch.data import sp500
 from sklearn.model_selection import TimeSeriesSplit
 
 from panelgrove import regimes
-
-pl.Config(tbl_rows=12, tbl_cols=10, tbl_width_chars=160, fmt_str_lengths=20, float_precision=3)
 
 market = pl.from_pandas(sp500.load().reset_index()).rename(str.lower).rename({"date": "timestamp"})
 study = regimes.compare_designs(market, TimeSeriesSplit(5, gap=5))
@@ -37,7 +35,8 @@ print(by_year.agg(share_volatile=pl.col("state").mean()).sort("year"))
 # Five nested folds give a direction and a size, not a significance level.
 
 # %%
-print(study.summary)
+errors = ["rmse_mean", "rmse_std", "difference_mean", "folds_improved"]
+print(study.summary.select("estimator", "design", *errors))
 
 # %% [markdown]
 # Errors are larger in the volatile state, and so is the deviation of the target itself. The
@@ -63,4 +62,4 @@ indicators = market.select(
     regime=regimes.market_regime("high", "low", "close", "volume"),
     **regimes.volatility_regime_shares("close"),
 )
-print(indicators.tail(3))
+print(indicators.drop("^share_.*$").tail(3))
