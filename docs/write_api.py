@@ -60,7 +60,7 @@ METHODS = """
     fit transform fit_transform predict predict_proba score filter explain split plot summary
     to_dict from_dict to_json from_json to_hmmlearn to_frame png svg write interval best_model
     bets inputs column matrix starts between select weights rates risk skill exposure
-    read read_dates check predict_leaves predict_node_path evaluate prune tune_ccp_alpha
+    read read_dates Build.check predict_leaves predict_node_path evaluate prune tune_ccp_alpha
     cost_complexity_pruning_path get_node_report get_all_nodes get_leaves get_leaf_samples
     get_samples regime_membership coassociation_matrix split_counts leaf_summary print_tree
     to_graphviz plot_tree build_mosaic plot_mosaic
@@ -126,9 +126,10 @@ def signature(name, item):
 
 
 def members(kind, described):
-    """A class's table of methods. One that an earlier class shares is only named."""
-    rows, shared = [], []
-    for name in METHODS.split():
+    """A class's table of methods. One that is described above, or nowhere, is only named."""
+    rows, others = [], []
+    for listed_name in METHODS.split():
+        name = listed_name.removeprefix(f"{kind.__name__}.")
         member = inspect.getattr_static(kind, name, None)
         is_property = isinstance(member, property | cached_property)
         for inner in ("fget", "func", "__func__"):
@@ -136,15 +137,15 @@ def members(kind, described):
         member = inspect.unwrap(member)
         if not (inspect.isfunction(member) and member.__module__.startswith("panelgrove")):
             continue
-        if member in described:
-            shared.append(f"`{name}`")
+        call = name if is_property else name + arguments(member)
+        if member in described or not member.__doc__:
+            others.append(f"`{call}`")
             continue
         described.add(member)
-        text = docstrings.parse(inspect.cleandoc(member.__doc__ or ""))
+        text = docstrings.parse(inspect.cleandoc(member.__doc__))
         listed = "".join(f" `{p.arg_name}`: {p.description}" for p in text.params)
-        call = name if is_property else name + arguments(member)
-        rows.append((call, (text.description or "") + listed))
-    also = [f"It shares {', '.join(shared)} with a class above.", ""] if shared else []
+        rows.append((call, text.description + listed))
+    also = [f"It also has {', '.join(others)}.", ""] if others else []
     return table("method", rows) + also
 
 

@@ -7,7 +7,7 @@
 # %%
 import panelgrove as pg
 
-frame = pg.simulate_market(firms=200, months=120).panel
+frame = pg.simulate_market(firms=400, months=180).panel
 panel = pg.Panel(
     frame.with_columns(dollar_volume=frame["market_cap"] * 10_000),
     date="timestamp",
@@ -18,7 +18,7 @@ panel = pg.Panel(
     group="sector",
 )
 model = pg.HoldingModel(pg.FrontierModel())
-predictions = pg.walk_forward(model, panel, pg.WalkForward(5, "expanding", 12))
+predictions = pg.walk_forward(model, panel, pg.WalkForward(10, "expanding", 12))
 
 # %% [markdown]
 # ## On paper
@@ -43,8 +43,7 @@ print(fund.scores.select(shown))
 # %% [markdown]
 # ## Capacity
 #
-# The whole fund is run again at other sizes. A Sharpe ratio over five years is noisy, so read the
-# trend and not each step.
+# The whole fund is run again at other sizes.
 
 # %%
 print(fund.capacity.select("capital", "annual_net", "sharpe_net"))
