@@ -44,7 +44,11 @@ PAGES = {
     ),
     "report": (
         "Charts and findings",
-        {"report": "Lines Bars", "report.findings": "findings", "report.exports": "to_csv to_latex"},
+        {
+            "report": "Lines Bars",
+            "report.findings": "findings",
+            "report.exports": "to_csv to_latex",
+        },
     ),
     "assets": (
         "Studies and Dagster",

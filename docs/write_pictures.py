@@ -55,7 +55,9 @@ def draw_tree():
 def served(folder):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    ui = subprocess.Popen([COMMAND, "ui", folder / "study.yaml", "--out", folder, "--port", str(port)])
+    ui = subprocess.Popen(
+        [COMMAND, "ui", folder / "study.yaml", "--out", folder, "--port", str(port)]
+    )
     try:
         while not listens(port):
             if ui.poll() is not None:

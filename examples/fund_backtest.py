@@ -2,18 +2,18 @@
 # # What would a fund have earned, and at what size?
 #
 # This follows one model from its predictions to a fund. The market is simulated, and the model
-# gets one feature that predicts and eight that do not. Volume is in proportion to size.
+# gets two features that predict and eight that do not. Volume is in proportion to size.
 
 # %%
 import panelgrove as pg
 
-frame = pg.simulate_market(firms=400, months=180).panel
+frame = pg.simulate_market(firms=200, months=180).panel
 panel = pg.Panel(
     frame.with_columns(dollar_volume=frame["market_cap"] * 10_000),
     date="timestamp",
     entity="symbol",
     label="next_return",
-    features=["momentum", "noise_*"],
+    features=["momentum", "book_to_price", "noise_*"],
     volume="dollar_volume",
     group="sector",
 )
