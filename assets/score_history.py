@@ -74,7 +74,8 @@ def score_history(settings: Study, build: Build) -> dict[str, pl.DataFrame]:
     consecutive = calendar["timestamp"][-2] in periods and bool((trades["last_weight"] != 0).any())
     heavy = performance.heavy_trading(trades, validation, settings) if consecutive else None
     build.check(TURNOVER, heavy, judged=consecutive and len(validation) > 0)
-    build.check(AS_STORED, performance.rescored(scored.read("scores"), history))
+    again = period["timestamp"][0] in files.files()
+    build.check(AS_STORED, performance.rescored(scored.read("scores"), history), judged=again)
     build.show({"periods": len(periods), "judged": record["timestamp"].n_unique()})
     stamps = {"format": kept.FORMAT, **build.state["identity"]}
     return {

@@ -279,6 +279,7 @@ def test_score_needs_no_section_and_a_run_leaves_its_files_until_they_are_stale(
     assert result.exit_code == 0, result.output
     assert project.computed() == {"live_panel", "scores", "orders", "score_history", "live_report"}
     assert "shares need a price" in result.output
+    assert project.table("live_checks").filter(check="as_stored")["passed"].item() is None
     assert (project.folder / "report.html").exists()
     project.build("folds")
     assert pl.read_csv(project.folder / "scores.csv").height == project.table("scores").height
