@@ -6,6 +6,7 @@ from panelgrove.best import Row, annual_return
 from panelgrove.notes import STATUS
 from panelgrove.report.findings.features import MEANINGS, verdicts
 from panelgrove.report.findings.finding import model_scores, outcome
+from panelgrove.report.findings.returns import too_short
 from panelgrove.report.fund_figures import held_nothing, risk_test, showed_no_skill
 from panelgrove.report.table_source import TableSource
 
@@ -66,15 +67,16 @@ def holdout_models(tables: TableSource) -> list[Row]:
 
 def holdout_returns(tables: TableSource, name: str) -> list[Row]:
     """The funds or paper portfolios on the holdout, each with its outcome."""
-    return [
-        row
-        | {
-            "outcome": "held nothing"
-            if held_nothing(row)
-            else outcome(annual_return(row), row["p_holm"])
-        }
-        for row in tables.rows(name)
-    ]
+    validation = {row["model"]: row for row in tables.rows(name.removeprefix("holdout_"))}
+
+    def went(row: Row) -> str:
+        if held_nothing(row):
+            return "held nothing"
+        if row["model"] in validation and too_short(validation[row["model"]], row):
+            return "too short to tell"
+        return outcome(annual_return(row), row["p_holm"])
+
+    return [row | {"outcome": went(row)} for row in tables.rows(name)]
 
 
 def fund_rows(tables: TableSource) -> list[Row]:

@@ -102,10 +102,7 @@ def _book(tables: TableSource, fund: Row) -> list[str]:
                 else f", so forecasts were {test['forecasts']}."
             )
         )
-    if missing := fund["missing_labels"]:
-        sentences.append(f"A return of zero stands in for {count(missing, 'missing label')}.")
-    sentences += returns.from_file(tables, fund)
-    return sentences
+    return sentences + returns.without_returns(fund) + returns.from_file(tables, fund)
 
 
 def _idle(tables: TableSource, funds: list[Row], best: Row) -> list[str]:

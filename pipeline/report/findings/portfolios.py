@@ -43,8 +43,7 @@ def about_portfolios(tables: TableSource) -> Finding:
         sentences.append("The panel names no firms, so turnover and costs are unknown.")
     else:
         sentences += _charged(best)
-    if missing := best["missing_labels"]:
-        sentences.append(f"A return of zero stands in for {count(missing, 'missing label')}.")
+    sentences += returns.without_returns(best)
     if gone := best.get("never_returned"):
         sentences.append(
             f"It held {count(gone, 'firm')} that stopped trading and did not return, each counted "

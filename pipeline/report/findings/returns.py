@@ -123,6 +123,16 @@ def holdout_sentence(best: Row, held: Row, models: int) -> str:
     return sentence
 
 
+def without_returns(row: Row) -> list[str]:
+    """A position counts in every period for which it is held, so these are not the panel's rows."""
+    if not row["missing_labels"]:
+        return []
+    return [
+        f"In {count(row['missing_labels'], 'case')} a position had no return for the period, as "
+        "when its firm had stopped trading, and earned zero."
+    ]
+
+
 def from_file(tables: TableSource, row: Row) -> list[str]:
     given = any(each["model"] == row["model"] for each in tables.rows("prediction_accounting"))
     return ["Its predictions came from a file, and may look ahead unseen."] * given

@@ -97,6 +97,12 @@ def test_a_capacity_beyond_the_curve_is_a_bound(funds, capacity, shown):
     assert lead(edited(funds, capacity=capacity)).figures[2].value == shown
 
 
+def test_missing_returns_are_counted_as_positions_and_not_as_labels(funds):
+    said = " ".join(lead(edited(funds, missing_labels=12)).sentences)
+    assert "In 12 cases a position had no return" in said and "label" not in said
+    assert "no return" not in " ".join(lead(edited(funds, missing_labels=0)).sentences)
+
+
 def test_amounts_round_before_they_take_a_unit():
     assert [*map(amount, (999.7e6, 7e9, 1234, 12.5))] == ["1bn", "7bn", "1.23k", "12.5"]
 

@@ -10,6 +10,7 @@ from panelgrove.report import render_report
 from panelgrove.report.findings import by_topic
 from panelgrove.report.findings.features import about_features, verdicts
 from panelgrove.report.findings.models import about_models
+from panelgrove.report.rows import holdout_returns
 from panelgrove.report.table_source import TableSource
 
 
@@ -40,6 +41,15 @@ def scored(tables, size, p):
 def section(tables, study):
     page = render_report(tables, study, PROVENANCE)
     return page.split('<section id="holdout"')[1].split("</section>")[0]
+
+
+@pytest.mark.parametrize(("high", "went"), [(0.9, "too short to tell"), (0.0, "failed")])
+def test_a_loss_has_the_same_outcome_in_the_table_as_in_the_headline(tables, high, went):
+    held = scored(tables, -0.05, 0.6)
+    name = "holdout_portfolio_scores"
+    source = TableSource(held | {name: held[name].with_columns(annual_high=high)})
+    assert went in by_topic(source)[-1].headline.lower()
+    assert {row["outcome"] for row in holdout_returns(source, name)} == {went}
 
 
 @pytest.mark.parametrize(
