@@ -29,7 +29,7 @@ RETURNS_PER_PART = 100_000
 
 ONE_TO_ONE = Check("one_to_one_join", "Each panel row meets exactly one label row.")
 LABELLED_HOLDOUT = Check("labelled_holdout", "The holdout has a row with a label.")
-SIZES = Check("plausible_sizes", "Sizes are market values, and not their logs or ranks.")
+SIZES = Check("plausible_sizes", "Sizes are amounts of money, and not their logs or ranks.")
 TIMING = Check("label_timing", "The data agree with the label's timing and horizon.")
 SEAL = Check("holdout_seal", "Everything here was known before the holdout starts.", GuardError)
 GAP = Check(

@@ -182,7 +182,7 @@ def _described(study: FinishedStudy, seen_from: Path | None) -> Row:
     title, folds = _TITLE.search(report), study.table("folds")
     return {
         "name": html.unescape(title[1]) if title else home.parent.name,
-        "folder": home.name,
+        "folder": f"{home.parent.name}/{home.name}",
         "folds": [] if folds is None else folds.to_dicts(),
         "links": _addressed(pages, home, seen_from) if seen_from else {},
     }

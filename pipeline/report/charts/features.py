@@ -11,15 +11,14 @@ from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank, chance_style
 from panelgrove.report.charts.ledger import NOT_SCORED, earlier_windows, leading
 from panelgrove.report.svg.axes import Categories, Dates, Numbers, positions
-from panelgrove.report.svg.plot import FULL, HALF, SMALL, Plot, panels
+from panelgrove.report.svg.plot import FULL, HALF, ROW_HEIGHT, SMALL, Plot, panels
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count, listed, number, p_value
 from panelgrove.study.triage import TriageSettings
 
 _CARD_HEIGHT = 130
 _PICKED = " These features were picked for the size of their IC, which flatters them."
-_UNMEASURED = "Not measured for this feature."
-_ROW_HEIGHT = 20
+UNMEASURED = "Not measured for this feature."
 
 
 def _leaders(tables: TableSource, most: int) -> list[str]:
@@ -65,7 +64,7 @@ def ic_series(
     series = {n: tables.of_feature("ic_timeseries", n).sort("timestamp") for n in names}
     series = {name: rows for name, rows in series.items() if rows["ic"].count()}
     if not series:
-        return blank(title, NOT_SCORED if features is None else _UNMEASURED, width)
+        return blank(title, NOT_SCORED if features is None else UNMEASURED, width)
     x = Dates.over(*(rows["timestamp"] for rows in series.values()))
     plots, described = [], []
     for name, rows in series.items():
@@ -114,7 +113,7 @@ def group_shapes(
     shapes = {n: tables.of_feature("feature_shapes", n) for n in _chosen(tables, features, 6)}
     shapes = {name: rows for name, rows in shapes.items() if rows.height}
     if not shapes:
-        return blank(title, NOT_SCORED if features is None else _UNMEASURED, min(width, HALF))
+        return blank(title, NOT_SCORED if features is None else UNMEASURED, min(width, HALF))
     labels = [rows[c] for rows in shapes.values() for c in ("mean_label", "median_label")]
     y, columns = Numbers.over(*labels, percent=True), min(len(shapes), max(width // SMALL, 1))
     plots, described = [], []
@@ -143,7 +142,7 @@ def feature_windows(tables: TableSource, feature: str, width: int = SMALL) -> Ch
     earlier = earlier_windows(tables, feature)
     windows = earlier + rows["val_start", "val_end", "ic_mean"].rows()
     if not windows:
-        return blank(title, _UNMEASURED, width)
+        return blank(title, UNMEASURED, width)
     x = Dates.over(pl.Series([windows[0][0], windows[-1][1]]))
     plot = Plot(x, Numbers.over([ic for *_, ic in windows]), width, _CARD_HEIGHT)
     overall = tables.row_of("triage_ledger", feature)["ic_mean"]
@@ -180,7 +179,7 @@ def feature_spread(tables: TableSource, feature: str, width: int = SMALL) -> Cha
         if rows[column].count()
     }
     if not sums:
-        return blank(title, _UNMEASURED, width)
+        return blank(title, UNMEASURED, width)
     y = Numbers.over(*(total for total, *_ in sums.values()), percent=True)
     plot = Plot(Dates.over(rows["timestamp"]), y, width, _CARD_HEIGHT + 18)
     plot.rule(y=0)
@@ -197,7 +196,7 @@ def feature_decay(tables: TableSource, feature: str, width: int = SMALL) -> Char
     """One feature's IC against returns further ahead."""
     title, rows = "Decay of the IC", tables.of_feature("ic_decay", feature)
     if rows.is_empty():
-        return blank(title, _UNMEASURED, width)
+        return blank(title, UNMEASURED, width)
     x = Categories.across(rows["lag"], "Periods ahead")
     plot = Plot(x, Numbers.over(rows["ic_mean"]), width, _CARD_HEIGHT)
     lags = rows["lag", "ic_mean", "p_value"].rows()
@@ -220,7 +219,7 @@ def feature_turnover(tables: TableSource, feature: str, width: int = SMALL) -> C
         if (share := row.get(f"turnover_{leg}{kind}")) is not None
     }
     if not shares:
-        return blank(title, _UNMEASURED, width)
+        return blank(title, UNMEASURED, width)
     x = Numbers(0, 1.15, "Share replaced at each rebalance", percent=True)
     plot = Plot(x, Categories.down(shares), width, 148)
     for slot, (share, colour) in enumerate(shares.values()):
@@ -246,7 +245,7 @@ def candidate_t(tables: TableSource, feature: str | None = None, width: int = HA
     if rows.is_empty():
         return blank(title, "No test could be made.", width)
     x = Numbers.over(rows["t"], title="t")
-    plot = Plot(x, Categories.down(rows["label"]), width, _ROW_HEIGHT * rows.height)
+    plot = Plot(x, Categories.down(rows["label"]), width, ROW_HEIGHT * rows.height)
     for slot, (t, p) in enumerate(rows.select("t", "p_value").iter_rows()):
         colour, label = chance_style(p)
         plot.bar(slot, t, colour, tip=f"t = {number(t, '+.2f')}, {p_value(p)}", label=label)

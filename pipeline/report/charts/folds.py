@@ -19,7 +19,8 @@ from panelgrove.report.svg.plot import HALF, Plot
 from panelgrove.report.table_source import TableSource
 from panelgrove.report.wording import count, listed, number, some_of
 
-_HOLDOUT_SHARE = 0.13
+_HOLDOUT_PIXELS = 70
+"""About what the holdout takes of the timeline, which is enough for its name."""
 
 
 def fold_timeline(tables: TableSource, width: int = HALF) -> Chart:
@@ -29,7 +30,8 @@ def fold_timeline(tables: TableSource, width: int = HALF) -> Chart:
     seal = tables[source]["seal"][0] if source else None
     first, last = folds["train_start"][0], folds["val_end"][-1]
     start, stop = position(first), position(seal or last)
-    x = Dates(start, stop + (_HOLDOUT_SHARE * (stop - start) if seal else 0), "", seal or last)
+    beyond = (stop - start) * _HOLDOUT_PIXELS / (width - _HOLDOUT_PIXELS) if seal else 0
+    x = Dates(start, stop + beyond, "", seal or last)
     plot = Plot(x, Categories.down(f"fold {fold}" for fold in folds["fold"]), width)
     for slot, fold in enumerate(folds.iter_rows(named=True)):
         for window, label, colour in (

@@ -146,15 +146,7 @@ def t_statistics(tables: TableSource, width: int = HALF) -> Chart:
         part = rows.filter(fdr_sig=passes)
         tips = [f"{f}: {a:+.2f} and {b:+.2f}" for f, a, b in part["feature", "naive_t", "t"].rows()]
         colour = svg.BLUE if passes else svg.GREY
-        plot.dots(
-            part["naive_t"],
-            part["t"],
-            colour,
-            3.5,
-            not passes,
-            tips,
-            label,
-        )
+        plot.dots(part["naive_t"], part["t"], colour, 3.5, not passes, tips, label)
     shrunk = (rows["t"].abs() < rows["naive_t"].abs()).sum()
     caption = (
         "A point lies off the dashed line where the IC is correlated from period to period, or "
@@ -208,8 +200,8 @@ def families(tables: TableSource, top: int = 20, width: int = HALF) -> Chart:
 
 
 def funnel(tables: TableSource, width: int = HALF) -> Chart:
-    # On the page, a candidate is a feature that the study names as one.
     """How many features pass each step of the decision."""
+    # On the page, a candidate is a feature that the study names as one.
     steps = (
         tables["funnel"].select(pl.col("step").replace("candidates", "tried"), "features").rows()
     )

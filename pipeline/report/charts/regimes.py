@@ -8,6 +8,7 @@ import polars as pl
 from panelgrove.errors import InputError
 from panelgrove.report import svg
 from panelgrove.report.charts.chart import Chart, blank
+from panelgrove.report.charts.features import UNMEASURED
 from panelgrove.report.svg.axes import Categories, Dates, Numbers
 from panelgrove.report.svg.plot import HALF, SMALL, Plot, panels
 from panelgrove.report.table_source import TableSource
@@ -254,7 +255,7 @@ def feature_regimes(tables: TableSource, feature: str, width: int = SMALL) -> Ch
     title, row = "IC by regime", tables.row_of("ic_by_regime", feature)
     states = [c.removeprefix("ic_") for c in row if c.startswith("ic_") and row[c] is not None]
     if not states:
-        return blank(title, "Not measured for this feature.", width)
+        return blank(title, UNMEASURED, width)
     x = Categories.across(
         (f"{spaced(state)} ({row[f'periods_{state}']})" for state in states),
         "State (validation periods)",

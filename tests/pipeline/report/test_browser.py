@@ -4,10 +4,10 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 from support.browser import chromium_page
-from support.report import words
+from support.report import PROVENANCE, words
 from support.studies import Project
 
-from panelgrove.report import chart
+from panelgrove.report import chart, render_report
 
 NAMES = {
     "book_to_price": "<script>alert(1)</script>",
@@ -77,15 +77,36 @@ def test_the_ledger_sorts_with_missing_values_last(browser_page, finished, table
         assert shown(page) == sorted(ledger["feature"])
 
 
-def test_the_first_screen_holds_the_key_figures_and_the_value(browser_page, finished):
-    with opened(browser_page, finished) as page:
+@pytest.fixture(scope="module")
+def crowded(finished, with_candidate, tmp_path_factory):
+    """A report with a fund, a candidate and two trials, and so with every key figure."""
+    trials = with_candidate["trials"]
+    earlier = trials.with_columns(pl.col("trial") + 1, current=False)
+    tables = with_candidate | {"trials": pl.concat([trials, earlier])}
+    folder = tmp_path_factory.mktemp("crowded")
+    (folder / "report.html").write_text(render_report(tables, finished.study, PROVENANCE), "utf-8")
+    return Project(finished.study_file, folder)
+
+
+def test_the_first_screen_holds_the_key_figures_and_the_funds_value(browser_page, crowded):
+    with opened(browser_page, crowded) as page:
         page.set_viewport_size({"width": 1366, "height": 768})
         tiles = page.locator(".key-figures a").all()
-        assert len(tiles) >= 6 and len({tile.bounding_box()["y"] for tile in tiles}) == 1
+        assert len(tiles) == 9 and len({t.locator("b").bounding_box()["y"] for t in tiles}) == 1
+        assert page.inner_text(".value h4") == "The funds' value after costs"
         value = page.locator(".value svg:visible").bounding_box()
         assert value["y"] + value["height"] <= 768
         places = {tile.get_attribute("href") for tile in tiles}
         assert "#findings" not in places and all(page.is_visible(place) for place in places)
+
+
+def test_no_charts_text_is_small_on_a_phone(browser_page, crowded):
+    sizes = """() => [...document.querySelectorAll("svg")].filter((svg) => svg.checkVisibility())
+        .map((svg) => svg.getScreenCTM().a * svg.getAttribute("font-size"))"""
+    with opened(browser_page, crowded, "#feature=momentum") as page:
+        page.set_viewport_size({"width": 390, "height": 700})
+        found = page.evaluate(sizes)
+        assert len(found) > 30 and min(found) >= 10.5
 
 
 def test_the_ledger_filters(browser_page, finished, tables):

@@ -51,4 +51,5 @@ def test_the_page_shows_one_book_and_lists_it_only_if_it_earned(earns):
     assert "<td>realised ic</td><td>nothing to judge</td>" in page
     assert "<td>turnover</td><td>passed</td>" in page
     assert "<td>feature drift</td><td>warns</td>" in page
+    assert "Largest purchases" in page and "Largest longs" not in page
     assert "The sums end at tree +0.30." in page

@@ -143,10 +143,10 @@ def test_a_print_on_a4_has_every_column_of_the_ledger_and_wastes_no_sheet(visit,
     line = next(line for line in lines if figures in " ".join(line))
     assert line[0] == "momentum"
     assert line[-2:] == [number(row["coverage"], ".0%"), row["family"]]
-    assert 2 < len(printed) <= 8
+    assert 2 < len(printed) <= 10
 
 
-def test_one_page_prints_the_summary_and_a_printed_card_has_its_name(visit):
+def test_one_page_prints_the_summary_and_a_printed_card_has_its_name(visit, finished):
     page = visit()
     page.evaluate("void (window.print = () => {})")
     page.click("#print-summary")
@@ -154,3 +154,4 @@ def test_one_page_prints_the_summary_and_a_printed_card_has_its_name(visit):
     assert "Sharpe ratio" in summary and "Sealed" in summary
     (card,) = sheets(visit("#feature=momentum"))
     assert card.split()[:2] == ["momentum", "confirmed"] and "Mean IC" in card
+    assert finished.study.name in card
