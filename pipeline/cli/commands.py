@@ -91,6 +91,15 @@ def _locate(study: Path, out: Path | None) -> "Location":
     return Location.of(study, out)
 
 
+def _show_run(location: "Location", whole: bool = True) -> None:
+    """Orders are named only if this run covered them, and not if an earlier `score` did."""
+    from panelgrove.cli.terminal import show_orders, show_results
+
+    show_results(location.folder)
+    if whole and location.load().live is not None:
+        show_orders(location.folder)
+
+
 @_command
 @_with_workers
 def demo(
@@ -101,7 +110,8 @@ def demo(
 ) -> None:
     """Simulate daily prices with planted signals, and study them through to orders."""
     from panelgrove.cli.launch import run_study
-    from panelgrove.cli.terminal import say, show_demo_steps, show_results
+    from panelgrove.cli.terminal import say, show_demo_steps, show_planted_verdicts
+    from panelgrove.simulation.daily_market import PLANTED
     from panelgrove.simulation.demo import DEMO_FOLDER, introduction, write_demo
 
     out = out or DEMO_FOLDER
@@ -109,7 +119,8 @@ def demo(
     say(*introduction(study), "")
     location = _locate(study, out)
     run_study(location)
-    show_results(location.folder)
+    _show_run(location)
+    show_planted_verdicts(location.folder, PLANTED)
     show_demo_steps(study, out)
 
 
@@ -153,10 +164,9 @@ def run(
     """Run a study through Dagster. Work whose inputs have not changed is skipped."""
     location = _locate(study, out)
     from panelgrove.cli.launch import run_study
-    from panelgrove.cli.terminal import show_results
 
     run_study(location, select or [], fold, reason)
-    show_results(location.folder)
+    _show_run(location, whole=not select and fold is None)
 
 
 @_command

@@ -3,6 +3,7 @@
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -122,11 +123,20 @@ def show_demo_steps(study: Path, out: Path) -> None:
     say(*(f"  {purpose:<22}{command}" for purpose, command in steps.items()))
 
 
+def show_planted_verdicts(folder: Path, planted: Iterable[str]) -> None:
+    found = verdicts(_published(folder)[1])
+    if shown := [f"{name} ({found[name]})" for name in planted if name in found]:
+        say("", f"The planted signals: {', '.join(shown)}.")
+
+
+def _published(folder: Path) -> tuple[list[str], TableSource]:
+    files = list(read_manifest(folder)["files"])
+    tables = {Path(f).stem: pl.scan_parquet(folder / f, glob=False) for f in files if "/" in f}
+    return files, TableSource(tables)
+
+
 def show_results(folder: Path) -> None:
-    files = read_manifest(folder)["files"]
-    tables = TableSource(
-        {Path(f).stem: pl.scan_parquet(folder / f, glob=False) for f in files if "/" in f}
-    )
+    files, tables = _published(folder)
     found, has_report = by_topic(tables), "report.html" in files
     if has_report:
         _key_figures(found)
@@ -139,8 +149,6 @@ def show_results(folder: Path) -> None:
     say("", f"Tables:  {folder / 'tables'}")
     if has_report:
         say(f"Report:  {folder / 'report.html'}")
-    if "live.html" in files:
-        _orders(folder)
 
 
 def _key_figures(found: list[Finding]) -> None:
@@ -165,10 +173,10 @@ def show_scores(folder: Path) -> None:
     show_table(title, ends, LIVE_SCORES)
     notes = fits.select("model", "note").drop_nulls().iter_rows()
     say(*(f"{model}: {note}" for model, note in notes))
-    _orders(folder)
+    show_orders(folder)
 
 
-def _orders(folder: Path) -> None:
+def show_orders(folder: Path) -> None:
     books, orders = _read(folder, "live_book", "orders")
     book = books.row(0, named=True)
     verdict = "earns" if book["beyond_chance"] else "is not shown to earn"

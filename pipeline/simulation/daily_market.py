@@ -34,13 +34,12 @@ FAULTS = (
     Fault("bad tick", "S002", date(2017, 3, 14), date(2017, 3, 14), 10),
     Fault("change of unit", "S003", date(2020, 9, 8), date(2020, 11, 17), 100),
 )
-PLANTED = (
-    "momentum (mom_12_1) predicts higher returns, and more so in firms that trade less",
-    f"last month's return (st_rev) reverses, but only in the least traded {ILLIQUID_SHARE:.0%}",
-    "unusual volume (abn_volume) predicts higher returns, but only in a volatile market",
-    "faults in the prices: " + ", ".join(f"a {fault.kind} in {fault.symbol}" for fault in FAULTS),
-)
-UNPLANTED = "Other signals echo these, or the lower median return of volatile firms."
+PLANTED = {
+    "mom_12_1": "momentum predicts higher returns, and more so in firms that trade less",
+    "st_rev": f"last month's return reverses, but only in the least traded {ILLIQUID_SHARE:.0%}",
+    "abn_volume": "unusual volume predicts higher returns, but only in a volatile market",
+}
+"""Each effect, by the signal that measures it."""
 
 
 def simulate_bars(seed: int = 0) -> pl.DataFrame:
@@ -178,5 +177,6 @@ def _listed(rng: np.random.Generator, close: np.ndarray) -> np.ndarray:
     failed = listed & (close < FAILURE * np.maximum.accumulate(close * listed))
     # The day of the fall itself is traded, so that a holder bears it.
     listed[1:] &= ~np.logical_or.accumulate(failed)[:-1]
+    # The first firms carry the faults.
     listed[:, : len(FAULTS)] = True
     return listed

@@ -61,8 +61,13 @@ def introduction(study_file: Path) -> list[str]:
             f"{study_file} is a study of a simulated monthly panel, and runs as it stands.",
             "For the demo of daily prices, give it another folder with --out.",
         ]
-    planted = (f"  - {line}" for line in daily_market.PLANTED)
-    return ["These daily prices are simulated. What was planted:", *planted, daily_market.UNPLANTED]
+    faults = ", ".join(f"a {fault.kind} in {fault.symbol}" for fault in daily_market.FAULTS)
+    return [
+        "These daily prices are simulated. What was planted:",
+        *(f"  - {signal}: {effect}" for signal, effect in daily_market.PLANTED.items()),
+        f"  - faults in the prices: {faults}",
+        "Other signals overlap these, and volatile firms have lower median returns.",
+    ]
 
 
 def _starts_with(file: Path, header: str) -> bool:

@@ -45,6 +45,14 @@ def test_results_go_beside_the_study_by_default(unrun):
     assert unrun.table("folds").height == 3
 
 
+def test_a_run_names_the_orders_only_if_it_covers_them(project):
+    assert "Orders:" in project.invoke("score").output
+    assert "Orders:" not in project.run().output
+    project.configure(live={})
+    assert "Orders:" not in project.run("--select", "folds").output
+    assert "Orders:" in project.run().output
+
+
 def test_results_may_not_land_among_the_data(unrun):
     unrun.configure(panel={"path": "."})
     result = unrun.invoke("run")

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from panelgrove.cli import app, serve
 from panelgrove.errors import InputError
-from panelgrove.simulation import daily_market
+from panelgrove.simulation import daily_market, demo
 from panelgrove.simulation.demo import write_demo
 
 
@@ -21,7 +21,9 @@ def short_history(monkeypatch):
     monkeypatch.setattr(daily_market, "FIRST_DAY", daily_market.LAST_DAY.replace(month=1))
 
 
-def test_the_demo_finds_what_it_planted_and_trades_it(tmp_path):
+def test_the_demo_finds_what_it_planted_and_trades_it(tmp_path, monkeypatch):
+    # Each size on the capacity curve costs a backtest of every model.
+    monkeypatch.setattr(demo, "STUDY", demo.STUDY + "fund: {capacity: [0.1, 10]}\n")
     folder = tmp_path / "my demo"
     result = invoke("demo", "--out", folder)
     assert result.exit_code == 0, result.output
@@ -54,8 +56,9 @@ def test_the_demo_finds_what_it_planted_and_trades_it(tmp_path):
     for name in ("report.html", "live.html", "orders.csv"):
         assert (folder / name).stat().st_size
         assert str(folder / name) in result.output
-    for line in daily_market.PLANTED:
-        assert line in result.output
+    for effect in daily_market.PLANTED.values():
+        assert effect in result.output
+    assert "mom_12_1 (survives), st_rev (needs small firms), abn_volume (survives)" in result.output
     assert f"panelgrove audit {shlex.quote(str(folder / 'study.yaml'))} --out" in result.output
     assert "DEBUG" not in result.output
 
