@@ -216,7 +216,7 @@ def score(study: StudyFile, out: Out = None, reason: Reason = None) -> None:
 @app.command()
 def ui(
     study: Annotated[
-        Path | None, typer.Argument(metavar="[STUDY]", help="The study file. Default: the demo's.")
+        Path | None, typer.Argument(metavar="STUDY", help="The study file. Default: the demo's.")
     ] = None,
     out: Out = None,
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="On 127.0.0.1.")] = 3000,
