@@ -80,7 +80,7 @@ def _returned(best: Row, held: Row) -> tuple[str, Tone]:
         return f"{who} held up: {earned}", "found"
     if returns.too_short(best, held):
         return f"Too short to tell. {who} returned {earned}", "nothing" if gained else "warning"
-    went = "failed" if not gained else "fell short" if held["matches_study"] else "returned"
+    went = "returned" if not held["matches_study"] else "fell short" if gained else "failed"
     return f"{who} {went}: {earned}", "warning"
 
 

@@ -48,10 +48,14 @@ def too_short(best: Row, held: Row) -> bool:
 
 def earning_headline(best: Row, held: Row | None) -> tuple[str, Tone]:
     earned = yearly(best, ".1%")
-    later = annual_return(held) if held and held["matches_study"] else None
-    if held is None or later is None or earns(held):
+    later = annual_return(held) if held else None
+    # Any change of a setting makes a holdout stale, which must not clear a loss from the headline.
+    if held is None or later is None or earns(held) or (later > 0 and not held["matches_study"]):
         return f"{owner(best)} earns {earned}", "found"
     then = "held nothing" if held_nothing(held) else number(later, "+.1%")
+    if not held["matches_study"]:
+        went = f"{'returned ' * (not held_nothing(held))}{then} on the holdout"
+        return f"{owner(best)} earns {earned}, but {went} before the study changed", "warning"
     headline = f"{owner(best)} earned {earned}, then {then} on the holdout"
     if too_short(best, held):
         return f"{headline}, which is too short to tell", "found" if later > 0 else "warning"

@@ -43,6 +43,14 @@ def section(tables, study):
     return page.split('<section id="holdout"')[1].split("</section>")[0]
 
 
+@pytest.mark.parametrize("size", [-0.05, 0.05])
+def test_a_change_of_settings_does_not_clear_a_holdouts_loss_from_the_headline(tables, size):
+    held, name = scored(tables, size, 0.6), "holdout_portfolio_scores"
+    lead = by_topic(TableSource(held | {name: held[name].with_columns(matches_study=False)}))[0]
+    assert (lead.tone == "warning") == (size < 0) == ("holdout" in lead.headline)
+    assert ("-5.0% on the holdout before the study changed" in lead.headline) == (size < 0)
+
+
 @pytest.mark.parametrize(("high", "went"), [(0.9, "too short to tell"), (0.0, "failed")])
 def test_a_loss_has_the_same_outcome_in_the_table_as_in_the_headline(tables, high, went):
     held = scored(tables, -0.05, 0.6)
