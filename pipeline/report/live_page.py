@@ -34,7 +34,8 @@ def render_live_page(
     book, scores = tables["live_book"].row(0, named=True), tables["scores"]
     traded = pl.col("model") == book["model"]
     record, orders = tables["live_record"], tables["orders"]
-    sums = [partial(_running_sum, record.filter(traded), measure) for measure in _SUMS]
+    known = {measure: record.filter(traded).drop_nulls(measure) for measure in _SUMS}
+    sums = [partial(_running_sum, rows, name) for name, rows in known.items() if rows.height > 1]
     size = pl.col("target_weight") - pl.col("held_weight").fill_null(0)
     orders = orders.with_columns(
         trade=pl.when(pl.col("order").ne_missing(0)).then(size).otherwise(0)
@@ -62,7 +63,7 @@ def render_live_page(
         .filter(traded)
         .with_columns(pl.col("measure").replace(_SUMS))
         .to_dicts(),
-        charts=[with_narrow(chart, draw) for draw in sums if (chart := draw())],
+        charts=[with_narrow(draw(), draw) for draw in sums],
         validated=validated,
         own=own_tables(own, tables, firms=True),
         opened=live_settings(study).fit_on == "all",
@@ -83,10 +84,7 @@ def _largest(orders: pl.DataFrame, scores: pl.DataFrame) -> dict[str, list[dict[
     }
 
 
-def _running_sum(record: pl.DataFrame, measure: str, width: int = HALF) -> Chart | None:
-    record = record.drop_nulls(measure)
-    if record["timestamp"].n_unique() < 2:
-        return None
+def _running_sum(record: pl.DataFrame, measure: str, width: int = HALF) -> Chart:
     drawing, ends = running_sums(record, measure, "Sum so far", width)
     title = f"The stored scores' cumulative {_SUMS[measure]}"
     return Chart(title, "", f"The sums end at {ends}.", drawing)

@@ -31,7 +31,8 @@ def net_value(tables: TableSource, width: int = HALF) -> Chart:
 
 def compared_values(returns: pl.DataFrame, width: int = FULL) -> Chart:
     """The compounded `value` of the best model of each of two studies."""
-    plot, ends = value_plot(returns, "value", width)
+    # The first line is the thicker, so that it still shows where the second covers it.
+    plot, ends = value_plot(returns, "value", width, returns["model"][0])
     caption = "The tested return, compounded over each study's validation periods."
     return Chart("The value of each study's best model", caption, ends, plot.draw())
 
