@@ -19,7 +19,7 @@ import panelgrove as pg
 
 DOCS = Path(__file__).parent
 COMMAND = Path(sys.executable).with_name("panelgrove")
-SCREEN = {"width": 1366, "height": 768}
+SCREEN = {"width": 1366, "height": 710}
 CHARTS = {
     "folds": ("fold_timeline", {}),
     "fund_value": ("fund_value", {}),
@@ -81,8 +81,10 @@ def take_screenshots(folder):
         page.goto((folder / "report.html").as_uri())
         save("report", page.screenshot())
         page.route(lambda url: not url.startswith(address), lambda route: route.abort())
-        page.goto(f"{address}/asset-groups")
-        page.wait_for_timeout(15_000)
+        page.goto(f"{address}/locations/panelgrove.definitions/asset-groups/regimes")
+        page.get_by_text("Hide navigation").click()
+        page.get_by_text("100% filled").first.wait_for()
+        page.wait_for_timeout(3_000)
         assert str(folder.parent) not in page.inner_text("body"), "The picture would show a path."
         save("dagster", page.screenshot())
 
