@@ -31,7 +31,7 @@ PAGES = {
         },
     ),
     "trees": ("Trees", {"trees": None}),
-    "portfolio": ("Portfolios", {"portfolio": None}),
+    "portfolio": ("Portfolios", {"portfolio": "Backtest Snapshot Rates rebalance simulate"}),
     "inputs": (
         "Data and signals",
         {
@@ -62,7 +62,7 @@ PAGES = {
 """Each page's title and modules, with their names. None stands for a module's `__all__`."""
 METHODS = """
     fit transform fit_transform predict predict_proba score filter explain split plot summary
-    to_dict from_dict to_json from_json to_hmmlearn to_frame png svg write interval best_model
+    to_dict from_dict to_json from_json to_hmmlearn to_frame png svg SimulatedMarket.write interval best_model
     bets inputs column matrix starts between select weights rates risk skill exposure
     read read_dates Build.check predict_leaves predict_node_path evaluate prune tune_ccp_alpha
     cost_complexity_pruning_path get_node_report get_all_nodes get_leaves get_leaf_samples
@@ -111,16 +111,18 @@ def entry(name, item, described):
 def arguments(function):
     """The parameters without annotations, whose text differs between versions of Python."""
     parameters = inspect.signature(function).parameters.values()
-    plain = [p.replace(annotation=p.empty) for p in parameters if p.name not in ("self", "cls")]
-    text = str(inspect.Signature(plain))
-    return re.sub(r"<factory>", "...", re.sub(r"<class '[\w.]*?(\w+)'>", r"\1", text))
+    public = (p for p in parameters if p.name not in ("self", "cls") and p.name[0] != "_")
+    plain = [p.replace(annotation=p.empty) for p in public]
+    text = re.sub(r"<class '[\w.]*?(\w+)'>", r"\1", str(inspect.Signature(plain)))
+    # The text of a function holds its address.
+    return re.sub(r"<factory>|<function .*?>", "...", text)
 
 
 def signature(name, item):
-    if inspect.isclass(item) and not (
-        inspect.isfunction(item.__init__) and not getattr(item, "_is_protocol", False)
-    ):
-        return []
+    if inspect.isclass(item) and not hasattr(item, "_fields"):
+        is_protocol = getattr(item, "_is_protocol", False)
+        if is_protocol or not inspect.isfunction(item.__init__):
+            return []
     lines = [name]
     for piece in re.split(r"(?<=, )", arguments(item)):
         if len(lines[-1] + piece) > WIDTH:
@@ -143,7 +145,8 @@ def members(kind, described):
             continue
         call = name if is_property else name + arguments(member)
         if member in described or not member.__doc__:
-            others.append(f"`{call}`")
+            others.append(f"`{name if member in described else call}`")
+            described.add(member)
             continue
         described.add(member)
         text = docstrings.parse(inspect.cleandoc(member.__doc__))
