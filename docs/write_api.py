@@ -62,12 +62,12 @@ PAGES = {
 """Each page's title and modules, with their names. None stands for a module's `__all__`."""
 METHODS = """
     fit transform fit_transform predict predict_proba score filter explain split plot summary
-    to_dict from_dict to_json from_json to_hmmlearn to_frame png svg SimulatedMarket.write interval best_model
+    to_dict from_dict to_json from_json to_hmmlearn to_frame png svg interval best_model
     bets inputs column matrix starts between select weights rates risk skill exposure
     read read_dates Build.check predict_leaves predict_node_path evaluate prune tune_ccp_alpha
     cost_complexity_pruning_path get_node_report get_all_nodes get_leaves get_leaf_samples
     get_samples regime_membership coassociation_matrix split_counts leaf_summary print_tree
-    to_graphviz plot_tree build_mosaic plot_mosaic
+    to_graphviz plot_tree build_mosaic plot_mosaic SimulatedMarket.write
 """
 """The methods and properties that are for users. To list one is to promise that it stays."""
 WIDTH = 88
