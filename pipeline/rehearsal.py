@@ -5,6 +5,7 @@ makes those calls on a tiny market, and the workers find the results in numba's 
 """
 
 from panelgrove.evaluation import triage
+from panelgrove.models.rank_boost import RankBoostModel
 from panelgrove.numerics.kernel_cache import is_compiled
 from panelgrove.panel.panel import Panel
 from panelgrove.simulation import simulate_market
@@ -27,4 +28,5 @@ def rehearse() -> None:
     )
     tree.predict(frame)
     panel = Panel(frame, date="timestamp", entity="symbol", label="next_return", size="market_cap")
+    RankBoostModel(n_estimators=1).fit(panel).predict(panel)
     triage(panel)

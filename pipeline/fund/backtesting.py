@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 _PRIOR_BIAS, _PRIOR_PERIODS = 1.1, 12
 """The prior of the risk forecasts' bias. An optimiser finds what a risk model leaves out."""
-
+_FIRMS_FOR_THREADS = 3000
+"""With fewer firms on a date, parallel backtests only wait on one another for the interpreter."""
 
 _DATED = {"model": pl.String, "timestamp": pl.Date}
 SCHEMAS: dict[str, dict[str, Any]] = {
@@ -131,7 +132,8 @@ def fund_tables(
     tracked = scores.items() if fund.style == "long_only" else ()
     benchmarks = {model: simulate(panel, own, _Benchmark(fund), costs) for model, own in tracked}
     tasks = [(model, size) for model in scores for size in sizes]
-    runs = dict(zip(tasks, thread_map(run, tasks), strict=True))
+    at_once = 1 if len(panel) < _FIRMS_FOR_THREADS * len(panel.dates) else None
+    runs = dict(zip(tasks, thread_map(run, tasks, at_once=at_once), strict=True))
     own = {model: runs[model, capital] for model in scores}
     with single_threaded_blas():
         sources = attribution(panel, own, risk) if own else {}

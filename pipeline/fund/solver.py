@@ -88,7 +88,7 @@ def solve(problem: Problem) -> Solution:
         free = ~(((theta <= least) & (gradient >= 0)) | ((theta >= most) & (gradient <= 0)))
         if np.abs(gradient[free]).max(initial=0) < _TOLERANCE:
             break
-        moving = _moving(columns, firms[1], state)
+        moving = _moving(columns, firms[1], state, int(np.count_nonzero(state[1])))
         hessian = moving.T @ moving
         hessian.flat[:: len(target) + 1] += np.where(quadratic, 1, damping * softness)
         step = _newton_step(hessian, gradient, free, least - theta, most - theta)
@@ -157,10 +157,10 @@ def _respond(
 
 
 @njit(cache=True, nogil=True)
-def _moving(columns: np.ndarray, held: np.ndarray, state: np.ndarray) -> np.ndarray:
-    """A matrix whose Gram matrix is the firms' part of the Hessian. Most firms do not trade."""
+def _moving(columns: np.ndarray, held: np.ndarray, state: np.ndarray, count: int) -> np.ndarray:
+    """A matrix whose Gram matrix is the firms' part of the Hessian. Only `count` trade."""
     width, row = columns.shape[1], 0
-    moving = np.empty((np.count_nonzero(state[1]), width + 2))
+    moving = np.empty((count, width + 2))
     for i in range(len(held)):
         if state[1, i] != 0:
             root = np.sqrt(state[1, i])

@@ -233,7 +233,7 @@ class _Book:
         (_, day, decided), spec = self.calendar[date], self.panel.spec
         return firms, Snapshot(
             timestamp=day,
-            symbols=self.symbols.gather(pl.Series(firms.astype(np.uint32))),
+            symbols=self.symbols[firms],
             scores=np.concatenate([scores[rows], unknown]),
             held=self.held[turn].take(firms),
             legs=self.legs[turn].take(firms),

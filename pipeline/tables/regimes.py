@@ -93,8 +93,8 @@ REGIME_DESIGNS = (
             **FOLD,
             **_DESIGN,
             "feature": "The market's feature",
-            "importance": "For `gradient_boosting` the share of the rise in squared error on the "
-            "training days when a feature is shuffled, for an estimator of yours "
+            "importance": "For `gradient_boosting` the share of the rise in squared error on up to "
+            "500 training days when a feature is shuffled, for an estimator of yours "
             "its `feature_importances_`, or for a linear model of the absolute "
             "scaled coefficients. Experts are weighted by their days",
         },

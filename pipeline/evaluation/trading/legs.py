@@ -209,7 +209,9 @@ def _legs(
     then the earlier label. It and the `rates` of trading are in the order of `link`.
     """
     then, weights, held = np.empty(len(link), np.float32), np.zeros(len(link)), np.empty(len(link))
-    today, has_fees = weights[: ranks.shape[1]], outcomes[1].any()
+    today, has_fees = weights[: ranks.shape[1]], False
+    for fee in outcomes[1]:
+        has_fees |= fee != 0
     for feature in range(len(ranks)):
         now, unlinked = ranks[feature], earlier_ranks[feature]
         for row in range(len(link)):
