@@ -3,11 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 
 from panelgrove.errors import InputError
 from panelgrove.models.base import Contributions, PanelModel
 from panelgrove.models.training import training_rows
+from panelgrove.numerics.boosting import Rule, Trees, grow
 from panelgrove.panel.panel import Panel
 from panelgrove.study.models import FitLabel
 from panelgrove.trees.data.columns import Columns
@@ -60,28 +60,30 @@ class RankBoostModel(PanelModel):
         self.fills_, self.inputs_ = panel.fills, [n for n in panel.inputs if n not in panel.fills]
         order = rng.permutation(len(rows.label))
         bins, residual = self._binned(rows.column, len(order))[:, order], rows.label[order]
-        self.feature_, self.edge_ = np.zeros((2, self.n_estimators, 2**self.max_depth), np.int64)
-        self.value_ = np.zeros((self.n_estimators, 2 ** (self.max_depth + 1)))
         bins, size = np.ascontiguousarray(bins), min(len(order) // 2 + 1, _MOST_ROWS)
-        for tree in zip(self.feature_, self.edge_, self.value_, strict=True) if len(bins) else ():
+        rule = Rule(_BINS, int(self.min_samples), int(self.min_samples), float(self.learning_rate))
+        self.feature_, self.edge_, self.value_ = trees = Trees.blank(
+            self.n_estimators, self.max_depth
+        )
+        for tree in trees.each() if len(bins) else ():
             tried = rng.permutation(len(bins))[: min(len(bins) // 2 + 1, _MOST_FEATURES)]
             first = int(rng.integers(len(order))) + np.arange(2) * size
-            _grow(bins, residual, first, tried, self.min_samples, self.learning_rate, *tree)
+            grow(bins, residual, first, tried, rule, *tree)
         return self
 
     @property
     def inputs(self) -> list[str]:
         return self.inputs_
 
+    @property
+    def _trees(self) -> Trees:
+        return Trees(self.feature_, self.edge_, self.value_)
+
     def _predict(self, panel: Panel) -> np.ndarray:
         return sum(self._explain(panel).by_input.values(), np.zeros(len(panel)))
 
     def _explain(self, panel: Panel) -> Contributions:
-        """Each split gives its feature the change in value from the node to the child."""
-        bins = self._binned(self._columns(panel), len(panel))
-        parts = np.zeros(bins.shape)
-        if len(bins):
-            _add_paths(bins, self.feature_, self.edge_, self.value_, parts)
+        parts = self._trees.parts(self._binned(self._columns(panel), len(panel)))
         return Contributions(0.0, dict(zip(self.inputs_, parts, strict=True)))
 
     def _binned(self, column: Columns, rows: int) -> np.ndarray:
@@ -91,7 +93,7 @@ class RankBoostModel(PanelModel):
         return bins
 
     def to_dict(self) -> dict[str, Any]:
-        trees = {name: getattr(self, f"{name}_").tolist() for name in ("feature", "edge", "value")}
+        trees = {name: part.tolist() for name, part in self._trees._asdict().items()}
         return {
             "kind": "rank_boost",
             "format_version": FORMAT_VERSION,
@@ -113,68 +115,3 @@ class RankBoostModel(PanelModel):
         if not (whole and known.all() and nodes.bit_count() == 1):
             raise InputError("The saved model is damaged. Save it again.")
         return model
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _grow(
-    bins: np.ndarray,
-    residual: np.ndarray,
-    span: np.ndarray,
-    tried: np.ndarray,
-    least: int,
-    rate: float,
-    feature: np.ndarray,
-    edge: np.ndarray,
-    value: np.ndarray,
-) -> None:
-    """Fit one tree to `residual` on a `span` of rows that wraps around, and subtract it from all.
-
-    The root is node 1, and node k has the children 2k and 2k + 1. A row whose bin is below the edge
-    goes to the first, so a node without a split has an edge of 0 and passes on its own value.
-    """
-    rows = len(residual)
-    node, level = np.zeros(rows, dtype=np.uint16), 1
-    for row in range(rows):
-        node[row] = 1
-    pieces = (span[0], min(span[1], rows)), (np.int64(0), max(span[1] - rows, 0))
-    while level < len(feature):
-        best = np.zeros(2 * level)
-        for k in range(2 * level, 4 * level):
-            value[k] = value[k // 2]
-        for column in tried:
-            cells = np.zeros((2 * level, _BINS, 2))
-            for start, stop in pieces:
-                nodes, own, label = node[start:stop], bins[column][start:stop], residual[start:stop]
-                for row in range(len(nodes)):
-                    cells[nodes[row], own[row], 0] += label[row]
-                    cells[nodes[row], own[row], 1] += 1
-            for k in range(level, 2 * level):
-                total = count = below = number = 0.0
-                for cut in range(_BINS):
-                    total, count = total + cells[k, cut, 0], count + cells[k, cut, 1]
-                for cut in range(1, _BINS):
-                    below, number = below + cells[k, cut - 1, 0], number + cells[k, cut - 1, 1]
-                    low, high = below / (number + least), (total - below) / (count - number + least)
-                    gain = below * low + (total - below) * high - total**2 / (count + least)
-                    if gain > best[k] and least <= number <= count - least:
-                        best[k], feature[k], edge[k] = gain, column, cut
-                        value[2 * k], value[2 * k + 1] = rate * low, rate * high
-        for row in range(rows):
-            k = node[row]
-            node[row] = 2 * k + (bins[np.uint64(feature[k]), row] >= edge[k])
-        level *= 2
-    for row in range(rows):
-        residual[row] -= value[node[row]]
-
-
-@njit(cache=True, nogil=True)
-def _add_paths(
-    bins: np.ndarray, feature: np.ndarray, edge: np.ndarray, value: np.ndarray, parts: np.ndarray
-) -> None:
-    for row in range(bins.shape[1]):
-        for tree in range(len(feature)):
-            k = 1
-            while k < feature.shape[1]:
-                child = 2 * k + (bins[feature[tree, k], row] >= edge[tree, k])
-                parts[feature[tree, k], row] += value[tree, child] - value[tree, k]
-                k = child

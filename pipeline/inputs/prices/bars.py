@@ -155,4 +155,5 @@ def whole_periods(days: pl.Series, periods: Periods) -> pl.DataFrame:
     ends, (first, last) = periods.last_day(numbers), days.to_numpy()[[0, -1]]
     counts[0] += np.busday_count(periods.first_day(numbers[:1])[0], first, usual)
     table = pl.DataFrame({"period": numbers, "timestamp": ends, "trading_days": counts})
-    return table[:-1] if np.busday_count(last + 1, ends[-1] + 1, usual) else table
+    day = np.timedelta64(1, "D")
+    return table[:-1] if np.busday_count(last + day, ends[-1] + day, usual) else table

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import TimeSeriesSplit
 from support.regimes import switching_market
 from threadpoolctl import ThreadpoolController
@@ -22,11 +23,17 @@ def test_importances_are_shares_of_the_variance_that_each_feature_explains():
     np.testing.assert_allclose(shares, [0.9, 0, 0.1], atol=0.01)
 
 
-def test_boosting_holds_out_no_day_however_many_there_are():
-    x = np.random.default_rng(0).standard_normal((10_500, 3))
-    model = boosting().fit(x[:, :2], x[:, 2])
-    assert model.n_iter_ == 100
-    assert model.predict(x[:, :2]).mean() == pytest.approx(x[:, 2].mean(), abs=1e-7)
+@pytest.mark.parametrize("days", [39, 200, 2_500, 10_500])
+def test_boosting_forecasts_as_scikit_learn_does_without_early_stopping(days):
+    rng = np.random.default_rng(days)
+    x = rng.standard_normal((days + 300, 5))
+    x[:, 2], x[:, 3], x[:, 4] = x[:, 2].round(1), np.maximum(x[:, 3], 0), 1
+    y = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + x[:, 3] + rng.standard_normal(len(x))
+    oracle = HistGradientBoostingRegressor(max_depth=3, early_stopping=False)
+    found, expected = (model.fit(x[:days], y[:days]).predict(x) for model in (boosting(), oracle))
+    # Two splits that part the training days alike may part a later day differently.
+    np.testing.assert_allclose(found[:days], expected[:days], atol=1e-5)
+    assert np.isclose(found[days:], expected[days:], atol=1e-5).mean() > 0.9
 
 
 def test_a_constant_target_grows_nothing():
