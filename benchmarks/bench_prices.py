@@ -136,7 +136,8 @@ def in_pandas(bars: pd.DataFrame, market: pd.DataFrame) -> pd.DataFrame:
     days = t["close_count"]
     kept = days.ge(days.max(axis=1) * 3 // 4, axis=0).to_numpy()
     month, firm = np.nonzero(kept)
-    ends = (p.index.to_numpy() + 1).astype("datetime64[M]").astype("datetime64[D]") - 1
+    ends = (p.index.to_numpy() + 1).astype("datetime64[M]").astype("datetime64[D]")
+    ends -= np.timedelta64(1, "D")
     keys = {"timestamp": ends[month], "symbol": names[p.columns[firm]]}
     return pd.DataFrame(keys | {name: table.to_numpy()[kept] for name, table in signals.items()})
 

@@ -4,10 +4,11 @@ numba compiles a kernel at its first call, on one core. So after an installation
 makes those calls on a tiny market, and the workers find the results in numba's cache.
 """
 
-from panelgrove.evaluation import triage
+from panelgrove.fund import Fund
 from panelgrove.models.rank_boost import RankBoostModel
 from panelgrove.numerics.kernel_cache import is_compiled
 from panelgrove.panel.panel import Panel
+from panelgrove.portfolio import backtest
 from panelgrove.simulation import simulate_market
 from panelgrove.trees import PanelTreeEngine
 from panelgrove.trees.search.crossing import sort_by_cell
@@ -19,7 +20,10 @@ def is_needed() -> bool:
 
 
 def rehearse() -> None:
-    """The trees go first, since they need none of the kernels that a study starts with."""
+    """The trees go first, since they need none of the kernels that a study starts with.
+
+    Tradability is left to its stage, which only the report waits for.
+    """
     frame = simulate_market(firms=60, months=36, noise=0).panel.fill_null(0)
     rows = {"time_index": "timestamp", "entity_col": "symbol"}
     tree = PanelTreeEngine(verbose=0, max_depth=1, min_samples=50)
@@ -27,6 +31,7 @@ def rehearse() -> None:
         frame, frame["next_return"], ["reversal"], split_features=["momentum", "quality"], **rows
     )
     tree.predict(frame)
+    frame = frame.with_columns(dollar_volume=frame["market_cap"] * 10_000)
     panel = Panel(frame, date="timestamp", entity="symbol", label="next_return", size="market_cap")
     RankBoostModel(n_estimators=1).fit(panel).predict(panel)
-    triage(panel)
+    backtest(panel, score="momentum", policy=Fund(capacity=()))

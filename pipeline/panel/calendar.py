@@ -58,7 +58,8 @@ def build_calendar(
     decision = _decision_times(period, own, dated["stated"], periods, study)
     known = execution_days(periods, period + horizon, days, study.label.delay)
     at_the_close = periods.last_day(period) - decision <= np.timedelta64(CLOSED_DAYS, "D")
-    earned_from = np.where(at_the_close, periods.first_day(period + 1), decision + 1)
+    next_day = decision + np.timedelta64(1, "D")
+    earned_from = np.where(at_the_close, periods.first_day(period + 1), next_day)
 
     seal = study.holdout.start or _rolling_seal(own, periods, study)
     sealed_from, end = np.datetime64(seal), np.datetime64(study.holdout.end or date.max)
