@@ -10,6 +10,7 @@ from panelgrove.errors import InputError
 from panelgrove.inputs import filler
 from panelgrove.inputs.data_file import DataFile, file_notes
 from panelgrove.panel.checks import daily_levels, unique_keys
+from panelgrove.panel.periods import DAY
 from panelgrove.study import Study
 from panelgrove.study.files import FileSettings
 from panelgrove.study.market import MarketSettings
@@ -81,7 +82,7 @@ def _carried_over(daily: pl.DataFrame, returns: bool) -> pl.Series:
     weekdays = np.is_busday(days)
     still = daily.select(close == (0 if returns else close.shift())).to_series().fill_null(False)
     holidays = daily["timestamp"].filter(still & pl.Series(weekdays))
-    unbroken = weekdays.sum() >= 0.99 * np.busday_count(days[0], days[-1] + 1)
+    unbroken = weekdays.sum() >= 0.99 * np.busday_count(days[0], days[-1] + DAY)
     rows = daily.select("timestamp", symbol=pl.lit(""), value=close)
     weekends = filler.closed_days(rows, zero_is_idle=returns, holidays=False)
     filled = unbroken and 0.01 <= len(holidays) / len(days) <= filler.MOST_HOLIDAYS

@@ -7,7 +7,7 @@ import polars as pl
 
 from panelgrove.errors import InputError
 from panelgrove.panel.keys import counted
-from panelgrove.panel.periods import CLOSED_DAYS, Periods
+from panelgrove.panel.periods import CLOSED_DAYS, DAY, Periods
 from panelgrove.study import Study
 
 DEVELOPMENT, HOLDOUT = "development", "holdout"
@@ -33,7 +33,7 @@ def execution_days(
     if not delay or days is None or not len(period):
         return ends
     known = days.to_numpy()
-    later = np.arange(known[-1] + 1, max(known[-1], ends.max()) + 7 * delay + 40)
+    later = np.arange(known[-1] + DAY, max(known[-1], ends.max()) + (7 * delay + 40) * DAY, DAY)
     known = np.concatenate([known, later[np.is_busday(later)]])
     span = np.arange(period.min(), period.max() + 1)
     opening = pl.Series(known[np.searchsorted(known, periods.first_day(span))])
@@ -57,9 +57,8 @@ def build_calendar(
     period = own - (horizon if study.label.timing == "features_lagged" else 0)
     decision = _decision_times(period, own, dated["stated"], periods, study)
     known = execution_days(periods, period + horizon, days, study.label.delay)
-    at_the_close = periods.last_day(period) - decision <= np.timedelta64(CLOSED_DAYS, "D")
-    next_day = decision + np.timedelta64(1, "D")
-    earned_from = np.where(at_the_close, periods.first_day(period + 1), next_day)
+    at_the_close = periods.last_day(period) - decision <= CLOSED_DAYS * DAY
+    earned_from = np.where(at_the_close, periods.first_day(period + 1), decision + DAY)
 
     seal = study.holdout.start or _rolling_seal(own, periods, study)
     sealed_from, end = np.datetime64(seal), np.datetime64(study.holdout.end or date.max)

@@ -12,7 +12,7 @@ CLOSED_DAYS = 3
 _MONTHS = {"monthly": 1, "quarterly": 3, "annual": 12}
 _LONGEST_STEP: dict[Frequency, int] = {"daily": 4, "weekly": 14, "monthly": 45, "quarterly": 270}
 _A_MONDAY = np.datetime64("1970-01-05")
-_DAY = np.timedelta64(1, "D")
+DAY = np.timedelta64(1, "D")
 
 
 class Periods:
@@ -55,7 +55,7 @@ class Periods:
             earlier = np.busday_offset(days, beyond, roll="forward")
             return np.where(beyond > 0, later, np.where(beyond < 0, earlier, days))
         if self.frequency == "weekly":
-            return _A_MONDAY + 7 * _DAY * periods
+            return _A_MONDAY + 7 * DAY * periods
         return (periods * _MONTHS[self.frequency]).astype("datetime64[M]").astype("datetime64[D]")
 
     def last_day(self, periods: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ class Periods:
         first = periods.min()
         span = np.arange(first, periods.max() + 1)
         daily = self.frequency == "daily"
-        last = self.first_day(span) if daily else self.first_day(span + 1) - _DAY
+        last = self.first_day(span) if daily else self.first_day(span + 1) - DAY
         return last.take(periods - first)
 
 

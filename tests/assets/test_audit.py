@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import date
 from functools import wraps
 
+import numpy as np
 import polars as pl
 import pytest
 from support.prices import price_project
@@ -193,7 +194,7 @@ def a_label_is_known_before_its_delay(honest, periods, period, days, delay):
 
 @wrapping(calendar, "_decision_times")
 def decisions_see_a_further_day_of_the_market(honest, *arguments):
-    return honest(*arguments) + 1
+    return honest(*arguments) + np.timedelta64(1, "D")
 
 
 def in_the_book(change):
@@ -231,7 +232,7 @@ def costs_use_later_volumes(honest, rows):
 @wrapping(risk._History, "__init__")
 def risk_uses_a_return_a_month_early(honest, history, *arguments):
     honest(history, *arguments)
-    history.known = history.known - 32
+    history.known = history.known - np.timedelta64(32, "D")
 
 
 @wrapping(backtesting, "_model_volatility")

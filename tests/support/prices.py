@@ -12,7 +12,7 @@ PRICES = {"path": "bars.parquet", "date": "timestamp", "entity": "symbol"} | {
 
 def simulate_bars(firms=6, first="2019-01-01", last="2020-12-31", seed=0):
     rng = np.random.default_rng(seed)
-    days = np.arange(np.datetime64(first), np.datetime64(last) + 1)
+    days = np.arange(np.datetime64(first), np.datetime64(last) + np.timedelta64(1, "D"))
     days = days[np.is_busday(days)]
     steps = rng.normal(0, 0.01, len(days)) + rng.normal(0, 0.015, (firms, len(days)))
     close = (40 * np.exp(np.cumsum(steps, axis=1))).ravel()

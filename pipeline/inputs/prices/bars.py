@@ -11,7 +11,7 @@ from panelgrove.inputs.filler import dropped
 from panelgrove.inputs.prices.adjusting import BESIDE_CLOSE
 from panelgrove.inputs.prices.repeats import without_repeats
 from panelgrove.panel.keys import counted
-from panelgrove.panel.periods import Periods
+from panelgrove.panel.periods import DAY, Periods
 from panelgrove.panel.ranking import read_only
 from panelgrove.study.prices import BAR_COLUMNS
 
@@ -155,5 +155,4 @@ def whole_periods(days: pl.Series, periods: Periods) -> pl.DataFrame:
     ends, (first, last) = periods.last_day(numbers), days.to_numpy()[[0, -1]]
     counts[0] += np.busday_count(periods.first_day(numbers[:1])[0], first, usual)
     table = pl.DataFrame({"period": numbers, "timestamp": ends, "trading_days": counts})
-    day = np.timedelta64(1, "D")
-    return table[:-1] if np.busday_count(last + day, ends[-1] + day, usual) else table
+    return table[:-1] if np.busday_count(last + DAY, ends[-1] + DAY, usual) else table
