@@ -172,7 +172,7 @@ class FrontierModel(PanelModel):
         return self._check_fitted().inputs
 
     def _predict(self, panel: Panel) -> np.ndarray:
-        return sum(self._explain(panel).by_input.values(), np.zeros(len(panel)))
+        return self.terms_.predict(self._columns(panel), len(panel))
 
     def _explain(self, panel: Panel) -> Contributions:
         """A product is split evenly between its two features."""

@@ -1,5 +1,6 @@
 """A fitted model's terms: what it predicts, and how much of that each input gives."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from panelgrove.trees.data.columns import Columns
 
 _UNIFORM_SCALE = 12**0.5
 _CUBE_SCALE = (175 / 108) ** 0.5
+_BLOCK_ROWS = 8192
 
 
 def standardize(unit_ranks: np.ndarray) -> np.ndarray:
@@ -64,12 +66,23 @@ class Terms:
         others = (term.other for term in self.terms if term.other is not None)
         return sorted({*(term.feature for term in self.terms), *others})
 
+    def predict(self, column: Columns, n_rows: int) -> np.ndarray:
+        """The sum of the `contributions`."""
+        total = np.zeros(n_rows)
+        for rows, parts in self._parts(column, n_rows):
+            for part in parts:
+                total[rows] += part
+        return total
+
     def contributions(self, column: Columns, n_rows: int) -> dict[str, np.ndarray]:
+        whole = np.empty((len(self.inputs), n_rows))
+        for rows, parts in self._parts(column, n_rows):
+            whole[:, rows] = parts
+        return dict(zip(self.inputs, whole, strict=True))
+
+    def _parts(self, column: Columns, n_rows: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each input's contribution, for a block of rows at a time."""
         place = {name: at for at, name in enumerate(self.inputs)}
-        z = np.empty((len(place), n_rows))
-        for name, at in place.items():
-            scale = self.scales.get(name)
-            z[at] = scale.standardize(column(name)) if scale else standardize(column(name))
         slopes, cubes, means = np.zeros((3, len(place), 1))
         halves = np.zeros((len(place), len(place)))
         for term in self.terms:
@@ -84,9 +97,17 @@ class Terms:
                 else:
                     halves[at, partner] += term.weight / 2
         # A sparse product rounds every row alike, so equal firms stay tied. BLAS need not.
-        parts = csr_array(halves) @ z
-        for at, part in enumerate(parts):
-            part[:] = (part + slopes[at]) * z[at] - means[at]
-            if cubes[at]:
-                part += cubes[at] * cube(z[at])
-        return dict(zip(place, parts, strict=True))
+        products, cubed = csr_array(halves), np.flatnonzero(cubes).tolist()
+        inputs = [(column(name), self.scales.get(name)) for name in place]
+        for start in range(0, n_rows, _BLOCK_ROWS):
+            rows = slice(start, min(start + _BLOCK_ROWS, n_rows))
+            z = np.empty((len(place), rows.stop - start))
+            for at, (values, scale) in enumerate(inputs):
+                z[at] = scale.standardize(values[rows]) if scale else standardize(values[rows])
+            parts = products @ z
+            parts += slopes
+            parts *= z
+            parts -= means
+            for at in cubed:
+                parts[at] += cubes[at] * cube(z[at])
+            yield rows, parts

@@ -109,6 +109,14 @@ def test_predictions_equal_a_dense_oracle(seed):
     np.testing.assert_allclose(list(model.mix_.values()), shares, atol=1e-3)
 
 
+def test_a_date_is_scored_alike_alone_and_among_many():
+    frame = panel(mixed, dates=150)
+    model = fitted(frame)
+    alone = np.concatenate([model.predict(date) for date in frame.partition_by("date")])
+    assert np.array_equal(model.predict(frame), alone)
+    assert np.array_equal(sum(model.explain(frame).by_input.values()), alone)
+
+
 def test_contributions_add_up_and_split_a_product_evenly():
     frame = panel(mixed)
     model = fitted(frame)
