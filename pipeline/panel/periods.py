@@ -11,6 +11,7 @@ CLOSED_DAYS = 3
 """A weekend and a holiday can separate a period's last trading day from its last day."""
 _MONTHS = {"monthly": 1, "quarterly": 3, "annual": 12}
 _LONGEST_STEP: dict[Frequency, int] = {"daily": 4, "weekly": 14, "monthly": 45, "quarterly": 270}
+_ROWS_TO_TELL_SPACING = 200_000
 _A_MONDAY = np.datetime64("1970-01-05")
 DAY = np.timedelta64(1, "D")
 
@@ -71,8 +72,12 @@ class Periods:
 
 def spacing(dates: pl.Series, firms: pl.Series | None = None) -> Frequency | None:
     """The frequency of rows, by the usual number of days from a firm's row to its next."""
-    rows = pl.DataFrame({"date": dates}).with_columns(firm=pl.lit(firms)).unique().sort("date")
-    step = rows.select(pl.col("date").diff().over("firm").dt.total_days().median()).item()
+    rows = pl.DataFrame({"date": dates}).with_columns(firm=pl.lit(firms))
+    if firms is not None and (stride := len(rows) // _ROWS_TO_TELL_SPACING) > 1:
+        some = firms.unique().sort().gather_every(stride)
+        rows = rows.filter(firms.is_in(some.implode(), nulls_equal=True))
+    steps = pl.col("date").diff().over("firm").dt.total_days()
+    step = rows.unique().sort("date").select(steps.median()).item()
     if step is None:
         return None
     return next((name for name, days in _LONGEST_STEP.items() if step <= days), "annual")

@@ -39,6 +39,9 @@ def is_number(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
 
 
+_MANY_CELLS = 20_000
+
+
 @dataclass(frozen=True)
 class NumberStyle:
     """How a file writes its numbers, and its codes for a missing one."""
@@ -79,9 +82,18 @@ class NumberStyle:
             if values.null_count() == cells.null_count():
                 return values, cells.clear()
             unread = (values.is_null() & cells.is_not_null()).arg_true()
-            repaired, unparsed = self._parse_untidy(cells.gather(unread))
+            repaired, unparsed = self._parse_repeated(cells.gather(unread))
             return values.scatter(unread, repaired), unparsed
         return self._parse_untidy(cells)
+
+    def _parse_repeated(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """As `_parse_untidy`. Tickers and words for no value recur, so each is read once."""
+        if len(cells) < _MANY_CELLS or 2 * cells.head(_MANY_CELLS).n_unique() > _MANY_CELLS:
+            return self._parse_untidy(cells)
+        cells = cells.str.strip_chars()
+        distinct = cells.unique()
+        values, unparsed = self._parse_untidy(distinct)
+        return cells.replace_strict(distinct, values), cells.filter(cells.is_in(unparsed.implode()))
 
     def _parse_untidy(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         cells = cells.str.strip_chars()

@@ -47,7 +47,7 @@ def clean_bars(
             f"{owner}: the date or the ticker is missing in {counted(keyless)}. Fill in the key, "
             "or remove such rows."
         )
-    bars = bars.with_columns(coded(bars["symbol"])).rechunk()
+    bars = bars.with_columns(coded(bars["symbol"]))
     if not _in_order(*key_arrays(bars)):
         bars = without_repeats(_sorted(bars), owner, notes, repeats)
     return _without_closed_days(bars.rechunk(), notes)
@@ -73,12 +73,14 @@ def coded(symbols: pl.Series, tidy: Callable[[pl.Series], pl.Series] | None = No
     if (sample != sample.shift()).sum() * 10 <= len(sample):
         runs = symbols.rle().struct.unnest()
     names = symbols if runs is None else runs["value"].alias(symbols.name)
+    if tidy is None and isinstance(names.dtype, pl.Enum):
+        known = names.dtype.categories
+        if known.is_sorted() and names.to_physical().drop_nulls().n_unique() == len(known):
+            return symbols
     names = tidy(names) if tidy else names.cast(pl.String)
     kind = pl.Enum(names.unique().drop_nulls().sort())
     if runs is None:
         return names.cast(kind)
-    if tidy is None and symbols.dtype == kind:
-        return symbols
     run = np.repeat(np.arange(len(runs), dtype=np.uint32), runs["len"].to_numpy())
     return names.cast(kind).gather(pl.Series(run))
 

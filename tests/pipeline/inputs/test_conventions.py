@@ -11,6 +11,7 @@ from support.data import KEYS, make_study, priced_panel, read_panel, timeline_of
 from panelgrove.audit.scrambling import write_scrambled
 from panelgrove.errors import InputError
 from panelgrove.inputs import open_panel, read_label, read_market
+from panelgrove.inputs.formats.cells import NumberStyle
 from panelgrove.panel import checks
 
 MONTHS = priced_panel(firms=12, periods=36).select("date", "firm", "fresh", "me", "price", "ret")
@@ -217,3 +218,10 @@ def test_the_audits_copy_converts_nothing_twice(saved, tmp_path):
     copy = write_scrambled(study, date(2010, 1, 1), tmp_path / "copy", seed=0)
     for read in (read_panel, read_label, read_market):
         assert_frame_equal(read(copy), read(study), check_row_order=False)
+
+
+def test_cells_that_recur_in_a_long_column_are_read_as_in_a_short_one():
+    typed = ["1.5", " NA", "$1,200.50", "(3)", " IBM ", None, "4%", "-99"]
+    values, unparsed = NumberStyle(["-99"], False, None).read(pl.Series(typed * 10_000))
+    assert values.to_list() == [1.5, None, 1200.5, -3, None, None, 0.04, None] * 10_000
+    assert unparsed.to_list() == ["IBM"] * 10_000

@@ -10,6 +10,7 @@ from sklearn.model_selection import cross_val_score
 from support.data import random_panel
 
 import panelgrove as pg
+from panelgrove.panel.periods import spacing
 
 FRAME = random_panel(firms=20, months=30)
 NAMES = {"date": "date", "entity": "firm", "label": "ret"}
@@ -108,3 +109,10 @@ def test_the_splitter_serves_scikit_learn():
 def test_bad_arguments_are_refused_with_the_remedy(make, message):
     with pytest.raises(pg.InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize(("days", "frequency"), [(1, "daily"), (7, "weekly"), (91, "quarterly")])
+def test_the_spacing_of_many_rows_goes_by_each_firms_own_dates(days, frequency):
+    period, firm = np.indices((100, 5_000)).reshape(2, -1)
+    dates = pl.Series(period * days + firm % days).cast(pl.Date)
+    assert spacing(dates, pl.Series(firm).cast(pl.String)) == frequency
