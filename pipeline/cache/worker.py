@@ -7,6 +7,7 @@ import pickle
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -25,7 +26,7 @@ LOADED = (
     *("evaluation.trading.blocks", "regimes.baum_welch", "regimes.estimators"),
     *("models.catalog", "models.scoring", "portfolio", "report.page"),
 )
-"""What nearly every study needs. None may start a thread as it loads, since a fork drops it."""
+"""What nearly every study needs. None may compute as it loads, since a fork drops its threads."""
 
 
 def main(descriptors: list[int]) -> None:
@@ -40,6 +41,8 @@ def main(descriptors: list[int]) -> None:
     gc.freeze()
     gc.enable()
     collect_seldom()
+    # The only other threads are idle ones that Polars and the allocators start as they load.
+    warnings.filterwarnings("ignore", ".* is multi-threaded", DeprecationWarning, __name__)
     if (rehearsal := import_module("panelgrove.rehearsal")).is_needed() and os.fork() == 0:
         _rehearse(rehearsal.rehearse, descriptors)
     own, *others = descriptors

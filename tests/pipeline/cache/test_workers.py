@@ -48,7 +48,8 @@ def test_the_command_publishes_the_same_bytes_with_workers(unrun, finished):
         family.update(psutil.Process(process.pid).children(recursive=True))
         libraries += Path(f"/proc/{process.pid}/maps").read_text()
         time.sleep(0.2)
-    assert process.returncode == 0, process.stdout.read()
+    printed = process.stdout.read()
+    assert process.returncode == 0 and "DeprecationWarning" not in printed, printed
     assert len(family) >= 2 and still_running(family) == []
     assert "polars" in libraries and not re.search("llvmlite|scipy/|sklearn", libraries)
     ours, theirs = unrun.tables(), finished.tables()
