@@ -157,6 +157,8 @@ class HoldoutRecord:
         if run.seal > furthest:
             kind = "seal_advanced" if _rolls(run, previous) else "seal_moved"
             reason = f"The seal moved from {furthest} to {run.seal}."
+            if all(event.seal != furthest for event in own):
+                reason += " Another study of the same data has the earlier one."
             return run.model_copy(update={"kind": kind, "reason": reason})
         new = all(event.settings_digest != run.settings_digest for event in own)
         # Lines of formats 1 and 2 have no sample, by which other studies would know these data.

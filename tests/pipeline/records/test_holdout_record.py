@@ -167,6 +167,7 @@ def test_studies_in_other_folders_than_their_data_know_of_one_another(tmp_path):
     for record, run in ((a, first), (b, second), (a, first), (b, second)):
         record.note_run(run)
     assert [line.kind for line in (*a.events(), *b.events())] == ["run", "seal_moved"]
+    assert b.events()[0].reason.endswith("Another study of the same data has the earlier one.")
     assert a.open(event(kind="opened", label_file="../data/panel.csv")) == 2
     assert openings(a, first) == openings(b, second) == 2
 
