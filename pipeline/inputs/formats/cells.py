@@ -29,6 +29,7 @@ _CLEAR_THOUSANDS = {
 _UNTIDY = r"^$|^\s|\s$|^[-+]?[0-9].*[.,'\s]"
 """Any identifier that tidying could change."""
 _TRUTH = {"true": "1", "false": "0"}
+_MANY_CELLS = 20_000
 
 
 def is_text(dtype: pl.DataType) -> bool:
@@ -37,9 +38,6 @@ def is_text(dtype: pl.DataType) -> bool:
 
 def is_number(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
-
-
-_MANY_CELLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ class NumberStyle:
             unread = (values.is_null() & cells.is_not_null()).arg_true()
             repaired, unparsed = self._parse_repeated(cells.gather(unread))
             return values.scatter(unread, repaired), unparsed
-        return self._parse_untidy(cells)
+        return self._parse_repeated(cells)
 
     def _parse_repeated(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """As `_parse_untidy`. Tickers and words for no value recur, so each is read once."""
